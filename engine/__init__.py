@@ -1,0 +1,1 @@
+"""The model and every computation. Imports neither Textual nor the command line."""

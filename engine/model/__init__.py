@@ -1,0 +1,1 @@
+"""Immutable objects: documents, nodes, pods, workloads, selectors and quantities."""

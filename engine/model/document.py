@@ -1,0 +1,63 @@
+"""One Kubernetes object as it was written, and where it came from."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from podgrid.engine.model.paths import FieldPath, Json, value_at
+
+
+class ObjectKey(NamedTuple):
+    group: str
+    kind: str
+    namespace: str  # empty for a cluster-scoped kind
+    name: str
+
+    def __str__(self) -> str:
+        return "/".join(part for part in (self.namespace, self.kind, self.name) if part)
+
+
+class Source(Protocol):
+    """A file, standard input or a live cluster."""
+
+    @property
+    def name(self) -> str:
+        """What messages call it: the path as the user gave it, `<stdin>` or the context."""
+
+    @property
+    def file(self) -> Path | None:
+        """Where edits can be saved, if anywhere."""
+
+    def line(self, address: FieldPath) -> int | None:
+        """The line of the field, else of its nearest written ancestor. None without text."""
+
+
+@dataclass(frozen=True)
+class Generated:
+    """The source of objects that have no text."""
+
+    name: str
+    file: None = None
+
+    def line(self, address: FieldPath) -> None:
+        return None
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Document:
+    key: ObjectKey
+    # Never changed in place, and no mapping in it has a null value.
+    body: Json
+    source: Source
+    # The object's place in its source: the document's index, then the path within a List.
+    address: FieldPath = ()
+    # The first version of an object that was given twice or edited: what the cluster runs now.
+    baseline: "Document | None" = None
+
+    @property
+    def admitted(self) -> bool:
+        """Whether an API server has accepted some version of this object."""
+        return bool(value_at((self.baseline or self).body, ("metadata", "uid")))
+
+    def line(self, path: FieldPath = ()) -> int | None:
+        return self.source.line(self.address + path)

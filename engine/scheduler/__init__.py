@@ -1,0 +1,1 @@
+"""kube-scheduler, over arrays of nodes."""

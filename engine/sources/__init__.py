@@ -1,0 +1,1 @@
+"""Manifests, dumps and live clusters in; edited files out."""

@@ -1,0 +1,1 @@
+"""Controllers and operators: which pods an object makes."""

@@ -1,0 +1,1 @@
+"""See where Kubernetes puts pods, why, and what a change would do."""

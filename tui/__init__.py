@@ -1,0 +1,1 @@
+"""The explorer: screens and widgets that display results and post edits."""
