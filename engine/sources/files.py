@@ -1,0 +1,125 @@
+"""Gets the bytes: from files, folders, standard input and kustomize."""
+
+import gzip
+import io
+import os
+import re
+import shutil
+import subprocess
+import sys
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+from podgrid.engine.errors import InputError
+from podgrid.engine.sources.limits import MAX_BYTES, MAX_GZIP_RATIO, TOO_LARGE
+from podgrid.engine.sources.text_source import TextSource
+
+STDIN = "-"
+_MANIFEST_NAME = re.compile(r"[^.].*\.(?:ya?ml|json)(?:\.gz)?", re.IGNORECASE)
+_CHUNK = 2**22
+_KUSTOMIZE_SECONDS = 120
+
+
+def read_stdin() -> bytes:
+    if sys.stdin is None:
+        raise InputError("<stdin>: standard input is closed")
+    return _read_all(sys.stdin.buffer, "<stdin>")
+
+
+def sources_at(path: str, recursive: bool, stdin: bytes | None) -> Iterator[TextSource]:
+    if path == STDIN:
+        yield _source("<stdin>", None, read_stdin() if stdin is None else stdin)
+    elif re.match(r"https?://", path):
+        raise InputError(
+            f"{path}: podgrid does not download. Pipe it in: curl -L URL | podgrid -f -"
+        )
+    else:
+        try:
+            if Path(path).is_dir():
+                found = _manifests_in(Path(path), recursive or _is_cluster_info_dump(Path(path)))
+                yield from (_read_file(str(file)) for file in found)
+            else:
+                yield _read_file(path)
+        except OSError as error:
+            raise InputError(f"{error.filename or path}: {error.strerror}") from None
+
+
+def kustomized(folder: str) -> TextSource:
+    if not Path(folder).is_dir():
+        raise InputError(f"{folder}: -k needs a folder that holds a kustomization.yaml")
+    commands = (("kubectl", "kustomize"), ("kustomize", "build"))
+    command = next((command for command in commands if shutil.which(command[0])), None)
+    if not command:
+        raise InputError(f"{folder}: -k needs kubectl or kustomize, and neither is on the PATH")
+    name = f"{' '.join(command)} {folder}"
+    try:
+        # An absolute path cannot be taken for an option or a URL.
+        done = subprocess.run(
+            [*command, Path(folder).absolute()],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_KUSTOMIZE_SECONDS,
+        )
+    except subprocess.TimeoutExpired:
+        raise InputError(f"{name} did not finish in {_KUSTOMIZE_SECONDS} seconds") from None
+    except OSError as error:
+        raise InputError(f"{name}: {error.strerror}") from None
+    if done.returncode:
+        raise InputError(f"{name} failed: {done.stderr.decode(errors='replace').strip()}")
+    return TextSource(f"<{name}>", None, done.stdout)
+
+
+def _is_cluster_info_dump(folder: Path) -> bool:
+    """`kubectl cluster-info dump` puts the nodes at the top and each namespace in a folder."""
+    return any(
+        (folder / f"nodes.{suffix}").is_file() and any(folder.glob(f"*/pods.{suffix}"))
+        for suffix in ("json", "yaml")
+    )
+
+
+def _manifests_in(folder: Path, recursive: bool) -> Iterator[Path]:
+    for entry in sorted(folder.iterdir()):
+        if not entry.is_dir():
+            if _MANIFEST_NAME.fullmatch(entry.name):
+                yield entry
+        elif recursive and not entry.is_symlink() and not entry.name.startswith("."):
+            yield from _manifests_in(entry, recursive)
+
+
+def _read_file(name: str) -> TextSource:
+    path = Path(name)
+    with path.open("rb") as stream:
+        if not path.is_file():
+            return _source(name, None, _read_all(stream, name))
+        if os.fstat(stream.fileno()).st_size > MAX_BYTES:
+            raise InputError(f"{name}: {TOO_LARGE}")
+        return _source(name, path, stream.read())
+
+
+def _source(name: str, file: Path | None, data: bytes) -> TextSource:
+    if not data.startswith(b"\x1f\x8b"):
+        return TextSource(name, file, data)
+    packed, unpacked = io.BytesIO(data), io.BytesIO()
+    try:
+        with gzip.GzipFile(fileobj=packed) as stream:
+            while unpacked.write(stream.read(_CHUNK)):
+                if unpacked.tell() > MAX_BYTES:
+                    raise InputError(f"{name}: unpacked, {TOO_LARGE}")
+                if unpacked.tell() > _CHUNK + packed.tell() * MAX_GZIP_RATIO:
+                    raise InputError(
+                        f"{name}: it unpacks to over {MAX_GZIP_RATIO} times its size. "
+                        "If that is right, unpack it first."
+                    )
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"{name}: broken gzip data: {error}") from None
+    return TextSource(name, None, unpacked.getvalue())
+
+
+def _read_all(stream: BinaryIO, name: str) -> bytes:
+    collected = io.BytesIO()
+    while collected.write(stream.read(_CHUNK)):
+        if collected.tell() > MAX_BYTES:
+            raise InputError(f"{name}: {TOO_LARGE}")
+    return collected.getvalue()

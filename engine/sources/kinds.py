@@ -1,0 +1,85 @@
+"""The kinds that bear on placement, and which kinds have no namespace."""
+
+from typing import NamedTuple
+
+
+class Kind(NamedTuple):
+    group: str
+    name: str
+    # Its name in URLs and RBAC rules.
+    plural: str
+    namespaced: bool = True
+
+
+# Every supported release serves these as v1.
+BUILT_IN = (
+    Kind("", "Pod", "pods"),
+    Kind("", "Node", "nodes", namespaced=False),
+    Kind("", "Namespace", "namespaces", namespaced=False),
+    Kind("", "Service", "services"),
+    Kind("", "ReplicationController", "replicationcontrollers"),
+    Kind("", "PersistentVolumeClaim", "persistentvolumeclaims"),
+    Kind("", "PersistentVolume", "persistentvolumes", namespaced=False),
+    Kind("", "LimitRange", "limitranges"),
+    Kind("", "ResourceQuota", "resourcequotas"),
+    Kind("apps", "Deployment", "deployments"),
+    Kind("apps", "ReplicaSet", "replicasets"),
+    Kind("apps", "StatefulSet", "statefulsets"),
+    Kind("apps", "DaemonSet", "daemonsets"),
+    Kind("batch", "Job", "jobs"),
+    Kind("batch", "CronJob", "cronjobs"),
+    Kind("storage.k8s.io", "StorageClass", "storageclasses", namespaced=False),
+    Kind("storage.k8s.io", "CSINode", "csinodes", namespaced=False),
+    Kind("storage.k8s.io", "CSIDriver", "csidrivers", namespaced=False),
+    Kind("storage.k8s.io", "CSIStorageCapacity", "csistoragecapacities"),
+    Kind("storage.k8s.io", "VolumeAttachment", "volumeattachments", namespaced=False),
+    Kind("scheduling.k8s.io", "PriorityClass", "priorityclasses", namespaced=False),
+    Kind("node.k8s.io", "RuntimeClass", "runtimeclasses", namespaced=False),
+    Kind("policy", "PodDisruptionBudget", "poddisruptionbudgets"),
+)
+
+# Listed from a cluster only where its discovery names them.
+CUSTOM = (
+    Kind("kafka.strimzi.io", "Kafka", "kafkas"),
+    Kind("kafka.strimzi.io", "KafkaNodePool", "kafkanodepools"),
+    Kind("kafka.strimzi.io", "KafkaConnect", "kafkaconnects"),
+    Kind("core.strimzi.io", "StrimziPodSet", "strimzipodsets"),
+    Kind("kubegres.reactive-tech.io", "Kubegres", "kubegres"),
+    Kind("postgresql.cnpg.io", "Cluster", "clusters"),
+    Kind("monitoring.coreos.com", "Prometheus", "prometheuses"),
+    Kind("monitoring.coreos.com", "Alertmanager", "alertmanagers"),
+    Kind("elasticsearch.k8s.elastic.co", "Elasticsearch", "elasticsearches"),
+    Kind("rabbitmq.com", "RabbitmqCluster", "rabbitmqclusters"),
+    Kind("argoproj.io", "Rollout", "rollouts"),
+    Kind("karpenter.sh", "NodePool", "nodepools", namespaced=False),
+    Kind("multicluster.admiralty.io", "Target", "targets"),
+    Kind("multicluster.admiralty.io", "ClusterTarget", "clustertargets", namespaced=False),
+)
+
+_OTHERS_WITHOUT_NAMESPACE = {
+    "": "ComponentStatus",
+    "admissionregistration.k8s.io": "MutatingWebhookConfiguration ValidatingWebhookConfiguration"
+    " ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding"
+    " MutatingAdmissionPolicy MutatingAdmissionPolicyBinding",
+    "apiextensions.k8s.io": "CustomResourceDefinition",
+    "apiregistration.k8s.io": "APIService",
+    "certificates.k8s.io": "CertificateSigningRequest ClusterTrustBundle",
+    "flowcontrol.apiserver.k8s.io": "FlowSchema PriorityLevelConfiguration",
+    "karpenter.sh": "NodeClaim",
+    "kubescheduler.config.k8s.io": "KubeSchedulerConfiguration",
+    "multicluster.admiralty.io": "ClusterSource ClusterSummary",
+    "networking.k8s.io": "IngressClass IPAddress ServiceCIDR",
+    "podgrid.io": "WorkloadMapping",
+    "rbac.authorization.k8s.io": "ClusterRole ClusterRoleBinding",
+    "resource.k8s.io": "DeviceClass ResourceSlice",
+    "storage.k8s.io": "VolumeAttributesClass",
+}
+
+CLUSTER_SCOPED = frozenset(
+    [(kind.group, kind.name) for kind in BUILT_IN + CUSTOM if not kind.namespaced]
+    + [
+        (group, name)
+        for group, names in _OTHERS_WITHOUT_NAMESPACE.items()
+        for name in names.split()
+    ]
+)

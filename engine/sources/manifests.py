@@ -1,0 +1,95 @@
+"""Manifests and dumps, as documents."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from podgrid.engine.errors import InputError
+from podgrid.engine.model.document import Document, Source
+from podgrid.engine.model.paths import Json, value_at
+from podgrid.engine.sources.diagnosis import check_for_chatter, explain
+from podgrid.engine.sources.files import sources_at
+from podgrid.engine.sources.objects import ObjectCollector
+from podgrid.engine.sources.text_source import TextSource
+from podgrid.engine.sources.yaml_text import ParseError
+
+Progress = Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Manifests:
+    documents: list[Document]
+    # The annotations of each top-level List, where a snapshot describes its cluster.
+    list_annotations: list[Json]
+
+
+def quiet(message: str) -> None:
+    """Progress that nobody watches."""
+
+
+def read_paths(
+    paths: Iterable[str | Path], namespace: str, recursive: bool = False
+) -> list[Document]:
+    names = [str(path) for path in paths]
+    sources = (source for name in names for source in sources_at(name, recursive, None))
+    return read_sources(sources, names, namespace).documents
+
+
+def read_text(text: str, name: str, namespace: str = "default") -> list[Document]:
+    source = TextSource(name, None, text.encode(errors="surrogatepass"))
+    return read_sources([source], [name], namespace).documents
+
+
+def documents_from(bodies: Iterable[Any], source: Source, namespace: str) -> list[Document]:
+    """Documents for values that are parsed already, and hold no nulls."""
+    collector = ObjectCollector(namespace)
+    for index, body in enumerate(bodies):
+        collector.add(body, source, (index,))
+    return collector.documents
+
+
+def read_sources(
+    sources: Iterable[TextSource], names: Sequence[str], namespace: str, progress: Progress = quiet
+) -> Manifests:
+    """`names` are the paths as the user gave them, for when they hold nothing."""
+    collector, annotations = ObjectCollector(namespace), []
+    for source in sources:
+        known = len(collector.documents)
+        for index, value in enumerate(_parse(source, progress)):
+            collector.add(value, source, (index,))
+            if value_at(value, ("kind",)) == "List":
+                annotations.append(value_at(value, ("metadata", "annotations")))
+        if len(collector.documents) > known:
+            check_for_chatter(source)
+    if not collector.documents:
+        raise InputError(f"{', '.join(names)}: no Kubernetes objects found{_hint(names)}")
+    return Manifests(collector.documents, [each for each in annotations if type(each) is dict])
+
+
+def _parse(source: TextSource, progress: Progress) -> list[Any]:
+    reported = 0
+
+    def report(share: float) -> None:
+        nonlocal reported
+        # A small file is read before a second message could be seen.
+        if len(source.data) > 2**20 and int(share * 100) > reported:
+            reported = int(share * 100)
+            progress(f"Reading {source.name}: {reported}%")
+
+    progress(f"Reading {source.name}")
+    try:
+        return source.parse(report)
+    except ParseError as error:
+        raise explain(source, error) from None
+
+
+def _hint(names: Sequence[str]) -> str:
+    for path in map(Path, names):
+        if any(path.glob("kustomization.y*ml")) or path.stem == "kustomization":
+            return ". To build a kustomization, use -k FOLDER."
+        if any(path.glob("Chart.yaml")) or path.name in ("Chart.yaml", "values.yaml"):
+            return ". Render a chart first: helm template CHART | podgrid -f -"
+        if path.is_dir() and any(entry.is_dir() for entry in path.iterdir()):
+            return ". Subfolders are read only with -R."
+    return ""

@@ -1,0 +1,107 @@
+"""Finds the Kubernetes objects among parsed values, and gives each its key."""
+
+import hashlib
+import json
+from collections import Counter
+from typing import Any
+
+from podgrid.engine.errors import InputError
+from podgrid.engine.model.document import Document, ObjectKey, Source
+from podgrid.engine.model.paths import FieldPath, Json
+from podgrid.engine.sources.kinds import BUILT_IN, CLUSTER_SCOPED, CUSTOM
+
+_SCHEDULER_CONFIGURATION = "KubeSchedulerConfiguration"
+_PLACEMENT_KINDS = {kind.name for kind in BUILT_IN + CUSTOM} | {
+    _SCHEDULER_CONFIGURATION,
+    "WorkloadMapping",
+}
+# Config is a kubeconfig, which holds credentials as a Secret does.
+_DROPPED = {
+    ("", "Secret"),
+    ("", "Config"),
+    ("kustomize.config.k8s.io", "Kustomization"),
+    ("kustomize.config.k8s.io", "Component"),
+}
+_PRIORITY_EXPANDER = "cluster-autoscaler-priority-expander"
+_SUFFIX_LETTERS = "bcdfghjklmnpqrstvwxz2456789"
+
+
+class ObjectCollector:
+    """Gathers the documents of one load, so that the names it makes up are unique in it."""
+
+    def __init__(self, namespace: str) -> None:
+        self.documents: list[Document] = []
+        self._namespace = namespace
+        self._unnamed: Counter[str] = Counter()
+
+    def add(self, value: Any, source: Source, address: FieldPath) -> None:
+        """Take an object or a list of them. Pass over anything else, such as Helm values."""
+        if type(value) is list:
+            for index, entry in enumerate(value):
+                self.add(entry, source, (*address, index))
+        if type(value) is not dict:
+            return
+        kind, version = value.get("kind"), value.get("apiVersion")
+        if type(value.get("items")) is list and str(kind or "List").endswith("List"):
+            self._add_items(value, source, address)
+        elif kind and version and type(kind) is str and type(version) is str:
+            if not kind.endswith("List") or "spec" in value:
+                self._add_object(value, source, address)
+        elif problem := _missing_type(value):
+            line = source.line(address)
+            raise InputError(f"{source.name}{f':{line}' if line else ''}: {problem}")
+
+    def _add_items(self, listing: Json, source: Source, address: FieldPath) -> None:
+        # The items of a typed list, such as a PodList, leave their type out.
+        kind = str(listing.get("kind", "")).removesuffix("List")
+        implied = {"apiVersion": listing.get("apiVersion", ""), "kind": kind}
+        for index, item in enumerate(listing["items"]):
+            if kind and type(item) is dict and not ("kind" in item and "apiVersion" in item):
+                item = implied | item
+            self.add(item, source, (*address, "items", index))
+
+    def _add_object(self, body: Json, source: Source, address: FieldPath) -> None:
+        group, kind = body["apiVersion"].rpartition("/")[0], body["kind"]
+        if (group, kind) in _DROPPED:
+            return
+        metadata = body.get("metadata")
+        if type(metadata) is not dict:
+            metadata = {}
+        name, namespace = metadata.get("name", ""), metadata.get("namespace", "")
+        if (group, kind) in CLUSTER_SCOPED:
+            namespace = ""
+        elif namespace == "":
+            namespace = self._namespace
+        if (group, kind) == ("", "ConfigMap") and name != _PRIORITY_EXPANDER:
+            kept = {key: metadata[key] for key in ("name", "namespace", "uid") if key in metadata}
+            body = {"apiVersion": body["apiVersion"], "kind": kind, "metadata": kept}
+        if name == "":
+            name = self._made_up_name(body, metadata.get("generateName"))
+        key = ObjectKey(group, kind, _printable(namespace), _printable(name))
+        self.documents.append(Document(key, body, source, address))
+
+    def _made_up_name(self, body: Json, prefix: Any) -> str:
+        """Depends on the object's content, so that the order of files does not matter."""
+        if body["kind"] == _SCHEDULER_CONFIGURATION:
+            return "kube-scheduler"
+        content = json.dumps(body, sort_keys=True)
+        self._unnamed[content] += 1
+        digest = hashlib.sha256(f"{self._unnamed[content]}{content}".encode()).digest()
+        suffix = "".join(_SUFFIX_LETTERS[byte % len(_SUFFIX_LETTERS)] for byte in digest[:5])
+        return f"{_printable(prefix)[:58]}{suffix}" if prefix else f"<unnamed-{suffix}>"
+
+
+def _printable(value: Any) -> str:
+    return value if type(value) is str else json.dumps(value)[:253]
+
+
+def _missing_type(value: Json) -> str | None:
+    """What is wrong, if this was evidently meant as an object."""
+    kind = value.get("kind")
+    if "metadata" not in value and "spec" not in value:
+        return None
+    if type(kind) is str and kind:
+        return f"this {kind} has no apiVersion" if kind in _PLACEMENT_KINDS else None
+    if "apiVersion" in value or ("metadata" in value and "spec" in value):
+        return "this object has no kind"
+    return None

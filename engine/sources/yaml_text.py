@@ -1,0 +1,236 @@
+"""YAML as kubectl reads it, built straight from libyaml's events."""
+
+import base64
+import io
+import math
+import re
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import yaml
+from yaml import AliasEvent, MappingEndEvent, MappingStartEvent, ScalarEvent, SequenceEndEvent
+
+from podgrid.engine.errors import InputError
+from podgrid.engine.model.paths import FieldPath, Json
+from podgrid.engine.sources.limits import MAX_ALIASED_VALUES, MAX_DEPTH, TOO_DEEP
+from podgrid.engine.sources.yaml_scalars import Scalar, key_text, resolve
+
+_TAG = "tag:yaml.org,2002:"
+_TAGGED_TYPES = {"bool": (bool,), "int": (int,), "float": (int, float), "null": (type(None),)}
+_MERGE = object()
+
+
+class ParseError(InputError):
+    def __init__(self, problem: str, line: int) -> None:
+        super().__init__(f"line {line}: {problem}")
+        self.problem = problem
+        self.line = line
+
+
+class Position(NamedTuple):
+    """Where a value starts in a text, counted from zero in characters."""
+
+    offset: int
+    line: int
+    column: int
+
+
+def parse_yaml(text: str) -> list[Any]:
+    """One value for each document, None for an empty one. Keys whose value is null are left out."""
+    return list(YamlReader(text).documents())
+
+
+def dump_yaml(value: Any) -> str:
+    """Block style in the given order, with quotes wherever kubectl would not read a string."""
+    text = yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=2**30)
+    return text.removesuffix("...\n") if text.endswith("\n...\n") else text
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def represent_str(self, data: str) -> yaml.ScalarNode:
+        style = None
+        if not isinstance(resolve(data), str) or re.search("[\x85\u2028\u2029]", data):
+            style = '"'
+        elif "\n" in data:
+            style = "|"
+        return self.represent_scalar(f"{_TAG}str", data, style)
+
+
+_Dumper.add_representer(str, _Dumper.represent_str)
+_Dumper.add_multi_representer(str, lambda dumper, data: dumper.represent_str(str(data)))
+
+
+class YamlReader:
+    """Reads one text, and notes in `starts` where each document and each List item begins."""
+
+    def __init__(self, text: str, on_item: Callable[[Any, int], Any] | None = None) -> None:
+        """`on_item` gets each item of a top-level List and its offset, and may replace it."""
+        self.starts: dict[FieldPath, Position] = {}
+        self._encoded = text.encode(errors="surrogatepass")
+        self._next: Callable[[], Any] = yaml.CSafeLoader(io.BytesIO(self._encoded)).get_event
+        self._on_item = on_item
+        self._index = 0
+        self._anchors: dict[str, Any] = {}
+        self._alias_budget = MAX_ALIASED_VALUES + len(text)
+        # Resolving each distinct word once also makes equal strings share their memory.
+        self._words: dict[str, Scalar] = {}
+
+    def documents(self) -> Iterator[Any]:
+        try:
+            while event := self._next():
+                if type(event) is yaml.DocumentStartEvent:
+                    self._anchors.clear()
+                    root = self._next()
+                    self._note_start((self._index,), root)
+                    yield self._value(root, 0)
+                    self._index += 1
+        except yaml.MarkedYAMLError as error:
+            raise _syntax_error(error) from None
+        except yaml.reader.ReaderError as error:
+            line = self._encoded.count(b"\n", 0, error.position) + 1
+            raise ParseError(str(error.reason), line) from None
+        except UnicodeDecodeError:
+            raise ParseError("a tag is not valid text", self._last_start()) from None
+
+    def _last_start(self) -> int:
+        return next(reversed(self.starts.values())).line + 1 if self.starts else 1
+
+    def _note_start(self, address: FieldPath, event: Any) -> None:
+        mark = event.start_mark
+        self.starts[address] = Position(mark.index, mark.line, mark.column)
+
+    def _value(self, event: Any, depth: int, items: bool = False) -> Any:
+        kind = type(event)
+        value: Any
+        if kind is ScalarEvent:
+            value = self._scalar(event)
+            if type(value) is float and not math.isfinite(value):
+                raise _error(f"{event.value} is not a number that Kubernetes takes", event)
+        elif kind is AliasEvent:
+            return self._alias(event, depth)
+        elif depth >= MAX_DEPTH:
+            raise _error(TOO_DEEP, event)
+        elif kind is MappingStartEvent:
+            value = self._mapping(depth + 1)
+        elif items:
+            value = self._items(depth + 1)
+        else:
+            value = []
+            while type(entry := self._next()) is not SequenceEndEvent:
+                value.append(self._value(entry, depth + 1))
+        if event.anchor:
+            self._anchors[event.anchor] = value
+        return value
+
+    def _items(self, depth: int) -> list[Any]:
+        items: list[Any] = []
+        while type(event := self._next()) is not SequenceEndEvent:
+            self._note_start((self._index, "items", len(items)), event)
+            item = self._value(event, depth)
+            items.append(self._on_item(item, event.start_mark.index) if self._on_item else item)
+        return items
+
+    def _mapping(self, depth: int) -> Json:
+        mapping: Json = {}
+        next_event, known = self._next, self._words.get
+        while type(event := next_event()) is not MappingEndEvent:
+            # Nearly every key and value is a string that has been seen before.
+            key: Any = known(event.value) if type(event) is ScalarEvent else None
+            if type(key) is not str or event.anchor or event.tag:
+                key = self._key(event, depth)
+            event = next_event()
+            value: Any = known(event.value) if type(event) is ScalarEvent else None
+            if type(value) is not str or event.anchor or event.tag:
+                value = self._value(event, depth, depth == 1 and key == "items")
+            if key is _MERGE:
+                _merge(mapping, value, event)
+            elif value is None:
+                mapping.pop(key, None)
+            else:
+                mapping[key] = value
+        return mapping
+
+    def _key(self, event: Any, depth: int) -> object:
+        if type(event) is ScalarEvent:
+            if event.value == "<<" and (event.implicit[0] or event.tag == f"{_TAG}merge"):
+                return _MERGE
+            key, word = self._scalar(event), event.value
+            if event.anchor:
+                self._anchors[event.anchor] = key
+        else:
+            key = self._value(event, depth)
+            word = str(key)
+        if isinstance(key, int | float):
+            return key_text(word, key)
+        if not isinstance(key, str):
+            raise _error("a key must be text, not null, a list or a mapping", event)
+        return key
+
+    def _scalar(self, event: Any) -> Scalar:
+        word: str = event.value
+        if event.tag:
+            return _tagged(event)
+        if not event.implicit[0] or word == "<<":
+            return word
+        if word not in self._words:
+            self._words[word] = resolve(word)
+        return self._words[word]
+
+    def _alias(self, event: Any, depth: int) -> Any:
+        if event.anchor not in self._anchors:
+            raise _error(f"*{event.anchor} names no anchor above it in this document", event)
+        value = self._anchors[event.anchor]
+        level = [value]
+        while level:
+            self._alias_budget -= len(level) + sum(len(v) for v in level if type(v) is str) // 64
+            if self._alias_budget < 0:
+                raise _error(f"aliases repeat more than {MAX_ALIASED_VALUES:,} values", event)
+            if depth > MAX_DEPTH:
+                raise _error(TOO_DEEP, event)
+            parents = (v.values() if type(v) is dict else v for v in level if type(v) in _NESTING)
+            level = [child for parent in parents for child in parent]
+            depth += 1
+        return value
+
+
+_NESTING = (dict, list)
+
+
+def _merge(mapping: Json, merged: Any, event: Any) -> None:
+    """As in kubectl, and unlike the YAML standard, a merge overrides the keys above it."""
+    for entries in reversed(merged) if isinstance(merged, list) else (merged,):
+        if not isinstance(entries, dict):
+            raise _error("<< merges only a mapping or a list of mappings", event)
+        mapping.update(entries)
+
+
+def _tagged(event: Any) -> Scalar:
+    word: str = event.value
+    name = event.tag.removeprefix(_TAG)
+    if name == "binary":
+        try:
+            return base64.b64decode(word).decode(errors="replace")
+        except ValueError:
+            raise _error("the !!binary value is not base64", event) from None
+    if name not in _TAGGED_TYPES:
+        return word
+    if type(value := resolve(word)) not in _TAGGED_TYPES[name]:
+        raise _error(f"{word[:40]!r} is not a !!{name}", event)
+    return value
+
+
+def _error(problem: str, event: Any) -> ParseError:
+    return ParseError(problem, event.start_mark.line + 1)
+
+
+def _syntax_error(error: yaml.MarkedYAMLError) -> ParseError:
+    problem, mark, began = str(error.problem), error.problem_mark, error.context_mark
+    line = mark.line + 1 if mark else 1
+    if error.context and began and "simple key" in error.context:
+        return ParseError(problem, began.line + 1)
+    if error.context and began and began.line + 1 != line:
+        problem += f" ({error.context} that starts on line {began.line + 1})"
+    return ParseError(problem, line)
