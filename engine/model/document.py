@@ -4,7 +4,22 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from podgrid.engine.model.paths import FieldPath, Json, value_at
+from podgrid.engine.model.paths import FieldPath, Json, value_at, with_value
+
+# What applying a manifest leaves in place if the manifest does not mention it.
+_KEPT_ON_APPLY: tuple[FieldPath, ...] = (
+    ("metadata", "uid"),
+    ("metadata", "generation"),
+    ("metadata", "creationTimestamp"),
+    ("metadata", "ownerReferences"),
+    ("metadata", "annotations", "pv.kubernetes.io/bind-completed"),
+    ("spec", "replicas"),
+    ("spec", "nodeName"),
+    ("spec", "volumeName"),
+    ("spec", "storageClassName"),
+    ("spec", "claimRef"),
+    ("status",),
+)
 
 
 class ObjectKey(NamedTuple):
@@ -58,6 +73,16 @@ class Document:
     def admitted(self) -> bool:
         """Whether an API server has accepted some version of this object."""
         return bool(value_at((self.baseline or self).body, ("metadata", "uid")))
+
+    @property
+    def stored(self) -> Json:
+        """The object as the server would hold it, once applied over an admitted baseline."""
+        body = self.body
+        if self.baseline and self.baseline.admitted:
+            for path in _KEPT_ON_APPLY:
+                if value_at(body, path) is None:
+                    body = with_value(body, path, value_at(self.baseline.body, path))
+        return body
 
     def line(self, path: FieldPath = ()) -> int | None:
         return self.source.line(self.address + path)

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Mapping
 from fractions import Fraction
 from functools import lru_cache
 
@@ -37,14 +38,22 @@ def parse_quantity(quantity: Quantity) -> Fraction:
     return -value if sign == "-" else value
 
 
+def _is_cpu(resource: str) -> bool:
+    return resource in ("cpu", "requests.cpu", "limits.cpu")
+
+
 def to_amount(resource: str, value: Fraction) -> int:
     """Round up to the scheduler's unit: millicores for cpu, whole units for the rest."""
-    return min(math.ceil(value * 1000 if resource == "cpu" else value), _LARGEST_AMOUNT)
+    return min(math.ceil(value * 1000 if _is_cpu(resource) else value), _LARGEST_AMOUNT)
+
+
+def to_amounts(quantities: Mapping[str, Quantity]) -> dict[str, int]:
+    return {name: to_amount(name, parse_quantity(each)) for name, each in quantities.items()}
 
 
 def format_amount(resource: str, amount: int) -> str:
     """Spell an amount in the scheduler's unit for people; sizes are rounded."""
-    if resource == "cpu":
+    if _is_cpu(resource):
         return f"{amount}m" if amount % 1000 else str(amount // 1000)
     if resource.endswith(("memory", "storage")) or resource.startswith("hugepages-"):
         for suffix in ("Ti", "Gi", "Mi", "Ki"):

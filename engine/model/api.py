@@ -1,0 +1,53 @@
+"""Typed reading of API objects. A struct names only the fields that placement needs."""
+
+import re
+from datetime import datetime
+from typing import Any, TypeVar
+
+import msgspec
+
+from podgrid.engine.model.paths import FieldPath
+from podgrid.engine.model.refusal import Fault, RefusedError, Violation
+
+T = TypeVar("T")
+
+
+class Api(msgspec.Struct, frozen=True, rename="camel"):
+    pass
+
+
+class OwnerReference(Api, frozen=True):
+    api_version: str = ""
+    kind: str = ""
+    name: str = ""
+    uid: str = ""
+    controller: bool | None = None
+
+
+class Metadata(Api, frozen=True):
+    uid: str = ""
+    generation: int = 1
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+    owner_references: tuple[OwnerReference, ...] = ()
+    creation_timestamp: datetime | None = None
+    deletion_timestamp: datetime | None = None
+
+    @property
+    def owner(self) -> OwnerReference | None:
+        """The controller. Hand-written references seldom carry the flag, so it may be absent."""
+        references = [each for each in self.owner_references if each.controller is not False]
+        return next((each for each in references if each.controller), None) or next(
+            iter(references), None
+        )
+
+
+def decode(data: Any, kind: type[T], at: FieldPath = ()) -> T:
+    """Read `data`, which lies at `at` in its object; raise RefusedError if it does not fit."""
+    try:
+        return msgspec.convert(data, kind)
+    except msgspec.ValidationError as error:
+        message, _, where = str(error).partition(" - at `$")
+        steps = re.findall(r"\.(\w+)|\[(\d+)\]", where)
+        path = tuple(name or int(index) for name, index in steps)
+        raise RefusedError(Violation(Fault.WRONG_TYPE, at + path, message)) from None

@@ -1,0 +1,24 @@
+"""Label and taint keys that Kubernetes itself defines."""
+
+from collections.abc import Mapping
+
+Labels = Mapping[str, str]
+
+HOSTNAME = "kubernetes.io/hostname"
+ZONE = "topology.kubernetes.io/zone"
+REGION = "topology.kubernetes.io/region"
+BETA_ZONE = "failure-domain.beta.kubernetes.io/zone"
+BETA_REGION = "failure-domain.beta.kubernetes.io/region"
+NAMESPACE_NAME = "kubernetes.io/metadata.name"
+
+POD_TEMPLATE_HASH = "pod-template-hash"
+CONTROLLER_REVISION_HASH = "controller-revision-hash"
+
+NOT_READY_TAINT = "node.kubernetes.io/not-ready"
+UNREACHABLE_TAINT = "node.kubernetes.io/unreachable"
+UNSCHEDULABLE_TAINT = "node.kubernetes.io/unschedulable"
+
+
+def short_key(key: str) -> str:
+    """A word for the standard topology keys; any other key in full, so that a typo shows."""
+    return {HOSTNAME: "hostname", ZONE: "zone", REGION: "region"}.get(key, key)

@@ -1,0 +1,83 @@
+"""Nodes and their taints."""
+
+from collections.abc import Mapping
+
+import msgspec
+
+from podgrid.engine.model.api import Api, Metadata, decode
+from podgrid.engine.model.document import Document
+from podgrid.engine.model.labels import BETA_ZONE, ZONE, Labels
+from podgrid.engine.model.quantity import Quantity, to_amounts
+
+
+class Taint(Api, frozen=True):
+    key: str = ""
+    value: str = ""
+    effect: str = ""
+
+    @property
+    def repels(self) -> bool:
+        return self.effect in ("NoSchedule", "NoExecute")
+
+    def __str__(self) -> str:
+        return f"{self.key}{'=' if self.value else ''}{self.value}:{self.effect}"
+
+
+class Node(msgspec.Struct, frozen=True, kw_only=True):
+    name: str
+    labels: Labels
+    allocatable: Mapping[str, int]
+    taints: tuple[Taint, ...] = ()
+    unschedulable: bool = False
+    # Name → size in bytes.
+    images: Mapping[str, int] = {}
+    kubelet_version: str = ""
+    cluster: str | None = None
+    # Not there yet: an autoscaler would add it.
+    planned: bool = False
+
+    @property
+    def zone(self) -> str:
+        """Empty for a node in no zone."""
+        return self.labels.get(ZONE) or self.labels.get(BETA_ZONE, "")
+
+
+class _Image(Api, frozen=True):
+    names: tuple[str, ...] = ()
+    size_bytes: int = 0
+
+
+class _NodeInfo(Api, frozen=True):
+    kubelet_version: str = ""
+
+
+class _Status(Api, frozen=True):
+    capacity: dict[str, Quantity] = {}
+    allocatable: dict[str, Quantity] = {}
+    images: tuple[_Image, ...] = ()
+    node_info: _NodeInfo = _NodeInfo()
+
+
+class _Spec(Api, frozen=True):
+    taints: tuple[Taint, ...] = ()
+    unschedulable: bool = False
+
+
+class _NodeObject(Api, frozen=True):
+    metadata: Metadata
+    spec: _Spec = _Spec()
+    status: _Status = msgspec.field(default_factory=_Status)
+
+
+def read_node(document: Document) -> Node:
+    written = decode(document.stored, _NodeObject)
+    status = written.status
+    return Node(
+        name=document.key.name,
+        labels=written.metadata.labels,
+        allocatable=to_amounts(status.allocatable or status.capacity),
+        taints=written.spec.taints,
+        unschedulable=written.spec.unschedulable,
+        images={name: image.size_bytes for image in status.images for name in image.names},
+        kubelet_version=status.node_info.kubelet_version,
+    )

@@ -1,0 +1,97 @@
+"""What a pod reserves on its node."""
+
+from collections.abc import Callable, Mapping
+from fractions import Fraction
+
+from podgrid.engine.model.podspec import Container, PodSpec, Resources
+from podgrid.engine.model.quantity import Quantity, parse_quantity, to_amount
+from podgrid.engine.model.version import Version
+
+Exact = dict[str, Fraction]
+
+# What NodeResourcesFit's score charges a container that does not name the resource.
+_STAND_INS: Mapping[str, Quantity] = {"cpu": "100m", "memory": "200Mi"}
+
+
+def _exact(quantities: Mapping[str, Quantity]) -> Exact:
+    return {name: parse_quantity(quantity) for name, quantity in quantities.items()}
+
+
+def _plus(first: Exact, second: Exact) -> Exact:
+    return first | {name: first.get(name, 0) + value for name, value in second.items()}
+
+
+def _larger(first: Exact, second: Exact) -> Exact:
+    return first | {name: max(first.get(name, value), value) for name, value in second.items()}
+
+
+def _rounded(values: Exact) -> dict[str, int]:
+    return {name: to_amount(name, value) for name, value in values.items()}
+
+
+def container_totals(spec: PodSpec, of: Callable[[Resources], Mapping[str, Quantity]]) -> Exact:
+    """The larger of what runs together in the end, and of each step on the way there."""
+    sidecars: Exact = {}
+    peak: Exact = {}
+    for container in spec.init_containers:
+        running = _plus(sidecars, _exact(of(container.resources)))
+        peak = _larger(peak, running)
+        if container.restartable:
+            sidecars = running
+    total = sidecars
+    for container in spec.containers:
+        total = _plus(total, _exact(of(container.resources)))
+    return _larger(total, peak)
+
+
+def is_pod_level(resource: str) -> bool:
+    return resource in ("cpu", "memory") or resource.startswith("hugepages-")
+
+
+def _requests(
+    spec: PodSpec, stand_ins: Mapping[str, Quantity], pod_level: Mapping[str, Quantity]
+) -> dict[str, int]:
+    total = container_totals(spec, lambda resources: {**stand_ins, **resources.requests})
+    total |= {name: value for name, value in _exact(pod_level).items() if is_pod_level(name)}
+    return _rounded(_plus(total, _exact(spec.overhead)))
+
+
+def real_requests(spec: PodSpec) -> dict[str, int]:
+    return _requests(spec, {}, spec.resources.requests)
+
+
+def real_limits(spec: PodSpec) -> dict[str, int]:
+    total = container_totals(spec, lambda each: each.limits) | _exact(spec.resources.limits)
+    overhead = {name: value for name, value in _exact(spec.overhead).items() if name in total}
+    return _rounded(_plus(total, overhead))
+
+
+def incoming_score_requests(spec: PodSpec) -> dict[str, int]:
+    """As NodeResourcesFit scores the pod being placed: it overlooks pod-level requests."""
+    return _requests(spec, _STAND_INS, {})
+
+
+def bound_score_requests(spec: PodSpec, version: Version) -> dict[str, int]:
+    """As NodeResourcesFit counts the pod once it is on a node."""
+    if version < (1, 32):
+        return _sidecars_as_init_peaks(spec)
+    if not spec.resources.requests:
+        return _requests(spec, _STAND_INS, {})
+    real = real_requests(spec)
+    missing = {name: value for name, value in _STAND_INS.items() if name not in real}
+    return _requests(spec, missing, spec.resources.requests)
+
+
+def _sidecars_as_init_peaks(spec: PodSpec) -> dict[str, int]:
+    def charged(container: Container, beside: Exact) -> Exact:
+        return _exact(_STAND_INS) | _plus(beside, _exact(container.resources.requests))
+
+    total: Exact = {}
+    for container in spec.containers:
+        total = _plus(total, charged(container, {}))
+    sidecars: Exact = {}
+    for container in spec.init_containers:
+        total = _larger(total, charged(container, sidecars))
+        if container.restartable:
+            sidecars = _plus(sidecars, _exact(container.resources.requests))
+    return _rounded(_plus(total, _exact(spec.overhead)))

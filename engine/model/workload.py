@@ -1,0 +1,139 @@
+"""The one view of every kind that makes pods, built in or custom."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
+
+from podgrid.engine.model.document import Document
+from podgrid.engine.model.labels import Labels
+from podgrid.engine.model.node import Node
+from podgrid.engine.model.paths import FieldPath, Json, value_at
+from podgrid.engine.model.pod import Pod
+from podgrid.engine.model.selectors import Selector
+from podgrid.engine.model.storage import ClaimUse
+
+
+class Location(NamedTuple):
+    """A field in an object that the user wrote. The field need not exist yet."""
+
+    document: Document
+    path: FieldPath
+
+    @property
+    def value(self) -> Any:
+        return value_at(self.document.body, self.path)
+
+    @property
+    def line(self) -> int | None:
+        return self.document.line(self.path)
+
+
+@dataclass(frozen=True, slots=True)
+class Member:
+    """One pod that a controller wants, as far as it differs from the template."""
+
+    name: str
+    ordinal: int
+    labels: Labels = field(default_factory=dict)
+    claims: tuple[ClaimUse, ...] = ()
+    # The node that a DaemonSet's pod is for.
+    pinned_to: str | None = None
+    # In place of the workload's template, or of its selector as the pod's direct owner.
+    template: Json | None = None
+    owner_selector: Selector | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Situation:
+    """What a controller sees."""
+
+    workload: "Workload"
+    pods: Sequence[Pod]
+    # The nodes that the template's node rules and tolerations allow; only if it asks by `per_node`.
+    eligible_nodes: Sequence[Node]
+    # Whether to replace pods of other revisions, and to delete surplus ones. A workload that
+    # was merely loaded does neither: its running pods stay as they were found.
+    rolls: bool
+    trims: bool
+    seed: int
+
+    def is_outdated(self, pod: Pod) -> bool:
+        return self.rolls and pod.revision != self.workload.revision
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """A controller's next move."""
+
+    create: Sequence[Member] = ()
+    delete: Sequence[Pod] = ()
+    # Wanted, but not created while `blocker` is stuck.
+    waiting: Sequence[Member] = ()
+    blocker: Pod | None = None
+
+
+class Controller(Protocol):
+    @property
+    def replicas(self) -> int | None:
+        """How many pods it wants; None for one on every node."""
+
+    @property
+    def recreates(self) -> bool:
+        """Whether it replaces a pod that was evicted."""
+
+    def plan(self, situation: Situation) -> Plan: ...
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Workload:
+    namespace: str
+    kind: str
+    name: str
+    # Where one object makes several workloads.
+    component: str = ""
+    # None if only its pods are in the input.
+    document: Document | None
+    controller: Controller
+    # The pod's `metadata` and `spec` as the controller submits them, operator's additions included.
+    template: Json
+    # A path in the template → where the user writes it. What no entry covers cannot be edited.
+    # An operator's own rules follow the user's in a list, so that indexes agree.
+    locations: Mapping[FieldPath, Location] = field(default_factory=dict)
+    replicas_at: Location | None = None
+    strategy_at: Location | None = None
+    # Finds its running pods where their owner references lead nowhere.
+    selector: Selector | None = None
+    # Whether that selector also switches on the scheduler's default spreading.
+    spreads_by_selector: bool = False
+    # The label that carries `revision` on its pods.
+    revision_label: str | None = None
+    revision: str = ""
+    # Whether the template, or the replica count, differs from what the cluster runs.
+    template_changed: bool = False
+    replicas_changed: bool = False
+
+    @property
+    def id(self) -> str:
+        base = f"{self.namespace}/{self.kind}/{self.name}"
+        return f"{base}/{self.component}" if self.component else base
+
+    @property
+    def title(self) -> str:
+        return f"{self.name}/{self.component}" if self.component else self.name
+
+    @property
+    def per_node(self) -> bool:
+        return self.controller.replicas is None
+
+    @property
+    def labels(self) -> Labels:
+        """The template's labels. Its pods also carry those that the controller adds."""
+        labels: Labels = value_at(self.template, ("metadata", "labels"), {})
+        return labels
+
+    def locate(self, path: FieldPath) -> Location | None:
+        """Where the user writes a field of the template, such as `("spec", "tolerations", 0)`."""
+        for length in range(len(path), -1, -1):
+            if root := self.locations.get(path[:length]):
+                return Location(root.document, root.path + path[length:])
+        return None
