@@ -1,0 +1,138 @@
+"""Write the table of every field of the built-in kinds, from the `kubernetes` client's models.
+
+    python scripts/generate_field_table.py
+
+The models do not tell a quantity from a string or one integer size from another, and describe one
+release only. The constants below add that from the API servers' OpenAPI documents, against which
+tests/real_cluster/test_refusals.py checks the result.
+"""
+
+import json
+import re
+from pathlib import Path
+
+from kubernetes.client import models
+
+TABLE = Path(__file__).resolve().parents[1] / "engine/admission/validation/fields.json"
+
+KINDS = {
+    "v1": """Pod ReplicationController Node Namespace Service PersistentVolumeClaim
+        PersistentVolume LimitRange ResourceQuota""",
+    "apps/v1": "Deployment ReplicaSet StatefulSet DaemonSet",
+    "batch/v1": "Job CronJob",
+    "node.k8s.io/v1": "RuntimeClass",
+    "policy/v1": "PodDisruptionBudget",
+    "scheduling.k8s.io/v1": "PriorityClass",
+    "storage.k8s.io/v1": "StorageClass CSINode CSIDriver CSIStorageCapacity VolumeAttachment",
+}
+SCALARS = {"str": "string", "bool": "bool", "int": "int32", "datetime": "time", "object": "any"}
+NARROWER_SCALARS = {
+    "quantity": """
+        CSIStorageCapacity.capacity CSIStorageCapacity.maximumVolumeSize
+        ContainerStatus.allocatedResources EmptyDirVolumeSource.sizeLimit LimitRangeItem.default
+        LimitRangeItem.defaultRequest LimitRangeItem.max LimitRangeItem.maxLimitRequestRatio
+        LimitRangeItem.min NodeStatus.allocatable NodeStatus.capacity Overhead.podFixed
+        PersistentVolumeClaimStatus.allocatedResources PersistentVolumeClaimStatus.capacity
+        PersistentVolumeSpec.capacity PodSpec.overhead ResourceFieldSelector.divisor
+        ResourceQuotaSpec.hard ResourceQuotaStatus.hard ResourceQuotaStatus.used
+        ResourceRequirements.limits ResourceRequirements.requests
+        VolumeResourceRequirements.limits VolumeResourceRequirements.requests""",
+    "int-or-string": """
+        HTTPGetAction.port PodDisruptionBudgetSpec.maxUnavailable
+        PodDisruptionBudgetSpec.minAvailable RollingUpdateDaemonSet.maxSurge
+        RollingUpdateDaemonSet.maxUnavailable RollingUpdateDeployment.maxSurge
+        RollingUpdateDeployment.maxUnavailable RollingUpdateStatefulSetStrategy.maxUnavailable
+        ServicePort.targetPort TCPSocketAction.port""",
+    "int64": """
+        CSIDriverSpec.nodeAllocatableUpdatePeriodSeconds Condition.observedGeneration
+        ContainerImage.sizeBytes CronJobSpec.startingDeadlineSeconds
+        DaemonSetStatus.observedGeneration DeploymentStatus.observedGeneration
+        JobSpec.activeDeadlineSeconds LinuxContainerUser.gid LinuxContainerUser.supplementalGroups
+        LinuxContainerUser.uid NodeSwapStatus.capacity ObjectMeta.deletionGracePeriodSeconds
+        ObjectMeta.generation PodCondition.observedGeneration
+        PodDisruptionBudgetStatus.observedGeneration PodSecurityContext.fsGroup
+        PodSecurityContext.runAsGroup PodSecurityContext.runAsUser
+        PodSecurityContext.supplementalGroups PodSpec.activeDeadlineSeconds
+        PodSpec.terminationGracePeriodSeconds PodStatus.observedGeneration
+        Probe.terminationGracePeriodSeconds ReplicaSetStatus.observedGeneration
+        ReplicationControllerStatus.observedGeneration SecurityContext.runAsGroup
+        SecurityContext.runAsUser ServiceAccountTokenProjection.expirationSeconds
+        SleepAction.seconds StatefulSetStatus.observedGeneration TokenRequest.expirationSeconds
+        Toleration.tolerationSeconds""",
+}
+# By minor release. 35 stands for any release after the newest one that was checked.
+ADDED = {
+    31: """
+        ContainerStatus.allocatedResourcesStatus ContainerStatus.user
+        NodeRuntimeHandlerFeatures.userNamespaces NodeStatus.features
+        PodResourceClaim.resourceClaimName PodResourceClaim.resourceClaimTemplateName
+        PodSecurityContext.supplementalGroupsPolicy ResourceClaim.request Volume.image""",
+    32: "PodSecurityContext.seLinuxChangePolicy PodSpec.resources",
+    33: """
+        CSIDriverSpec.nodeAllocatableUpdatePeriodSeconds ContainerStatus.stopSignal
+        DeploymentStatus.terminatingReplicas Lifecycle.stopSignal NodeSystemInfo.swap
+        PodCondition.observedGeneration PodStatus.observedGeneration
+        ReplicaSetStatus.terminatingReplicas VolumeError.errorCode""",
+    34: """
+        Container.restartPolicyRules EnvVarSource.fileKeyRef EphemeralContainer.restartPolicyRules
+        PodSpec.hostnameOverride PodStatus.extendedResourceClaimStatus
+        VolumeProjection.podCertificate""",
+    35: """
+        CSIDriverSpec.preventPodSchedulingIfMissing CSIDriverSpec.serviceAccountTokenInSecrets
+        CSINode.status ClusterTrustBundleProjection.user ConfigMapVolumeSource.defaultUser
+        DownwardAPIVolumeFile.user DownwardAPIVolumeSource.defaultUser EmptyDirVolumeSource.mode
+        GRPCAction.mode HTTPGetAction.protocol JobSpec.scheduling KeyToPath.user
+        NodeSpec.podPreemptionPolicy NodeStatus.declaredFeatures
+        NodeSystemInfo.runningInUserNamespace PersistentVolumeClaimStatus.healthStatus
+        PodCertificateProjection.user PodCertificateProjection.userAnnotations
+        PodSpec.evictionResponders PodSpec.schedulingGroup PodStatus.allocatedResources
+        PodStatus.nodeAllocatableResourceClaimStatuses PodStatus.resources PodStatus.volumeHealth
+        ProjectedVolumeSource.defaultUser ResourceHealth.message SecretVolumeSource.defaultUser
+        ServiceAccountTokenProjection.user VolumeMount.bindMountOptions
+        VolumeMountStatus.volumeStatus""",
+}
+REMOVED = {31: "PodResourceClaim.source"}
+FIELDS_THAT_THE_CLIENT_DROPPED = {
+    "PodResourceClaim": {"source": "ClaimSource"},
+    "ClaimSource": {"resourceClaimName": "string", "resourceClaimTemplateName": "string"},
+}
+
+
+def by_word(groups: dict) -> dict:
+    return {word: key for key, words in groups.items() for word in words.split()}
+
+
+def add_model(model_name: str, types: dict[str, dict[str, str]]) -> str:
+    """Describe a model and all that it holds. `[]T` is a list, `{}T` a map with values of T."""
+    name = re.sub(r"^[A-Za-z]*V1(?=[A-Z])", "", model_name)
+    if name in types:
+        return name
+    model, narrower = getattr(models, model_name), by_word(NARROWER_SCALARS)
+    fields = types[name] = {}
+    for attribute, annotation in model.openapi_types.items():
+        field = model.attribute_map[attribute]
+        container = {"list": "[]", "dict": "{}"}.get(annotation[:4].lower(), "")
+        element = re.findall(r"\w+", annotation)[-1]
+        scalar = narrower.get(f"{name}.{field}") or SCALARS.get(element)
+        fields[field] = container + (scalar or add_model(element, types))
+    return name
+
+
+def render() -> str:
+    types: dict[str, dict[str, str]] = {}
+    for kind in by_word(KINDS):
+        add_model(f"V1{kind}", types)
+    for name, fields in FIELDS_THAT_THE_CLIENT_DROPPED.items():
+        types.setdefault(name, {}).update(fields)
+    table = {
+        "apiVersions": by_word(KINDS),
+        "added": by_word(ADDED),
+        "removed": by_word(REMOVED),
+        "types": types,
+    }
+    # One type to a line keeps the diff of a client upgrade readable.
+    return json.dumps(table, separators=(",", ":"), sort_keys=True).replace("},", "},\n") + "\n"
+
+
+if __name__ == "__main__":
+    TABLE.write_text(render())
