@@ -1,0 +1,1 @@
+"""A workload's placement rules as rows and forms, and the edits that change them."""

@@ -1,0 +1,162 @@
+"""A list with a cursor that draws only its visible rows."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from textual import events
+from textual.binding import Binding
+from textual.content import Content
+from textual.geometry import Region, Size
+from textual.message import Message
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+from textual.style import Style
+from textual.visual import Visual
+
+Row = TypeVar("Row")
+
+_MARK = "▸ "
+
+
+def clickable(content: Content, action: str) -> Content:
+    """Part of a row that, when clicked, moves the cursor there and runs an action of the list."""
+    return content.stylize(Style.from_meta({"row_action": action}))
+
+
+class LineList(ScrollView, Generic[Row], can_focus=True):
+    """Subclasses define `render_row`, and `is_heading` if the cursor should skip some rows."""
+
+    COMPONENT_CLASSES = {"line-list--cursor"}
+    DEFAULT_CSS = """
+    LineList {
+        overflow-x: hidden;
+        scrollbar-size-vertical: 1;
+        & > .line-list--cursor { background: $primary 12%; }
+        &:focus > .line-list--cursor { background: $primary 30%; text-style: bold; }
+    }
+    """
+    BINDINGS = [
+        Binding("up,k", "move(-1)", "up", show=False),
+        Binding("down,j", "move(1)", "down", show=False),
+        Binding("pageup", "page(-1)", "page up", show=False),
+        Binding("pagedown", "page(1)", "page down", show=False),
+        Binding("home,g", "first", "first", show=False),
+        Binding("end,G", "last", "last", show=False),
+        Binding("enter", "select", "select", show=False),
+    ]
+    ALLOW_SELECT = False
+
+    @dataclass
+    class _RowMessage(Message):
+        line_list: "LineList[Any]"
+        index: int
+        row: Any
+
+        @property
+        def control(self) -> "LineList[Any]":
+            return self.line_list
+
+    class Highlighted(_RowMessage):
+        """The user moved the cursor."""
+
+    class Selected(_RowMessage):
+        """The user pressed enter, or clicked the row twice."""
+
+    def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
+        super().__init__(id=id, classes=classes)
+        self.rows: Sequence[Row] = ()
+        # None while no row can be selected.
+        self.cursor: int | None = None
+
+    def render_row(self, row: Row, width: int) -> Content:
+        """One line, which is cut to `width`. A heading also gets the cursor's two cells."""
+        raise NotImplementedError
+
+    def is_heading(self, row: Row) -> bool:
+        return False
+
+    @property
+    def current(self) -> Row | None:
+        return None if self.cursor is None else self.rows[self.cursor]
+
+    def set_rows(self, rows: Sequence[Row], cursor: int | None = None) -> None:
+        """Put the cursor at or near `cursor`, by default where it was. Posts no message."""
+        self.rows = rows
+        self.virtual_size = Size(0, len(rows))
+        self.cursor = self._nearest((self.cursor or 0) if cursor is None else cursor, 1)
+        self.refresh()
+        # The scrolling range follows the new size only after the next layout.
+        self.call_after_refresh(self._reveal_cursor)
+
+    def move_to(self, index: int, direction: int = 1) -> None:
+        """Move the cursor as the user would, past any headings in `direction`."""
+        previous, self.cursor = self.cursor, self._nearest(index, direction)
+        self._reveal_cursor()
+        if self.cursor is not None and self.cursor != previous:
+            self.refresh()
+            self.post_message(self.Highlighted(self, self.cursor, self.current))
+
+    def action_move(self, rows: int) -> None:
+        self.move_to((self.cursor or 0) + rows, 1 if rows > 0 else -1)
+
+    def action_page(self, pages: int) -> None:
+        self.action_move(pages * max(1, self.scrollable_content_region.height - 1))
+
+    def action_first(self) -> None:
+        self.move_to(0)
+
+    def action_last(self) -> None:
+        self.move_to(len(self.rows) - 1, -1)
+
+    def action_select(self) -> None:
+        if self.cursor is not None:
+            self.post_message(self.Selected(self, self.cursor, self.current))
+
+    async def on_click(self, event: events.Click) -> None:
+        offset = event.get_content_offset(self)
+        if offset is None:
+            return
+        index = offset.y + self.scroll_offset.y
+        if index >= len(self.rows) or self.is_heading(self.rows[index]):
+            return
+        self.move_to(index)
+        if action := event.style.meta.get("row_action"):
+            await self.run_action(action)
+        elif event.chain == 2:
+            self.action_select()
+
+    def on_resize(self) -> None:
+        self._reveal_cursor()
+
+    def render_line(self, y: int) -> Strip:
+        index, width = y + self.scroll_offset.y, self.scrollable_content_region.width
+        if index >= len(self.rows) or width <= len(_MARK):
+            return Strip.blank(width, self.rich_style)
+        row, style = self.rows[index], self.visual_style
+        if self.is_heading(row):
+            line = self.render_row(row, width)
+        elif index == self.cursor:
+            line = Content(_MARK) + self.render_row(row, width - len(_MARK))
+            style = self.get_visual_style("line-list--cursor")
+        else:
+            line = self.render_row(row, width - len(_MARK)).pad_left(len(_MARK))
+        line = line.truncate(width, ellipsis=True, pad=True)
+        return Visual.to_strips(self, line, width, 1, style, pad=True)[0]
+
+    def _nearest(self, index: int, direction: int) -> int | None:
+        if not self.rows:
+            return None
+        index = max(0, min(index, len(self.rows) - 1))
+        below, above = range(index, len(self.rows)), range(index, -1, -1)
+        sides: Iterable[range] = (below, above) if direction > 0 else (above, below)
+        return next((i for side in sides for i in side if not self.is_heading(self.rows[i])), None)
+
+    def _reveal_cursor(self) -> None:
+        if self.cursor is None:
+            return
+        top = self.cursor
+        if top and self.is_heading(self.rows[top - 1]):
+            top -= 1
+        region = Region(0, top, 1, self.cursor - top + 1)
+        self.scroll_to_region(region, animate=False, force=True, immediate=True, x_axis=False)
