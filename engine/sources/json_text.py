@@ -55,8 +55,8 @@ def json_spans(data: bytes) -> Iterator[tuple[FieldPath, int, Raw]]:
 
 
 def _split(document: Raw) -> tuple[dict[str, Raw], list[Raw] | None]:
-    fields = _FIELDS.decode(document) if memoryview(document)[:1] == b"{" else {}
-    if "items" in fields and memoryview(fields["items"])[:1] == b"[":
+    fields = _FIELDS.decode(document) if memoryview(document)[0] == ord("{") else {}
+    if "items" in fields and memoryview(fields["items"])[0] == ord("["):
         return fields, _ITEMS.decode(fields.pop("items"))
     return fields, None
 

@@ -20,8 +20,8 @@ Progress = Callable[[str], None]
 @dataclass(frozen=True)
 class Manifests:
     documents: list[Document]
-    # The annotations of each top-level List, where a snapshot describes its cluster.
-    list_annotations: list[Json]
+    # By source name, the annotations of its List, where a snapshot describes its cluster.
+    list_annotations: dict[str, Json]
 
 
 def quiet(message: str) -> None:
@@ -53,18 +53,19 @@ def read_sources(
     sources: Iterable[TextSource], names: Sequence[str], namespace: str, progress: Progress = quiet
 ) -> Manifests:
     """`names` are the paths as the user gave them, for when they hold nothing."""
-    collector, annotations = ObjectCollector(namespace), []
+    collector, annotations = ObjectCollector(namespace), {}
     for source in sources:
         known = len(collector.documents)
         for index, value in enumerate(_parse(source, progress)):
             collector.add(value, source, (index,))
-            if value_at(value, ("kind",)) == "List":
-                annotations.append(value_at(value, ("metadata", "annotations")))
+            notes = value_at(value, ("metadata", "annotations"))
+            if type(notes) is dict and value.get("kind") == "List":
+                annotations[source.name] = notes
         if len(collector.documents) > known:
             check_for_chatter(source)
     if not collector.documents:
         raise InputError(f"{', '.join(names)}: no Kubernetes objects found{_hint(names)}")
-    return Manifests(collector.documents, [each for each in annotations if type(each) is dict])
+    return Manifests(collector.documents, annotations)
 
 
 def _parse(source: TextSource, progress: Progress) -> list[Any]:

@@ -12,8 +12,13 @@ from msgspec import Raw
 
 from podgrid.engine.errors import InputError
 from podgrid.engine.model.paths import FieldPath
-from podgrid.engine.sources.json_text import decode, json_spans, looks_like_json, parse_json
+from podgrid.engine.sources.items import ItemDecoder
+from podgrid.engine.sources.json_text import json_spans, looks_like_json, parse_json
 from podgrid.engine.sources.yaml_text import ParseError, Position, YamlReader
+
+# The API server takes no object of more than 3 MiB.
+_LONGEST_FRAGMENT = 2**22
+_BATCH = 1000
 
 
 class TextSource:
@@ -43,8 +48,14 @@ class TextSource:
         if not looks_like_json(self._utf8):
             return self._parse_yaml(progress)
 
+        decoder = ItemDecoder()
+
         def decode_items(items: list[Raw]) -> list[Any]:
-            return [decode(item) for item in items]
+            decoded: list[Any] = []
+            for start in range(0, len(items), _BATCH):
+                progress(start / len(items))
+                decoded += map(decoder.decode, items[start : start + _BATCH])
+            return decoded
 
         try:
             values = parse_json(self._utf8, decode_items)
@@ -74,13 +85,15 @@ class TextSource:
         return self.data if self.encoding == "utf-8" else self.text.encode()
 
     def _parse_yaml(self, progress: Callable[[float], None]) -> list[Any]:
+        decoder = ItemDecoder()
+
         def on_item(item: Any, offset: int) -> Any:
             progress(offset / len(self.text))
-            return item
+            return decoder.shrink(item)
 
         reader = YamlReader(self.text, on_item)
         self._yaml_starts = reader.starts
-        values = []
+        values: list[Any] = []
         for value in reader.documents():
             progress(reader.starts[len(values),].offset / len(self.text))
             values.append(value)
@@ -103,10 +116,6 @@ class TextSource:
         following = self._yaml_starts.get((*root[:-1], int(root[-1]) + 1))
         end = min(following.offset if following else len(self.text), offset + _LONGEST_FRAGMENT)
         return " " * column + self.text[offset:end]
-
-
-# The API server takes no object of more than 3 MiB.
-_LONGEST_FRAGMENT = 2**22
 
 
 def _field_lines(fragment: str, first_line: int) -> dict[FieldPath, int]:

@@ -1,0 +1,81 @@
+"""Whether two pod templates are the same to a controller, even if a snapshot stripped one."""
+
+import hashlib
+import json
+from typing import Any
+
+from podgrid.engine.admission.template_form import normal_form
+from podgrid.engine.admission.template_parts import is_needed_volume, needed_template
+from podgrid.engine.model.paths import FieldPath, Json, value_at, with_value
+
+_ANNOTATIONS = ("metadata", "annotations")
+_STRIPPED = (*_ANNOTATIONS, "podgrid.io/stripped")
+_VOLUMES = ("spec", "volumes")
+# Added after the user wrote the template, and left alone when they apply it again.
+_IGNORED: tuple[FieldPath, ...] = (
+    _STRIPPED,
+    (*_ANNOTATIONS, "kubectl.kubernetes.io/restartedAt"),
+    ("metadata", "labels", "pod-template-hash"),
+    ("metadata", "labels", "rollouts-pod-template-hash"),
+    ("metadata", "labels", "controller-uid"),
+    ("metadata", "labels", "job-name"),
+    ("metadata", "labels", "batch.kubernetes.io/controller-uid"),
+    ("metadata", "labels", "batch.kubernetes.io/job-name"),
+)
+
+
+def template_digest(template: Json) -> str:
+    """Equal for two templates when the API server would store the same one, after defaulting."""
+    return _hash(_split(template)) if type(template) is dict else _hash(template)
+
+
+def stripped_template(template: Json) -> Json:
+    """Only what placement needs, with the same digest: an annotation stands for the rest."""
+    kept, rest = needed_template(template), _split(template)[1]
+    annotated: Json = with_value(kept, _STRIPPED, rest) if rest else kept
+    return annotated
+
+
+def _split(template: Json) -> tuple[Json, str]:
+    """What placement needs, and a digest of the rest, which is empty if there is none."""
+    earlier = value_at(template, _STRIPPED, "")
+    for path in _IGNORED:
+        template = with_value(template, path, None)
+    form = normal_form(template)
+    kept = needed_template(form)
+    rest = _difference(with_value(form, _VOLUMES, None), kept)
+    if volumes := _other_volumes(value_at(form, _VOLUMES), value_at(kept, _VOLUMES)):
+        rest["volumes"] = volumes
+    # Stripping may leave a mapping empty that was not.
+    kept = {key: part for key, part in kept.items() if part}
+    return kept, _hash([earlier, rest]) if rest else str(earlier)
+
+
+def _other_volumes(volumes: Any, kept: Any) -> Json:
+    """Volumes are stripped whole, so the kept ones have other positions than they had."""
+    if type(volumes) is not list:
+        return {}
+    needed = iter(kept or ())
+    differences = (
+        _difference(volume, next(needed)) if is_needed_volume(volume) else volume
+        for volume in volumes
+    )
+    return {str(index): difference for index, difference in enumerate(differences) if difference}
+
+
+def _difference(value: Any, kept: Any) -> Json:
+    """What `value` has and `kept` lacks. The entries of a list are keyed by their position."""
+    if value is kept or type(value) not in (dict, list):
+        return {}
+    rest: Json = {}
+    for key, entry in value.items() if type(value) is dict else enumerate(value):
+        if type(value) is list or key in kept:
+            if difference := _difference(entry, kept[key]):
+                rest[str(key)] = difference
+        else:
+            rest[str(key)] = entry
+    return rest
+
+
+def _hash(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:24]

@@ -1,0 +1,170 @@
+"""GET requests to one API server. There is no way to send anything else."""
+
+import ssl
+import threading
+import warnings
+from collections.abc import Mapping
+from typing import TypeVar
+from urllib.parse import urlencode
+
+import msgspec
+import urllib3
+from kubernetes.client import Configuration
+from kubernetes.client.rest import RESTClientObject
+from kubernetes.config.kube_config import KubeConfigLoader
+from urllib3 import HTTPHeaderDict, exceptions
+
+from podgrid.engine.errors import InputError
+from podgrid.engine.sources.credentials import user_with_credentials
+from podgrid.engine.sources.kubeconfig import Context
+
+# For connecting and for the first reply, which a healthy server gives at once.
+CONTACT_SECONDS = 8.0
+# The server itself gives up on a list after 60.
+REPLY_SECONDS = 65.0
+# Before each further attempt, unless the server names a pause.
+RETRY_PAUSES = (0.25, 0.5, 1.0, 2.0, 4.0)
+SIDE_BY_SIDE = 6
+_LONGEST_PAUSE = 10
+_PASSING_STATUSES = (429, 500, 502, 503, 504)
+
+Reply = TypeVar("Reply")
+
+
+class StatusError(InputError):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class _Status(msgspec.Struct):
+    message: str
+
+
+class Connection:
+    def __init__(self, context: Context) -> None:
+        self._server = context.cluster["server"].rstrip("/")
+        self._pool, self._headers = _configure(context)
+        self._answered = False
+        self._closed = threading.Event()
+
+    def close(self) -> None:
+        """Also ends the work of other threads, at their next request."""
+        self._closed.set()
+        self._pool.clear()
+
+    def get(self, path: str, reply: type[Reply], query: Mapping[str, str] | None = None) -> Reply:
+        response = self._persist(f"{path}?{urlencode(query)}" if query else path)
+        if response.status != 200:
+            raise StatusError(response.status, self._refusal(path, response))
+        try:
+            return msgspec.json.decode(response.data, type=reply)
+        except (ValueError, RecursionError):
+            raise InputError(
+                f"{self._server} did not answer {path} as a Kubernetes API server does"
+            ) from None
+
+    def _persist(self, path: str) -> urllib3.HTTPResponse:
+        """Wait out a busy server, and one that has answered before and is now restarting."""
+        for pause in (*RETRY_PAUSES, None):
+            try:
+                response = self._request(path)
+            except exceptions.HTTPError as error:
+                silent = isinstance(error, exceptions.ReadTimeoutError)
+                if pause is None or silent or not self._answered:
+                    raise InputError(self._failure(error)) from None
+            else:
+                self._answered = True
+                if pause is None or response.status not in _PASSING_STATUSES:
+                    break
+                if (asked := response.headers.get("Retry-After", "")).isdecimal():
+                    pause = min(float(asked), _LONGEST_PAUSE)
+            self._closed.wait(pause)
+        return response
+
+    def _request(self, path: str) -> urllib3.HTTPResponse:
+        if self._closed.is_set():
+            raise InputError("the connection is closed")
+        response: urllib3.HTTPResponse = self._pool.request(  # type: ignore[assignment]
+            "GET",
+            self._server + path,
+            headers=self._headers,
+            timeout=urllib3.Timeout(connect=CONTACT_SECONDS, read=self._patience()),
+            retries=False,
+            redirect=False,
+        )
+        return response
+
+    def _patience(self) -> float:
+        return REPLY_SECONDS if self._answered else CONTACT_SECONDS
+
+    def _failure(self, error: exceptions.HTTPError) -> str:
+        cause = error.__cause__ or error.__context__
+        reason = getattr(cause, "strerror", None) or str(cause or error)
+        if isinstance(cause, ssl.SSLCertVerificationError):
+            return (
+                f"the certificate of {self._server} is not trusted: {cause.verify_message}. "
+                "Check the kubeconfig's certificate-authority."
+            )
+        if isinstance(error, exceptions.SSLError):
+            return f"no secure connection to {self._server}: {reason}"
+        if isinstance(error, exceptions.ProxyError):
+            return f"cannot reach {self._server} through the proxy: {error.args[-1]}"
+        if isinstance(error, exceptions.NewConnectionError):
+            return f"cannot connect to {self._server}: {reason}. Is the cluster running?"
+        if isinstance(error, exceptions.TimeoutError):
+            return f"{self._server} did not answer in time. Check the network or VPN."
+        return f"the connection to {self._server} failed: {reason}"
+
+    def _refusal(self, path: str, response: urllib3.HTTPResponse) -> str:
+        if response.status == 401:
+            return (
+                f"{self._server} did not accept the credentials (401). "
+                "They may have expired: log in again."
+            )
+        try:
+            message = msgspec.json.decode(response.data, type=_Status).message[:500]
+        except ValueError:
+            message = response.reason or ""
+        if response.status == 429:
+            return f"{self._server} is too busy to answer {path} (429), and stayed so: {message}"
+        return f"{self._server} answered {path} with {response.status}: {message}"
+
+
+def _configure(context: Context) -> tuple[urllib3.PoolManager, HTTPHeaderDict]:
+    user = user_with_credentials(context)
+    kubeconfig = {
+        "contexts": [{"name": "this", "context": {"cluster": "this", "user": "this"}}],
+        "clusters": [{"name": "this", "cluster": context.cluster}],
+        "users": [{"name": "this", "user": user}],
+    }
+    configuration = Configuration()
+    configuration.connection_pool_maxsize = SIDE_BY_SIDE
+    try:
+        # With no persister, a refreshed token is never written back.
+        KubeConfigLoader(kubeconfig, active_context="this").load_and_set(configuration)
+        credentials = configuration.auth_settings().values()
+        pool = RESTClientObject(configuration).pool_manager
+    except Exception as error:  # Its login providers raise whatever their own libraries do.
+        raise InputError(f"the kubeconfig cannot be used: {error}") from None
+    if not configuration.verify_ssl:
+        # The user asked for this, and the warning would be printed over the explorer.
+        warnings.filterwarnings("ignore", category=exceptions.InsecureRequestWarning)
+    headers = HTTPHeaderDict(
+        {"Accept": "application/json", "Accept-Encoding": "gzip", "User-Agent": "podgrid"}
+    )
+    for credential in credentials:
+        headers[credential["key"]] = _header(credential["value"])
+    if "as" in user:
+        headers["Impersonate-User"] = _header(user["as"])
+        for group in user.get("as-groups", ()):
+            headers.add("Impersonate-Group", _header(group))
+    return pool, headers
+
+
+def _header(value: object) -> str:
+    """A token file ends in a line break. The HTTP library's own complaint would quote the token."""
+    text = str(value).strip()
+    if not (text.isascii() and text.isprintable()):
+        raise InputError("the kubeconfig's token or user name has characters that HTTP cannot send")
+    return text

@@ -1,0 +1,154 @@
+"""Cuts an object down to what placement needs, so that it holds nothing confidential."""
+
+import re
+from typing import Any
+
+from podgrid.engine.admission.template_digest import stripped_template
+from podgrid.engine.admission.template_parts import Shape, needed_metadata, needed_spec, pick, whole
+from podgrid.engine.model.paths import FieldPath, Json, value_at, with_value
+
+_METADATA = whole(
+    "name generateName namespace uid generation labels ownerReferences"
+    " creationTimestamp deletionTimestamp"
+)
+_CONTAINER_STATUS = whole("name restartCount resources allocatedResources")
+CONDITION = whole("type status reason message lastTransitionTime")
+POD_STATUS: Shape = {
+    **whole("phase startTime nominatedNodeName resize resources allocatedResources"),
+    "conditions": CONDITION,
+    "containerStatuses": _CONTAINER_STATUS,
+    "initContainerStatuses": _CONTAINER_STATUS,
+}
+# Ready and nodeName say all that these do.
+_IMPLIED_CONDITIONS = ("Initialized", "ContainersReady", "PodReadyToStartContainers")
+
+_SHAPES: dict[str, Shape] = {
+    "Node": {
+        "spec": whole("unschedulable taints"),
+        "status": {
+            **whole("allocatable capacity images"),
+            "nodeInfo": whole("kubeletVersion"),
+            "conditions": whole("type status reason"),
+        },
+    },
+    "Namespace": {"status": whole("phase")},
+    "Service": {"spec": whole("selector type clusterIP ports trafficDistribution")},
+}
+_TEMPLATES: dict[str, FieldPath] = {
+    "CronJob": ("spec", "jobTemplate", "spec", "template"),
+    **dict.fromkeys(
+        ("Deployment", "ReplicaSet", "ReplicationController", "StatefulSet", "DaemonSet", "Job"),
+        ("spec", "template"),
+    ),
+}
+# Free-form settings of storage drivers, which can hold passwords.
+_DRIVER_SETTINGS: tuple[FieldPath, ...] = (
+    ("parameters",),
+    ("mountOptions",),
+    ("spec", "mountOptions"),
+    ("spec", "csi", "volumeAttributes"),
+    ("spec", "flexVolume", "options"),
+    ("spec", "source", "inlineVolumeSpec", "mountOptions"),
+    ("spec", "source", "inlineVolumeSpec", "csi", "volumeAttributes"),
+    ("status", "attachmentMetadata"),
+)
+
+# A custom resource has no shape that podgrid knows, so its fields are judged by their names.
+_PLACEMENT_FIELD = re.compile(
+    r"(?i:.*(?:affinity|selectors?|tolerations|spreadconstraints|resources|labels|taints))"
+    r"|requirements|limits|requests|roles|zones|accessModes|node\.roles|rack|zoneAwareness"
+    r"|workloadRef|nodeClassRef|nodeIds"
+)
+_PLACEMENT_TEXT = re.compile(
+    r"(?i:.*(?:image|imagename|version|classname|class|size|storage|type|policy|topologykey|mode))"
+    r"|name|kind|namespace|status|phase|schedulerName|nodeName|customConfig|pvcName|schedule"
+    r"|maxSurge|maxUnavailable|minAvailable|stableRS|currentPodHash|(?:current|target)Primary"
+    r"|instanceNames|zone|consolidateAfter|sizeLimit"
+)
+_NEVER_NEEDED = re.compile(r"(?i:.*(?:args|command|envfrom))")
+_ENVIRONMENT = re.compile(r"(?i:.*env(?:s|vars)?)")
+
+
+def is_implied_condition(kind: Any, status: Any) -> bool:
+    return kind in _IMPLIED_CONDITIONS or (kind == "PodScheduled" and status == "True")
+
+
+def _strip_pod(pod: Json) -> Json:
+    status = pick(pod.get("status", {}), POD_STATUS)
+    if _is_list_of(dict, value_at(status, ("conditions",))):
+        status["conditions"] = [
+            condition
+            for condition in status["conditions"]
+            if not is_implied_condition(condition.get("type"), condition.get("status"))
+        ]
+    return {
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": needed_metadata(pod.get("metadata", {}), _METADATA),
+        "spec": needed_spec(pod.get("spec", {})),
+        "status": status,
+    }
+
+
+def strip_built_in(body: Json) -> Json:
+    kind = body["kind"]
+    if kind == "Pod":
+        return _strip_pod(body)
+    if kind in _SHAPES:
+        body = pick(body, {**whole("apiVersion kind metadata"), **_SHAPES[kind]})
+    for path in _DRIVER_SETTINGS:
+        body = with_value(body, path, None)
+    if kind in _TEMPLATES and type(template := value_at(body, _TEMPLATES[kind])) is dict:
+        body = with_value(body, _TEMPLATES[kind], stripped_template(template))
+    stripped: Json = _strip_metadata(body)
+    return stripped
+
+
+def _strip_metadata(value: Any) -> Any:
+    """Claim templates and job templates have annotations of their own."""
+    if type(value) is list:
+        return [_strip_metadata(entry) for entry in value]
+    if type(value) is not dict:
+        return value
+    return {
+        key: needed_metadata(entry, _METADATA) if key == "metadata" else _strip_metadata(entry)
+        for key, entry in value.items()
+    }
+
+
+def strip_custom(body: Json, mapped: frozenset[str]) -> Json:
+    """`mapped` are the names of fields that a WorkloadMapping reads."""
+    return {"apiVersion": body["apiVersion"], **_strip_fields(body, mapped)}
+
+
+def _strip_fields(fields: Json, mapped: frozenset[str]) -> Json:
+    if type(value_at(fields, ("spec", "containers"))) is list:
+        if fields.get("kind") == "Pod":
+            return _strip_pod(fields)
+        if fields.keys() <= {"metadata", "spec"}:
+            return stripped_template(fields)
+    kept = {key: _strip_field(key, value, mapped) for key, value in fields.items()}
+    return {key: value for key, value in kept.items() if value is not None}
+
+
+def _strip_field(key: str, value: Any, mapped: frozenset[str]) -> Any:
+    if key == "metadata" or key.endswith("Metadata"):
+        return needed_metadata(value, _METADATA)
+    if key == "annotations":
+        return needed_metadata({key: value}, {}).get(key)
+    if _ENVIRONMENT.fullmatch(key):
+        return pick(value, whole("name")) if _is_list_of(dict, value) else None
+    if _NEVER_NEEDED.fullmatch(key):
+        return None
+    if _PLACEMENT_FIELD.fullmatch(key):
+        return value
+    if type(value) is dict:
+        return _strip_fields(value, mapped)
+    if _is_list_of(dict, value):
+        return [_strip_fields(entry, mapped) for entry in value]
+    is_text = type(value) in (str, list)
+    return value if not is_text or key in mapped or _PLACEMENT_TEXT.fullmatch(key) else None
+
+
+def _is_list_of(kind: type, value: Any) -> bool:
+    return type(value) is list and all(type(entry) is kind for entry in value)
