@@ -116,11 +116,13 @@ class ControlPlane:
         profile=None,
         version=VERSION,
         audit=False,
+        api_flags=(),
     ):
         if not _installed(version):
             raise FileNotFoundError(_how_to_install(version))
         self.want_scheduler, self.want_controllers, self.want_audit = scheduler, controllers, audit
         self.verbosity, self.profile, self.version = verbosity, profile or {}, version
+        self.api_flags = api_flags
         self.bin = binaries(version)
         self.dir = Path(tempfile.mkdtemp(prefix="controlplane-"))
         self.kubeconfig = self.dir / "kubeconfig"
@@ -270,6 +272,7 @@ class ControlPlane:
             "--disable-admission-plugins="
             "ServiceAccount,TaintNodesByCondition,StorageObjectInUseProtection",
             *self._audit_flags(),
+            *self.api_flags,
         )
         self._wait_for_api()
 
