@@ -1,0 +1,56 @@
+"""What saving a set of edits would do, and doing it."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from podgrid.engine.sources.saving.disk import replace_files
+from podgrid.engine.sources.saving.patches import Patch, object_diff
+from podgrid.engine.sources.saving.revision import Revision, same, without_nulls
+from podgrid.engine.sources.saving.rewrite import FileRewrite, rewrite
+from podgrid.engine.sources.text_source import TextSource
+
+_LONGEST_READABLE_LINE = 500
+
+
+@dataclass(frozen=True, eq=False)
+class SavePlan:
+    files: tuple[FileRewrite, ...]
+    # For the objects that have no file to be saved in.
+    patches: tuple[Patch, ...]
+
+    @cached_property
+    def diff(self) -> str:
+        return "".join([file.diff for file in self.files] + [patch.diff for patch in self.patches])
+
+    @cached_property
+    def preview(self) -> str:
+        """`diff` for people: where a file is one long line, its objects are shown as YAML."""
+        parts: list[str] = []
+        for file in self.files:
+            changed = (line for line in file.diff.split("\n") if line.startswith(("+", "-")))
+            readable = all(len(line) <= _LONGEST_READABLE_LINE for line in changed)
+            parts += [file.diff] if readable else map(object_diff, file.revisions)
+        return "".join(parts + [patch.diff for patch in self.patches])
+
+
+def plan_save(revisions: Iterable[Revision]) -> SavePlan:
+    """Touches no file. Raises InputError if an edit cannot be written into its text."""
+    by_source: dict[TextSource, list[Revision]] = defaultdict(list)
+    patches = []
+    for document, body in {each.document: each.body for each in revisions}.items():
+        revision, source = Revision(document, without_nulls(body)), document.source
+        if same(document.body, revision.body):
+            continue
+        if isinstance(source, TextSource) and source.file:
+            by_source[source].append(revision)
+        else:
+            patches.append(Patch(revision))
+    files = (rewrite(source, source.file, own) for source, own in by_source.items() if source.file)
+    return SavePlan(tuple(files), tuple(patches))
+
+
+def write(plan: SavePlan) -> None:
+    """Save the plan's files, or raise InputError. Read them again before saving more."""
+    replace_files(plan.files)
