@@ -104,17 +104,17 @@ class _Reader:
             return None
 
     def list_all(self, custom: Iterable[tuple[str, str]]) -> list[_Listing]:
-        with ThreadPoolExecutor(SIDE_BY_SIDE) as pool:
-            try:
-                built_in = (Served(kind, f"{kind.group}/v1".lstrip("/")) for kind in BUILT_IN)
-                jobs = [pool.submit(self._list, served) for served in built_in]
-                found, undiscovered = self._discover(custom)
-                jobs += [pool.submit(self._list, served) for served in found]
-                for job in as_completed(jobs):
-                    job.result()
-            except BaseException:
-                self._connection.close()
-                raise
+        pool = ThreadPoolExecutor(SIDE_BY_SIDE)
+        try:
+            built_in = (Served(kind, f"{kind.group}/v1".lstrip("/")) for kind in BUILT_IN)
+            jobs = [pool.submit(self._list, served) for served in built_in]
+            found, undiscovered = self._discover(custom)
+            jobs += [pool.submit(self._list, served) for served in found]
+            for job in as_completed(jobs):
+                job.result()
+        finally:
+            # The first failure is reported at once, without waiting for the other lists.
+            pool.shutdown(wait=False, cancel_futures=True)
         return [job.result() for job in jobs] + undiscovered
 
     def _discover(self, kinds: Iterable[tuple[str, str]]) -> tuple[list[Served], list[_Listing]]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from podgrid.engine.errors import InputError
 from podgrid.engine.model.document import Document, ObjectKey, Source
-from podgrid.engine.model.paths import FieldPath, Json
+from podgrid.engine.model.paths import FieldPath, Json, value_at
 from podgrid.engine.sources.kinds import BUILT_IN, CLUSTER_SCOPED, CUSTOM
 
 _SCHEDULER_CONFIGURATION = "KubeSchedulerConfiguration"
@@ -45,7 +45,8 @@ class ObjectCollector:
         if type(value.get("items")) is list and str(kind or "List").endswith("List"):
             self._add_items(value, source, address)
         elif kind and version and type(kind) is str and type(version) is str:
-            if not kind.endswith("List") or "spec" in value:
+            # An empty list may have no items at all. Unlike an AllowList, say, it has no name.
+            if not kind.endswith("List") or value_at(value, ("metadata", "name")):
                 self._add_object(value, source, address)
         elif problem := _missing_type(value):
             line = source.line(address)

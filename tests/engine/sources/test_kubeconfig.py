@@ -1,0 +1,59 @@
+import json
+import os
+
+import pytest
+
+from podgrid.engine.errors import InputError
+from podgrid.engine.sources.kubeconfig import NoClusterError, context_names, read_context
+
+
+def write(path, name, server, current=True):
+    path.parent.mkdir(exist_ok=True)
+    config = {
+        "current-context": name if current else "",
+        "contexts": [{"name": name, "context": {"cluster": "c", "user": name, "namespace": "ns"}}],
+        "clusters": [{"name": "c", "cluster": {"server": server}}],
+        "users": [{"name": name, "user": {"tokenFile": "token"}}],
+    }
+    path.write_text(json.dumps(config))
+    return path
+
+
+def test_the_first_file_decides_and_paths_start_at_their_own_file(tmp_path, monkeypatch):
+    (tmp_path / "empty").touch()
+    first = write(tmp_path / "a" / "config", "a", "https://127.0.0.1:1")
+    second = write(tmp_path / "b" / "config", "b", "https://127.0.0.1:2")
+    paths = (tmp_path / "missing", tmp_path / "empty", first, second)
+    monkeypatch.setenv("KUBECONFIG", os.pathsep.join(map(str, paths)))
+    assert context_names() == ["a", "b"]
+    assert read_context(None, None).name == "a"
+    other = read_context(None, "b")
+    assert (other.cluster["server"], other.namespace) == ("https://127.0.0.1:1", "ns")
+    assert other.user == {"tokenFile": str(tmp_path / "b" / "token")}
+
+
+def test_no_kubeconfig_or_no_current_context_means_no_cluster(tmp_path, monkeypatch):
+    monkeypatch.setenv("KUBECONFIG", str(tmp_path / "config"))
+    with pytest.raises(NoClusterError, match="no kubeconfig"):
+        read_context(None, None)
+    write(tmp_path / "config", "a", "https://127.0.0.1:1", current=False)
+    with pytest.raises(NoClusterError, match="The contexts are: a"):
+        read_context(None, None)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (None, "config: No such file"),
+        ("a: 1\nb: c: d\n", "config:2: mapping values"),
+        ("kind: Pod\n", "not a kubeconfig"),
+        ("contexts: [{name: b, context: {}}, 3]", "no context 'a'. The contexts are: b"),
+        ("contexts: [{name: a, context: {cluster: gone}}]", "gives no server"),
+    ],
+)
+def test_a_named_kubeconfig_must_be_usable(tmp_path, text, message):
+    if text:
+        (tmp_path / "config").write_text(text)
+    with pytest.raises(InputError, match=message) as caught:
+        read_context(tmp_path / "config", "a")
+    assert not isinstance(caught.value, NoClusterError)

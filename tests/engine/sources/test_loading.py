@@ -1,0 +1,65 @@
+import gc
+import io
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+
+from podgrid.engine.errors import InputError
+from podgrid.engine.sources.loading import SourceSpec, load
+from tests.support.controlplane import binaries, needs_control_plane
+
+POD = "apiVersion: v1\nkind: Pod\nmetadata: {name: web}\nspec: {priority: %d}\n"
+
+
+def test_a_later_file_replaces_an_earlier_one(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "a.yaml").write_text(POD % 1)
+    (tmp_path / "b.yaml").write_text(POD % 2)
+    heard = []
+    inventory = load(SourceSpec(("a.yaml", "b.yaml"), namespace="shop"), heard.append)
+    (pod,) = inventory.documents.values()
+    assert (pod.baseline.body["spec"], pod.body["spec"]) == ({"priority": 1}, {"priority": 2})
+    assert (inventory.title, inventory.live, pod.key.namespace) == ("a.yaml, b.yaml", False, "shop")
+    assert heard == ["Reading a.yaml", "Reading b.yaml"]
+    assert gc.isenabled()
+
+
+def test_standard_input_is_remembered(monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO((POD % 1).encode())))
+    spec = SourceSpec(("-",))
+    assert list(map(str, load(spec).documents)) == ["default/Pod/web"]
+    again = load(replace(spec, namespace="shop"))
+    assert (again.title, list(map(str, again.documents))) == ("<stdin>", ["shop/Pod/web"])
+
+
+def test_files_load_without_the_slow_imports(tmp_path):
+    (tmp_path / "a.yaml").write_text(POD % 1)
+    script = (
+        "import sys; from podgrid.engine.sources.loading import SourceSpec, load;"
+        "load(SourceSpec((sys.argv[1],)));"
+        "print(sorted({'kubernetes', 'ruamel', 'yaml'} & sys.modules.keys()))"
+    )
+    output = subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True)
+    assert output == "['yaml']\n"
+
+
+@needs_control_plane
+def test_a_kustomization_is_built_by_kubectl(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", f"{binaries()}{os.pathsep}{os.environ['PATH']}")
+    (tmp_path / "kustomization.yaml").write_text("namePrefix: eu-\nresources: [pod.yaml]\n")
+    spec = SourceSpec(kustomizations=(str(tmp_path),))
+    with pytest.raises(InputError, match=r"kubectl kustomize .* failed: .*pod\.yaml"):
+        load(spec)
+    (tmp_path / "pod.yaml").write_text(POD % 1)
+    (pod,) = load(spec).documents.values()
+    assert (pod.key.name, pod.source.file) == ("eu-web", None)
+
+
+def test_a_kustomization_without_the_tools(tmp_path, monkeypatch):
+    monkeypatch.setattr(shutil, "which", lambda name: None)
+    with pytest.raises(InputError, match="needs kubectl or kustomize"):
+        load(SourceSpec(kustomizations=(str(tmp_path),)))

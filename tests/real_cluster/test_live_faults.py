@@ -1,0 +1,208 @@
+"""Each fault is made by a loopback proxy in front of a real API server, or by the kubeconfig."""
+
+import http.client
+import json
+import socket
+import ssl
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from podgrid.engine.errors import InputError
+from podgrid.engine.sources import connection, credentials, live
+from podgrid.engine.sources.loading import SourceSpec, load
+from tests.support.controlplane import TOKEN, ControlPlane, needs_control_plane
+
+pytestmark = needs_control_plane
+
+NODES = [f"n{number}" for number in range(5)]
+HANG_UP = "hang up"
+
+
+@pytest.fixture(scope="module")
+def plane():
+    with ControlPlane(scheduler=False) as plane:
+        for name in NODES:
+            # Large enough for the server to compress a list of them.
+            metadata = {"name": name, "annotations": {"padding": "x" * 70_000}}
+            plane.create({"apiVersion": "v1", "kind": "Node", "metadata": metadata})
+        yield plane
+
+
+@pytest.fixture(autouse=True)
+def quick(monkeypatch):
+    monkeypatch.setattr(connection, "RETRY_PAUSES", (0, 0, 0))
+    monkeypatch.setattr(live, "PAGE_SIZE", 2)
+
+
+@pytest.fixture
+def nodes_from(tmp_path):
+    def nodes_from(server, user=None, cluster=None):
+        cluster = {
+            "server": server,
+            **({"insecure-skip-tls-verify": True} if cluster is None else cluster),
+        }
+        config = {
+            "current-context": "test",
+            "contexts": [{"name": "test", "context": {"cluster": "c", "user": "u"}}],
+            "clusters": [{"name": "c", "cluster": cluster}],
+            "users": [{"name": "u", "user": user or {"token": TOKEN}}],
+        }
+        (tmp_path / "config").write_text(json.dumps(config))
+        inventory = load(SourceSpec(kubeconfig=str(tmp_path / "config")))
+        return [key.name for key in inventory.documents if key.kind == "Node"]
+
+    return nodes_from
+
+
+@pytest.fixture
+def direct(plane):
+    return f"https://127.0.0.1:{plane.port}"
+
+
+class Relay(BaseHTTPRequestHandler):
+    def do_GET(self):
+        proxy = self.server
+        fault = proxy.faults.pop(0) if proxy.faults and proxy.trigger in self.path else None
+        if fault == HANG_UP:
+            return
+        status, body, encoding = (
+            (fault, b'{"message": "as ordered"}', None) if fault else self.ask()
+        )
+        self.send_response(status)
+        self.send_header("Retry-After", "0")
+        if encoding:
+            proxy.encodings.add(encoding)
+            self.send_header("Content-Encoding", encoding)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def ask(self):
+        context = ssl._create_unverified_context()
+        upstream = http.client.HTTPSConnection("127.0.0.1", self.server.upstream, context=context)
+        upstream.request("GET", self.path, headers=dict(self.headers))
+        with upstream.getresponse() as reply:
+            answer = reply.status, reply.read(), reply.getheader("Content-Encoding")
+        upstream.close()
+        return answer
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def proxy(plane):
+    """Answers the requests whose path holds `trigger` with `faults`, until those run out."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), Relay) as proxy:
+        proxy.upstream, proxy.url = plane.port, f"http://127.0.0.1:{proxy.server_port}"
+        proxy.trigger, proxy.faults, proxy.encodings = "", [], set()
+        threading.Thread(target=proxy.serve_forever, args=(0.01,)).start()
+        yield proxy
+        proxy.shutdown()
+
+
+def test_replies_are_compressed(proxy, nodes_from):
+    assert nodes_from(proxy.url) == NODES
+    assert proxy.encodings == {"gzip"}
+
+
+@pytest.mark.parametrize(
+    ("trigger", "faults"),
+    [
+        ("/version", [429, 429]),
+        ("/nodes", [429, 429, 429]),
+        ("/nodes?limit=2&continue", [410, 410]),
+        ("/nodes?limit=2&continue", [HANG_UP, HANG_UP, 503]),
+    ],
+    ids=["busy at first", "busy", "expired in mid-list", "restart"],
+)
+def test_recovers(proxy, nodes_from, trigger, faults):
+    proxy.trigger, proxy.faults = trigger, list(faults)
+    assert nodes_from(proxy.url) == NODES
+    assert not proxy.faults
+
+
+@pytest.mark.parametrize(
+    ("trigger", "fault", "message"),
+    [
+        ("/nodes", 429, r"too busy to answer /api/v1/nodes \(429\)"),
+        ("/nodes?limit=2&continue", 410, "list of nodes expired 3 times"),
+        ("/nodes?limit=2&continue", 401, "may have expired: log in again"),
+        ("/nodes", 500, "answered /api/v1/nodes with 500: as ordered"),
+        ("/nodes", HANG_UP, "connection to .* failed: Remote end closed"),
+        ("/nodes", 302, "with 302"),
+        ("/version", 200, "did not answer /version as a Kubernetes API server does"),
+    ],
+)
+def test_a_lasting_fault_is_named(proxy, nodes_from, trigger, fault, message):
+    proxy.trigger, proxy.faults = trigger, [fault] * 20
+    with pytest.raises(InputError, match=f"^context test: .*{message}"):
+        nodes_from(proxy.url)
+
+
+def test_a_closed_port_and_a_server_that_never_answers(nodes_from, monkeypatch):
+    with socket.socket() as holder:
+        holder.bind(("127.0.0.1", 0))
+        server = f"https://127.0.0.1:{holder.getsockname()[1]}"
+        with pytest.raises(InputError, match=f"cannot connect to {server}: Connection refused"):
+            nodes_from(server)
+        holder.listen()
+        monkeypatch.setattr(connection, "CONTACT_SECONDS", 0.2)
+        for url in (server, server.replace("https", "http")):
+            with pytest.raises(InputError, match="did not answer in time"):
+                nodes_from(url)
+
+
+def test_the_certificate_is_checked(plane, direct, nodes_from):
+    with pytest.raises(InputError, match=r"certificate of .* is not trusted: self.signed"):
+        nodes_from(direct, cluster={})
+    authority = {"certificate-authority": str(plane.dir / "certs" / "apiserver.crt")}
+    assert nodes_from(direct, cluster=authority) == NODES
+    with pytest.raises(InputError, match=r"File does not exist: .*gone\.crt"):
+        nodes_from(direct, cluster={"certificate-authority": "gone.crt"})
+
+
+def test_a_token_that_is_no_longer_valid(direct, nodes_from):
+    with pytest.raises(InputError, match=r"did not accept the credentials \(401\)"):
+        nodes_from(direct, {"token": "expired"})
+
+
+def test_a_token_file_may_end_in_a_line_break(direct, nodes_from, tmp_path):
+    (tmp_path / "token").write_text(f"{TOKEN}\n")
+    assert nodes_from(direct, {"tokenFile": "token"}) == NODES
+
+
+def plugin(script, command=sys.executable):
+    settings = {"apiVersion": "client.authentication.k8s.io/v1", "installHint": "Get it first."}
+    variables = [{"name": "TOKEN", "value": TOKEN}]
+    return {"exec": {**settings, "command": command, "args": ["-c", script], "env": variables}}
+
+
+def test_a_credential_plugin_logs_in(direct, nodes_from):
+    script = "import json, os; print(json.dumps({'status': {'token': os.environ['TOKEN']}}))"
+    assert nodes_from(direct, plugin(script)) == NODES
+
+
+@pytest.mark.parametrize(
+    ("user", "message"),
+    [
+        (plugin("", "no-such-plugin"), "no-such-plugin is not installed. Get it first."),
+        (plugin("raise SystemExit('session ended')"), "failed: session ended"),
+        (plugin("print('hello')"), "neither a token nor a certificate"),
+        ({"exec": {"args": []}}, "exec section is invalid"),
+    ],
+)
+def test_a_failing_plugin_is_named_and_nothing_is_sent(proxy, nodes_from, user, message):
+    proxy.faults = [500]
+    with pytest.raises(InputError, match=message):
+        nodes_from(proxy.url, user)
+    assert proxy.faults == [500]
+
+
+def test_a_plugin_that_hangs(direct, nodes_from, monkeypatch):
+    monkeypatch.setattr(credentials, "PLUGIN_SECONDS", 0.2)
+    with pytest.raises(InputError, match="did not finish"):
+        nodes_from(direct, plugin("import time; time.sleep(60)"))
