@@ -1,0 +1,30 @@
+"""Recorded cases for a seed, from a folder where they were kept, else from a control plane."""
+
+import hashlib
+import itertools
+import json
+from contextlib import ExitStack
+
+from tests.real_cluster.decisions.recorder import Recorder, recording_plane
+from tests.real_cluster.decisions.scenario import random_scenario
+
+
+def recordings(version, seed, decisions, folder):
+    """Yield cases until they hold at least this many decisions."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as running:
+        recorder = None
+        for number in itertools.count():
+            if decisions <= 0:
+                return
+            scenario = random_scenario(seed, number)
+            digest = hashlib.sha256(json.dumps(scenario).encode()).hexdigest()[:12]
+            path = folder / f"{version}-{scenario['name']}-{digest}.json"
+            if not path.exists():
+                recorder = recorder or Recorder(running.enter_context(recording_plane(version)))
+                unfinished = path.with_suffix(".part")
+                unfinished.write_text(json.dumps(recorder.record(scenario)))
+                unfinished.replace(path)
+            case = json.loads(path.read_text())
+            decisions -= len(case["steps"])
+            yield case

@@ -1,0 +1,57 @@
+"""Following kube-scheduler's JSON log, the only place where it gives its scores."""
+
+import json
+from collections import defaultdict
+
+from tests.real_cluster.decisions.stage import wait_for
+
+VERBOSITY = 10
+ATTEMPT = "Attempting to schedule pod"
+PLUGIN_SCORE = "Plugin scored node for pod"
+TOTAL_SCORE = "Calculated node's final score for pod"
+BOUND = "Successfully bound pod to node"
+AWAITING_VOLUMES = "BindPodVolumes"
+FAILED = "Unable to schedule pod; no fit; waiting"
+EVICTED = "Preemptor Pod preempted victim Pod"
+ALREADY_LEAVING = "Victim Pod is already deleted"
+EVICTIONS_DONE = "Async Preemption finished completely"
+CACHED = "Add event for scheduled pod"
+MESSAGES = {
+    ATTEMPT,
+    PLUGIN_SCORE,
+    TOTAL_SCORE,
+    BOUND,
+    AWAITING_VOLUMES,
+    FAILED,
+    EVICTED,
+    ALREADY_LEAVING,
+    EVICTIONS_DONE,
+    CACHED,
+}
+
+
+class SchedulerLog:
+    def __init__(self, file, process):
+        self.file, self.process = file, process
+        self.unfinished = b""
+        self.by_pod = defaultdict(list)
+
+    def entries(self, pod_name, *messages):
+        self._read()
+        return [entry for entry in self.by_pod[pod_name] if entry["msg"] in messages]
+
+    def wait(self, pod_name, *messages):
+        """The pod's first entry with one of these messages."""
+        return wait_for(lambda: self.entries(pod_name, *messages), f"{pod_name}: {messages}")[0]
+
+    def _read(self):
+        if self.process.poll() is not None:
+            self.file.seek(0)
+            raise RuntimeError(f"kube-scheduler ended:\n{self.file.read()[-2000:].decode()}")
+        *lines, self.unfinished = (self.unfinished + self.file.read()).split(b"\n")
+        for line in lines:
+            # Most lines are requests and replies, too long to be worth parsing.
+            message = line.partition(b'"msg":"')[2].partition(b'"')[0].decode()
+            if message in MESSAGES:
+                entry = json.loads(line)
+                self.by_pod[(entry.get("preemptor") or entry["pod"])["name"]].append(entry)
