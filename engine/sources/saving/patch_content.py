@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any, Literal
 
 from podgrid.engine.model.paths import FieldPath, Json
-from podgrid.engine.sources.saving.revision import align, same
+from podgrid.engine.sources.saving.revision import name_of, origins, same
 
 PatchType = Literal["strategic", "merge", "json"]
 
@@ -59,6 +59,8 @@ def _merge_list(old: list[Any], new: list[Any], path: FieldPath, strategic: bool
     old_items, new_items = _by_name(old), _by_name(new)
     if not strategic or path[-1] not in _NAMED or old_items is None or new_items is None:
         raise _NotMergeableError
+    if old_items.keys() - new_items.keys() and new_items.keys() - old_items.keys():
+        raise _NotMergeableError  # a renamed item would lose what a snapshot omits
     # Naming the unchanged items too keeps the order: both tools put patched items first.
     return [
         {"name": name} | _merge(old_items.get(name), item, path, strategic)
@@ -67,13 +69,8 @@ def _merge_list(old: list[Any], new: list[Any], path: FieldPath, strategic: bool
 
 
 def _by_name(items: list[Any]) -> dict[str, Json] | None:
-    named = {item["name"]: item for item in items if _name(item)}
+    named = {item["name"]: item for item in items if name_of(item)}
     return named if len(named) == len(items) else None
-
-
-def _name(item: Any) -> str | None:
-    name = item.get("name") if isinstance(item, dict) else None
-    return name if isinstance(name, str) else None
 
 
 def _operations(old: Any, new: Any, pointer: str) -> Iterator[Json]:
@@ -94,24 +91,20 @@ def _operations(old: Any, new: Any, pointer: str) -> Iterator[Json]:
 
 def _list_operations(old: list[Any], new: list[Any], pointer: str) -> Iterator[Json]:
     # Reordered items are moved rather than written anew, which would lose what a snapshot omits.
-    origins = {j: i for i, j in align(old, new) if _name(old[i]) == _name(new[j])}
-    spare = {_name(item): i for i, item in enumerate(old) if i not in origins.values()}
-    for j, item in enumerate(new):
-        if j not in origins and _name(item) and _name(item) in spare:
-            origins[j] = spare.pop(_name(item))
+    came_from = origins(old, new)
     present: list[int | None] = list(range(len(old)))
     for i in reversed(range(len(old))):
-        if i not in origins.values():
+        if i not in came_from.values():
             yield from _tests(old[i], f"{pointer}/{i}")
             yield {"op": "remove", "path": f"{pointer}/{i}"}
             present.remove(i)
     for j, item in enumerate(new):
         place = f"{pointer}/{j}"
-        if j not in origins:
+        if j not in came_from:
             yield {"op": "add", "path": place, "value": item}
             present.insert(j, None)
             continue
-        was, at = old[origins[j]], present.index(origins[j])
+        was, at = old[came_from[j]], present.index(came_from[j])
         if at != j or not same(was, item):
             yield from _tests(was, f"{pointer}/{at}")
         if at != j:
@@ -122,7 +115,7 @@ def _list_operations(old: list[Any], new: list[Any], pointer: str) -> Iterator[J
 
 def _tests(item: Any, pointer: str) -> Iterator[Json]:
     """Make sure of an item by its name or else its scalars: the server may have added defaults."""
-    if name := _name(item):
+    if name := name_of(item):
         yield {"op": "test", "path": f"{pointer}/name", "value": name}
     elif isinstance(item, dict):
         for key, value in item.items():

@@ -30,11 +30,13 @@ _SET_BY_SERVER = (
     ("metadata", "annotations", "deployment.kubernetes.io/revision"),
     ("metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration"),
 )
+_PARTIAL = "# From a snapshot, which omits env, commands and more. Apply the patch, not this.\n"
 
 
 @dataclass(frozen=True, eq=False)
 class Patch:
     revision: Revision
+    context: str | None
 
     @property
     def key(self) -> ObjectKey:
@@ -81,7 +83,8 @@ class Patch:
     @cached_property
     def object_yaml(self) -> str:
         """The edited object, without the fields that the API server keeps."""
-        return clean_yaml(self.revision.body)
+        text = _clean_yaml(self.revision.body)
+        return _PARTIAL + text if "podgrid.io/stripped: " in text else text
 
     @cached_property
     def diff(self) -> str:
@@ -97,12 +100,13 @@ class Patch:
         version = self.revision.document.body["apiVersion"].rpartition("/")[2]
         resource = f"{kind}.{version}.{group}" if group else kind
         scope = [f"--namespace={namespace}"] if namespace else []
+        scope += [f"--context={self.context}"] if self.context else []
         # kubectl would take a leading dash for an option. No real kind has one.
         target = f"{resource.lower().lstrip('-')}/{name}"
         return ["kubectl", "patch", target, *scope, f"--type={self.type}"]
 
 
-def clean_yaml(body: Json) -> str:
+def _clean_yaml(body: Json) -> str:
     for path in _SET_BY_SERVER:
         body = with_value(body, path, None)
     if value_at(body, ("metadata", "annotations")) == {}:
@@ -111,7 +115,7 @@ def clean_yaml(body: Json) -> str:
 
 
 def object_diff(revision: Revision) -> str:
-    old, new = clean_yaml(revision.document.body), clean_yaml(revision.body)
+    old, new = _clean_yaml(revision.document.body), _clean_yaml(revision.body)
     return unified_diff(str(revision.document.key), old, [Splice(0, len(old), new)])
 
 

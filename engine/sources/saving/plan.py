@@ -29,14 +29,16 @@ class SavePlan:
         """`diff` for people: where a file is one long line, its objects are shown as YAML."""
         parts: list[str] = []
         for file in self.files:
-            changed = (line for line in file.diff.split("\n") if line.startswith(("+", "-")))
-            readable = all(len(line) <= _LONGEST_READABLE_LINE for line in changed)
+            readable = file.longest_changed_line <= _LONGEST_READABLE_LINE
             parts += [file.diff] if readable else map(object_diff, file.revisions)
         return "".join(parts + [patch.diff for patch in self.patches])
 
 
-def plan_save(revisions: Iterable[Revision]) -> SavePlan:
-    """Touches no file. Raises InputError if an edit cannot be written into its text."""
+def plan_save(revisions: Iterable[Revision], context: str | None = None) -> SavePlan:
+    """Touches no file. Raises InputError if an edit cannot be written into its text.
+
+    `context` is the kubeconfig context that the patches' commands should name.
+    """
     by_source: dict[TextSource, list[Revision]] = defaultdict(list)
     patches = []
     for document, body in {each.document: each.body for each in revisions}.items():
@@ -46,7 +48,7 @@ def plan_save(revisions: Iterable[Revision]) -> SavePlan:
         if isinstance(source, TextSource) and source.file:
             by_source[source].append(revision)
         else:
-            patches.append(Patch(revision))
+            patches.append(Patch(revision, context))
     files = (rewrite(source, source.file, own) for source, own in by_source.items() if source.file)
     return SavePlan(tuple(files), tuple(patches))
 

@@ -1,5 +1,6 @@
 """An object before and after its edits, and how the two versions correspond."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
@@ -20,7 +21,7 @@ class Revision:
 
 def same(left: Any, right: Any) -> bool:
     """Equality as JSON sees it: unlike in Python, `true` is not 1."""
-    return left is right or (left == right and _frozen(left) == _frozen(right))
+    return left is right or (left == right and _same_booleans(left, right))
 
 
 def without_nulls(value: Any) -> Any:
@@ -61,6 +62,26 @@ def alike(old: Any, new: Any) -> bool:
     return type(old) is type(new) and (same(old, new) or _likeness(_facts(old), _facts(new)) >= 0.3)
 
 
+def name_of(item: Any) -> str | None:
+    name = item.get("name") if isinstance(item, dict) else None
+    return name if isinstance(name, str) else None
+
+
+def origins(old: Sequence[Any], new: Sequence[Any]) -> dict[int, int]:
+    """For each index of `new`, the index that its item had in `old`, even if it has moved."""
+    unclaimed: dict[Any, list[int]] = defaultdict(list)
+    for i, item in enumerate(old):
+        unclaimed[name_of(item) or _frozen(item)].append(i)
+    found = {
+        j: indexes.pop(0)
+        for j, item in enumerate(new)
+        if (indexes := unclaimed[name_of(item) or _frozen(item)])
+    }
+    left = {i: old[i] for i in sorted(set(range(len(old))) - set(found.values()))}
+    arrived = {j: item for j, item in enumerate(new) if j not in found}
+    return found | {j: i for i, j in _most_alike(left, arrived)}
+
+
 def rebase(written: Any, old: Any, new: Any) -> Any:
     """Make the change from `old` to `new` in `written`.
 
@@ -68,19 +89,32 @@ def rebase(written: Any, old: Any, new: Any) -> Any:
     """
     if same(old, new):
         return written
-    if all(isinstance(value, dict) for value in (written, old, new)):
-        revised = {
-            key: rebase(written.get(key), old[key], value) if key in old else value
-            for key, value in new.items()
-        }
+    if not isinstance(new, dict | list) or type(written) is not type(new) or same(written, old):
+        return new
+    if isinstance(new, dict):
+        old = old if isinstance(old, dict) else {}
+        revised = {key: rebase(written.get(key), old.get(key), new[key]) for key in new}
         unloaded = {key: written[key] for key in written if key not in old and key not in new}
         return {key: value for key, value in (revised | unloaded).items() if value is not None}
-    if all(isinstance(value, list) for value in (written, old, new)) and len(written) == len(old):
-        items = list(new)
-        for i, j in align(old, new):
-            items[j] = rebase(written[i], old[i], new[j])
-        return items
-    return new
+    old = old if isinstance(old, list) else []
+    items, loaded_from = list(new), origins(written, old)
+    for j, i in origins(old, new).items():
+        if i in loaded_from:
+            items[j] = rebase(written[loaded_from[i]], old[i], new[j])
+    for index in sorted(set(range(len(written))) - set(loaded_from.values())):
+        items.insert(index, written[index])
+    return items
+
+
+def _same_booleans(left: Any, right: Any) -> bool:
+    """Of two equal values."""
+    if left is right:
+        return True
+    if isinstance(left, dict):
+        return all(map(_same_booleans, left.values(), map(right.get, left)))
+    if isinstance(left, list):
+        return all(map(_same_booleans, left, right))
+    return isinstance(left, bool) == isinstance(right, bool)
 
 
 def _frozen(value: Any) -> Any:

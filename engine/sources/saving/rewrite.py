@@ -13,7 +13,14 @@ from podgrid.engine.errors import InputError
 from podgrid.engine.model.paths import FieldPath, value_at, with_value
 from podgrid.engine.sources.json_text import decode, json_spans, looks_like_json
 from podgrid.engine.sources.saving.diff import unified_diff
-from podgrid.engine.sources.saving.lines import Splice, column, next_token, spliced
+from podgrid.engine.sources.saving.lines import (
+    Splice,
+    column,
+    line_start,
+    next_line,
+    next_token,
+    spliced,
+)
 from podgrid.engine.sources.saving.outline import Node, outline_json, outline_yaml
 from podgrid.engine.sources.saving.revision import Revision, rebase, same
 from podgrid.engine.sources.saving.splicer import splices_for
@@ -60,6 +67,12 @@ class FileRewrite:
             if self.old_data.startswith(mark):
                 return mark + self.new_text.encode(encoding)
         return self.new_text.encode(self._source.encoding)
+
+    @property
+    def longest_changed_line(self) -> int:
+        text = self.old_text
+        starts = (splice.start for splice in self._splices)
+        return max((next_line(text, at) - line_start(text, at) for at in starts), default=0)
 
     @cached_property
     def diff(self) -> str:

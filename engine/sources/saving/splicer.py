@@ -68,25 +68,31 @@ class _Splicer:
 
     def _revise(self, entry: Entry, wanted: Any, parent: Node) -> None:
         node = entry.node
-        if entry.key and entry.key.anchor and entry.key.kind == "scalar":
-            self._anchors[entry.key.anchor] = entry.name
-        if node.kind == "alias":
-            if not self._resolves(node, wanted):
-                self._replace(entry, wanted, parent)
-            return
-        unchanged = same(node.value, wanted)
-        if _editable(node, wanted) and (node.linked or not unchanged):
-            self._revise_entries(node, wanted)
-        elif node.kind == "scalar" and not unchanged and not takes_lines(wanted):
-            self._replace_scalar(node, wanted)
-        elif not unchanged or (node.entries and node.linked):
-            self._replace(entry, wanted, parent)
-            return
-        if node.anchor:
-            self._anchors[node.anchor] = wanted
+        if self._must_go(node, wanted):
+            if entry.key and not _stays_inline(node, wanted, parent):
+                self._replace_beneath_key(entry, entry.key, wanted)
+            else:
+                text = self._text
+                indent = margin(text, entry.start) if begins_line(text, entry.start) else None
+                self._put(node.start, node, self._style.flow(wanted, indent))
+        elif node.kind != "alias":
+            unchanged = same(node.value, wanted)
+            if node.kind == "scalar" and not unchanged:
+                self._replace_scalar(node, wanted)
+            elif node.entries and (node.linked or not unchanged):
+                self._revise_entries(node, wanted)
+            if node.anchor:
+                self._anchors[node.anchor] = wanted
 
-    def _resolves(self, alias: Node, wanted: Any) -> bool:
-        return alias.anchor in self._anchors and same(self._anchors[alias.anchor], wanted)
+    def _must_go(self, node: Node, wanted: Any) -> bool:
+        """Whether a value has to be written anew, rather than edited. Its anchor goes with it."""
+        if node.kind == "alias":
+            return node.anchor not in self._anchors or not same(self._anchors[node.anchor], wanted)
+        if node.kind == "scalar":
+            return takes_lines(wanted)
+        if not node.entries or node.style == ":":
+            return not same(node.value, wanted) or (bool(node.entries) and node.linked)
+        return type(wanted) is not type(node.value) or bool(node.value and not wanted)
 
     def _revise_entries(self, node: Node, wanted: Any) -> None:
         plan = self._plan_mapping if node.kind == "mapping" else self._plan_sequence
@@ -98,14 +104,25 @@ class _Splicer:
                 added.append(value)
             elif value is None:
                 removed.append(entry)
+            elif not entry.key and self._needs_new_item(entry.node, value.value, node):
+                removed.append(entry)
+                added.append(value)
             else:
                 self._close(node, Gap(before, removed, added, entry))
-                if entry.key and value.key != entry.name:
-                    renamed = self._style.scalar(value.key, entry.key.style)
-                    self._changes.append(Splice(entry.key.start, entry.key.end, renamed))
+                if entry.key:
+                    self._revise_key(entry.key, value.key)
                 self._revise(entry, value.value, node)
                 before, removed, added = entry, [], []
         self._close(node, Gap(before, removed, added, None))
+
+    def _revise_key(self, key: Node, name: str) -> None:
+        if name != key.value or self._must_go(key, name):
+            self._changes.append(Splice(key.start, key.end, self._style.scalar(name, key.style)))
+        elif key.anchor:
+            self._anchors[key.anchor] = name
+
+    def _needs_new_item(self, item: Node, wanted: Any, parent: Node) -> bool:
+        return self._must_go(item, wanted) and not _stays_inline(item, wanted, parent)
 
     def _close(self, node: Node, gap: Gap) -> None:
         if gap.removed or gap.added:
@@ -198,7 +215,7 @@ class _Splicer:
 
     def _literal(self, node: Node, start: int, wanted: Any) -> Splice | None:
         """New lines for a `|` scalar, if they need no other header."""
-        body = _LITERAL_BODY.match(self._text, start)
+        body = _LITERAL_BODY.match(self._text, start, node.end)
         if not body or not isinstance(wanted, str):
             return None
         content = wanted.rstrip("\n")
@@ -221,18 +238,6 @@ class _Splicer:
             written += header[len(header.partition(" #")[0].rstrip()) :]
         self._changes.append(Splice(start, node.end, written))
 
-    def _replace(self, entry: Entry, wanted: Any, parent: Node) -> None:
-        """Give an entry a value of another kind. Any anchor on the old value goes with it."""
-        text, node, style = self._text, entry.node, self._style
-        stays_flow = node.style in ("{", "[") and node.entries and node.start > entry.start
-        if parent.style or not (node.is_block or (takes_lines(wanted) and not stays_flow)):
-            indent = margin(text, entry.start) if begins_line(text, entry.start) else None
-            self._put(node.start, node, style.flow(wanted, indent))
-        elif entry.key:
-            self._replace_beneath_key(entry, entry.key, wanted)
-        else:
-            self._changes.append(Gap(None, [entry], [Addition(None, wanted)], None))
-
     def _replace_beneath_key(self, entry: Entry, key: Node, wanted: Any) -> None:
         text, node, style = self._text, entry.node, self._style
         colon = next_token(text, key.end) + 1
@@ -253,8 +258,7 @@ class _Splicer:
             self._changes.append(_Nested(at, indent + len(step), additions(wanted)))
 
 
-def _editable(node: Node, wanted: Any) -> bool:
-    """Whether a collection can reach `wanted` by changes to its entries."""
-    if not node.entries or node.style == ":" or type(wanted) is not type(node.value):
-        return False
-    return bool(wanted) or not node.value
+def _stays_inline(node: Node, wanted: Any, parent: Node) -> bool:
+    """Whether the value that replaces `node` is written in flow style, in its place."""
+    written_in_flow = bool(node.entries and node.style)
+    return bool(parent.style) or written_in_flow or not (node.is_block or takes_lines(wanted))

@@ -9,7 +9,7 @@ from typing import Any
 
 import yaml
 
-from podgrid.engine.sources.saving.lines import begins_line, column, line_end, margin
+from podgrid.engine.sources.saving.lines import begins_line, column, margin, next_line
 from podgrid.engine.sources.saving.outline import Entry, Node
 from podgrid.engine.sources.yaml_scalars import resolve
 
@@ -55,8 +55,7 @@ class Style:
 
 def style_of(text: str, root: Node) -> Style:
     """The habits of one object or, where it shows none, of its file."""
-    first_break = line_end(text, root.start)
-    newline = "\r\n" if text.startswith("\r", first_break) else "\n"
+    newline = "\r\n" if text.endswith("\r\n", 0, next_line(text, root.start)) else "\n"
     while root.kind == "sequence":
         root = next(entry.node for entry in root.entries if entry.node.entries)
     first = root.entries[0]
