@@ -2,6 +2,7 @@
 
 import re
 
+from podgrid.engine.admission.validation.names import LABEL_KEY, LABEL_VALUE, Syntax
 from podgrid.engine.errors import InputError
 from podgrid.engine.model.selectors import Requirement, Selector
 
@@ -14,10 +15,6 @@ _REQUIREMENT = re.compile(
 # A bracket that is never closed takes the rest, so that the message quotes all of it.
 _CLAUSE = re.compile(r"((?:[^,(]|\([^)]*\)?)*),?")
 _OPERATORS = {"=": "In", "==": "In", "!=": "NotIn", ">": "Gt", "<": "Lt"}
-_NAME = re.compile(r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?")
-_DNS_LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
-_PREFIX = re.compile(rf"{_DNS_LABEL}(?:\.{_DNS_LABEL})*")
-_NAME_RULE = "up to 63 letters, digits, '-', '_' or '.', with a letter or digit at each end"
 
 
 def parse_selector(text: str) -> Selector:
@@ -29,19 +26,10 @@ def parse_selector(text: str) -> Selector:
     return Selector(tuple(map(_requirement, clauses)))
 
 
-def checked_key(key: str) -> str:
-    prefix, slash, name = key.rpartition("/")
-    if slash and (len(prefix) > 253 or not _PREFIX.fullmatch(prefix)):
-        raise InputError(f"{key!r} is not a label key: before '/' comes a lower-case domain")
-    if not _NAME.fullmatch(name):
-        raise InputError(f"{key!r} is not a label key: its name takes {_NAME_RULE}")
-    return key
-
-
-def _checked_value(value: str) -> str:
-    if value and not _NAME.fullmatch(value):
-        raise InputError(f"{value!r} is not a label value, which takes {_NAME_RULE}")
-    return value
+def checked(word: str, syntax: Syntax) -> str:
+    if not syntax.allows(word):
+        raise InputError(f"{word!r} is not {syntax.description}")
+    return word
 
 
 def _requirement(clause: str) -> Requirement:
@@ -49,17 +37,18 @@ def _requirement(clause: str) -> Requirement:
     if not found:
         raise InputError(_diagnosis(clause))
     if found["absent"]:
-        return Requirement(checked_key(found["absent"]), "DoesNotExist")
+        return Requirement(checked(found["absent"], LABEL_KEY), "DoesNotExist")
     if not found["sign"] and not found["word"] and ":" in clause:
         raise InputError(_diagnosis(clause))
-    key = checked_key(found["key"])
+    key = checked(found["key"], LABEL_KEY)
     if found["word"]:
-        values = (_checked_value(value.strip()) for value in found["values"].split(","))
+        values = (checked(value.strip(), LABEL_VALUE) for value in found["values"].split(","))
         operator = "In" if found["word"] == "in" else "NotIn"
         return Requirement(key, operator, tuple(dict.fromkeys(values)))
     if not found["sign"]:
         return Requirement(key, "Exists")
-    requirement = Requirement(key, _OPERATORS[found["sign"]], (_checked_value(found["value"]),))
+    value = checked(found["value"], LABEL_VALUE)
+    requirement = Requirement(key, _OPERATORS[found["sign"]], (value,))
     if not requirement.well_formed:
         raise InputError(f"{clause!r} needs a whole number after {found['sign']}")
     return requirement

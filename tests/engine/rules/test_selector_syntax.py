@@ -39,11 +39,11 @@ def test_reads_kubectl_syntax(text, expected):
         ("!a=b", "is none of"),
         ("=b", "is none of"),
         ("a>b", "whole number"),
-        ("a='b'", "not a label value"),
-        ("a=" + "b" * 64, "not a label value"),
-        ("Example.com/a", "lower-case domain"),
-        ("a/b/c", "lower-case domain"),
-        ("-a", "not a label key"),
+        ("a='b'", "not a valid label value"),
+        ("a=" + "b" * 64, "not a valid label value"),
+        ("Example.com/a", "not a valid key"),
+        ("a/b/c", "not a valid key"),
+        ("-a", "not a valid key"),
     ],
 )
 def test_names_the_cause(text, cause):

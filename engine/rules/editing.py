@@ -1,0 +1,83 @@
+"""One-key changes to a rule. Each gives an edit, or raises InputError to say why not."""
+
+from dataclasses import replace
+from typing import Any
+
+from podgrid.engine.edits import Edit
+from podgrid.engine.errors import InputError
+from podgrid.engine.model.paths import value_at, with_value
+from podgrid.engine.model.refusal import RefusedError
+from podgrid.engine.rules.draft import revised
+from podgrid.engine.rules.fields import Field
+from podgrid.engine.rules.rule import Rule
+from podgrid.engine.session import Session
+
+
+def add_rule(session: Session, rule: Rule) -> Edit:
+    what = " ".join(f"{rule.strength or ''} {rule.kind.title}".split())
+    return revised(session, f"add {what}", rule, rule)
+
+
+def step_rule(session: Session, rule: Rule, *twins: Rule, delta: int) -> Edit:
+    dial = rule.dial
+    if dial is None:
+        raise InputError(f"There is no number to change in this {rule.kind.title}")
+    text = dial.stepped(dial.read(rule.value), delta)
+    if text == dial.read(rule.value):
+        return revised(session, "no change", rule, rule)
+    return revised(session, f"{dial.name} {text}", rule, with_text(rule, dial, text), *twins)
+
+
+def flip_rule(session: Session, rule: Rule, *twins: Rule) -> Edit:
+    """Make a required rule preferred, or the reverse."""
+    flipped = rule.kind.flipped(rule)
+    return revised(session, f"make {rule.kind.title} {flipped.strength}", rule, flipped, *twins)
+
+
+def switch_rule(session: Session, rule: Rule, *twins: Rule) -> Edit:
+    """Take a rule out of the manifest and onto the shelf, or put it back."""
+    if not rule.kind.removable:
+        raise InputError(f"The {rule.kind.title} cannot be switched off")
+    title = f"switch {'off' if rule.on else 'on'} {rule.kind.title}"
+    return revised(session, title, rule, replace(rule, on=not rule.on), *twins)
+
+
+def delete_rule(session: Session, rule: Rule, *twins: Rule) -> Edit:
+    if not rule.kind.removable:
+        raise InputError(f"The {rule.kind.title} cannot be deleted")
+    left = rule.kind.deleted(rule) if rule.on else None
+    return revised(session, f"delete {rule.kind.title}", rule, left, *twins)
+
+
+def accepted(session: Session, edit: Edit) -> Session:
+    """The session after the edit; InputError if the API server would refuse the result."""
+    edited = session.apply(edit)
+    try:
+        _ = edited.placement
+    except RefusedError as error:
+        # The full path would push the cause out of a narrow screen.
+        causes = (
+            str(replace(violation, path=violation.path[-1:]))
+            if violation.path and isinstance(violation.path[-1], str)
+            else violation.message
+            for violation in error.violations
+        )
+        raise InputError("; ".join(dict.fromkeys(causes))) from None
+    return edited
+
+
+def is_empty(edit: Edit) -> bool:
+    return not edit.changes and not edit.shelves
+
+
+def with_text(rule: Rule, field: Field, text: str) -> Rule:
+    return with_field(rule, field, field.parse(text.strip(), value_at(rule.value, field.path)))
+
+
+def with_field(rule: Rule, field: Field, value: Any) -> Rule:
+    changed = with_value(rule.value, field.path, value)
+    parent = field.path[:-1]
+    # An affinity term must stay in its wrapper, however empty.
+    if parent and not rule.kind.listed and changed != rule.value and not value_at(changed, parent):
+        changed = with_value(changed, parent, None)
+    return replace(rule, value=changed)

@@ -1,0 +1,120 @@
+"""A rule as lines of text to fill in, and the edit that they amount to."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from podgrid.engine.edits import Edit
+from podgrid.engine.errors import InputError
+from podgrid.engine.rules.completion import Completions
+from podgrid.engine.rules.draft import revised
+from podgrid.engine.rules.editing import accepted, add_rule, with_field, with_text
+from podgrid.engine.rules.fields import Choice, Field, Texts
+from podgrid.engine.rules.kinds import REQUESTS
+from podgrid.engine.rules.kinds.weighted import FULL_WEIGHT, STRENGTH, WEIGHT
+from podgrid.engine.rules.listing import twins_of
+from podgrid.engine.rules.rule import Matches, Rule, Strength
+from podgrid.engine.rules.vocabulary import Vocabulary
+from podgrid.engine.session import Session
+from podgrid.engine.text import listed
+
+_STRENGTH = Choice(
+    name=STRENGTH,
+    path=(),
+    help="A required rule leaves a pod Pending; a preferred one gives way",
+    options=tuple(Strength),
+)
+_SCOPE = "apply to"
+_THIS_ONE = "only this one"
+
+
+class Problem(NamedTuple):
+    message: str
+    # The name of the field at fault, if it is one field.
+    field: str | None = None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Either an edit that the API server would take, or a problem."""
+
+    edit: Edit | None = None
+    problem: Problem | None = None
+    matches: Matches | None = None
+
+
+class Form:
+    def __init__(self, session: Session, rule: Rule) -> None:
+        self._session = session
+        self._rule = rule
+        self._twins = twins_of(session, rule)
+        self._vocabulary = Vocabulary(session, rule.workload)
+        own = rule.kind.fields(rule)
+        self.fields: list[Field] = list(own)
+        self.initial = {field.name: field.read(rule.value) for field in own}
+        self.main_field = rule.kind.main_field or own[0].name
+        if rule.strength:
+            self.fields.insert(0, _STRENGTH)
+            self.initial[STRENGTH] = rule.strength
+        if WEIGHT in own and rule.strength is Strength.REQUIRED:
+            self.initial[WEIGHT.name] = self.initial[WEIGHT.name] or str(FULL_WEIGHT)
+        if self._twins:
+            everyone = f"all {len(self._twins) + 1} workloads"
+            names = listed(twin.workload.title for twin in self._twins)
+            options = (everyone, _THIS_ONE)
+            help_text = f"The same constraint is in {names}"
+            self.fields.insert(0, Choice(name=_SCOPE, path=(), help=help_text, options=options))
+            self.initial[_SCOPE] = everyone
+
+    @property
+    def title(self) -> str:
+        rule = self._rule
+        owner = f" of {REQUESTS.owner(rule.workload, rule.home)}" if rule.kind is REQUESTS else ""
+        verb = "Add" if rule.slot is None else "Edit"
+        return f"{verb} {rule.kind.title}{owner}: {rule.workload.title}"
+
+    def complete(self, field: Field, typed: str, texts: Texts) -> Completions:
+        """`typed` is the field's text up to the cursor."""
+        return field.complete(typed, self._vocabulary, texts)
+
+    def outcome(self, texts: Texts) -> Outcome:
+        """`texts` holds every field, or only those that differ from `initial`."""
+        texts = {**self.initial, **texts}
+        rule, problems = self._filled(texts)
+        counted = all(problem.field != self.main_field for problem in problems)
+        matches = rule.kind.matches(self._session, rule) if counted else None
+        if problems:
+            return Outcome(problem=problems[0], matches=matches)
+        try:
+            edit = self._edit(rule, texts)
+            accepted(self._session, edit)
+        except InputError as error:
+            return Outcome(problem=Problem(str(error)), matches=matches)
+        return Outcome(edit, matches=matches)
+
+    def _filled(self, texts: Texts) -> tuple[Rule, list[Problem]]:
+        rule, problems = self._rule, []
+        if texts.get(STRENGTH) != rule.strength:
+            rule = rule.kind.flipped(rule)
+        for field in rule.kind.fields(rule):
+            text = texts[field.name].strip()
+            try:
+                if not field.applies(texts):
+                    rule = with_field(rule, field, None)
+                # A field that was left alone keeps its spelling, unless it must not be blank.
+                elif text != field.read(rule.value) or not (text or field.blank):
+                    rule = with_text(rule, field, text)
+            except InputError as error:
+                problems.append(Problem(f"{field.name}: {error}", field.name))
+        return rule, problems
+
+    def _edit(self, rule: Rule, texts: Texts) -> Edit:
+        if rule.slot is None:
+            return add_rule(self._session, rule)
+        twins = () if texts.get(_SCOPE) == _THIS_ONE else self._twins
+        changed = [
+            f"{field.name} {texts[field.name].strip() or field.blank}"
+            for field in self.fields
+            if field.name != _SCOPE and texts[field.name].strip() != self.initial[field.name]
+        ]
+        title = changed[0] if len(changed) == 1 else f"change {rule.kind.title}"
+        return revised(self._session, title, self._rule, rule, *twins)

@@ -1,0 +1,166 @@
+"""Rules about which nodes a pod may use."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from podgrid.engine.admission.validation.names import LABEL_VALUE
+from podgrid.engine.model.node import Node
+from podgrid.engine.model.paths import FieldPath
+from podgrid.engine.model.podspec import PREFERRED, REQUIRED, Toleration
+from podgrid.engine.model.selectors import NodeSelectorTerm, Selector
+from podgrid.engine.model.workload import Workload
+from podgrid.engine.rules.fields import ANY, Choice, Field, Number, Word
+from podgrid.engine.rules.kinds.weighted import WEIGHT, WeightedKind
+from podgrid.engine.rules.rule import Kind, Matches, Rule, Strength
+from podgrid.engine.rules.selector_fields import EqualitiesField, ExpressionsField, lenient
+from podgrid.engine.session import Session
+
+_NODE_SELECTOR = EqualitiesField(
+    name="node labels",
+    path=(),
+    help="key=value,key=value: a node must have them all",
+    labels=lambda words: words.node_labels,
+)
+
+
+class NodeSelectorKind(Kind):
+    name = "nodes"
+    title = "node selector"
+    listed = False
+
+    def homes(self, workload: Workload) -> Sequence[FieldPath]:
+        return (("spec", "nodeSelector"),)
+
+    def fields(self, rule: Rule) -> Sequence[Field]:
+        return (_NODE_SELECTOR,)
+
+    def summary(self, rule: Rule) -> str:
+        return _NODE_SELECTOR.read(rule.value)
+
+    def matches(self, session: Session, rule: Rule) -> Matches | None:
+        labels = lenient(rule.value, dict[str, str])
+        if not labels:
+            return None
+        selector = Selector.of(labels)
+        return Matches(sum(selector.matches(n.labels) for n in session.placement.nodes), "node")
+
+
+class NodeAffinityKind(WeightedKind):
+    """Each of the required terms, of which one must hold, is a rule of its own."""
+
+    name = "nodes"
+    title = "node affinity"
+    main_field = "node labels"
+    required_home = ("spec", "affinity", "nodeAffinity", REQUIRED, "nodeSelectorTerms")
+    preferred_home = ("spec", "affinity", "nodeAffinity", PREFERRED)
+    wrapper = "preference"
+
+    def fields(self, rule: Rule) -> Sequence[Field]:
+        labels = ExpressionsField(
+            name=self.main_field,
+            path=(*self.term_path(rule), "matchExpressions"),
+            help="All must hold: a=b, a!=b, a in (b,c), a notin (b,c), a, !a, a>1, a<9",
+            blank="any" if self.term(rule).get("matchFields") else "",
+            labels=lambda words: words.node_labels,
+        )
+        return labels, WEIGHT
+
+    def summary(self, rule: Rule) -> str:
+        term = lenient(self.term(rule), NodeSelectorTerm)
+        text = str(self.term(rule)) if term is None else str(term) or "no node"
+        return f"or {text}" if rule.slot and rule.strength is Strength.REQUIRED else text
+
+    def joined(self, rule: Rule, neighbour: Any) -> Any:
+        # As one more alternative, a preference made required would loosen the others.
+        if rule.strength is not Strength.REQUIRED or not isinstance(neighbour, dict):
+            return None
+        joined = dict(neighbour)
+        for name, added in rule.value.items():
+            present = neighbour.get(name, [])
+            if isinstance(added, list) and isinstance(present, list):
+                joined[name] = present + [each for each in added if each not in present]
+        return joined
+
+    def matches(self, session: Session, rule: Rule) -> Matches | None:
+        term = lenient(self.term(rule), NodeSelectorTerm)
+        if term is None or not term.requirements:
+            return None
+        labels, fields = Selector(term.match_expressions), Selector(term.match_fields)
+
+        def fits(node: Node) -> bool:
+            return labels.matches(node.labels) and fields.matches({"metadata.name": node.name})
+
+        return Matches(sum(map(fits, session.placement.nodes)), "node")
+
+
+_TOLERATION = (
+    Word(
+        name="taint key",
+        path=("key",),
+        help="Blank, with Exists, tolerates every taint",
+        blank="any",
+        words=lambda words, _: (taint.key for taint in words.taints),
+    ),
+    Choice(
+        name="operator",
+        path=("operator",),
+        help="Exists takes any value",
+        blank="Equal",
+        options=("Equal", "Exists"),
+    ),
+    Word(
+        name="value",
+        path=("value",),
+        help="The taint's value",
+        blank="empty",
+        needs=("operator", "Equal"),
+        syntax=LABEL_VALUE,
+        words=lambda words, texts: (
+            taint.value for taint in words.taints if taint.value and taint.key == texts["taint key"]
+        ),
+    ),
+    Choice(
+        name="effect",
+        path=("effect",),
+        help="The taint's effect",
+        blank=ANY,
+        options=(ANY, "NoSchedule", "PreferNoSchedule", "NoExecute"),
+    ),
+    Number(
+        name="tolerationSeconds",
+        path=("tolerationSeconds",),
+        help="How long a running pod stays after the taint appears",
+        blank="forever",
+        needs=("effect", "NoExecute"),
+        stride=60,
+    ),
+)
+
+
+class TolerationKind(Kind):
+    name = "tolerate"
+    title = "toleration"
+
+    def homes(self, workload: Workload) -> Sequence[FieldPath]:
+        return (("spec", "tolerations"),)
+
+    def fields(self, rule: Rule) -> Sequence[Field]:
+        return _TOLERATION
+
+    def summary(self, rule: Rule) -> str:
+        written = lenient(rule.value, Toleration)
+        if written is None:
+            return str(rule.value)
+        value = f"={written.value}" if written.value else ""
+        effect = f":{written.effect}" if written.effect else ""
+        return f"{written.key or 'any taint'}{value}{effect}"
+
+    def dial(self, rule: Rule) -> Field | None:
+        return _TOLERATION[-1] if "tolerationSeconds" in rule.value else None
+
+    def matches(self, session: Session, rule: Rule) -> Matches | None:
+        written = lenient(rule.value, Toleration)
+        if written is None:
+            return None
+        nodes = session.placement.nodes
+        return Matches(sum(any(map(written.tolerates, node.taints)) for node in nodes), "node")

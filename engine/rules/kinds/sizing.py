@@ -1,0 +1,131 @@
+"""How many pods there are, how large, and how important."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from podgrid.engine.admission.validation.names import SUBDOMAIN
+from podgrid.engine.model.paths import FieldPath, Json, value_at, with_value
+from podgrid.engine.model.workload import Location, Workload
+from podgrid.engine.rules.fields import Amount, Field, Number, Word
+from podgrid.engine.rules.rule import Kind, Rule
+from podgrid.engine.workloads.expansion import MOST_REPLICAS
+
+_REPLICAS = Number(name="replicas", path=(), help="How many pods to run", high=MOST_REPLICAS)
+_PRIORITY_CLASS = Word(
+    name="priorityClassName",
+    path=(),
+    help="A pod of higher priority goes first, and may evict others",
+    syntax=SUBDOMAIN,
+    words=lambda words, _: words.priority_classes,
+)
+_PARTS = {
+    "requests": ("", "What the scheduler reserves on the node. Blank takes the limit, if any"),
+    "limits": (" limit", "No request may exceed its limit"),
+}
+
+
+class ReplicasKind(Kind):
+    name = "replicas"
+    title = "replica count"
+    listed = False
+    removable = False
+
+    def homes(self, workload: Workload) -> Sequence[FieldPath]:
+        return () if workload.per_node or workload.kind == "Pod" else (("replicas",),)
+
+    def locate(self, workload: Workload, home: FieldPath) -> Location | None:
+        return workload.replicas_at
+
+    def effective(self, workload: Workload, home: FieldPath) -> Any:
+        return None if workload.replicas_at else workload.controller.replicas
+
+    def implied(self, workload: Workload) -> Any:
+        return workload.controller.replicas
+
+    def fields(self, rule: Rule) -> Sequence[Field]:
+        return (_REPLICAS,)
+
+    def summary(self, rule: Rule) -> str:
+        return ""
+
+    def dial(self, rule: Rule) -> Field:
+        return _REPLICAS
+
+
+class PriorityKind(Kind):
+    name = "priority"
+    title = "priority class"
+    listed = False
+
+    def homes(self, workload: Workload) -> Sequence[FieldPath]:
+        return (("spec", "priorityClassName"),)
+
+    def fields(self, rule: Rule) -> Sequence[Field]:
+        return (_PRIORITY_CLASS,)
+
+    def summary(self, rule: Rule) -> str:
+        return str(rule.value)
+
+
+class RequestsKind(Kind):
+    """One container's `resources`. Limits belong to it, as they bound and default the requests."""
+
+    name = "requests"
+    title = "requests"
+    listed = False
+
+    def homes(self, workload: Workload) -> Sequence[FieldPath]:
+        homes: list[FieldPath] = []
+        for group in ("containers", "initContainers"):
+            containers = value_at(workload.template, ("spec", group))
+            count = len(containers) if isinstance(containers, list) else 0
+            homes += [("spec", group, index, "resources") for index in range(count)]
+        pod_level = ("spec", "resources")
+        return [*homes, pod_level] if value_at(workload.template, pod_level) else homes
+
+    def owner(self, workload: Workload, home: FieldPath) -> str:
+        """The name of the container."""
+        return str(value_at(workload.template, (*home[:-1], "name"), "the whole pod"))
+
+    def fields(self, rule: Rule) -> Sequence[Field]:
+        written = [name for part in _PARTS for name in _amounts(rule, part)]
+        return [
+            _amount(part, name)
+            for part in _PARTS
+            for name in dict.fromkeys(["cpu", "memory", *written])
+        ]
+
+    def summary(self, rule: Rule) -> str:
+        part = "requests" if _amounts(rule, "requests") else "limits"
+        dial = self.dial(rule)
+        words = [
+            f"{name} {amount}"
+            for name, amount in _amounts(rule, part).items()
+            if not dial or (part, name) != dial.path
+        ]
+        if part == "limits":
+            words.insert(0, "as its limits:")
+        if len(self.homes(rule.workload)) > 1:
+            words.insert(0, self.owner(rule.workload, rule.home))
+        return "  ".join(words)
+
+    def dial(self, rule: Rule) -> Field | None:
+        requests = _amounts(rule, "requests")
+        name = next((name for name in ("cpu", "memory", *requests) if name in requests), None)
+        return _amount("requests", name) if name else None
+
+    def deleted(self, rule: Rule) -> Rule | None:
+        if not _amounts(rule, "requests"):
+            return None
+        return replace(rule, value=with_value(rule.value, ("requests",), None))
+
+
+def _amounts(rule: Rule, part: str) -> Json:
+    amounts = value_at(rule.value, (part,))
+    return amounts if isinstance(amounts, dict) else {}
+
+
+def _amount(part: str, resource: str) -> Amount:
+    suffix, help_text = _PARTS[part]
+    return Amount(name=resource + suffix, path=(part, resource), help=help_text, blank="none")

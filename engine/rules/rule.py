@@ -1,0 +1,109 @@
+"""One placement rule of one workload, and what every kind of rule can do."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+from podgrid.engine.errors import InputError
+from podgrid.engine.model.paths import FieldPath, value_at
+from podgrid.engine.model.workload import Location, Workload
+from podgrid.engine.rules.fields import Field
+from podgrid.engine.session import Session
+from podgrid.engine.text import counted
+
+
+class Strength(StrEnum):
+    REQUIRED = "required"
+    PREFERRED = "preferred"
+
+
+class Matches(NamedTuple):
+    number: int
+    noun: str
+
+    def __str__(self) -> str:
+        return counted(self.number, self.noun)
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    kind: "Kind"
+    workload: Workload
+    # The list that it is an entry of, or the field that it is, within the pod template.
+    home: FieldPath
+    # As written.
+    value: Any
+    # Its place among the rules of that home, counting those that are off. None until it is added.
+    slot: int | None = None
+    on: bool = True
+    # Why it cannot be edited, if so.
+    read_only: str = ""
+    # The rest is filled in by `rules_of`. A rule that is off, or not the user's, is nowhere.
+    location: Location | None = None
+    matches: Matches | None = None
+
+    @property
+    def strength(self) -> Strength | None:
+        return self.kind.strength(self)
+
+    @property
+    def summary(self) -> str:
+        return self.kind.summary(self)
+
+    @property
+    def dial(self) -> Field | None:
+        """The field that + and − change."""
+        return self.kind.dial(self)
+
+
+class Kind:
+    # For a row, and for a sentence.
+    name: str
+    title: str
+    # Whether a home is a list of rules.
+    listed = True
+    # Whether it can be switched off and deleted.
+    removable = True
+    # The field that a form starts in.
+    main_field = ""
+
+    def homes(self, workload: Workload) -> Sequence[FieldPath]:
+        raise NotImplementedError
+
+    def fields(self, rule: Rule) -> Sequence[Field]:
+        raise NotImplementedError
+
+    def summary(self, rule: Rule) -> str:
+        raise NotImplementedError
+
+    def locate(self, workload: Workload, home: FieldPath) -> Location | None:
+        return workload.locate(home)
+
+    def effective(self, workload: Workload, home: FieldPath) -> Any:
+        """What the pods get, whoever wrote it."""
+        return value_at(workload.template, home)
+
+    def implied(self, workload: Workload) -> Any:
+        """What counts as the user's own value where none is written."""
+        return None
+
+    def strength(self, rule: Rule) -> Strength | None:
+        return None
+
+    def flipped(self, rule: Rule) -> Rule:
+        raise InputError(f"The {self.title} has no required and preferred forms")
+
+    def joined(self, rule: Rule, neighbour: Any) -> Any:
+        """`neighbour` with a flipped rule folded in, if it must not just stand beside it."""
+        return None
+
+    def deleted(self, rule: Rule) -> Rule | None:
+        """What deleting it leaves."""
+        return None
+
+    def dial(self, rule: Rule) -> Field | None:
+        return None
+
+    def matches(self, session: Session, rule: Rule) -> Matches | None:
+        return None

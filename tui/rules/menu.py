@@ -1,0 +1,110 @@
+"""A choice among a few things, or among thousands with a filter."""
+
+from collections.abc import Callable, Sequence
+from typing import Generic, NamedTuple, TypeVar
+
+from textual import events, on
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.content import Content
+from textual.widgets import Input
+
+from podgrid.tui.line_list import LineList, clickable
+from podgrid.tui.rules.sheet import Sheet
+from podgrid.tui.rules.wording import plain
+
+T = TypeVar("T")
+
+_WIDEST_TITLE = 48
+
+
+class Item(NamedTuple, Generic[T]):
+    title: str
+    detail: str
+    value: T
+
+
+class _Items(LineList[Item[T]]):
+    def __init__(self, items: Sequence[Item[T]]) -> None:
+        super().__init__()
+        self._title_width = min(_WIDEST_TITLE, max(len(item.title) for item in items)) + 1
+        self.set_rows(items)
+
+    def render_row(self, row: Item[T], width: int) -> Content:
+        line = plain(row.title.ljust(self._title_width)) + plain(f" {row.detail}", "$text-muted")
+        return clickable(line.truncate(width, ellipsis=True, pad=True), "select")
+
+
+class Menu(Sheet[T]):
+    # On the screen, so that they also work from the filter, and before the list has the focus.
+    BINDINGS = [
+        Binding("enter", "choose", "choose"),
+        Binding("up", "move(-1)", "up", show=False),
+        Binding("down", "move(1)", "down", show=False),
+        Binding("pageup", "move(-8)", "page up", show=False),
+        Binding("pagedown", "move(8)", "page down", show=False),
+    ]
+
+    def __init__(
+        self,
+        title: str,
+        items: Sequence[Item[T]],
+        on_highlight: Callable[[T], None],
+        *,
+        filtered: bool = False,
+    ) -> None:
+        super().__init__()
+        self._title = title
+        self._items = items
+        self._on_highlight = on_highlight
+        self._filtered = filtered
+        self._list = _Items(items)
+        self._list.can_focus = not filtered
+        self._highlighted: Item[T] | None = None
+
+    def compose(self) -> ComposeResult:
+        with self.frame(self._title, ("enter", "choose", "choose"), ("esc", "cancel", "cancel")):
+            if self._filtered:
+                yield Input(placeholder="type to filter", compact=True)
+            yield self._list
+
+    def on_mount(self) -> None:
+        # The frame keeps this height while the filter narrows the list.
+        self._list.styles.height = min(
+            len(self._items), self.app.size.height // 2 - 2 - self._filtered
+        )
+        self.call_after_refresh(self._announce)
+
+    def on_click(self, event: events.Click) -> None:  # type: ignore[override]
+        if event.widget is self:
+            self.action_cancel()
+        elif event.widget is self._list:
+            event.prevent_default()
+
+    def action_move(self, rows: int) -> None:
+        self._list.action_move(rows)
+
+    @on(Input.Submitted)
+    @on(LineList.Selected)
+    def action_choose(self) -> None:
+        if item := self._list.current:
+            self.finish(item.value)
+
+    @on(Input.Changed)
+    def _filter(self, event: Input.Changed) -> None:
+        words = event.value.lower().split()
+        found = [
+            item
+            for item in self._items
+            if all(word in f"{item.title} {item.detail}".lower() for word in words)
+        ]
+        found.sort(key=lambda item: item.title.lower() not in words)
+        self._list.set_rows(found, 0)
+        self._announce()
+
+    @on(LineList.Highlighted)
+    def _announce(self) -> None:
+        item = self._list.current
+        if item and item is not self._highlighted and self.is_active:
+            self._highlighted = item
+            self._on_highlight(item.value)

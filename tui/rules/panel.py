@@ -1,0 +1,255 @@
+"""The selected workload's rules, one to a row."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import TypeVar
+
+from textual.binding import Binding
+from textual.content import Content
+
+from podgrid.engine.edits import Edit
+from podgrid.engine.errors import InputError
+from podgrid.engine.model.workload import Workload
+from podgrid.engine.rules import editing
+from podgrid.engine.rules.form import Form
+from podgrid.engine.rules.listing import NO_MANIFEST, rules_of, twins_of
+from podgrid.engine.rules.offers import Offer, Step, neighbours_of, offers_for
+from podgrid.engine.rules.raw_yaml import placement_yaml, yaml_edit
+from podgrid.engine.rules.rule import Rule
+from podgrid.engine.session import Session
+from podgrid.engine.text import listed, printable
+from podgrid.tui.line_list import LineList, clickable
+from podgrid.tui.messages import EditRequested, PreviewRequested
+from podgrid.tui.rules.external_editor import edit_externally
+from podgrid.tui.rules.form_screen import FormScreen
+from podgrid.tui.rules.menu import Item, Menu
+from podgrid.tui.rules.rows import rule_line, whereabouts
+from podgrid.tui.rules.sheet import Sheet
+from podgrid.tui.rules.wording import plain
+from podgrid.tui.rules.yaml_screen import YamlScreen
+
+T = TypeVar("T")
+
+_ADD_ROW = "+ add a rule"
+_UNCHANGEABLE = "read-only"
+
+
+class RulesPanel(LineList[Rule | str]):
+    """Posts EditRequested and PreviewRequested, and only for edits that would be accepted."""
+
+    BINDINGS = [
+        Binding("a", "add", "add"),
+        Binding("enter", "select", "edit"),
+        Binding("plus,equals_sign", "step(1)", "change", key_display="+/-"),
+        Binding("minus", "step(-1)", "decrease", show=False),
+        Binding("space", "switch", "on/off"),
+        Binding("r", "flip", "required/preferred"),
+        Binding("x,delete", "delete", "delete"),
+        Binding("y", "edit_yaml", "edit as YAML", show=False),
+        Binding("e", "external_editor", "edit in $EDITOR", show=False),
+    ]
+
+    _session: Session
+
+    def __init__(self, *, id: str | None = None) -> None:
+        super().__init__(id=id)
+        self._workload: Workload | None = None
+        self.border_title = "Rules"
+
+    def show(self, session: Session, workload_id: str | None) -> None:
+        previous = self._workload
+        self._session = session
+        self._workload = workload = session.cluster.workloads.get(workload_id or "")
+        self.border_title = plain(f"Rules: {workload.title}" if workload else "Rules")
+        if workload is None:
+            self.set_rows([])
+        else:
+            rules = rules_of(session, workload.id)
+            cursor = self._changed_row(rules) if previous and previous.id == workload.id else 0
+            self.set_rows([*rules, _ADD_ROW if workload.document else _UNCHANGEABLE], cursor)
+        self._describe()
+
+    def render_row(self, row: Rule | str, width: int) -> Content:
+        if isinstance(row, Rule):
+            return rule_line(row, width)
+        if row == _ADD_ROW:
+            return clickable(plain(row, "$text-success"), "add")
+        return plain(f"{row}: {NO_MANIFEST}", "$text-muted")
+
+    def on_line_list_highlighted(self, event: LineList.Highlighted) -> None:
+        event.stop()
+        self._describe()
+
+    def action_select(self) -> None:
+        if not isinstance(rule := self.current, Rule):
+            self.action_add()
+        elif rule.read_only:
+            self._refuse(f"This {rule.kind.title} is read-only: {rule.read_only}")
+        else:
+            self._fill_in(self._session, rule)
+
+    def action_step(self, delta: int) -> None:
+        self._change(partial(editing.step_rule, delta=delta))
+
+    def action_switch(self) -> None:
+        self._change(editing.switch_rule)
+
+    def action_flip(self) -> None:
+        self._change(editing.flip_rule)
+
+    def action_delete(self) -> None:
+        self._change(editing.delete_rule)
+
+    def action_add(self) -> None:
+        if not (workload := self._editable_workload()):
+            return
+        session = self._session
+        items = [Item(offer.title, offer.detail, offer) for offer in offers_for(session, workload)]
+        if not items:
+            self._refuse(f"A {workload.kind} has no field for a placement rule")
+            return
+
+        def preview(offer: Offer) -> None:
+            if offer.step is Step.ADD:
+                self._preview_addition(session, partial(offer.build, workload))
+            else:
+                self._preview(None)
+
+        menu = Menu(f"Add a rule: {workload.title}", items, preview)
+        self._open(menu, partial(self._take, session, workload))
+
+    def action_edit_yaml(self) -> None:
+        if self._workload:
+            self._open(YamlScreen(self._session, self._workload, self._preview), self._request)
+
+    def action_external_editor(self) -> None:
+        if not (workload := self._editable_workload()):
+            return
+        session, written = self._session, placement_yaml(workload)
+        with self._refusing():
+            text, confirmed = edit_externally(self.app, written)
+            if text == written or not text.strip():
+                self.notify("No change")
+                return
+            with suppress(InputError):
+                if confirmed:
+                    self._submit(session, yaml_edit(session, workload, text))
+                    return
+            # It stays on screen, with the reason, to be mended or discarded.
+            self._open(YamlScreen(session, workload, self._preview, text), self._request)
+
+    def _take(self, session: Session, workload: Workload, offer: Offer) -> None:
+        if offer.step is Step.FILL_IN:
+            self._fill_in(session, offer.build(workload))
+        elif offer.step is Step.ADD:
+            self._add(session, offer, workload)
+        elif others := neighbours_of(session, workload):
+            menu = Menu(
+                offer.title,
+                [Item(each.title, f"{each.kind} in {each.namespace}", each) for each in others],
+                lambda other: self._preview_addition(session, partial(offer.build, other)),
+                filtered=True,
+            )
+            self._open(menu, partial(self._add, session, offer))
+        else:
+            self._refuse("There is no other workload")
+
+    def _add(self, session: Session, offer: Offer, target: Workload) -> None:
+        """A preset that exists already, or would be refused, opens as a form."""
+        with self._refusing():
+            rule = offer.build(target)
+            with suppress(InputError):
+                if rule.slot is None:
+                    self._submit(session, editing.add_rule(session, rule))
+                    return
+            self._fill_in(session, rule)
+
+    def _fill_in(self, session: Session, rule: Rule) -> None:
+        self._open(FormScreen(Form(session, rule), self._preview), self._request)
+
+    def _change(self, make: Callable[..., Edit]) -> None:
+        if not isinstance(rule := self.current, Rule):
+            return
+        session = self._session
+        with self._refusing():
+            alone = make(session, rule)
+            if editing.is_empty(alone) or not (twins := twins_of(session, rule)):
+                self._submit(session, alone)
+                return
+            names = listed(each.workload.title for each in (rule, *twins))
+            items = [
+                Item(f"All {len(twins) + 1} workloads", names, make(session, rule, *twins)),
+                Item("Only this one", rule.workload.title, alone),
+            ]
+            menu = Menu("Apply to", items, lambda edit: self._preview_if_accepted(session, edit))
+            self._open(menu, partial(self._submit, session))
+
+    def _submit(self, session: Session, edit: Edit) -> None:
+        if editing.is_empty(edit):
+            return
+        edited = editing.accepted(session, edit)
+        self.post_message(EditRequested(edit))
+        # A key that is already queued must act on the result, not on the rows that it replaces.
+        self.show(edited, self._workload.id if self._workload else None)
+
+    def _request(self, edit: Edit) -> None:
+        if not editing.is_empty(edit):
+            self.post_message(EditRequested(edit))
+
+    def _open(self, sheet: Sheet[T], then: Callable[[T], None]) -> None:
+        def closed(result: T | None) -> None:
+            self._preview(None)
+            if result is not None:
+                with self._refusing():
+                    then(result)
+
+        self.app.push_screen(sheet, closed)
+
+    def _preview(self, edit: Edit | None) -> None:
+        self.post_message(PreviewRequested(None if edit and editing.is_empty(edit) else edit))
+
+    def _preview_addition(self, session: Session, build: Callable[[], Rule]) -> None:
+        try:
+            rule = build()
+            self._preview_if_accepted(session, editing.add_rule(session, rule))
+        except InputError:
+            self._preview(None)
+
+    def _preview_if_accepted(self, session: Session, edit: Edit) -> None:
+        try:
+            editing.accepted(session, edit)
+        except InputError:
+            self._preview(None)
+        else:
+            self._preview(edit)
+
+    def _editable_workload(self) -> Workload | None:
+        if self._workload and self._workload.document is None:
+            self._refuse(f"{self._workload.title} is read-only: {NO_MANIFEST}")
+            return None
+        return self._workload
+
+    def _changed_row(self, rules: Sequence[Rule]) -> int | None:
+        """The cursor follows a rule that was added, changed or moved, and otherwise stays."""
+        before = [(r.home, r.value) for r in self.rows if isinstance(r, Rule)]
+        changed = [
+            index
+            for index, rule in enumerate(rules)
+            if not rule.read_only and (rule.home, rule.value) not in before
+        ]
+        return changed[0] if changed and self.cursor not in changed else None
+
+    def _describe(self) -> None:
+        rule = self.current
+        self.border_subtitle = plain(whereabouts(rule)) if isinstance(rule, Rule) else ""
+
+    @contextmanager
+    def _refusing(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            self._refuse(str(error))
+
+    def _refuse(self, reason: str) -> None:
+        self.notify(printable(reason), severity="warning", markup=False)

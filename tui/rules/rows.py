@@ -1,0 +1,97 @@
+"""A rule as one line."""
+
+from textual.content import Content
+
+from podgrid.engine.rules.kinds import APART, NEAR, SPREAD
+from podgrid.engine.rules.listing import BY_OPERATOR
+from podgrid.engine.rules.rule import Rule, Strength
+from podgrid.tui.line_list import clickable
+from podgrid.tui.rules.wording import plain
+
+_ROOMY = 56
+_NAME_WIDTH = 9
+_BRIEF = {
+    "required": "req.",
+    "preferred": "pref",
+    "maxSkew": "skew",
+    "weight": "wt",
+    "maxSurge": "surge",
+    "maxUnavailable": "unavailable",
+    "tolerationSeconds": "for",
+}
+# A detail is dropped rather than cut to less than this.
+_SHORTEST_DETAIL = 8
+
+
+def rule_line(rule: Rule, width: int) -> Content:
+    roomy = width >= _ROOMY
+    gap = Content("  " if roomy else " ")
+    head = plain(rule.kind.name.ljust(_NAME_WIDTH + roomy), "$text-primary")
+    head += _strength(rule, roomy)
+    dial, tail = _dial(rule, roomy), _tail(rule, roomy)
+    room = width - head.cell_length - sum(len(p) + len(gap) for p in (dial, tail) if p)
+    body = gap.join(part for part in (_summary(rule, room), dial) if part)
+    line = head + body
+    if not rule.on:
+        line = line.stylize("strike $text-muted")
+    elif rule.read_only:
+        line = line.stylize("$text-muted")
+    return line.pad_right(max(0, width - line.cell_length - tail.cell_length)) + tail
+
+
+def whereabouts(rule: Rule) -> str:
+    if rule.read_only:
+        return f"read-only: {rule.read_only}"
+    if rule.location is None:
+        return "off: space switches it on"
+    source, line = rule.location.document.source, rule.location.line
+    name = source.file.name if source.file else source.name
+    return f"{name}:{line}" if line else ""
+
+
+def _word(word: str, roomy: bool) -> str:
+    return word if roomy else _BRIEF.get(word, word)
+
+
+def _strength(rule: Rule, roomy: bool) -> Content:
+    if rule.strength is None:
+        return Content()
+    style = "$text-accent" if rule.strength is Strength.REQUIRED else "italic"
+    word = plain(_word(rule.strength, roomy), style)
+    return clickable(word, "flip").pad_right((11 if roomy else 5) - len(word))
+
+
+def _summary(rule: Rule, room: int) -> Content:
+    first, _, detail = rule.summary.partition("  ")
+    text = plain(first)
+    if detail and room - text.cell_length - 2 >= min(_SHORTEST_DETAIL, len(detail)):
+        text += plain(f"  {detail}", "$text-muted")
+    return text.truncate(room, ellipsis=True) if room > 1 else Content()
+
+
+def _dial(rule: Rule, roomy: bool) -> Content:
+    field = rule.dial
+    if field is None:
+        return Content()
+    label = plain("" if field.name == rule.kind.name else f"{_word(field.name, roomy)} ")
+    value = plain(field.read(rule.value) or field.blank or "unset", "bold")
+    if rule.read_only:
+        return label + value
+    less, more = ("‹ ", " ›") if roomy else ("‹", "›")
+    return Content.assemble(
+        label,
+        clickable(plain(less, "$text-accent"), "step(-1)"),
+        value,
+        clickable(plain(more, "$text-accent"), "step(1)"),
+    )
+
+
+def _tail(rule: Rule, roomy: bool) -> Content:
+    if not rule.on:
+        return clickable(plain("off", "$text-warning"), "switch")
+    if rule.read_only == BY_OPERATOR:
+        return plain(BY_OPERATOR if roomy else "operator", "italic $text-muted")
+    if rule.matches is None:
+        return Content()
+    verb = "selects " if roomy and rule.kind in (NEAR, APART, SPREAD) else ""
+    return plain(f"{verb}{rule.matches}", "$text-muted" if rule.matches.number else "$text-error")

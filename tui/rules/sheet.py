@@ -1,0 +1,45 @@
+"""What the editor's menus and forms share: they rise from the bottom and leave the grid in view."""
+
+from typing import TypeVar
+
+from textual import events
+from textual.binding import Binding
+from textual.containers import Vertical
+from textual.content import Content
+from textual.screen import ModalScreen
+
+from podgrid.tui.line_list import clickable
+from podgrid.tui.rules.wording import plain
+
+Result = TypeVar("Result")
+
+
+class Sheet(ModalScreen[Result | None]):
+    """Dismissed with None if the user backs out."""
+
+    BINDINGS = [Binding("escape", "cancel", "cancel")]
+    ALLOW_SELECT = False
+
+    def frame(self, title: str, *hints: tuple[str, str, str]) -> Vertical:
+        """Each hint is a key, what it does, and the action that a click on it runs, if any."""
+        frame = Vertical(id="frame")
+        frame.border_title = plain(title)
+        frame.border_subtitle = Content("  ").join(_hint(*hint) for hint in hints)
+        return frame
+
+    def finish(self, result: Result | None) -> None:
+        # A second key may arrive before the first has closed the screen.
+        if self.is_active:
+            self.dismiss(result)
+
+    def action_cancel(self) -> None:
+        self.finish(None)
+
+    async def on_click(self, event: events.Click) -> None:
+        if action := event.style.meta.get("row_action"):
+            await self.run_action(action)
+
+
+def _hint(key: str, meaning: str, action: str) -> Content:
+    hint = Content.assemble((key, "bold $text-accent"), (f" {meaning}", "$text"))
+    return clickable(hint, action) if action else hint
