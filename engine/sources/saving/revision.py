@@ -89,13 +89,15 @@ def rebase(written: Any, old: Any, new: Any) -> Any:
     """
     if same(old, new):
         return written
-    if not isinstance(new, dict | list) or type(written) is not type(new) or same(written, old):
+    if same(written, old):
         return new
-    if isinstance(new, dict):
+    if isinstance(new, dict) and isinstance(written, dict):
         old = old if isinstance(old, dict) else {}
         revised = {key: rebase(written.get(key), old.get(key), new[key]) for key in new}
         unloaded = {key: written[key] for key in written if key not in old and key not in new}
         return {key: value for key, value in (revised | unloaded).items() if value is not None}
+    if not isinstance(new, list) or not isinstance(written, list):
+        return new
     old = old if isinstance(old, list) else []
     items, loaded_from = list(new), origins(written, old)
     for j, i in origins(old, new).items():
