@@ -36,8 +36,8 @@ def explain(source: TextSource, error: ParseError) -> InputError:
     problem = error.problem
     if "\t" in offending[: len(offending) - len(offending.lstrip())]:
         problem = "this line is indented with a tab, and YAML takes only spaces"
-    elif "\xa0" in offending:
-        problem += ". The line holds a no-break space; type a plain one"
+    elif any("\xa0" in line for line in lines[max(error.line - 2, 0) : error.line]):
+        problem += ". This line or the one above holds a no-break space; type a plain one"
     return InputError(f"{source.name}:{error.line}: {problem}")
 
 
@@ -54,6 +54,8 @@ def _chatter(source: TextSource) -> InputError | None:
         return None
     if re.match(r"(?:apiVersion|kind|metadata)\b", first[1], re.IGNORECASE):
         return None
+    if first[1].startswith("```"):
+        return _at(source, head, first.start(), "this is a Markdown fence. Delete the ``` lines.")
     return _at(
         source,
         head,

@@ -31,6 +31,9 @@ def read_stdin() -> bytes:
 def sources_at(path: str, recursive: bool, stdin: bytes | None) -> Iterator[TextSource]:
     if path == STDIN:
         yield _source("<stdin>", None, read_stdin() if stdin is None else stdin)
+    elif not path:
+        # Most likely an unset shell variable, and not the current folder.
+        raise InputError("the path of a manifest is empty")
     elif re.match(r"https?://", path):
         raise InputError(
             f"{path}: podgrid does not download. Pipe it in: curl -L URL | podgrid -f -"

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterator
-from typing import Any
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Raw
@@ -12,10 +13,23 @@ from podgrid.engine.sources.limits import MAX_DEPTH, TOO_DEEP
 from podgrid.engine.sources.yaml_scalars import json_number
 from podgrid.engine.sources.yaml_text import ParseError
 
+
+class _List(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, rename="camel"):
+    items: list[Raw]
+    api_version: str = ""
+    kind: str = ""
+    metadata: Any = None
+
+
+class _Document(NamedTuple):
+    text: Raw | bytes
+    listing: _List | None
+
+
 _ANY = msgspec.json.Decoder(float_hook=json_number)
 _VALUES = msgspec.json.Decoder(Raw)
-_FIELDS = msgspec.json.Decoder(dict[str, Raw])
-_ITEMS = msgspec.json.Decoder(list[Raw])
+_LIST = msgspec.json.Decoder(_List)
+_VALUE_START = re.compile(rb"[^\s,]")
 
 
 def looks_like_json(data: bytes) -> bool:
@@ -27,45 +41,67 @@ def decode(raw: Raw | bytes) -> Any:
     return _without_nulls(_ANY.decode(raw), 0)
 
 
-def parse_json(data: bytes, decode_items: Callable[[list[Raw]], list[Any]]) -> list[Any]:
-    try:
-        return [_document(raw, decode_items) for raw in _VALUES.decode_lines(data)]
-    except RecursionError:
-        raise ParseError(TOO_DEEP, 1) from None
-    except ValueError as error:
-        problem = str(error).removeprefix("JSON is malformed: ")
-        offset = len(data.rstrip()) if "truncated" in problem else 0
-        if found := re.search(r" \(byte (\d+)\)$", problem):
-            problem, offset = problem[: found.start()], int(found[1])
-        line = data.count(b"\n", 0, offset) + 1
-        raise ParseError(f"broken JSON: {problem[0].lower()}{problem[1:]}", line) from None
+def json_spans(data: bytes) -> Iterator[tuple[FieldPath, int, Raw | bytes]]:
+    return JsonReader(data).spans()
 
 
-def json_spans(data: bytes) -> Iterator[tuple[FieldPath, int, Raw]]:
-    """The address, offset and text of each document and each List item, in order."""
-    end = 0
-    for index, document in enumerate(_VALUES.decode_lines(data)):
-        start = data.index(memoryview(document)[:256], end)
-        end = start + len(document)
-        yield (index,), start, document
-        for number, item in enumerate(_split(document)[1] or ()):
-            start = data.index(memoryview(item), start)
-            yield (index, "items", number), start, item
-            start += len(item)
+class JsonReader:
+    def __init__(self, data: bytes) -> None:
+        self._data = data
+        self._documents: list[_Document] = []
+
+    def documents(self, decode_items: Callable[[list[Raw]], list[Any]]) -> list[Any]:
+        try:
+            return [_decoded(document, decode_items) for document in self._split()]
+        except RecursionError:
+            raise ParseError(TOO_DEEP, 1) from None
+        except ValueError as error:
+            problem = str(error).removeprefix("JSON is malformed: ")
+            offset = len(self._data) - 1 if "truncated" in problem else 0
+            if found := re.search(r" \(byte (\d+)\)$", problem):
+                problem, offset = problem[: found.start()], int(found[1])
+            line = self._data.count(b"\n", 0, offset) + 1
+            raise ParseError(f"broken JSON: {problem[0].lower()}{problem[1:]}", line) from None
+
+    def spans(self) -> Iterator[tuple[FieldPath, int, Raw | bytes]]:
+        """The address, offset and text of each document and each List item, in order."""
+        end = 0
+        for index, (text, listing) in enumerate(self._split()):
+            start = self._next_value(end)
+            end = start + len(text)
+            yield (index,), start, text
+            for number, item in enumerate(listing.items if listing else ()):
+                start = self._next_value(start) if number else self._data.index(bytes(item), start)
+                yield (index, "items", number), start, item
+                start += len(item)
+
+    def _split(self) -> list[_Document]:
+        if not self._documents:
+            # A dump is one List, and is worth scanning only once.
+            if listing := _as_list(self._data):
+                self._documents = [_Document(self._data, listing)]
+            else:
+                texts = _VALUES.decode_lines(self._data)
+                self._documents = [_Document(text, _as_list(text)) for text in texts]
+        return self._documents
+
+    def _next_value(self, offset: int) -> int:
+        found = _VALUE_START.search(self._data, offset)
+        return found.start() if found else offset
 
 
-def _split(document: Raw) -> tuple[dict[str, Raw], list[Raw] | None]:
-    fields = _FIELDS.decode(document) if memoryview(document)[0] == ord("{") else {}
-    if "items" in fields and memoryview(fields["items"])[0] == ord("["):
-        return fields, _ITEMS.decode(fields.pop("items"))
-    return fields, None
+def _as_list(text: Raw | bytes) -> _List | None:
+    with suppress(ValueError):
+        return _LIST.decode(text)
+    return None
 
 
-def _document(raw: Raw, decode_items: Callable[[list[Raw]], list[Any]]) -> Any:
-    fields, items = _split(raw)
-    if items is None:
-        return decode(raw)
-    return {**decode(msgspec.json.encode(fields)), "items": decode_items(items)}
+def _decoded(document: _Document, decode_items: Callable[[list[Raw]], list[Any]]) -> Any:
+    text, listing = document
+    if not listing:
+        return decode(text)
+    header = msgspec.json.encode(msgspec.structs.replace(listing, items=[]))
+    return {**decode(header), "items": decode_items(listing.items)}
 
 
 def _without_nulls(value: Any, depth: int) -> Any:

@@ -1,8 +1,11 @@
 """Finds the Kubernetes objects among parsed values, and gives each its key."""
 
+import difflib
 import hashlib
 import json
+import unicodedata
 from collections import Counter
+from functools import lru_cache
 from typing import Any
 
 from podgrid.engine.errors import InputError
@@ -49,8 +52,7 @@ class ObjectCollector:
             if not kind.endswith("List") or value_at(value, ("metadata", "name")):
                 self._add_object(value, source, address)
         elif problem := _missing_type(value):
-            line = source.line(address)
-            raise InputError(f"{source.name}{f':{line}' if line else ''}: {problem}")
+            raise _error(source, address, problem)
 
     def _add_items(self, listing: Json, source: Source, address: FieldPath) -> None:
         # The items of a typed list, such as a PodList, leave their type out.
@@ -65,6 +67,8 @@ class ObjectCollector:
         group, kind = body["apiVersion"].rpartition("/")[0], body["kind"]
         if (group, kind) in _DROPPED:
             return
+        if meant := _misspelt(group, kind):
+            raise _error(source, (*address, "kind"), f"there is no kind {kind!r}: write {meant}")
         metadata = body.get("metadata")
         if type(metadata) is not dict:
             metadata = {}
@@ -90,6 +94,23 @@ class ObjectCollector:
         digest = hashlib.sha256(f"{self._unnamed[content]}{content}".encode()).digest()
         suffix = "".join(_SUFFIX_LETTERS[byte % len(_SUFFIX_LETTERS)] for byte in digest[:5])
         return f"{_printable(prefix)[:58]}{suffix}" if prefix else f"<unnamed-{suffix}>"
+
+
+def _error(source: Source, address: FieldPath, problem: str) -> InputError:
+    line = source.line(address)
+    return InputError(f"{source.name}{f':{line}' if line else ''}: {problem}")
+
+
+@lru_cache(maxsize=1024)
+def _misspelt(group: str, kind: str) -> str | None:
+    """The kind that was evidently meant. Passed over as unknown, its pods would just be missing."""
+    names = {known.name.lower(): known.name for known in BUILT_IN + CUSTOM if known.group == group}
+    if kind in _PLACEMENT_KINDS:
+        return None
+    typed = unicodedata.normalize("NFKC", kind[:100]).lower().strip(" .")
+    # Operators have kinds a few letters apart, such as KafkaConnect and KafkaConnector.
+    likeness = 0.8 if any(known.group == group for known in BUILT_IN) else 1
+    return next((names[n] for n in difflib.get_close_matches(typed, names, 1, likeness)), None)
 
 
 def _printable(value: Any) -> str:

@@ -32,7 +32,7 @@ _SHAPES: dict[str, Shape] = {
         },
     },
     "Namespace": {"status": whole("phase")},
-    "Service": {"spec": whole("selector type clusterIP ports trafficDistribution")},
+    "Service": {"spec": whole("selector type clusterIP externalName ports trafficDistribution")},
 }
 _TEMPLATES: dict[str, FieldPath] = {
     "CronJob": ("spec", "jobTemplate", "spec", "template"),

@@ -13,7 +13,7 @@ from msgspec import Raw
 from podgrid.engine.errors import InputError
 from podgrid.engine.model.paths import FieldPath
 from podgrid.engine.sources.items import ItemDecoder
-from podgrid.engine.sources.json_text import json_spans, looks_like_json, parse_json
+from podgrid.engine.sources.json_text import JsonReader, looks_like_json
 from podgrid.engine.sources.yaml_text import ParseError, Position, YamlReader
 
 # The API server takes no object of more than 3 MiB.
@@ -27,7 +27,7 @@ class TextSource:
         self.file = file
         self.data = data
         self.encoding = json.detect_encoding(data)
-        self._is_json = False
+        self._json: JsonReader | None = None
         self._yaml_starts: dict[FieldPath, Position] = {}
         self._lines: dict[FieldPath, dict[FieldPath, int]] = {}
 
@@ -57,20 +57,21 @@ class TextSource:
                 decoded += map(decoder.decode, items[start : start + _BATCH])
             return decoded
 
+        reader = JsonReader(self._utf8)
         try:
-            values = parse_json(self._utf8, decode_items)
+            values = reader.documents(decode_items)
         except ParseError:
             # YAML in flow style starts as JSON does. A large text is a dump that was cut short.
             if len(self.data) < 2**23:
                 with suppress(ParseError):
                     return self._parse_yaml(progress)
             raise
-        self._is_json = True
+        self._json = reader
         return values
 
     def line(self, address: FieldPath) -> int | None:
         """The line of the field, else of its nearest written ancestor."""
-        starts = self._json_starts if self._is_json else self._yaml_starts
+        starts = self._json_starts if self._json else self._yaml_starts
         root = address[:3] if address[:3] in starts else address[:1]
         if root not in starts:
             return None
@@ -100,16 +101,16 @@ class TextSource:
         return values
 
     @cached_property
-    def _json_starts(self) -> dict[FieldPath, tuple[Raw, int]]:
+    def _json_starts(self) -> dict[FieldPath, tuple[Raw | bytes, int]]:
         starts, line, counted = {}, 0, 0
-        for address, offset, raw in json_spans(self._utf8):
+        for address, offset, raw in self._json.spans() if self._json else ():
             line += self._utf8.count(b"\n", counted, offset)
             starts[address], counted = (raw, line), offset
         return starts
 
     def _fragment(self, root: FieldPath) -> str:
         """The text of one document or List item, which is all that has to be parsed again."""
-        if self._is_json:
+        if self._json:
             raw = memoryview(self._json_starts[root][0])
             return bytes(raw[:_LONGEST_FRAGMENT]).decode(errors="replace")
         offset, _, column = self._yaml_starts[root]

@@ -4,6 +4,7 @@ import http.client
 import json
 import socket
 import ssl
+import subprocess
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -22,8 +23,18 @@ HANG_UP = "hang up"
 
 
 @pytest.fixture(scope="module")
-def plane():
-    with ControlPlane(scheduler=False) as plane:
+def client_pair(tmp_path_factory):
+    """A certificate that is its own authority, and its key."""
+    certificate, key = (tmp_path_factory.mktemp("client") / name for name in ("crt", "key"))
+    request = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes"]
+    options = ["-subj", "/O=system:masters/CN=holder", "-out", certificate, "-keyout", key]
+    subprocess.run([*request, *options], check=True, capture_output=True)
+    return certificate, key
+
+
+@pytest.fixture(scope="module")
+def plane(client_pair):
+    with ControlPlane(scheduler=False, api_flags=[f"--client-ca-file={client_pair[0]}"]) as plane:
         for name in NODES:
             # Large enough for the server to compress a list of them.
             metadata = {"name": name, "annotations": {"padding": "x" * 70_000}}
@@ -48,7 +59,7 @@ def nodes_from(tmp_path):
             "current-context": "test",
             "contexts": [{"name": "test", "context": {"cluster": "c", "user": "u"}}],
             "clusters": [{"name": "c", "cluster": cluster}],
-            "users": [{"name": "u", "user": user or {"token": TOKEN}}],
+            "users": [{"name": "u", "user": {"token": TOKEN} if user is None else user}],
         }
         (tmp_path / "config").write_text(json.dumps(config))
         inventory = load(SourceSpec(kubeconfig=str(tmp_path / "config")))
@@ -170,6 +181,11 @@ def test_a_token_that_is_no_longer_valid(direct, nodes_from):
         nodes_from(direct, {"token": "expired"})
 
 
+def test_no_credentials_at_all(direct, nodes_from):
+    with pytest.raises(InputError, match="you may list nothing"):
+        nodes_from(direct, {})
+
+
 def test_a_token_file_may_end_in_a_line_break(direct, nodes_from, tmp_path):
     (tmp_path / "token").write_text(f"{TOKEN}\n")
     assert nodes_from(direct, {"tokenFile": "token"}) == NODES
@@ -184,6 +200,14 @@ def plugin(script, command=sys.executable):
 def test_a_credential_plugin_logs_in(direct, nodes_from):
     script = "import json, os; print(json.dumps({'status': {'token': os.environ['TOKEN']}}))"
     assert nodes_from(direct, plugin(script)) == NODES
+
+
+def test_a_client_certificate_from_files_or_from_a_plugin(direct, nodes_from, client_pair):
+    certificate, key = client_pair
+    files = {"client-certificate": str(certificate), "client-key": str(key)}
+    assert nodes_from(direct, files) == NODES
+    status = {"clientCertificateData": certificate.read_text(), "clientKeyData": key.read_text()}
+    assert nodes_from(direct, plugin(f"print({json.dumps({'status': status})!r})")) == NODES
 
 
 @pytest.mark.parametrize(

@@ -104,6 +104,11 @@ def test_only_a_plain_file_can_be_saved_to(tmp_path):
         ("Switched to context a.\n" + json.dumps(LIST, indent=1), ":1: .*tool's message"),
         (CLEAN + "<<<<<<< HEAD\na: 1\n=======\n", ":17: .*merge conflict"),
         (CLEAN.replace("apiVersion: v1\nkind: Pod", "kind: Pod"), ":8: this Pod has no apiVersion"),
+        (CLEAN.replace("kind: Pod", "kind: pods"), ":9: there is no kind 'pods': write Pod"),
+        ("apiVersion: apps/v1\nkind: Deploymnet\n", ":2: .*write Deployment"),
+        ("apiVersion: kafka.strimzi.io/v1\nkind: kafka\n", ":2: .*write Kafka"),
+        (CLEAN.replace("kind: Pod", "kind:\xa0Pod"), ":9: .*no-break space"),
+        (f"```yaml\n{CLEAN}```\n", ":1: this is a Markdown fence"),
         (CLEAN.replace("kind: Pod\n", ""), ":8: this object has no kind"),
         ('{\n"kind": "Pod",\n"a": [1 2}\n}', ":3: broken JSON: expected"),
         (json.dumps(LIST, indent=1)[:-20], "broken JSON: input data was truncated"),
@@ -122,6 +127,11 @@ def test_bad_input_names_the_place_and_the_cause(tmp_path, content, message):
 def test_a_missing_file(tmp_path):
     with pytest.raises(InputError, match=r"gone\.yaml: No such file"):
         read_paths([tmp_path / "gone.yaml"], "default")
+
+
+def test_an_empty_path_is_not_the_current_folder():
+    with pytest.raises(InputError, match="path of a manifest is empty"):
+        read_paths([""], "default")
 
 
 def test_a_file_past_the_size_limit(tmp_path, monkeypatch):
@@ -150,6 +160,8 @@ def test_secrets_are_dropped_and_config_maps_keep_their_names():
         ("karpenter.sh/v1", "NodePool", {"name": "a"}, "NodePool/a"),
         ("example.com/v1", "NodePool", {"name": "a"}, "default/NodePool/a"),
         ("example.com/v1", "AllowList", {"name": "a"}, "default/AllowList/a"),
+        ("kafka.strimzi.io/v1", "KafkaConnector", {"name": "a"}, "default/KafkaConnector/a"),
+        ("v1", "ServiceAccount", {"name": "a"}, "default/ServiceAccount/a"),
         ("podgrid.io/v1", "WorkloadMapping", {"name": "a"}, "WorkloadMapping/a"),
         ("v1", "Pod", {"name": 7, "namespace": True}, "true/Pod/7"),
         ("v1", "Pod", {"name": ["a"]}, 'default/Pod/["a"]'),
