@@ -10,7 +10,8 @@ PROTOCOLS = ("TCP", "UDP", "SCTP")
 
 _PROBES = ("livenessProbe", "readinessProbe", "startupProbe")
 _ANY_VARIABLE_NAME = (1, 32)
-_RESTART_POLICY_PER_CONTAINER = (1, 35)
+# From this release on, a policy that the server does not support is dropped, not refused.
+_RESTART_POLICY_PER_CONTAINER = (1, 34)
 _VARIABLE = names.Syntax(re.compile(r"[ -<>-~]+"), "a valid variable name: printable ASCII but =")
 _OLD_VARIABLE = names.Syntax(
     re.compile(r"(?!\.\Z|\.\.)[-._a-zA-Z][-._a-zA-Z0-9]*"),
@@ -34,15 +35,15 @@ def check_containers(spec: Field) -> None:
     for container in containers:
         _check_container(container)
     check_unique(container["name"] for container in containers)
-    for container in spec["initContainers"]:
-        if container["restartPolicy"].text in ("", "Never", "OnFailure"):
-            for key in ("lifecycle", *_PROBES):
-                container[key].forbid("an init container needs restartPolicy: Always to have this")
     if spec.version < _RESTART_POLICY_PER_CONTAINER:
         for container in spec["containers"]:
             container["restartPolicy"].forbid("can be set on init containers only")
         for container in spec["initContainers"]:
             container["restartPolicy"].one_of("Always")
+    for container in spec["initContainers"]:
+        if container["restartPolicy"].text != "Always":
+            for key in ("lifecycle", *_PROBES):
+                container[key].forbid("an init container needs restartPolicy: Always to have this")
     check_host_ports(spec, "hostPort")
     if spec["hostNetwork"]:
         for port in (port for container in spec["containers"] for port in container["ports"]):

@@ -18,7 +18,7 @@ from podgrid.engine.admission.validation.resources import check_resources
 from podgrid.engine.admission.validation.schema import API_VERSIONS, schema_of
 from podgrid.engine.admission.validation.shape import check_shape
 from podgrid.engine.admission.validation.wording import quoted
-from podgrid.engine.model.paths import Json
+from podgrid.engine.model.paths import FieldPath, Json
 from podgrid.engine.model.refusal import Fault, Violation
 from podgrid.engine.model.version import NEWEST, Version
 
@@ -42,7 +42,7 @@ _KINDS: dict[str, tuple[names.Syntax, _Check]] = {
     "PersistentVolume": (names.SUBDOMAIN, storage.check_persistent_volume),
     "StorageClass": (names.SUBDOMAIN, storage.check_storage_class),
     "CSINode": (names.SUBDOMAIN, storage.check_csi_node),
-    "CSIDriver": (names.PATH_SEGMENT, storage.check_csi_driver),
+    "CSIDriver": (names.SUBDOMAIN, storage.check_csi_driver),
     "CSIStorageCapacity": (names.SUBDOMAIN, storage.check_storage_capacity),
     "VolumeAttachment": (names.SUBDOMAIN, storage.check_volume_attachment),
     "LimitRange": (names.SUBDOMAIN, policies.check_limit_range),
@@ -62,7 +62,8 @@ def validate_object(body: Json, version: Version) -> list[Violation]:
     name_syntax, check_kind = _KINDS[kind]
 
     def check(root: Field) -> None:
-        check_metadata(root["metadata"], name_syntax)
+        # The server makes up a name for a LimitRange that has none.
+        check_metadata(root["metadata"], name_syntax, needs_name=kind != "LimitRange")
         check_kind(root)
 
     return _validate(body, kind, version, check)
@@ -96,10 +97,11 @@ def validate_created_pod(
 
 
 def _validate(value: Json, type_name: str, version: Version, check: _Check) -> list[Violation]:
-    violations = check_shape(value, type_name, schema_of(version.minor))
-    if not violations:
-        check(Field(value, (), version, violations))
-    return violations
+    if misshapen := check_shape(value, type_name, schema_of(version.minor)):
+        return misshapen
+    violations: dict[FieldPath, Violation] = {}
+    check(Field(value, (), version, violations))
+    return list(violations.values())
 
 
 def _wrong_api_version(kind: str, api_version: object) -> list[Violation]:

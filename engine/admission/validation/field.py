@@ -24,7 +24,7 @@ class Field:
     __slots__ = ("_violations", "path", "value", "version")
 
     def __init__(
-        self, value: Any, path: FieldPath, version: Version, violations: list[Violation]
+        self, value: Any, path: FieldPath, version: Version, violations: dict[FieldPath, Violation]
     ) -> None:
         self.value = value
         self.path = path
@@ -66,9 +66,10 @@ class Field:
         return parse_quantity(self.value or 0)
 
     def refuse(self, message: str, fault: Fault = Fault.INVALID) -> None:
-        """Record a violation, unless this field has one already."""
-        if all(violation.path != self.path for violation in self._violations):
-            self._violations.append(Violation(fault, self.path, message))
+        """Record a violation, unless this field has one already or lies in a missing one."""
+        above = (self._violations.get(self.path[:depth]) for depth in range(len(self.path)))
+        if not any(violation and violation.fault is Fault.REQUIRED for violation in above):
+            self._violations.setdefault(self.path, Violation(fault, self.path, message))
 
     def require(self, message: str = "is required") -> "Field":
         if not self.value:

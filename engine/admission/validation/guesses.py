@@ -11,7 +11,14 @@ from podgrid.engine.model.paths import FieldPath
 _UNWRITTEN_STEP = 2
 _FARTHEST = 8
 # Nobody means these by accident. Pod-level `resources` is far rarer than a container's.
-_UNLIKELY = {"status", "ephemeralContainers", "initContainers", "managedFields", "ownerReferences"}
+_UNLIKELY = {
+    "status",
+    "ephemeralContainers",
+    "initContainers",
+    "managedFields",
+    "ownerReferences",
+    "namespaceSelector",
+}
 _UNLIKELY_HOMES = {("PodSpec", "resources")}
 
 

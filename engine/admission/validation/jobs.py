@@ -80,9 +80,8 @@ def _check_job_spec(spec: Field, *, has_completions: bool) -> None:
         if spec["completions"].given:
             spec["maxFailedIndexes"].between(0, spec["completions"].value)
     elif spec["completionMode"].text in ("", "NonIndexed"):
-        for key in ("backoffLimitPerIndex", "maxFailedIndexes", "successPolicy"):
-            if key != "successPolicy" or spec.version >= (1, 31):
-                spec[key].forbid("needs completionMode: Indexed")
+        for key in ("backoffLimitPerIndex", "maxFailedIndexes"):
+            spec[key].forbid("needs completionMode: Indexed")
     if not spec["backoffLimitPerIndex"].given:
         spec["maxFailedIndexes"].forbid("needs backoffLimitPerIndex beside it")
     restart_policy = spec["template"]["spec"]["restartPolicy"]

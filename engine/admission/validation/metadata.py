@@ -8,9 +8,9 @@ _MOST_ANNOTATION_BYTES = 256 * 1024
 _LONGEST_NAME_PREFIX = 58
 
 
-def check_metadata(metadata: Field, name_syntax: names.Syntax) -> None:
+def check_metadata(metadata: Field, name_syntax: names.Syntax, *, needs_name: bool) -> None:
     name, prefix = metadata["name"], metadata["generateName"]
-    if name or not prefix:
+    if name or (needs_name and not prefix):
         name.require().follows(name_syntax)
     elif not name_syntax.allows(f"{prefix.text[:_LONGEST_NAME_PREFIX]}x"):
         prefix.follows(name_syntax)
@@ -20,8 +20,11 @@ def check_metadata(metadata: Field, name_syntax: names.Syntax) -> None:
     for owner in owners:
         for key in ("apiVersion", "kind", "name", "uid"):
             owner[key].require()
-    for extra in [owner["controller"] for owner in owners if owner["controller"]][1:]:
-        extra.refuse("only one owner can be the controller")
+    controllers = [owner for owner in owners if owner["controller"]]
+    for owner in controllers:
+        # The server drops exact repeats.
+        if owner.value != controllers[0].value:
+            owner["controller"].refuse("only one owner can be the controller")
 
 
 def check_namespaced(root: Field) -> None:
@@ -88,6 +91,8 @@ def check_selects(selector: Field, template_labels: Field) -> None:
 
 
 def refuse_mismatch(requirement: Field, key: str, template_labels: Field) -> None:
+    if not template_labels.require("is required: the labels that the selector matches"):
+        return
     label = template_labels[key]
     found = quoted(label.value) if label.given else "missing"
     requirement.refuse(f"does not match the pod template's labels, where {quoted(key)} is {found}")

@@ -102,14 +102,14 @@ def check_defaulted_pod_resources(spec: Field) -> None:
 
 
 def _is_extended(name: str) -> bool:
-    return "/" in name and "kubernetes.io/" not in name
+    return "/" in name and "kubernetes.io/" not in name and not name.startswith("requests.")
 
 
 def _check_amounts(*lists: Field, owner: Field) -> None:
     amounts = [entry for each in lists for entry in each.entries()]
     for name, quantity in amounts:
         check_resource_name(name, quantity, CONTAINER_RESOURCES)
-        if _is_extended(name) and name.startswith("requests."):
+        if name.startswith("requests.") and "kubernetes.io/" not in name:
             quantity.refuse("the prefix requests. is for quotas only")
         check_amount(name, quantity)
         if name.startswith(HUGE_PAGES):

@@ -1,15 +1,22 @@
 """Services, which matter to placement because they switch on default spreading."""
 
+import ipaddress
+import re
+
 from podgrid.engine.admission.validation import names
 from podgrid.engine.admission.validation.containers import PROTOCOLS, check_port
 from podgrid.engine.admission.validation.field import Field, check_unique, repeated
 from podgrid.engine.admission.validation.metadata import check_labels, check_namespaced
+from podgrid.engine.admission.validation.wording import quoted
+from podgrid.engine.model.version import NEWEST
 
 
 def check_service(service: Field) -> None:
     check_namespaced(service)
     name, spec = service["metadata"]["name"], service["spec"]
-    if name.text[:1].isdigit() and service.version < (1, 35):
+    _check_address(spec["clusterIP"])
+    # A feature gate lifts this rule, and a later release may have it on.
+    if name.text[:1].isdigit() and service.version.minor <= NEWEST.minor:
         name.refuse("must start with a letter")
     check_labels(spec["selector"])
     spec["type"].if_set.one_of("ClusterIP", "NodePort", "LoadBalancer", "ExternalName")
@@ -25,6 +32,16 @@ def check_service(service: Field) -> None:
     elif service_type in ("NodePort", "LoadBalancer"):
         spec["clusterIP"].refuse(f"cannot be None when the type is {service_type}")
     _check_ports(list(spec["ports"]), service_type)
+
+
+def _check_address(address: Field) -> None:
+    # Older releases let leading zeros pass, which Python does not.
+    text = re.sub(r"\b0+(?=[0-9])", "", address.text)
+    if text not in ("", "None"):
+        try:
+            ipaddress.ip_address(text)
+        except ValueError:
+            address.refuse(f"must be None or an IP address, not {quoted(address.value)}")
 
 
 def _check_ports(ports: list[Field], service_type: str) -> None:

@@ -73,7 +73,7 @@ def check_storage_class(storage_class: Field) -> None:
     storage_class["volumeBindingMode"].one_of("Immediate", "WaitForFirstConsumer")
     terms = []
     for term in storage_class["allowedTopologies"]:
-        expressions = list(term["matchLabelExpressions"])
+        expressions = list(term["matchLabelExpressions"].require())
         for expression in expressions:
             expression["key"].require().follows(names.LABEL_KEY)
             check_unique(expression["values"].require("needs at least one value"))

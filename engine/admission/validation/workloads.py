@@ -95,7 +95,8 @@ def check_daemon_set(daemon_set: Field) -> None:
 
 def _check_controller(controller: Field) -> None:
     check_namespaced(controller)
-    spec = controller["spec"]
+    spec = controller["spec"].require()
+    spec["template"].require()
     spec["replicas"].at_least(0)
     spec["minReadySeconds"].at_least(0)
     pod_spec = spec["template"]["spec"]
