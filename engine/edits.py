@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from podgrid.engine.model.document import Document, ObjectKey
 from podgrid.engine.model.inventory import Inventory
-from podgrid.engine.model.paths import FieldPath, with_value
+from podgrid.engine.model.paths import FieldPath, Json, with_value
 from podgrid.engine.model.workload import Location
 
 
@@ -41,7 +41,7 @@ class Edit:
 def edited_documents(inventory: Inventory, edits: Iterable[Edit]) -> list[Document]:
     """The objects that end up different. A change to an object that has gone is passed over."""
     loaded = inventory.documents
-    bodies = {}
+    bodies: dict[ObjectKey, Json] = {}
     for edit in edits:
         for key, path, value in edit.changes:
             if key in loaded:

@@ -48,3 +48,7 @@ class RefusedError(Exception):
     def __init__(self, *violations: Violation) -> None:
         super().__init__("; ".join(map(str, violations)))
         self.violations = violations
+
+
+def forbidden(path: FieldPath, message: str) -> RefusedError:
+    return RefusedError(Violation(Fault.FORBIDDEN, path, message))

@@ -13,7 +13,7 @@ Exact = dict[str, Fraction]
 _STAND_INS: Mapping[str, Quantity] = {"cpu": "100m", "memory": "200Mi"}
 
 
-def _exact(quantities: Mapping[str, Quantity]) -> Exact:
+def exact(quantities: Mapping[str, Quantity]) -> Exact:
     return {name: parse_quantity(quantity) for name, quantity in quantities.items()}
 
 
@@ -34,13 +34,13 @@ def container_totals(spec: PodSpec, of: Callable[[Resources], Mapping[str, Quant
     sidecars: Exact = {}
     peak: Exact = {}
     for container in spec.init_containers:
-        running = _plus(sidecars, _exact(of(container.resources)))
+        running = _plus(sidecars, exact(of(container.resources)))
         peak = _larger(peak, running)
         if container.restartable:
             sidecars = running
     total = sidecars
     for container in spec.containers:
-        total = _plus(total, _exact(of(container.resources)))
+        total = _plus(total, exact(of(container.resources)))
     return _larger(total, peak)
 
 
@@ -52,8 +52,8 @@ def _requests(
     spec: PodSpec, stand_ins: Mapping[str, Quantity], pod_level: Mapping[str, Quantity]
 ) -> dict[str, int]:
     total = container_totals(spec, lambda resources: {**stand_ins, **resources.requests})
-    total |= {name: value for name, value in _exact(pod_level).items() if is_pod_level(name)}
-    return _rounded(_plus(total, _exact(spec.overhead)))
+    total |= {name: value for name, value in exact(pod_level).items() if is_pod_level(name)}
+    return _rounded(_plus(total, exact(spec.overhead)))
 
 
 def real_requests(spec: PodSpec) -> dict[str, int]:
@@ -61,8 +61,8 @@ def real_requests(spec: PodSpec) -> dict[str, int]:
 
 
 def real_limits(spec: PodSpec) -> dict[str, int]:
-    total = container_totals(spec, lambda each: each.limits) | _exact(spec.resources.limits)
-    overhead = {name: value for name, value in _exact(spec.overhead).items() if name in total}
+    total = container_totals(spec, lambda each: each.limits) | exact(spec.resources.limits)
+    overhead = {name: value for name, value in exact(spec.overhead).items() if name in total}
     return _rounded(_plus(total, overhead))
 
 
@@ -84,7 +84,7 @@ def bound_score_requests(spec: PodSpec, version: Version) -> dict[str, int]:
 
 def _sidecars_as_init_peaks(spec: PodSpec) -> dict[str, int]:
     def charged(container: Container, beside: Exact) -> Exact:
-        return _exact(_STAND_INS) | _plus(beside, _exact(container.resources.requests))
+        return exact(_STAND_INS) | _plus(beside, exact(container.resources.requests))
 
     total: Exact = {}
     for container in spec.containers:
@@ -93,5 +93,5 @@ def _sidecars_as_init_peaks(spec: PodSpec) -> dict[str, int]:
     for container in spec.init_containers:
         total = _larger(total, charged(container, sidecars))
         if container.restartable:
-            sidecars = _plus(sidecars, _exact(container.resources.requests))
-    return _rounded(_plus(total, _exact(spec.overhead)))
+            sidecars = _plus(sidecars, exact(container.resources.requests))
+    return _rounded(_plus(total, exact(spec.overhead)))

@@ -67,7 +67,7 @@ class Selector(msgspec.Struct, frozen=True, cache_hash=True):
         return Selector(tuple(Requirement(key, "In", (value,)) for key, value in labels.items()))
 
     def matches(self, labels: Labels) -> bool:
-        for requirement in self.requirements:  # noqa: SIM110 (hot: a loop beats all())
+        for requirement in self.requirements:
             if not requirement.admits(labels.get(requirement.key)):
                 return False
         return True

@@ -81,7 +81,7 @@ class Spread(msgspec.Struct, frozen=True, cache_hash=True, kw_only=True):
 
 @dataclass(frozen=True, eq=False, slots=True)
 class PodShape:
-    # After admission, without the node name and volumes, which differ between replicas.
+    # After admission. Its node name and volumes need not be those of any one replica.
     spec: PodSpec
     requests: Mapping[str, int]
     incoming_score_requests: Mapping[str, int]

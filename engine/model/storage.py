@@ -41,6 +41,8 @@ class Claim(msgspec.Struct, frozen=True, kw_only=True):
     lost: bool = False
     terminating: bool = False
     admitted: bool = False
+    # Not in the input: made from a template, or assumed to exist.
+    implied: bool = False
 
 
 class Volume(msgspec.Struct, frozen=True, kw_only=True):
@@ -57,6 +59,9 @@ class Volume(msgspec.Struct, frozen=True, kw_only=True):
     available: bool = True
     driver: str = ""
     handle: str = ""
+    # Not in the input, but what a provisioner would make; perhaps in a zone of its own choosing.
+    provisioned: bool = False
+    place_unknown: bool = False
 
 
 class StorageClass(msgspec.Struct, frozen=True, kw_only=True):
@@ -83,6 +88,8 @@ class ClaimUse(msgspec.Struct, frozen=True):
     template: Claim | None = None
     # Made for this pod alone, and deleted with it.
     ephemeral: bool = False
+    # The name of the pod's volume that a claim template stands for.
+    volume: str = ""
 
 
 class InlineDisk(msgspec.Struct, frozen=True):
@@ -239,6 +246,11 @@ def claim_uses(pod_name: str, volumes: Sequence[Json]) -> Iterator[ClaimUse]:
             yield ClaimUse(str(name))
         elif template := value_at(volume, ("ephemeral", "volumeClaimTemplate")):
             yield ClaimUse(f"{pod_name}-{volume.get('name')}", read_claim(template), ephemeral=True)
+
+
+def uses_empty_dir(volumes: Sequence[Json]) -> bool:
+    """A volume with no source is an emptyDir too."""
+    return any("emptyDir" in volume or len(volume) == 1 for volume in volumes)
 
 
 def inline_disks(volumes: Sequence[Json]) -> Iterator[InlineDisk]:

@@ -1,12 +1,11 @@
 """The one view of every kind that makes pods, built in or custom."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 from podgrid.engine.model.document import Document
 from podgrid.engine.model.labels import Labels
-from podgrid.engine.model.node import Node
 from podgrid.engine.model.paths import FieldPath, Json, value_at
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.selectors import Selector
@@ -49,8 +48,11 @@ class Situation:
 
     workload: "Workload"
     pods: Sequence[Pod]
-    # The nodes that the template's node rules and tolerations allow; only if it asks by `per_node`.
-    eligible_nodes: Sequence[Node]
+    # How many pods it has made so far.
+    created: int
+    # For a controller with a pod on every node: where one may start, and where one may stay.
+    eligible_nodes: Sequence[str]
+    habitable_nodes: Container[str]
     # Whether to replace pods of other revisions, and to delete surplus ones. A workload that
     # was merely loaded does neither: its running pods stay as they were found.
     rolls: bool

@@ -1,0 +1,1 @@
+"""From loaded documents to a cluster: its nodes, its workloads and the pods that run."""

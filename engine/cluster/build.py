@@ -1,0 +1,163 @@
+"""Builds a cluster from an inventory, and rebuilds as little as it can after a change."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from msgspec import structs
+
+from podgrid.engine.cluster.assumed_nodes import assume_nodes
+from podgrid.engine.cluster.catalog import read_catalog
+from podgrid.engine.cluster.cluster import Cluster
+from podgrid.engine.cluster.intake import Intake
+from podgrid.engine.cluster.nodes import given_nodes
+from podgrid.engine.cluster.options import Options
+from podgrid.engine.cluster.population import read_pods
+from podgrid.engine.cluster.release import find_release, nearest_known
+from podgrid.engine.cluster.revisions import with_revision
+from podgrid.engine.cluster.storage import imply_volumes, read_storage
+from podgrid.engine.cluster.workloads import Expanded, expand_all, try_pod
+from podgrid.engine.cluster.world import World
+from podgrid.engine.model.catalog import Catalog
+from podgrid.engine.model.document import Document
+from podgrid.engine.model.inventory import Inventory
+from podgrid.engine.model.pod import Pod, PodState
+from podgrid.engine.model.refusal import Refusal
+from podgrid.engine.model.workload import Workload
+from podgrid.engine.scheduler.nodes import NodeTable
+from podgrid.engine.scheduler.state import ClusterState
+from podgrid.engine.text import counted, listed
+from podgrid.engine.workloads.expansion import Context
+from podgrid.engine.workloads.kinds import BUILT_IN
+
+
+def build_cluster(inventory: Inventory, options: Options) -> Cluster:
+    release, assumptions = find_release(inventory, options.assume.get("kubernetes"))
+    intake = Intake(inventory.documents.values(), release)
+    known_kinds = inventory.listed_kinds | {key.kind for key in inventory.documents}
+    context = Context(intake.documents, nearest_known(release), options.assume)
+    expanded = expand_all(intake, inventory.documents, context)
+    for document in expanded.generated:
+        if document.key not in inventory.documents:
+            intake.documents[document.key[:2]].append(document)
+    catalog = read_catalog(intake, known_kinds, context.version)
+    pods_of = read_pods(intake, inventory.documents, expanded, catalog)
+    workloads = {
+        id_: _revised(expanded.workloads[id_], expanded, pods_of.get(id_, ()))
+        for id_ in sorted(expanded.workloads)
+    }
+    pods = [pod for each in pods_of.values() for pod in each]
+
+    nodes, notes = given_nodes(intake, options.nodes)
+    assumed = not nodes and "Node" not in known_kinds
+    samples, barred = _try_pods(
+        [each for each in workloads.values() if assumed or _is_untried(each)], catalog, intake
+    )
+    if assumed:
+        demand = [(pod.shape, workloads[pod.workload].controller.replicas or 1) for pod in samples]
+        nodes, note = assume_nodes(demand)
+        notes = [note]
+    table = NodeTable(nodes)
+    if options.nodes and intake.documents.get(("", "Node")):
+        pods = _unseated(pods, workloads)
+    storage = read_storage(intake, known_kinds)
+    imply_volumes(storage, pods, table, known_kinds)
+    return Cluster(
+        inventory=inventory,
+        options=options,
+        release=release,
+        workloads=workloads,
+        found=World(ClusterState(catalog, table, storage, pods), pods),
+        nodes_assumed=assumed,
+        refusals=intake.refusals,
+        barred=barred,
+        assumptions=[
+            *inventory.assumptions,
+            *notes,
+            *_stray_pods(pods, table),
+            *assumptions,
+            *dict.fromkeys(expanded.assumptions),
+        ],
+        replica_sets=expanded.replica_sets,
+    )
+
+
+def rebuild_cluster(cluster: Cluster, documents: Sequence[Document]) -> Cluster:
+    """The cluster with these objects applied. Equal to building it anew, only quicker."""
+    if not documents:
+        return cluster
+    inventory = cluster.inventory.overlaid(documents)
+    changed = {document.key: inventory.documents[document.key] for document in documents}
+    if cluster.nodes_assumed or any(key[:2] not in BUILT_IN for key in changed):
+        return build_cluster(inventory, cluster.options)
+    intake = Intake(changed.values(), cluster.release)
+    context = Context(intake.documents, cluster.catalog.version, cluster.options.assume)
+    expanded = expand_all(intake, inventory.documents, context)
+    expanded.replica_sets |= {key: list(cluster.replica_sets.get(key, ())) for key in changed}
+    if len(expanded.workloads) != len(changed) or not all(
+        _owns_the_same(workload, cluster) for workload in expanded.workloads.values()
+    ):
+        return build_cluster(inventory, cluster.options)
+    workloads = {
+        id_: _revised(workload, expanded, list(cluster.found.pods_of(id_).values()))
+        for id_, workload in expanded.workloads.items()
+    }
+    _, barred = _try_pods(list(filter(_is_untried, workloads.values())), cluster.catalog, intake)
+    return replace(
+        cluster,
+        inventory=inventory,
+        workloads={**cluster.workloads, **workloads},
+        refusals=[each for each in cluster.refusals if each.document.key not in changed]
+        + intake.refusals,
+        barred=cluster.barred.difference(workloads) | barred,
+    )
+
+
+def _owns_the_same(workload: Workload, cluster: Cluster) -> bool:
+    earlier = cluster.workloads.get(workload.id)
+    return bool(earlier and earlier.document and earlier.selector == workload.selector)
+
+
+def _revised(workload: Workload, expanded: Expanded, pods: Sequence[Pod]) -> Workload:
+    replica_sets = expanded.replica_sets.get(workload.document.key, ()) if workload.document else ()
+    return with_revision(workload, expanded.baselines.get(workload.id), pods, replica_sets)
+
+
+def _is_untried(workload: Workload) -> bool:
+    """Whether the API server has yet to see a pod of this template."""
+    if workload.document is None or workload.kind == "Pod":
+        return workload.template_changed
+    return workload.template_changed or not workload.document.admitted
+
+
+def _try_pods(
+    workloads: Sequence[Workload], catalog: Catalog, intake: Intake
+) -> tuple[list[Pod], frozenset[str]]:
+    samples, barred = [], set()
+    for workload in workloads:
+        outcome = try_pod(workload, catalog)
+        if isinstance(outcome, Pod):
+            samples.append(outcome)
+        elif isinstance(outcome, Refusal) and _is_untried(workload):
+            intake.refusals.append(outcome)
+            barred.add(workload.id)
+    return samples, frozenset(barred)
+
+
+def _unseated(pods: Sequence[Pod], workloads: dict[str, Workload]) -> list[Pod]:
+    """The pods of nodes that `--nodes` has replaced, ready to be placed on the new ones."""
+    return [
+        structs.replace(pod, node=None, state=PodState.PENDING)
+        for pod in pods
+        if not (pod.status.terminating or pod.status.mirror)
+        and workloads[pod.workload].kind != "DaemonSet"
+    ]
+
+
+def _stray_pods(pods: Sequence[Pod], nodes: NodeTable) -> list[str]:
+    strays = [pod.node for pod in pods if pod.node and pod.node not in nodes.position]
+    if not strays:
+        return []
+    return [
+        f"The input lacks the nodes of {counted(len(strays), 'running pod')} "
+        f"({listed(sorted(set(strays)))}); such pods count in no zone, and affect no other."
+    ]

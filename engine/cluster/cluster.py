@@ -1,0 +1,44 @@
+"""A cluster as it was found, before anything is placed."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from podgrid.engine.cluster.options import Options
+from podgrid.engine.cluster.world import World
+from podgrid.engine.model.catalog import Catalog
+from podgrid.engine.model.document import Document, ObjectKey
+from podgrid.engine.model.inventory import Inventory
+from podgrid.engine.model.refusal import Refusal
+from podgrid.engine.model.version import Version
+from podgrid.engine.model.workload import Workload
+from podgrid.engine.scheduler.nodes import NodeTable
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Cluster:
+    inventory: Inventory
+    options: Options
+    # As stated; the catalog has the nearest release whose rules are known.
+    release: Version
+    # By id, in order.
+    workloads: Mapping[str, Workload]
+    # The input's own pods. Never changed: fork it.
+    found: World
+    # Whether podgrid made the nodes up, so that it cannot know which labels the real ones lack.
+    nodes_assumed: bool
+    refusals: Sequence[Refusal]
+    # Workloads whose object is accepted, but whose pods are refused.
+    barred: frozenset[str]
+    assumptions: Sequence[str]
+    # Each Deployment's ReplicaSets.
+    replica_sets: Mapping[ObjectKey, Sequence[Document]]
+    # A memo: workloads that have nothing to do in `found`.
+    at_rest: set[Workload] = field(default_factory=set)
+
+    @property
+    def nodes(self) -> NodeTable:
+        return self.found.state.nodes
+
+    @property
+    def catalog(self) -> Catalog:
+        return self.found.state.catalog

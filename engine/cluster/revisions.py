@@ -1,0 +1,69 @@
+"""Whether a workload differs from what its cluster runs, and the revision of its next pods."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from podgrid.engine.admission.template_digest import template_digest
+from podgrid.engine.model.chance import name_suffix
+from podgrid.engine.model.document import Document
+from podgrid.engine.model.labels import POD_TEMPLATE_HASH
+from podgrid.engine.model.paths import value_at
+from podgrid.engine.model.pod import Pod
+from podgrid.engine.model.workload import Workload
+
+_TEMPLATE = ("spec", "template")
+
+
+def with_revision(
+    workload: Workload,
+    baseline: Workload | None,
+    pods: Sequence[Pod],
+    replica_sets: Sequence[Document],
+) -> Workload:
+    """`baseline` is the workload as first given, if it was given again or edited."""
+    changed, revision = False, None
+    if baseline or replica_sets or not pods:
+        digest = template_digest(workload.template)
+        changed = baseline is not None and template_digest(baseline.template) != digest
+        revision = _recorded_revision(digest, replica_sets, workload.revision_label)
+        if replica_sets:
+            newest = _newest_running(workload, pods)
+            if revision is None:
+                # A dump may also have been edited before it reached podgrid.
+                changed |= any(
+                    _hash_of(each, workload.revision_label) == newest for each in replica_sets
+                )
+        if revision is None and (changed or not pods):
+            suffix = name_suffix(10, workload.id, digest)
+            revision = f"{workload.name}-{suffix}" if workload.kind == "StatefulSet" else suffix
+    return replace(
+        workload,
+        revision=_newest_running(workload, pods) if revision is None else revision,
+        template_changed=changed,
+        replicas_changed=(
+            baseline is not None and baseline.controller.replicas != workload.controller.replicas
+        ),
+    )
+
+
+def _hash_of(replica_set: Document, label: str | None) -> str:
+    path = (*_TEMPLATE, "metadata", "labels", label or POD_TEMPLATE_HASH)
+    return str(value_at(replica_set.body, path, ""))
+
+
+def _recorded_revision(
+    digest: str, replica_sets: Sequence[Document], label: str | None
+) -> str | None:
+    for replica_set in replica_sets:
+        if template_digest(value_at(replica_set.body, _TEMPLATE, {})) == digest:
+            return _hash_of(replica_set, label)
+    return None
+
+
+def _newest_running(workload: Workload, pods: Sequence[Pod]) -> str:
+    stored = workload.document.stored if workload.document else {}
+    if workload.kind == "StatefulSet" and (
+        recorded := value_at(stored, ("status", "updateRevision"))
+    ):
+        return str(recorded)
+    return max(pods, key=lambda pod: pod.status.created).revision if pods else ""

@@ -1,0 +1,70 @@
+"""Reads claims and volumes, and brings them to where the volume controller would leave them."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from podgrid.engine.cluster.intake import Intake
+from podgrid.engine.model.paths import value_at
+from podgrid.engine.model.pod import Pod
+from podgrid.engine.model.storage import (
+    read_capacity,
+    read_claim,
+    read_node_drivers,
+    read_storage_class,
+    read_volume,
+)
+from podgrid.engine.scheduler.nodes import NodeTable
+from podgrid.engine.scheduler.storage import Attaching, Storage
+
+_GROUP = "storage.k8s.io"
+
+
+def read_storage(intake: Intake, known_kinds: frozenset[str]) -> Storage:
+    claims = intake.read("", "PersistentVolumeClaim", lambda each: read_claim(each.stored))
+    drivers = intake.read(_GROUP, "CSINode", read_node_drivers)
+    attached = defaultdict(list)
+    for attachment in intake.documents.get((_GROUP, "VolumeAttachment"), ()):
+        node = str(value_at(attachment.body, ("spec", "nodeName")))
+        volume = value_at(attachment.body, ("spec", "source", "persistentVolumeName"))
+        attached[node].append(str(volume))
+    storage = Storage(
+        claims={(each.key.namespace, each.key.name): claim for each, claim in claims},
+        volumes={each.name: each for _, each in intake.read("", "PersistentVolume", read_volume)},
+        classes={
+            each.name: each for _, each in intake.read(_GROUP, "StorageClass", read_storage_class)
+        },
+        attaching=Attaching({node.key.name: each for node, each in drivers}, dict(attached)),
+        capacities=[each for _, each in intake.read(_GROUP, "CSIStorageCapacity", read_capacity)],
+        drivers_with_capacity=frozenset(
+            driver.key.name
+            for driver in intake.documents.get((_GROUP, "CSIDriver"), ())
+            if value_at(driver.body, ("spec", "storageCapacity")) is True
+        ),
+        assumes_claims="PersistentVolumeClaim" not in known_kinds,
+        assumes_classes="StorageClass" not in known_kinds,
+    )
+    for key, claim in list(storage.claims.items()):
+        if not claim.bound:
+            # Only a real cluster's class has a provisioner behind it, and it has had its chance
+            # with the claims that the cluster holds already.
+            storage_class = storage.class_of(claim)
+            provided = bool(storage_class and storage_class.admitted and not claim.admitted)
+            storage.bind_without_pod(key, may_provision=provided)
+    return storage
+
+
+def imply_volumes(
+    storage: Storage, pods: Iterable[Pod], nodes: NodeTable, known_kinds: frozenset[str]
+) -> None:
+    """Where a dump leaves out the volume of a running pod, take it to be where the pod is."""
+    lacks_volumes = "PersistentVolume" not in known_kinds
+    for pod in pods:
+        if pod.claims:
+            created = storage.create_claims(pod)
+            for key, claim in list(storage.claims_of(pod)):
+                unlisted = lacks_volumes and claim.admitted and claim.bound
+                if pod.node and (key in created or unlisted):
+                    storage.provision(key, nodes.named(pod.node))
+    for key, claim in list(storage.claims.items()) if lacks_volumes else ():
+        if claim.admitted and claim.bound and claim.volume_name not in storage.volumes:
+            storage.provision(key, nodes.named(claim.selected_node))

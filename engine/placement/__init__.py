@@ -1,0 +1,1 @@
+"""Controllers and the scheduler at work on a cluster, and the result."""

@@ -1,0 +1,139 @@
+"""Where every pod ends up, and how it got there."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from podgrid.engine.cluster.cluster import Cluster
+from podgrid.engine.cluster.world import Event, World
+from podgrid.engine.model.labels import BETA_ZONE, ZONE
+from podgrid.engine.model.pod import Pod, PodState
+from podgrid.engine.model.refusal import Refusal
+from podgrid.engine.model.selectors import Selector
+from podgrid.engine.model.workload import Workload
+from podgrid.engine.placement import caveats
+from podgrid.engine.scheduler.census import Selection
+from podgrid.engine.scheduler.nodes import NodeTable
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One what-if."""
+
+    title: str
+    verdict: str
+    # Indexes into the placement's events.
+    events: range
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Placement:
+    cluster: Cluster
+    seed: int
+    # The world before and after the events. Never changed: fork them.
+    start: World
+    events: Sequence[Event]
+    world: World
+    waiting: Mapping[str, Sequence[Pod]] = field(default_factory=dict)
+    stages: Sequence[Stage] = ()
+    refusals: Sequence[Refusal] = ()
+    # Workload id → why a pod that it tried to make was refused.
+    unmade: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def nodes(self) -> NodeTable:
+        return self.world.state.nodes
+
+    @property
+    def workloads(self) -> Mapping[str, Workload]:
+        return self.cluster.workloads
+
+    def pods(self) -> Iterator[Pod]:
+        for workload in self.workloads:
+            yield from self.pods_of(workload)
+
+    def pods_of(self, workload: str) -> list[Pod]:
+        pods = [*self.world.pods_of(workload).values(), *self.waiting.get(workload, ())]
+        return sorted(pods, key=lambda pod: (pod.ordinal, pod.name))
+
+    def pods_on(self, node: str) -> Sequence[Pod]:
+        position = self.nodes.position.get(node)
+        return () if position is None else self.world.state.pods_on[position]
+
+    @cached_property
+    def unplaced(self) -> Sequence[Pod]:
+        """The pending and waiting pods."""
+        pods = [*self.world.pending.values(), *(p for each in self.waiting.values() for p in each)]
+        return sorted(pods, key=lambda pod: (pod.workload, pod.ordinal, pod.name))
+
+    @cached_property
+    def strays(self) -> Sequence[Pod]:
+        """The pods on nodes that the input lacks."""
+        if self.pod_count == int(self.world.state.pod_count.sum()) + len(self.unplaced):
+            return []
+        return [p for p in self.world.pods() if p.node and p.node not in self.nodes.position]
+
+    @cached_property
+    def pod_count(self) -> int:
+        existing = sum(len(self.world.pods_of(workload)) for workload in self.workloads)
+        return existing + sum(map(len, self.waiting.values()))
+
+    @property
+    def has_problem(self) -> bool:
+        return bool(self.unplaced or self.refusals or self.unmade)
+
+    def states(self, workload: str) -> Counter[PodState]:
+        return Counter(pod.state for pod in self.pods_of(workload))
+
+    def placed(self, workload: str) -> list[Pod]:
+        """Its running and newly placed pods."""
+        return [pod for pod in self.world.pods_of(workload).values() if pod.is_placed]
+
+    @property
+    def zone_key(self) -> str:
+        keys = self.nodes.label_keys
+        return BETA_ZONE if BETA_ZONE in keys and ZONE not in keys else ZONE
+
+    def zones(self, workload: str) -> dict[str, int]:
+        """Placed pods in each occupied zone; under "" those in none."""
+        nodes = (self.nodes.named(pod.node) for pod in self.placed(workload))
+        return dict(sorted(Counter(node.zone if node else "" for node in nodes).items()))
+
+    def domains(self, workload: str, key: str | None = None) -> dict[str | None, int]:
+        """Placed pods under every value of a node label; under None, if any, those without."""
+        key = key or self.zone_key
+        counts: dict[str | None, int] = dict.fromkeys(self.nodes.topology(key).values, 0)
+        for pod in self.placed(workload):
+            node = self.nodes.named(pod.node)
+            value = node.labels.get(key) if node else None
+            counts[value] = counts.get(value, 0) + 1
+        return counts
+
+    def count_matching(self, selector: Selector, namespaces: frozenset[str] | None) -> int:
+        """How many pods a selector picks, placed or not. None stands for every namespace."""
+        selection = Selection(namespaces, selector)
+        others = sum(map(selection.matches, (*self.unplaced, *self.strays)))
+        return len(self.world.state.census.pods(selection)) + others
+
+    def caveats(self, pod: Pod) -> list[str]:
+        """What decides this pod's fate that podgrid does not model."""
+        return caveats.unmodelled(pod, self.world.state)
+
+    @cached_property
+    def assumptions(self) -> Sequence[str]:
+        tried = {event.pod.key: event.pod for event in self.events if event.pod}
+        return [
+            *self.cluster.assumptions,
+            *caveats.assumptions(tried.values(), self.world.state),
+            *(f"{id_} cannot make its pods: {why}" for id_, why in self.unmade.items()),
+        ]
+
+    def at(self, moment: int) -> "Placement":
+        """The placement after its first `moment` events."""
+        if moment >= len(self.events):
+            return self
+        world = self.start.fork()
+        for event in self.events[:moment]:
+            world.apply(event)
+        return replace(self, events=self.events[:moment], world=world, waiting={})

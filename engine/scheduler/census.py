@@ -1,0 +1,144 @@
+"""How many pods of a given sort each node holds, kept current as pods land and leave."""
+
+import copy
+from collections.abc import Hashable, Iterable, Mapping
+from itertools import chain
+from typing import Any, Protocol
+
+import msgspec
+import numpy as np
+
+from podgrid.engine.model.labels import Labels
+from podgrid.engine.model.pod import Pod
+from podgrid.engine.model.selectors import Selector
+from podgrid.engine.model.shape import AffinityTerm
+from podgrid.engine.scheduler.nodes import Numbers
+from podgrid.engine.scheduler.pod_index import Facet, PodIndex, by_label, by_namespace
+
+# Every landing pod is tried against each followed query, so only the recent ones are followed.
+_MOST_FOLLOWED = 24
+_MOST_REMEMBERED = 1024
+
+
+class Query(Hashable, Protocol):
+    def matches(self, pod: Pod) -> bool: ...
+
+    def candidates(self, index: PodIndex) -> Iterable[Pod]:
+        """Every match, and perhaps more, each once."""
+
+
+class Selection(msgspec.Struct, frozen=True, cache_hash=True):
+    """The pods that a label selector picks."""
+
+    # None for every namespace.
+    namespaces: frozenset[str] | None
+    selector: Selector
+    with_terminating: bool = True
+
+    def matches(self, pod: Pod) -> bool:
+        return (
+            (self.namespaces is None or pod.namespace in self.namespaces)
+            and self.selector.matches(pod.labels)
+            and (self.with_terminating or not pod.status.terminating)
+        )
+
+    def candidates(self, index: PodIndex) -> Iterable[Pod]:
+        ways = [
+            [index.filed_under(by_label(each.key), value) for value in dict.fromkeys(each.values)]
+            for each in self.selector.requirements
+            if each.operator == "In"
+        ]
+        if self.namespaces is not None:
+            ways.append([index.filed_under(by_namespace, name) for name in sorted(self.namespaces)])
+        narrowest = min(ways, key=lambda way: sum(map(len, way)), default=[index.pods])
+        return chain.from_iterable(narrowest)
+
+
+class Having(msgspec.Struct, frozen=True, cache_hash=True):
+    """The pods that a facet files under a key, such as those with one affinity term."""
+
+    facet: Facet
+    key: Hashable
+
+    def matches(self, pod: Pod) -> bool:
+        return self.key in self.facet(pod)
+
+    def candidates(self, index: PodIndex) -> Iterable[Pod]:
+        return index.filed_under(self.facet, self.key)
+
+
+class Census:
+    """The pods found on the nodes, which all forks share, plus this fork's own changes."""
+
+    def __init__(self, position: Mapping[str, int], pods: Iterable[Pod]) -> None:
+        self._position = position
+        self._found = PodIndex(pods)
+        self._found_counts: dict[Query, Numbers] = {}
+        self._added = PodIndex()
+        self._removed = PodIndex()
+        self._followed: dict[Query, Numbers] = {}
+
+    def fork(self) -> "Census":
+        fork = copy.copy(self)
+        fork._added = PodIndex(self._added.pods)
+        fork._removed = PodIndex(self._removed.pods)
+        fork._followed = {}
+        return fork
+
+    def add(self, pod: Pod, position: int) -> None:
+        if pod in self._removed.pods:
+            self._removed.remove(pod)
+        else:
+            self._added.add(pod)
+        self._follow(pod, position, 1)
+
+    def remove(self, pod: Pod, position: int) -> None:
+        if pod in self._added.pods:
+            self._added.remove(pod)
+        else:
+            self._removed.add(pod)
+        self._follow(pod, position, -1)
+
+    def counts(self, query: Query) -> Numbers:
+        """Matches per node. The array is the census's own, and changes as pods land."""
+        counts = self._followed.get(query)
+        if counts is None:
+            counts = self._count_found(query) + self._count(query, self._added)
+            if self._removed.pods:
+                counts -= self._count(query, self._removed)
+            if len(self._followed) >= _MOST_FOLLOWED:
+                self._followed = {}
+            self._followed[query] = counts
+        return counts
+
+    def pods(self, query: Query) -> list[Pod]:
+        found = (pod for pod in query.candidates(self._found) if pod not in self._removed.pods)
+        return list(filter(query.matches, chain(found, query.candidates(self._added))))
+
+    def keys(self, facet: Facet) -> Iterable[Any]:
+        """Every key in use, and perhaps some that no longer are."""
+        return self._found.drawers(facet).keys() | self._added.drawers(facet).keys()
+
+    def terms_selecting(self, labels: Labels) -> list[AffinityTerm]:
+        """Terms of pods that are, or were, on the nodes. Namespaces are not looked at."""
+        terms = dict.fromkeys(self._found.terms_that_may_select(labels))
+        terms.update(dict.fromkeys(self._added.terms_that_may_select(labels)))
+        return [term for term in terms if term.selector and term.selector.matches(labels)]
+
+    def _follow(self, pod: Pod, position: int, change: int) -> None:
+        for query, counts in self._followed.items():
+            if query.matches(pod):
+                counts[position] += change
+
+    def _count_found(self, query: Query) -> Numbers:
+        counts = self._found_counts.get(query)
+        if counts is None:
+            if len(self._found_counts) >= _MOST_REMEMBERED:
+                self._found_counts.clear()
+            counts = self._found_counts[query] = self._count(query, self._found)
+        return counts
+
+    def _count(self, query: Query, index: PodIndex) -> Numbers:
+        matches = filter(query.matches, query.candidates(index))
+        positions = np.fromiter((self._position[pod.node or ""] for pod in matches), np.intp)
+        return np.bincount(positions, minlength=len(self._position)).astype(np.int64, copy=False)

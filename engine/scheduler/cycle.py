@@ -1,0 +1,200 @@
+"""One scheduling attempt: filter, sample, score, choose; or preempt."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from msgspec import structs
+
+from podgrid.engine.model.catalog import Catalog
+from podgrid.engine.model.pod import Pod
+from podgrid.engine.model.podspec import DEFAULT_SCHEDULER
+from podgrid.engine.model.profile import Profile
+from podgrid.engine.model.version import Version
+from podgrid.engine.scheduler.message import NO_NODES, count_reasons, histogram
+from podgrid.engine.scheduler.nodes import Mask, NodeTable, Numbers, Positions
+from podgrid.engine.scheduler.plugin import Failure, Plugin, SchedulerError
+from podgrid.engine.scheduler.plugins import PLUGINS
+from podgrid.engine.scheduler.plugins.default_preemption import (
+    Allowance,
+    Candidate,
+    DefaultPreemption,
+)
+from podgrid.engine.scheduler.plugins.node_affinity import named_nodes
+from podgrid.engine.scheduler.sampling import nodes_to_find, sample
+from podgrid.engine.scheduler.state import ClusterState
+
+GATED = "Scheduling is blocked due to non-empty scheduling gates"
+_NOWHERE: Positions = np.array([], dtype=np.intp)
+
+
+@dataclass(slots=True)
+class Attempt:
+    # Every failing rule, in the order in which the scheduler checks.
+    failures: Sequence[Failure]
+    feasible: Mask
+    # Where the next scan of the nodes starts.
+    next_start: int
+    # The feasible nodes that the scan found, and their weighted scores if there are several.
+    found: Positions = field(default_factory=lambda: _NOWHERE)
+    scores: Mapping[str, Numbers] = field(default_factory=dict)
+    # The nodes with the best total, and the one of them that luck picks.
+    tied: Positions = field(default_factory=lambda: _NOWHERE)
+    node: str | None = None
+    # Without a node: the FailedScheduling text, and the equally good preemptions, if any.
+    message: str | None = None
+    preemptions: Sequence[Candidate] = ()
+
+
+class Framework:
+    """The plugins of one profile."""
+
+    def __init__(self, profile: Profile, version: Version) -> None:
+        self.profile = profile
+        plugins = {plugin.name: plugin(profile, version) for plugin in PLUGINS}
+
+        def extending(phase: str, names: Sequence[str]) -> list[Plugin]:
+            known = [plugins[name] for name in names if name in plugins]
+            return [each for each in known if phase in vars(type(each))]
+
+        self._prefilters = extending("prefilter", profile.prefilters)
+        self._filters = extending("filter", profile.filters)
+        self.scorers = extending("score", list(profile.weights))
+
+    def prefilter(self, pod: Pod, state: ClusterState) -> list[Failure]:
+        """A rejection of the whole pod comes first."""
+        found = [each for plugin in self._prefilters for each in plugin.prefilter(pod, state)]
+        return sorted(found, key=lambda failure: not failure.ends_attempt)
+
+    def filter(self, pod: Pod, state: ClusterState) -> list[Failure]:
+        return self._beside_nominees(pod, state) + self._filter(pod, state)
+
+    def _filter(self, pod: Pod, state: ClusterState) -> list[Failure]:
+        return [each for plugin in self._filters for each in plugin.filter(pod, state)]
+
+    def _beside_nominees(self, pod: Pod, state: ClusterState) -> list[Failure]:
+        """A node must also suit the pod once the pods that preempted there have arrived."""
+        nominees = defaultdict(list)
+        for other in state.nominated.values():
+            if other.key != pod.key and other.shape.priority >= pod.shape.priority:
+                nominees[other.status.nominated_node].append(other)
+        failures = []
+        for node, others in nominees.items():
+            trial, here = state.fork(), state.nodes.mask_of([node])
+            for other in others:
+                trial.add(structs.replace(other, node=node))
+            failures += [
+                replace(each, nodes=each.nodes & here) for each in self._filter(pod, trial)
+            ]
+        return failures
+
+    def score(self, pod: Pod, state: ClusterState, nodes: Positions) -> dict[str, Numbers]:
+        weights = self.profile.weights
+        return {
+            plugin.name: scores * weights[plugin.name] if weights[plugin.name] > 1 else scores
+            for plugin in self.scorers
+            if (scores := plugin.score(pod, state, nodes)) is not None
+        }
+
+
+class Scheduler:
+    """Holds no state of its own, and changes none."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self._version = catalog.version
+        self._frameworks = {
+            name: Framework(profile, catalog.version) for name, profile in catalog.profiles.items()
+        }
+
+    def framework(self, pod: Pod) -> Framework | None:
+        return self._frameworks.get(pod.shape.spec.scheduler_name or DEFAULT_SCHEDULER)
+
+    def attempt(self, pod: Pod, state: ClusterState, luck: int = 0, start: int = 0) -> Attempt:
+        """Choose a node. If there is none, `diagnose` says why."""
+        nodes, framework = state.nodes, self.framework(pod)
+        if framework is None or pod.shape.spec.scheduling_gates or not nodes:
+            return Attempt([], nodes.none, start, message=self._why_not_tried(pod))
+        failures = framework.prefilter(pod, state) + framework.filter(pod, state)
+        failed = nodes.none.copy()
+        for failure in failures:
+            failed |= failure.nodes
+        attempt = Attempt(failures, ~failed, start)
+        self._scan(pod, nodes, framework, attempt)
+        attempt.tied = attempt.found
+        if len(attempt.found) > 1:
+            try:
+                attempt.scores = framework.score(pod, state, attempt.found)
+            except SchedulerError as error:
+                return replace(attempt, message=str(error), tied=_NOWHERE)
+            if attempt.scores:
+                totals = sum(attempt.scores.values(), np.int64(0))
+                attempt.tied = attempt.found[totals == totals.max()]
+        if len(attempt.tied):
+            attempt.node = nodes[_luckiest(nodes, attempt.tied, luck)].name
+        return attempt
+
+    def _why_not_tried(self, pod: Pod) -> str:
+        if pod.shape.spec.scheduling_gates:
+            return GATED
+        if self.framework(pod) is None:
+            name = pod.shape.spec.scheduler_name or DEFAULT_SCHEDULER
+            return f'kube-scheduler leaves this pod to "{name}", which podgrid does not model'
+        return NO_NODES
+
+    def _scan(self, pod: Pod, nodes: NodeTable, framework: Framework, attempt: Attempt) -> None:
+        start = attempt.next_start
+        nominated = nodes.position.get(pod.status.nominated_node)
+        if nominated is not None and attempt.feasible[nominated]:
+            attempt.found = np.array([nominated])
+            return
+        named = named_nodes(pod.shape.node_affinity)
+        scanned = len(nodes) if named is None else len(named & nodes.position.keys())
+        percentage = framework.profile.percentage_of_nodes_to_score
+        enough = nodes_to_find(scanned, percentage) if framework.scorers else 1
+        attempt.found, attempt.next_start = sample(nodes, attempt.feasible, start, enough)
+        if named is not None and not (attempt.failures and attempt.failures[0].ends_attempt):
+            attempt.next_start = (start + scanned) % len(nodes)
+
+    def diagnose(
+        self, pod: Pod, state: ClusterState, attempt: Attempt, allowance: Allowance, luck: int = 0
+    ) -> Attempt:
+        """Add the message, and any preemptions, to an attempt that found no node."""
+        framework = self.framework(pod)
+        if attempt.node or attempt.message or framework is None:
+            return attempt
+        first, post_filters = attempt.failures[0], framework.profile.post_filters
+        frees_claims = self._version >= (1, 34) and "DynamicResources" in post_filters
+        if first.ends_attempt:
+            message = f"0/{len(state.nodes)} nodes are available: {first.reason}."
+            if frees_claims:
+                # That plugin misses the state that its PreFilter never got to write.
+                return replace(attempt, message=f"{message} not found")
+        else:
+            reasons = count_reasons(attempt.failures)
+            if self._version < (1, 32) and named_nodes(pod.shape.node_affinity):
+                reasons.pop(first.reason)
+            message = histogram(len(state.nodes), reasons)
+        remarks = ["no new claims to deallocate"] if frees_claims else []
+        if DefaultPreemption.__name__ in post_filters:
+            preemption = DefaultPreemption(framework.profile, framework.filter, allowance).find(
+                pod, state, attempt.failures, luck
+            )
+            if preemption.best:
+                return replace(attempt, message=message, preemptions=preemption.best)
+            remarks.append(f"preemption: {preemption.message}")
+        return replace(attempt, message=f"{message} {', '.join(remarks)}".rstrip())
+
+
+def _luckiest(nodes: NodeTable, tied: Positions, luck: int) -> int:
+    """Each node draws its own lot, so a pod moves only if its node leaves the tie or loses it."""
+    if len(tied) == 1:
+        return int(tied[0])
+    lots = (nodes.luck[tied] ^ np.uint64(luck)) * np.uint64(0x9E3779B97F4A7C15)
+    lots ^= lots >> np.uint64(32)
+    return int(tied[(lots * np.uint64(0xD6E8FEB86659FD93)).argmax()])
+
+
+def choose_preemption(attempt: Attempt, nodes: NodeTable, luck: int) -> Candidate:
+    by_position = {nodes.position[each.node]: each for each in attempt.preemptions}
+    return by_position[_luckiest(nodes, np.array(list(by_position)), luck)]

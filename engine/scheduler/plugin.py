@@ -1,0 +1,98 @@
+"""What a plugin is given, and what it answers. Each answer covers all the nodes at once."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import ClassVar
+
+import numpy as np
+
+from podgrid.engine.model.paths import FieldPath
+from podgrid.engine.model.pod import Pod
+from podgrid.engine.model.profile import Profile
+from podgrid.engine.model.version import Version
+from podgrid.engine.scheduler.nodes import Mask, Numbers, Positions
+from podgrid.engine.scheduler.state import ClusterState
+from podgrid.engine.text import listed
+
+MAX_SCORE = 100
+
+
+def _nobody(position: int) -> Sequence[Pod]:
+    return ()
+
+
+@dataclass(slots=True)
+class Failure:
+    """One rule, and the nodes that it rules out. Its callables read the state as it is then."""
+
+    plugin: str
+    # The scheduler's own words.
+    reason: str
+    nodes: Mask
+    # podgrid's words for the node at a position, naming the culprit.
+    detail: Callable[[int], str]
+    # The field of the pod that states the rule, if the pod does.
+    path: FieldPath = ()
+    # Whether evicting pods could help.
+    resolvable: bool = False
+    # The pods in the way on the node at a position.
+    culprits: Callable[[int], Sequence[Pod]] = _nobody
+    # Whether the scheduler reports it even where the same plugin has already given a reason.
+    cumulative: bool = False
+    # Whether it rejects the pod as a whole, before any node is looked at.
+    ends_attempt: bool = False
+
+
+class SchedulerError(Exception):
+    """The scheduler gives up on the pod with an error, not with a verdict."""
+
+
+class Plugin:
+    """A subclass bears its upstream name, and overrides the phases that it takes part in."""
+
+    name: ClassVar[str]
+
+    def __init_subclass__(cls) -> None:
+        cls.name = cls.__name__
+
+    def __init__(self, profile: Profile, version: Version) -> None:
+        self.profile = profile
+        self.version = version
+
+    def prefilter(self, pod: Pod, state: ClusterState) -> Iterable[Failure]:
+        return ()
+
+    def filter(self, pod: Pod, state: ClusterState) -> Iterable[Failure]:
+        """In the order that the scheduler checks. A failure's mask may be empty."""
+        return ()
+
+    def score(self, pod: Pod, state: ClusterState, nodes: Positions) -> Numbers | None:
+        """Normalised, but not weighted. None if the plugin is skipped."""
+        return None
+
+    def rejection(self, state: ClusterState, reason: str, detail: str, path: FieldPath) -> Failure:
+        return Failure(
+            self.name, reason, state.nodes.all, lambda _: detail, path, ends_attempt=True
+        )
+
+
+def reported(failures: Sequence[Failure]) -> Iterator[tuple[Failure, Mask]]:
+    """Each failure with the nodes for which the scheduler, stopping at the first, reports it."""
+    if not failures:
+        return
+    failed = np.zeros_like(failures[0].nodes)
+    for _, group in groupby(failures, key=lambda failure: failure.plugin):
+        failed_earlier = failed
+        for failure in group:
+            yield failure, failure.nodes & ~(failed_earlier if failure.cumulative else failed)
+            failed = failed | failure.nodes
+
+
+def scaled_to_max(raw: Numbers) -> Numbers:
+    highest = raw.max()
+    return raw * MAX_SCORE // highest if highest else raw
+
+
+def pod_names(pods: Iterable[Pod], seen_from: Pod) -> str:
+    return listed(sorted(pod.name_from(seen_from.namespace) for pod in pods), most=2)

@@ -1,0 +1,39 @@
+"""Favours nodes that hold the pod's images already."""
+
+import numpy as np
+
+from podgrid.engine.model.pod import Pod
+from podgrid.engine.scheduler.nodes import NodeTable, Numbers, Positions, per_table
+from podgrid.engine.scheduler.plugin import MAX_SCORE, Plugin
+from podgrid.engine.scheduler.state import ClusterState
+
+_LEAST = 23 * 2**20
+_MOST_PER_CONTAINER = 1000 * 2**20
+
+
+class ImageLocality(Plugin):
+    def score(self, pod: Pod, state: ClusterState, nodes: Positions) -> Numbers:
+        spec = pod.shape.spec
+        images = tuple(container.image for container in spec.init_containers + spec.containers)
+        return _scores(state.nodes, images)[nodes]
+
+
+@per_table
+def _scores(nodes: NodeTable, images: tuple[str, ...]) -> Numbers:
+    total = np.zeros(len(nodes), dtype=np.int64)
+    for image in images:
+        tagged = image if ":" in image.rpartition("/")[2] else f"{image}:latest"
+        if holders := _holders(nodes).get(tagged):
+            # An image that few nodes have is worth less, lest they attract every pod.
+            total[holders] += int(nodes[holders[0]].images[tagged] * (len(holders) / len(nodes)))
+    most = _MOST_PER_CONTAINER * max(len(images), 1)
+    return MAX_SCORE * (np.clip(total, _LEAST, most) - _LEAST) // (most - _LEAST)
+
+
+@per_table
+def _holders(nodes: NodeTable) -> dict[str, list[int]]:
+    holders: dict[str, list[int]] = {}
+    for position, node in enumerate(nodes):
+        for image in node.images:
+            holders.setdefault(image, []).append(position)
+    return holders

@@ -1,0 +1,153 @@
+"""Pod affinity and anti-affinity: the incoming pod's terms, and those of the pods in place."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from podgrid.engine.model.catalog import Catalog
+from podgrid.engine.model.labels import HOSTNAME, short_key
+from podgrid.engine.model.pod import Pod
+from podgrid.engine.model.selectors import Requirement, Selector
+from podgrid.engine.model.shape import AffinityTerm
+from podgrid.engine.scheduler.census import Having, Query, Selection
+from podgrid.engine.scheduler.nodes import Numbers, Positions
+from podgrid.engine.scheduler.plugin import MAX_SCORE, Failure, Plugin, pod_names
+from podgrid.engine.scheduler.pod_index import by_term
+from podgrid.engine.scheduler.state import ClusterState
+
+_NO_POD = Selector((Requirement("", "In", ()),))
+
+
+def selection_of(term: AffinityTerm, catalog: Catalog) -> Selection:
+    """The pods that a term of the incoming pod picks."""
+    namespaces: frozenset[str] | None = term.namespaces
+    if (chooser := term.namespace_selector) is not None:
+        # 1.34 also tries the selector on an empty label set, where NotIn and DoesNotExist hold.
+        if not chooser.requirements or (catalog.version >= (1, 34) and chooser.matches({})):
+            namespaces = None
+        else:
+            chosen = (name for name, each in catalog.namespaces.items() if chooser.matches(each))
+            namespaces = term.namespaces.union(chosen)
+    return Selection(namespaces, term.selector or _NO_POD)
+
+
+def terms_aimed_at(pod: Pod, state: ClusterState) -> list[AffinityTerm]:
+    """The terms of pods on the nodes that pick this pod."""
+    labels = state.catalog.namespace_labels(pod.namespace)
+    return [
+        term
+        for term in state.census.terms_selecting(pod.labels)
+        if pod.namespace in term.namespaces
+        or (term.namespace_selector is not None and term.namespace_selector.matches(labels))
+    ]
+
+
+def _common_selection(terms: Sequence[AffinityTerm], catalog: Catalog) -> Selection:
+    selections = [selection_of(term, catalog) for term in terms]
+    limited = [each.namespaces for each in selections if each.namespaces is not None]
+    requirements = tuple(one for each in selections for one in each.selector.requirements)
+    return Selection(frozenset.intersection(*limited) if limited else None, Selector(requirements))
+
+
+def _domain(state: ClusterState, key: str, position: int) -> str:
+    return "on this node" if key == HOSTNAME else f"in {state.nodes[position].labels[key]}"
+
+
+class InterPodAffinity(Plugin):
+    def filter(self, pod: Pod, state: ClusterState) -> Iterator[Failure]:
+        own = [term for term in pod.shape.terms if term.required]
+        if wanted := [term for term in own if not term.anti]:
+            yield from self._far_from(wanted, pod, state)
+        for term in own:
+            if term.anti:
+                yield self._too_near(term, pod, state, own=True)
+        for term in terms_aimed_at(pod, state):
+            if term.anti and term.required:
+                yield self._too_near(term, pod, state, own=False)
+
+    def _far_from(
+        self, terms: Sequence[AffinityTerm], pod: Pod, state: ClusterState
+    ) -> Iterator[Failure]:
+        # One pod must satisfy all the terms; a partner for each does not do.
+        partners = _common_selection(terms, state.catalog)
+        counts = state.census.counts(partners)
+        topologies = [state.nodes.topology(term.topology_key) for term in terms]
+        near = [topology.pooled(counts) > 0 for topology in topologies]
+        if partners.matches(pod) and not any(mask.any() for mask in near):
+            # The first of a group that sticks together may go anywhere.
+            near = [topology.present for topology in topologies]
+
+        def failure(term: AffinityTerm, satisfied: np.ndarray) -> Failure:
+            key = term.topology_key
+
+            def detail(position: int) -> str:
+                if key not in state.nodes[position].labels:
+                    return f"pod affinity needs the label {key}, which the node lacks"
+                wanted = f"with {partners.selector}" if partners.selector.requirements else "at all"
+                return f"pod affinity: no pod {wanted} {_domain(state, key, position)}"
+
+            reason = "node(s) didn't match pod affinity rules"
+            return Failure(self.name, reason, ~satisfied, detail, term.path)
+
+        return map(failure, terms, near)
+
+    def _too_near(self, term: AffinityTerm, pod: Pod, state: ClusterState, own: bool) -> Failure:
+        rivals: Query = selection_of(term, state.catalog) if own else Having(by_term, term)
+        key = term.topology_key
+        topology = state.nodes.topology(key)
+
+        def culprits(position: int) -> list[Pod]:
+            occupied = (topology.codes == topology.codes[position]) & (counts > 0)
+            return [
+                rival
+                for index in np.flatnonzero(occupied).tolist()
+                for rival in filter(rivals.matches, state.pods_on[index])
+            ]
+
+        def detail(position: int) -> str:
+            found = culprits(position)
+            names, where = pod_names(found, pod), _domain(state, key, position)
+            if own:
+                verb = "is" if len(found) == 1 else "are"
+                return f"{short_key(key)} anti-affinity: {names} {verb} {where}"
+            repelled = str(term.selector) or "every pod"
+            return f"the anti-affinity of {names} {where} repels {repelled}"
+
+        counts = state.census.counts(rivals)
+        whose = "match pod" if own else "satisfy existing pods"
+        return Failure(
+            self.name,
+            f"node(s) didn't {whose} anti-affinity rules",
+            topology.pooled(counts) > 0,
+            detail,
+            term.path if own else (),
+            resolvable=True,
+            culprits=culprits,
+        )
+
+    def score(self, pod: Pod, state: ClusterState, nodes: Positions) -> Numbers | None:
+        arguments = self.profile.pod_affinity
+        pulls: list[tuple[AffinityTerm, Query]] = [
+            (term, selection_of(term, state.catalog))
+            for term in pod.shape.terms
+            if not term.required
+        ]
+        if arguments.ignore_preferred_terms_of_existing_pods and not pulls:
+            return None
+        pulls += [
+            (term, Having(by_term, term))
+            for term in terms_aimed_at(pod, state)
+            if not term.required or (not term.anti and arguments.hard_pod_affinity_weight)
+        ]
+        contributions = []
+        for term, query in pulls:
+            near = state.nodes.topology(term.topology_key).pooled(state.census.counts(query))
+            if near.any():
+                weight = arguments.hard_pod_affinity_weight if term.weight is None else term.weight
+                contributions.append(near[nodes] * (-weight if term.anti else weight))
+        if not contributions:
+            return None
+        raw: Numbers = np.sum(contributions, axis=0)
+        raw -= raw.min()
+        # Upstream divides first, in floats, so 29 of 100 comes to 28.
+        return (MAX_SCORE * (raw / raw.max())).astype(np.int64) if raw.any() else raw

@@ -1,0 +1,49 @@
+"""Keeps two pods on one node from taking the same host port."""
+
+from collections.abc import Iterable, Iterator
+
+import msgspec
+
+from podgrid.engine.model.pod import Pod
+from podgrid.engine.model.shape import HostPort
+from podgrid.engine.scheduler.plugin import Failure, Plugin, pod_names
+from podgrid.engine.scheduler.pod_index import PodIndex
+from podgrid.engine.scheduler.state import ClusterState
+
+
+def _by_port(pod: Pod) -> Iterable[int]:
+    return [held.port for held in pod.shape.host_ports]
+
+
+class _Holding(msgspec.Struct, frozen=True):
+    port: HostPort
+
+    def matches(self, pod: Pod) -> bool:
+        return any(map(self.port.clashes_with, pod.shape.host_ports))
+
+    def candidates(self, index: PodIndex) -> Iterable[Pod]:
+        return index.filed_under(_by_port, self.port.port)
+
+
+class NodePorts(Plugin):
+    def filter(self, pod: Pod, state: ClusterState) -> Iterator[Failure]:
+        for port in pod.shape.host_ports:
+            yield self._taken(port, pod, state)
+
+    def _taken(self, port: HostPort, pod: Pod, state: ClusterState) -> Failure:
+        query = _Holding(port)
+
+        def holders(position: int) -> list[Pod]:
+            return list(filter(query.matches, state.pods_on[position]))
+
+        return Failure(
+            self.name,
+            "node(s) didn't have free ports for the requested pod ports",
+            state.census.counts(query) > 0,
+            lambda at: (
+                f"host port {port.port}/{port.protocol} is held by {pod_names(holders(at), pod)}"
+            ),
+            ("spec", "containers"),
+            resolvable=True,
+            culprits=holders,
+        )

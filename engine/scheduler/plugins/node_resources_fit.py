@@ -1,0 +1,122 @@
+"""Whether a pod's requests fit, and how full it would leave the node."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from podgrid.engine.model.pod import Pod
+from podgrid.engine.model.profile import ShapePoint
+from podgrid.engine.model.quantity import format_amount
+from podgrid.engine.scheduler.nodes import Mask, NodeTable, Numbers, Positions, per_table
+from podgrid.engine.scheduler.plugin import MAX_SCORE, Failure, Plugin, pod_names
+from podgrid.engine.scheduler.state import ClusterState
+
+_ON_EVERY_NODE = ("cpu", "memory", "ephemeral-storage")
+
+
+def counts_in_score(resource: str, pod: Pod) -> bool:
+    """An extended resource counts only for pods that ask for it."""
+    return resource in _ON_EVERY_NODE or pod.shape.requests.get(resource, 0) > 0
+
+
+class NodeResourcesFit(Plugin):
+    def filter(self, pod: Pod, state: ClusterState) -> Iterator[Failure]:
+        slots = state.nodes.allocatable("pods")
+        yield Failure(
+            self.name,
+            "Too many pods",
+            state.pod_count >= slots,
+            lambda at: f"already holds its limit of {slots[at]} pods",
+            resolvable=True,
+            cumulative=True,
+        )
+        for resource, amount in pod.shape.requests.items():
+            if amount > 0 and not self._ignores(resource):
+                yield from self._shortages(resource, amount, pod, state)
+
+    def _ignores(self, resource: str) -> bool:
+        group, slash, _ = resource.partition("/")
+        if not slash or group.endswith("kubernetes.io"):
+            return False
+        fit = self.profile.fit
+        return resource in fit.ignored_resources or group in fit.ignored_resource_groups
+
+    def _shortages(
+        self, resource: str, amount: int, pod: Pod, state: ClusterState
+    ) -> Iterator[Failure]:
+        free = state.free(resource)
+
+        def biggest_user(position: int) -> list[Pod]:
+            users = [each for each in state.pods_on[position] if each.shape.requests.get(resource)]
+            return sorted(users, key=lambda each: (-each.shape.requests[resource], each.key))[:1]
+
+        def detail(position: int) -> str:
+            needs = f"needs {format_amount(resource, amount)} {resource}"
+            total = int(state.nodes.allocatable(resource)[position])
+            if amount > total:
+                has = f"only {format_amount(resource, total)}" if total else "none"
+                return f"{needs}; the node has {has}"
+            left = format_amount(resource, max(0, int(free[position])))
+            users = biggest_user(position)
+            held = format_amount(resource, sum(each.shape.requests[resource] for each in users))
+            return (
+                f"{needs}; {left} of {format_amount(resource, total)} is free, "
+                f"and {pod_names(users, pod)} holds {held}"
+            )
+
+        def failure(nodes: Mask, resolvable: bool) -> Failure:
+            reason, path = f"Insufficient {resource}", ("spec", "containers")
+            return Failure(self.name, reason, nodes, detail, path, resolvable, biggest_user, True)
+
+        short = free < amount
+        too_small = _too_small(state.nodes, resource, amount) if self.version >= (1, 34) else None
+        if too_small is not None:
+            yield failure(too_small, resolvable=False)
+            short &= ~too_small
+        yield failure(short, resolvable=True)
+
+    def score(self, pod: Pod, state: ClusterState, nodes: Positions) -> Numbers:
+        strategy = self.profile.fit.scoring_strategy
+        by_ratio = strategy.type == "RequestedToCapacityRatio"
+        total = np.zeros(len(nodes), dtype=np.int64)
+        weights = total.copy()
+        for resource in strategy.resources:
+            if not counts_in_score(resource.name, pod):
+                continue
+            allocatable = state.nodes.allocatable(resource.name)[nodes]
+            bound = state.score_requested.get(resource.name)
+            used = (state.requested(resource.name) if bound is None else bound)[nodes]
+            used += pod.shape.incoming_score_requests.get(resource.name, 0)
+            np.minimum(used, allocatable, out=used)
+            share = allocatable - used if strategy.type == "LeastAllocated" else used
+            scores = share * MAX_SCORE // np.maximum(allocatable, 1)
+            counted = allocatable > 0
+            if by_ratio:
+                scores = _curve(strategy.requested_to_capacity_ratio.shape)[scores] * counted
+                counted = scores > 0
+            total += scores * (resource.weight or 1)
+            weights += counted * (resource.weight or 1)
+        np.maximum(weights, 1, out=weights)
+        # The ratio's mean is rounded to the nearest; the others' is cut.
+        return (2 * total + weights) // (2 * weights) if by_ratio else total // weights
+
+
+@per_table
+def _too_small(nodes: NodeTable, resource: str, amount: int) -> Mask | None:
+    mask = nodes.allocatable(resource) < amount
+    return mask if mask.any() else None
+
+
+def _curve(shape: Sequence[ShapePoint]) -> Numbers:
+    """The score at each whole percentage of utilisation."""
+    points = [(point.utilization, point.score * 10) for point in shape]
+
+    def score_at(x: int) -> int:
+        for index, (x1, y1) in enumerate(points):
+            if x <= x1:
+                x0, y0 = points[index - 1]
+                # Go's division cuts toward zero, which matters on a falling segment.
+                return y0 + int((y1 - y0) * (x - x0) / (x1 - x0)) if index else y1
+        return points[-1][1]
+
+    return np.array([score_at(x) for x in range(MAX_SCORE + 1)], dtype=np.int64)

@@ -1,0 +1,38 @@
+"""Keeps pods off nodes whose taints they do not tolerate."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from podgrid.engine.model.node import Taint
+from podgrid.engine.model.pod import Pod
+from podgrid.engine.scheduler.nodes import Mask, Numbers, Positions
+from podgrid.engine.scheduler.plugin import MAX_SCORE, Failure, Plugin, scaled_to_max
+from podgrid.engine.scheduler.state import ClusterState
+
+
+class TaintToleration(Plugin):
+    def filter(self, pod: Pod, state: ClusterState) -> Iterator[Failure]:
+        for taint, tainted in state.nodes.untolerated(pod.shape.spec.tolerations):
+            if taint.repels:
+                yield self._failure(taint, tainted)
+
+    def _failure(self, taint: Taint, tainted: Mask) -> Failure:
+        which = "(s)" if self.version >= (1, 34, 2) else f" {{{taint.key}: {taint.value}}}"
+        return Failure(
+            self.name,
+            f"node(s) had untolerated taint{which}",
+            tainted,
+            lambda _: f"taint {taint} is not tolerated",
+            ("spec", "tolerations"),
+        )
+
+    def score(self, pod: Pod, state: ClusterState, nodes: Positions) -> Numbers:
+        discouraging = [
+            tainted[nodes]
+            for taint, tainted in state.nodes.untolerated(pod.shape.spec.tolerations)
+            if taint.effect == "PreferNoSchedule"
+        ]
+        if not discouraging:
+            return np.full(len(nodes), MAX_SCORE, dtype=np.int64)
+        return MAX_SCORE - scaled_to_max(np.sum(discouraging, axis=0, dtype=np.int64))

@@ -1,0 +1,84 @@
+"""Disks and claims that cannot be shared."""
+
+from collections.abc import Iterable, Iterator
+
+import msgspec
+
+from podgrid.engine.model.pod import Pod
+from podgrid.engine.model.storage import InlineDisk
+from podgrid.engine.scheduler.census import Having
+from podgrid.engine.scheduler.plugin import Failure, Plugin, pod_names
+from podgrid.engine.scheduler.pod_index import PodIndex
+from podgrid.engine.scheduler.state import ClusterState
+from podgrid.engine.scheduler.storage import ClaimKey
+
+VOLUMES = ("spec", "volumes")
+
+
+def _by_claim(pod: Pod) -> Iterable[ClaimKey]:
+    return [(pod.namespace, use.name) for use in pod.claims if not use.ephemeral]
+
+
+def _by_disk(pod: Pod) -> Iterable[tuple[str, ...]]:
+    return [disk.identity for disk in pod.disks]
+
+
+class _Mounting(msgspec.Struct, frozen=True):
+    disk: InlineDisk
+
+    def matches(self, pod: Pod) -> bool:
+        return any(map(self.disk.clashes_with, pod.disks))
+
+    def candidates(self, index: PodIndex) -> Iterable[Pod]:
+        return index.filed_under(_by_disk, self.disk.identity)
+
+
+class VolumeRestrictions(Plugin):
+    def prefilter(self, pod: Pod, state: ClusterState) -> Iterator[Failure]:
+        for namespace, name in _by_claim(pod):
+            if (namespace, name) not in state.storage.claims:
+                reason = f'persistentvolumeclaim "{name}" not found'
+                yield self.rejection(state, reason, f"{namespace} has no claim {name}", VOLUMES)
+
+    def filter(self, pod: Pod, state: ClusterState) -> Iterator[Failure]:
+        for disk in pod.disks:
+            yield self._disk_in_use(disk, pod, state)
+        for key in _by_claim(pod):
+            claim = state.storage.claims.get(key)
+            exclusive = claim and "ReadWriteOncePod" in claim.access_modes
+            if exclusive and (users := state.census.pods(Having(_by_claim, key))):
+                yield self._claim_in_use(key[1], users, pod, state)
+
+    def _disk_in_use(self, disk: InlineDisk, pod: Pod, state: ClusterState) -> Failure:
+        query = _Mounting(disk)
+
+        def users(position: int) -> list[Pod]:
+            return list(filter(query.matches, state.pods_on[position]))
+
+        return Failure(
+            self.name,
+            "node(s) had no available disk",
+            state.census.counts(query) > 0,
+            lambda at: f"{' '.join(disk.identity)} is mounted by {pod_names(users(at), pod)}",
+            VOLUMES,
+            resolvable=True,
+            culprits=users,
+        )
+
+    def _claim_in_use(self, name: str, users: list[Pod], pod: Pod, state: ClusterState) -> Failure:
+        reason = (
+            "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode "
+            "already in-use by another pod"
+            if self.version >= (1, 34)
+            else "node has pod using PersistentVolumeClaim with the same name and "
+            "ReadWriteOncePod access mode"
+        )
+        return Failure(
+            self.name,
+            reason,
+            state.nodes.all,
+            lambda _: f"the ReadWriteOncePod claim {name} is used by {pod_names(users, pod)}",
+            VOLUMES,
+            resolvable=True,
+            culprits=lambda _: users,
+        )

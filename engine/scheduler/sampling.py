@@ -1,0 +1,24 @@
+"""From 100 nodes up, the scheduler stops looking once it has found enough feasible ones."""
+
+import numpy as np
+
+from podgrid.engine.scheduler.nodes import Mask, NodeTable, Positions
+
+_ALWAYS_SCORED = 100
+
+
+def nodes_to_find(node_count: int, percentage: int) -> int:
+    percentage = percentage or max(5, 50 - node_count // 125)
+    return max(_ALWAYS_SCORED, node_count * percentage // 100)
+
+
+def sample(nodes: NodeTable, feasible: Mask, start: int, enough: int) -> tuple[Positions, int]:
+    """The feasible nodes that a scan from `start` keeps, and where the next scan starts."""
+    if np.count_nonzero(feasible) <= enough:
+        return np.flatnonzero(feasible), start
+    order = nodes.scan_order
+    found = np.flatnonzero(feasible.take(order))
+    first = int(found.searchsorted(start % len(nodes)))
+    # The scan ends on meeting one too many, which is where the next one begins.
+    met = found.take(np.arange(first, first + enough + 1), mode="wrap")
+    return order.take(met[:-1]), int(met[-1])

@@ -1,0 +1,101 @@
+"""The cluster as the scheduler sees it: what is on each node."""
+
+import copy
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from podgrid.engine.model.catalog import Catalog
+from podgrid.engine.model.pod import Pod
+from podgrid.engine.scheduler.census import Census
+from podgrid.engine.scheduler.nodes import NodeTable, Numbers
+from podgrid.engine.scheduler.storage import Storage
+
+_SCORED = ("cpu", "memory")
+
+
+class ClusterState:
+    """Mutable, and cheap to fork. As upstream, it overlooks pods on nodes that it does not have."""
+
+    def __init__(
+        self, catalog: Catalog, nodes: NodeTable, storage: Storage, pods: Iterable[Pod] = ()
+    ) -> None:
+        self.catalog = catalog
+        self.nodes = nodes
+        self.storage = storage
+        # Pods that wait for the room they made on a node, by key.
+        self.nominated: dict[str, Pod] = {}
+        # Pods taken off their node in a dry run of preemption.
+        self.lifted: list[Pod] = []
+
+        residents: list[list[Pod]] = [[] for _ in nodes]
+        for pod in pods:
+            if pod.node in nodes.position:
+                residents[nodes.position[pod.node or ""]].append(pod)
+        self.pods_on: list[Sequence[Pod]] = list(residents)
+        self.census = Census(nodes.position, (pod for each in residents for pod in each))
+        self.pod_count = _numbers(map(len, residents))
+        self.claim_count = _numbers(sum(len(pod.claims) for pod in each) for each in residents)
+        self.score_requested = {
+            name: _numbers(
+                sum(pod.shape.bound_score_requests.get(name, 0) for pod in each)
+                for each in residents
+            )
+            for name in _SCORED
+        }
+        totals: dict[str, list[int]] = defaultdict(lambda: [0] * len(nodes))
+        for position, each in enumerate(residents):
+            for pod in each:
+                for name, amount in pod.shape.requests.items():
+                    totals[name][position] += amount
+        self._requested = {name: _numbers(amounts) for name, amounts in totals.items()}
+
+    def fork(self) -> "ClusterState":
+        fork = copy.copy(self)
+        fork.storage = self.storage.fork()
+        fork.census = self.census.fork()
+        fork.nominated = dict(self.nominated)
+        fork.lifted = list(self.lifted)
+        fork.pods_on = list(self.pods_on)
+        fork.pod_count = self.pod_count.copy()
+        fork.claim_count = self.claim_count.copy()
+        fork.score_requested = {name: each.copy() for name, each in self.score_requested.items()}
+        fork._requested = {name: each.copy() for name, each in list(self._requested.items())}
+        return fork
+
+    def requested(self, resource: str) -> Numbers:
+        if resource not in self._requested:
+            self._requested[resource] = np.zeros(len(self.nodes), dtype=np.int64)
+        return self._requested[resource]
+
+    def free(self, resource: str) -> Numbers:
+        used = self.pod_count if resource == "pods" else self.requested(resource)
+        return self.nodes.allocatable(resource) - used
+
+    def add(self, pod: Pod) -> None:
+        position = self.nodes.position.get(pod.node or "")
+        if position is not None:
+            self.pods_on[position] = (*self.pods_on[position], pod)
+            self.census.add(pod, position)
+            self._account(pod, position, 1)
+
+    def remove(self, pod: Pod) -> None:
+        position = self.nodes.position.get(pod.node or "")
+        if position is not None:
+            self.pods_on[position] = [each for each in self.pods_on[position] if each is not pod]
+            self.census.remove(pod, position)
+            self._account(pod, position, -1)
+
+    def _account(self, pod: Pod, position: int, sign: int) -> None:
+        self.pod_count[position] += sign
+        if pod.claims:
+            self.claim_count[position] += sign * len(pod.claims)
+        for name, amount in pod.shape.requests.items():
+            self.requested(name)[position] += sign * amount
+        for name, totals in self.score_requested.items():
+            totals[position] += sign * pod.shape.bound_score_requests.get(name, 0)
+
+
+def _numbers(values: Iterable[int]) -> Numbers:
+    return np.fromiter(values, np.int64)

@@ -1,0 +1,177 @@
+"""Claims and volumes as they stand, and what the volume controller and provisioners do to them."""
+
+import copy
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from podgrid.engine.model.labels import BETA_ZONE, HOSTNAME, ZONE
+from podgrid.engine.model.node import Node
+from podgrid.engine.model.pod import Pod
+from podgrid.engine.model.selectors import NodeSelector, Requirement
+from podgrid.engine.model.storage import (
+    NO_PROVISIONER,
+    Claim,
+    NodeDriver,
+    StorageCapacity,
+    StorageClass,
+    Volume,
+)
+
+ClaimKey = tuple[str, str]  # namespace, name
+
+ASSUMED_CLASS = "(assumed default)"
+# Their volumes live on one node's own disks.
+_NODE_LOCAL_PROVISIONERS = frozenset(
+    {"rancher.io/local-path", "openebs.io/local", "local.csi.openebs.io", "topolvm.io"}
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Attaching:
+    """What CSINodes and VolumeAttachments say, by node name."""
+
+    drivers: Mapping[str, Mapping[str, NodeDriver]] = field(default_factory=dict)
+    volumes: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+
+@dataclass(eq=False)
+class Storage:
+    claims: dict[ClaimKey, Claim] = field(default_factory=dict)
+    volumes: dict[str, Volume] = field(default_factory=dict)
+    classes: Mapping[str, StorageClass] = field(default_factory=dict)
+    attaching: Attaching = field(default_factory=Attaching)
+    capacities: Sequence[StorageCapacity] = ()
+    drivers_with_capacity: frozenset[str] = frozenset()
+    # Whether the input holds no object of the kind, so that any named one is taken to exist.
+    assumes_claims: bool = False
+    assumes_classes: bool = False
+
+    def fork(self) -> "Storage":
+        fork = copy.copy(self)
+        fork.claims, fork.volumes = dict(self.claims), dict(self.volumes)
+        return fork
+
+    def absorb(self, other: "Storage") -> None:
+        """Take on another's classes, and the claims and volumes that are new."""
+        self.claims, self.volumes = other.claims | self.claims, other.volumes | self.volumes
+        self.classes, self.assumes_classes = other.classes, other.assumes_classes
+
+    def class_name(self, claim: Claim) -> str:
+        if claim.class_name is not None:
+            return claim.class_name
+        if self.assumes_classes:
+            return ASSUMED_CLASS
+        defaults = [each for each in self.classes.values() if each.default]
+        return min(defaults, key=lambda each: (-each.created, each.name)).name if defaults else ""
+
+    def class_of(self, claim: Claim) -> StorageClass | None:
+        name = self.class_name(claim)
+        if name and self.assumes_classes:
+            return StorageClass(name=name, provisioner=ASSUMED_CLASS)
+        return self.classes.get(name)
+
+    def is_delayed(self, claim: Claim) -> bool:
+        """Whether it gets its volume only once a pod that uses it has a node."""
+        storage_class = None if claim.volume_name else self.class_of(claim)
+        return storage_class is not None and storage_class.waits_for_pod
+
+    def claims_of(self, pod: Pod) -> Iterator[tuple[ClaimKey, Claim]]:
+        """Those of its claims that exist."""
+        for use in pod.claims:
+            if claim := self.claims.get((pod.namespace, use.name)):
+                yield (pod.namespace, use.name), claim
+
+    def volumes_for(self, key: ClaimKey, claim: Claim) -> list[Volume]:
+        """The existing volumes that could serve a claim, best first."""
+        class_name = self.class_name(claim)
+        suitable = [
+            volume
+            for volume in self.volumes.values()
+            if volume.claim in (None, key)
+            and volume.class_name == class_name
+            and volume.size >= claim.size
+            and volume.volume_mode == claim.volume_mode
+            and volume.attributes_class == claim.attributes_class
+        ]
+        reserved = [volume for volume in suitable if volume.claim == key]
+        free = (
+            volume
+            for volume in suitable
+            if volume.available
+            and claim.access_modes <= volume.access_modes
+            and claim.selector.matches(volume.labels)
+        )
+        return reserved[:1] or sorted(free, key=lambda volume: (volume.size, volume.name))
+
+    def bind(self, key: ClaimKey, volume: Volume) -> None:
+        self.volumes[volume.name] = replace(volume, claim=key)
+        self.claims[key] = replace(self.claims[key], volume_name=volume.name, bound=True)
+
+    def bind_without_pod(self, key: ClaimKey, *, may_provision: bool) -> None:
+        """What the volume controller does with an unbound claim before any pod is scheduled."""
+        claim = self.claims[key]
+        if claim.volume_name:
+            named = self.volumes.get(claim.volume_name)
+            if named and named.claim in (None, key):
+                self.bind(key, named)
+        elif not self.is_delayed(claim):
+            storage_class = self.class_of(claim)
+            if volumes := self.volumes_for(key, claim):
+                self.bind(key, volumes[0])
+            elif may_provision and storage_class and storage_class.provisioner != NO_PROVISIONER:
+                self.provision(key, None)
+
+    def create_claims(self, pod: Pod) -> list[ClaimKey]:
+        """Add the claims that the pod's controller makes, or that are assumed to exist."""
+        created = []
+        for use in pod.claims:
+            key = (pod.namespace, use.name)
+            template = use.template or (Claim() if self.assumes_claims else None)
+            if template and key not in self.claims:
+                self.claims[key] = replace(template, implied=True)
+                self.bind_without_pod(key, may_provision=True)
+                created.append(key)
+        return created
+
+    def delete_claim(self, key: ClaimKey) -> None:
+        if claim := self.claims.pop(key, None):
+            volume = self.volumes.pop(claim.volume_name, None)
+            if volume and not volume.provisioned:
+                self.volumes[volume.name] = replace(volume, claim=None)
+
+    def provision(self, key: ClaimKey, node: Node | None) -> None:
+        """Make a volume that `node` can reach. With no node, the provisioner alone knows where."""
+        claim = self.claims[key]
+        storage_class = self.class_of(claim) or StorageClass(name="")
+        name = claim.volume_name or f"pvc-{key[0]}-{key[1]}"
+        affinity = storage_class.allowed_topologies
+        if node and (keys := self._topology_keys(claim, storage_class, node)):
+            affinity = NodeSelector.requiring(
+                *(Requirement(label, "In", (node.labels[label],)) for label in keys)
+            )
+        volume = Volume(
+            name=name,
+            class_name=storage_class.name,
+            size=claim.size,
+            node_affinity=affinity,
+            driver=storage_class.provisioner,
+            handle=name,
+            provisioned=True,
+            place_unknown=node is None,
+        )
+        self.bind(key, volume)
+
+    def _topology_keys(self, claim: Claim, storage_class: StorageClass, node: Node) -> list[str]:
+        driver = self.attaching.drivers.get(node.name, {}).get(storage_class.provisioner)
+        keys: Sequence[str]
+        if driver:
+            keys = driver.topology_keys or ()
+        elif storage_class.provisioner in _NODE_LOCAL_PROVISIONERS:
+            keys = [HOSTNAME]
+        elif "ReadWriteMany" in claim.access_modes:
+            keys = []
+        else:
+            keys = [ZONE if ZONE in node.labels else BETA_ZONE]
+        return [key for key in keys if key in node.labels]

@@ -1,0 +1,43 @@
+"""Workloads for pods that no object in the input accounts for."""
+
+from collections.abc import Sequence
+
+from podgrid.engine.model.document import Document, ObjectKey
+from podgrid.engine.model.paths import Json, value_at, with_value
+from podgrid.engine.model.workload import Location, Member, Workload
+from podgrid.engine.workloads.controllers.roster import Roster
+
+
+def _template(pod: Document) -> Json:
+    metadata = {"labels": value_at(pod.body, ("metadata", "labels"), {})}
+    spec = pod.body.get("spec", {})
+    return {"metadata": metadata, "spec": with_value(spec, ("nodeName",), None)}
+
+
+def bare_pod(document: Document) -> Workload:
+    """A pod with no owner is its own workload. Changing it means deleting it and making it anew."""
+    key = document.key
+    return Workload(
+        namespace=key.namespace,
+        kind=key.kind,
+        name=key.name,
+        document=document,
+        controller=Roster(members=[Member(key.name, 0)], recreates=False),
+        template=_template(document),
+        locations={(): Location(document, ())},
+    )
+
+
+def absent_owner(owner: ObjectKey, pods: Sequence[Document]) -> Workload:
+    """Pods whose owner is not in the input. It is taken to replace each just as it was."""
+    members = [
+        Member(pod.key.name, ordinal, template=_template(pod)) for ordinal, pod in enumerate(pods)
+    ]
+    return Workload(
+        namespace=owner.namespace,
+        kind=owner.kind,
+        name=owner.name,
+        document=None,
+        controller=Roster(members=members),
+        template=_template(pods[0]),
+    )

@@ -1,0 +1,91 @@
+"""One pod on every suitable node."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from podgrid.engine.model.labels import Labels
+from podgrid.engine.model.pod import Pod
+from podgrid.engine.model.podspec import Toleration
+from podgrid.engine.model.policies import resolve_count
+from podgrid.engine.model.workload import Member, Plan, Situation
+from podgrid.engine.workloads.controllers.pool import RollingUpdate, unused_name
+
+
+def daemon_tolerations(host_network: bool) -> tuple[Toleration, ...]:
+    """What the controller adds, so that its pods outlast a node's troubles."""
+    troubles = ["disk-pressure", "memory-pressure", "pid-pressure", "unschedulable"]
+    effects = dict.fromkeys(["not-ready", "unreachable"], "NoExecute") | dict.fromkeys(
+        [*troubles, "network-unavailable"] if host_network else troubles, "NoSchedule"
+    )
+    return tuple(
+        Toleration(f"node.kubernetes.io/{name}", "Exists", effect=effect)
+        for name, effect in effects.items()
+    )
+
+
+def _node_of(pod: Pod) -> str | None:
+    """Its node, or the one that it waits for."""
+    affinity = pod.shape.node_affinity
+    terms = affinity.node_selector_terms if affinity else ()
+    pins = (name for term in terms for pin in term.match_fields for name in pin.values)
+    return pod.node or next(pins, None)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Daemon:
+    # None leaves running pods on their old template.
+    strategy: RollingUpdate | None
+    labels: Labels = field(default_factory=dict)
+    replicas: None = None
+    recreates: bool = True
+
+    def plan(self, situation: Situation) -> Plan:
+        on_node = defaultdict(list)
+        for pod in situation.pods:
+            on_node[_node_of(pod)].append(pod)
+        evicted = [
+            pod
+            for node, pods in on_node.items()
+            if situation.trims and node not in situation.habitable_nodes
+            for pod in pods
+            if not pod.status.terminating
+        ]
+        bare = [node for node in situation.eligible_nodes if node not in on_node]
+        if evicted or bare:
+            return Plan(create=self._members(bare, situation), delete=evicted)
+        if self.strategy is None or not situation.rolls:
+            return Plan()
+        occupied = {node: on_node[node] for node in situation.eligible_nodes}
+        if surge := resolve_count(self.strategy.max_surge, len(occupied), round_up=True):
+            return self._surge(surge, occupied, situation)
+        allowed = resolve_count(self.strategy.max_unavailable, len(occupied), round_up=True) or 1
+        pods = [pod for each in occupied.values() for pod in each]
+        old = [pod for pod in pods if situation.is_outdated(pod) and not pod.status.terminating]
+        spare = max(0, allowed - sum(not pod.is_healthy for pod in pods))
+        broken = [pod for pod in old if not pod.is_healthy]
+        return Plan(delete=broken + [pod for pod in old if pod.is_healthy][:spare])
+
+    def _surge(self, surge: int, occupied: dict[str, list[Pod]], situation: Situation) -> Plan:
+        replaced: list[Pod] = []
+        urgent: list[str] = []
+        due: list[str] = []
+        for node, pods in occupied.items():
+            old = [pod for pod in pods if situation.is_outdated(pod) and not pod.status.terminating]
+            new = [pod for pod in pods if not situation.is_outdated(pod)]
+            if old and not new:
+                (due if old[0].is_healthy else urgent).append(node)
+            elif old and (new[0].is_healthy or not old[0].is_healthy):
+                replaced += old
+            elif old:
+                surge -= 1
+        return Plan(create=self._members(urgent + due[: max(surge, 0)], situation), delete=replaced)
+
+    def _members(self, nodes: Sequence[str], situation: Situation) -> list[Member]:
+        workload = situation.workload
+        taken = {pod.name for pod in situation.pods}
+        members = []
+        for ordinal, node in enumerate(nodes, situation.created):
+            name = unused_name(workload.name, taken, workload.id, workload.revision, node)
+            members.append(Member(name, ordinal, self.labels, pinned_to=node))
+        return members

@@ -1,0 +1,104 @@
+"""Turns a controller's request for a pod into the pod that the API server would store."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field, replace
+
+from msgspec import structs
+
+from podgrid.engine.admission.pod import admit
+from podgrid.engine.model.api import decode
+from podgrid.engine.model.catalog import Catalog
+from podgrid.engine.model.labels import POD_TEMPLATE_HASH, Labels
+from podgrid.engine.model.paths import Json, value_at
+from podgrid.engine.model.pod import Pod
+from podgrid.engine.model.podspec import PodSpec
+from podgrid.engine.model.selectors import NodeSelector, NodeSelectorTerm, Requirement, Selector
+from podgrid.engine.model.shape import PodShape, build_shape, merged_label_keys
+from podgrid.engine.model.storage import claim_uses, inline_disks, uses_empty_dir
+from podgrid.engine.model.workload import Member, Workload
+from podgrid.engine.workloads.controllers.daemon import daemon_tolerations
+
+
+@dataclass
+class _Mould:
+    """One template, admitted."""
+
+    # Kept so that its id stays its own.
+    template: Json
+    spec: PodSpec
+    merged_keys: tuple[str, ...]
+    # Shared by the replicas that have equal values under `merged_keys`.
+    shapes: dict[Hashable, PodShape] = field(default_factory=dict)
+
+
+def owner_selector(workload: Workload, revision: str) -> Selector:
+    """The selector of a pod's direct owner. A Deployment's ReplicaSets each have one revision."""
+    if not workload.spreads_by_selector or workload.selector is None:
+        return Selector()
+    label = workload.revision_label or ""
+    if revision and label.endswith(POD_TEMPLATE_HASH):
+        return workload.selector & Selector.of({label: revision})
+    return workload.selector
+
+
+class PodFactory:
+    """Makes one workload's pods. A RefusedError has paths within the template."""
+
+    def __init__(self, workload: Workload, catalog: Catalog) -> None:
+        self._workload = workload
+        self._catalog = catalog
+        self._moulds: dict[int, _Mould] = {}
+        self._owner_selector = owner_selector(workload, workload.revision)
+        labelled = workload.revision_label and workload.revision
+        self._revision = {workload.revision_label or "": workload.revision} if labelled else {}
+
+    def sample(self) -> Pod:
+        """A pod of the template as such, before the controller's word on any one replica."""
+        return self.make(Member(self._workload.name, 0))
+
+    def make(self, member: Member) -> Pod:
+        workload = self._workload
+        template = member.template or workload.template
+        mould = self._mould(template)
+        labels = {**value_at(template, ("metadata", "labels"), {}), **member.labels}
+        labels |= self._revision
+        shape = self._shape(mould, labels)
+        # A claim template takes the place of a volume of the same name.
+        replaced = {use.volume for use in member.claims}
+        volumes = [each for each in mould.spec.volumes if each.get("name") not in replaced]
+        return Pod(
+            namespace=workload.namespace,
+            name=member.name,
+            labels=labels,
+            shape=_pinned(shape, member.pinned_to) if member.pinned_to else shape,
+            workload=workload.id,
+            node=None if member.pinned_to else mould.spec.node_name or None,
+            ordinal=member.ordinal,
+            revision=workload.revision,
+            owner_selector=member.owner_selector or self._owner_selector,
+            claims=member.claims + tuple(claim_uses(member.name, volumes)),
+            disks=tuple(inline_disks(volumes)),
+            uses_empty_dir=uses_empty_dir(volumes),
+        )
+
+    def _mould(self, template: Json) -> _Mould:
+        if id(template) not in self._moulds:
+            spec = decode(template.get("spec", {}), PodSpec, ("spec",))
+            if self._workload.per_node:
+                added = daemon_tolerations(spec.host_network)
+                spec = structs.replace(spec, tolerations=spec.tolerations + added)
+            spec = admit(spec, self._workload.namespace, self._catalog)
+            self._moulds[id(template)] = _Mould(template, spec, merged_label_keys(spec))
+        return self._moulds[id(template)]
+
+    def _shape(self, mould: _Mould, labels: Labels) -> PodShape:
+        key = tuple(map(labels.get, mould.merged_keys))
+        if key not in mould.shapes:
+            namespace, version = self._workload.namespace, self._catalog.version
+            mould.shapes[key] = build_shape(mould.spec, namespace, labels, version)
+        return mould.shapes[key]
+
+
+def _pinned(shape: PodShape, node: str) -> PodShape:
+    term = NodeSelectorTerm(match_fields=(Requirement("metadata.name", "In", (node,)),))
+    return replace(shape, node_affinity=NodeSelector((term,)))

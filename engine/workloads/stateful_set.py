@@ -1,0 +1,86 @@
+"""StatefulSet."""
+
+from collections.abc import Iterable, Mapping
+
+from podgrid.engine.model.api import Api, decode
+from podgrid.engine.model.document import Document
+from podgrid.engine.model.labels import CONTROLLER_REVISION_HASH
+from podgrid.engine.model.paths import Json, value_at
+from podgrid.engine.model.storage import Claim, ClaimUse, read_claim
+from podgrid.engine.model.workload import Location, Member
+from podgrid.engine.workloads.controllers.roster import Roster
+from podgrid.engine.workloads.deployment import REPLICAS
+from podgrid.engine.workloads.expansion import (
+    Context,
+    Expansion,
+    replica_count,
+    spec_selector,
+    templated,
+)
+
+
+class _Ordinals(Api, frozen=True):
+    start: int = 0
+
+
+class _Rolling(Api, frozen=True):
+    partition: int = 0
+
+
+class _Strategy(Api, frozen=True):
+    type: str = "RollingUpdate"
+    rolling_update: _Rolling = _Rolling()
+
+
+class _Spec(Api, frozen=True):
+    ordinals: _Ordinals = _Ordinals()
+    pod_management_policy: str = "OrderedReady"
+    update_strategy: _Strategy = _Strategy()
+    volume_claim_templates: tuple[Json, ...] = ()
+
+
+def stateful_members(
+    name: str, ordinals: Iterable[int], claim_templates: Mapping[str, Claim]
+) -> list[Member]:
+    return [
+        Member(
+            f"{name}-{ordinal}",
+            ordinal,
+            {
+                "statefulset.kubernetes.io/pod-name": f"{name}-{ordinal}",
+                "apps.kubernetes.io/pod-index": str(ordinal),
+            },
+            tuple(
+                ClaimUse(f"{template}-{name}-{ordinal}", claim, volume=template)
+                for template, claim in claim_templates.items()
+            ),
+        )
+        for ordinal in ordinals
+    ]
+
+
+def expand_stateful_set(document: Document, context: Context) -> Expansion:
+    spec = decode(document.body.get("spec", {}), _Spec, ("spec",))
+    replicas, first = replica_count(document, REPLICAS), spec.ordinals.start
+    claims = {
+        str(value_at(template, ("metadata", "name"))): read_claim(
+            template, ("spec", "volumeClaimTemplates", index)
+        )
+        for index, template in enumerate(spec.volume_claim_templates)
+    }
+    strategy = spec.update_strategy
+    return templated(
+        document,
+        controller=Roster(
+            members=stateful_members(document.key.name, range(first, first + replicas), claims),
+            ordered=spec.pod_management_policy != "Parallel",
+            partition=replicas
+            if strategy.type == "OnDelete"
+            else strategy.rolling_update.partition,
+        ),
+        replicas_at=Location(document, REPLICAS),
+        strategy_at=Location(document, ("spec", "updateStrategy")),
+        selector=spec_selector(document),
+        spreads_by_selector=True,
+        revision_label=CONTROLLER_REVISION_HASH,
+    )

@@ -1,0 +1,19 @@
+from pathlib import Path
+
+import pytest
+from pytest_textual_snapshot import SVGImageExtension
+
+SNAPSHOTS = Path(__file__).resolve().parents[1] / "snapshots"
+
+SVGImageExtension.dirname = classmethod(
+    lambda cls, *, test_location: str(SNAPSHOTS / Path(test_location.filepath).stem)
+)
+
+
+@pytest.fixture(autouse=True)
+def _nobodys_machine(monkeypatch, tmp_path_factory):
+    """No test reads the developer's own cluster, settings or colour preference."""
+    empty = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("KUBECONFIG", str(empty / "kubeconfig"))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(empty))
+    monkeypatch.delenv("NO_COLOR", raising=False)

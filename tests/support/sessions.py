@@ -1,0 +1,29 @@
+"""Sessions from manifests written in a test."""
+
+from textwrap import dedent
+
+from podgrid.engine.cluster.options import Options
+from podgrid.engine.model.document import Generated
+from podgrid.engine.model.inventory import Inventory
+from podgrid.engine.session import Session
+from podgrid.engine.sources.loading import SourceSpec, load
+from podgrid.engine.sources.manifests import documents_from, read_text
+
+
+def _open(documents, nodes, options):
+    if nodes and not any(document.key.kind == "Node" for document in documents):
+        options["nodes"] = (nodes,) if isinstance(nodes, str) else tuple(nodes)
+    return Session.open(Inventory(title="test").overlaid(documents), Options(**options))
+
+
+def open_text(text, nodes="3x2", **options):
+    """`nodes` is as `--nodes` takes it, and applies only if the text holds no Node."""
+    return _open(read_text(dedent(text), "test.yaml"), nodes, options)
+
+
+def open_objects(*bodies, nodes="3x2", **options):
+    return _open(documents_from(bodies, Generated("test"), "default"), nodes, options)
+
+
+def open_paths(*paths, **options):
+    return Session.open(load(SourceSpec(paths=tuple(map(str, paths)))), Options(**options))
