@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from podgrid.engine.model.inventory import Inventory
+
 
 @dataclass(frozen=True)
 class Options:
@@ -13,3 +15,7 @@ class Options:
     seed: int = 0
     # Place changed workloads anew instead of rolling them out.
     from_scratch: bool = False
+    # None: the autoscalers that the input describes. True: also those that node labels suggest.
+    autoscale: bool | None = None
+    # Other clusters, by the name of their Admiralty Target.
+    clusters: Mapping[str, Inventory] = field(default_factory=dict)
