@@ -122,6 +122,7 @@ class LineList(ScrollView, Generic[Row], can_focus=True):
             return
         self.move_to(index)
         if action := event.style.meta.get("row_action"):
+            event.stop()
             await self.run_action(action)
         elif event.chain == 2:
             self.action_select()

@@ -16,15 +16,16 @@ class Completions(NamedTuple):
 
     start: int = 0
     options: Sequence[str] = ()
+    # Whether the word is whole already, so that the options are only alternatives to it.
+    finished: bool = False
 
 
 def complete_word(typed: str, words: Iterable[str], start: int = 0) -> Completions:
     """Words that begin with what was typed come before those that only contain it."""
     known, part = list(dict.fromkeys(words)), typed[start:].strip()
     if part in known:
-        # A finished word offers its alternatives, so that one can go through them all.
-        index = known.index(part)
-        return Completions(start, known[index + 1 :] + known[:index])
+        index = known.index(part) + 1
+        return Completions(start, known[index:] + known[:index] if known[1:] else (), True)
     part = part.lower()
     found = [word for word in known if part in word.lower()]
     return Completions(start, sorted(found, key=lambda word: not word.lower().startswith(part)))

@@ -6,7 +6,7 @@ from typing import Any
 from podgrid.engine.edits import Edit
 from podgrid.engine.errors import InputError
 from podgrid.engine.model.paths import value_at, with_value
-from podgrid.engine.model.refusal import RefusedError
+from podgrid.engine.model.refusal import RefusedError, Violation
 from podgrid.engine.rules.draft import revised
 from podgrid.engine.rules.fields import Field
 from podgrid.engine.rules.rule import Rule
@@ -51,19 +51,16 @@ def delete_rule(session: Session, rule: Rule, *twins: Rule) -> Edit:
 
 def accepted(session: Session, edit: Edit) -> Session:
     """The session after the edit; InputError if the API server would refuse the result."""
-    edited = session.apply(edit)
     try:
-        _ = edited.placement
+        return session.apply(edit)
     except RefusedError as error:
-        # The full path would push the cause out of a narrow screen.
-        causes = (
-            str(replace(violation, path=violation.path[-1:]))
-            if violation.path and isinstance(violation.path[-1], str)
-            else violation.message
-            for violation in error.violations
-        )
-        raise InputError("; ".join(dict.fromkeys(causes))) from None
-    return edited
+        raise InputError("; ".join(dict.fromkeys(map(_briefly, error.violations)))) from None
+
+
+def _briefly(violation: Violation) -> str:
+    """From its last field name on: the full path would push the cause out of a narrow screen."""
+    names = [index for index, step in enumerate(violation.path) if isinstance(step, str)]
+    return str(replace(violation, path=violation.path[max(names, default=0) :]))
 
 
 def is_empty(edit: Edit) -> bool:

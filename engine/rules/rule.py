@@ -52,6 +52,11 @@ class Rule:
         return self.kind.summary(self)
 
     @property
+    def detail(self) -> str:
+        """What a narrow row can do without."""
+        return self.kind.detail(self)
+
+    @property
     def dial(self) -> Field | None:
         """The field that + and − change."""
         return self.kind.dial(self)
@@ -75,7 +80,10 @@ class Kind:
         raise NotImplementedError
 
     def summary(self, rule: Rule) -> str:
-        raise NotImplementedError
+        return ""
+
+    def detail(self, rule: Rule) -> str:
+        return ""
 
     def locate(self, workload: Workload, home: FieldPath) -> Location | None:
         return workload.locate(home)

@@ -75,5 +75,5 @@ class Vocabulary:
 
     def _labels_of(self, workload: Workload) -> Labels:
         """One pod stands for the rest, and shows the labels that the controller adds."""
-        pods = self._session.placement.pods_of(workload.id)
-        return {**workload.labels, **pods[0].labels} if pods else workload.labels
+        pod = next(iter(self._session.placement.world.pods_of(workload.id).values()), None)
+        return {**workload.labels, **pod.labels} if pod else workload.labels

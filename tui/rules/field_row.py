@@ -61,7 +61,7 @@ class ChoiceControl(Widget, can_focus=True):
 
     def _option(self, option: str) -> Content:
         chosen = option == self.value
-        text = plain(f"● {option}", "bold") if chosen else plain(f"○ {option}", "$text-muted")
+        text = plain(f"● {option}", "bold") if chosen else plain(f"○ {option}", "dim")
         return text.stylize(Style.from_meta({"option": str(option)}))
 
     def _choose(self, option: str) -> None:

@@ -43,6 +43,7 @@ class FormScreen(Sheet[Edit]):
         Binding("down", "move(1)", "next field", show=False),
         Binding("tab", "complete(1)", "complete"),
         Binding("shift+tab", "complete(-1)", "complete backwards", show=False),
+        Binding("ctrl+n", "suggest(1)", "next suggestion", show=False),
     ]
 
     def __init__(self, form: Form, preview: Callable[[Edit | None], None]) -> None:
@@ -61,7 +62,7 @@ class FormScreen(Sheet[Edit]):
         self._lenient = not form.initial[form.main_field]
 
     def compose(self) -> ComposeResult:
-        hints = [("enter", "apply", "apply"), ("tab", "complete", ""), ("↑↓", "field", "")]
+        hints = [("enter", "apply", "apply"), ("↑↓", "field", "")]
         with self.frame(self._form.title, *hints, ("esc", "cancel", "cancel")):
             yield Vertical(*self._rows, id="fields")
             yield self._completions
@@ -97,15 +98,21 @@ class FormScreen(Sheet[Edit]):
         row.scroll_visible(animate=False)
 
     def action_complete(self, delta: int) -> None:
-        cycle = self._current_cycle()
-        if cycle is None:
-            self.action_move(delta)
-        elif cycle.index is None:
-            self.action_take(0 if delta > 0 else -1)
+        if self._tab_completes():
+            self.action_suggest(delta)
         else:
-            self.action_take(cycle.index + delta)
+            self.action_move(delta)
 
-    def action_take(self, index: int) -> None:
+    def action_suggest(self, delta: int) -> None:
+        if cycle := self._current_cycle():
+            self._take(min(delta, 0) if cycle.index is None else cycle.index + delta)
+
+    def action_pick(self, index: int) -> None:
+        """A click settles the word, so that what can follow it is offered next."""
+        self._take(index)
+        self._cycle = None
+
+    def _take(self, index: int) -> None:
         cycle, control = self._current_cycle(), self._row.control
         if cycle is None or not isinstance(control, TextControl):
             return
@@ -144,26 +151,35 @@ class FormScreen(Sheet[Edit]):
         if problem:
             self._status.update(plain(f"✗ {problem.message}", "$text-error"))
         else:
-            self._status.update(plain(current.field.help, "$text-muted"))
+            self._status.update(plain(current.field.help, "dim"))
         self._completions.update(self._suggestions(self._completions.size.width))
 
     def _suggestions(self, width: int) -> Content:
         field, cycle = self._row.field, self._current_cycle()
         if cycle is None:
             key = "← →" if isinstance(field, Choice) else "+ -"
-            keys = Content.assemble((key, "bold $text-accent"), (" change", "$text-muted"))
+            keys = Content.assemble((key, "bold $text-accent"), (" change", "dim"))
             return keys if field.steps else Content()
         options, index = cycle.completions.options, cycle.index or 0
         first, used = index, len(options[index])
         while first and (used := used + len(options[first - 1]) + 2) < width * 2 // 3:
             first -= 1
-        line = plain("tab ", "bold $text-accent")
+        line = plain("tab " if self._tab_completes() else "ctrl+n ", "bold $text-accent")
         for position in range(first, len(options)):
             style = "reverse" if position == cycle.index else "$text-primary"
-            line += clickable(plain(f" {options[position]} ", style), f"take({position})")
+            line += clickable(plain(f" {options[position]} ", style), f"pick({position})")
             if line.cell_length > width:
                 break
         return line
+
+    def _tab_completes(self) -> bool:
+        """Tabbing through a form must not change it, so only a word that is begun completes."""
+        row, cycle = self._row, self._current_cycle()
+        if cycle is None or cycle.index is not None:
+            return cycle is not None
+        text = row.control.value
+        begun = text != self._form.initial[row.field.name] if text else not row.field.blank
+        return begun and not cycle.completions.finished
 
     def _current_cycle(self) -> _Cycle | None:
         row = self._row

@@ -31,7 +31,7 @@ class _Items(LineList[Item[T]]):
         self.set_rows(items)
 
     def render_row(self, row: Item[T], width: int) -> Content:
-        line = plain(row.title.ljust(self._title_width)) + plain(f" {row.detail}", "$text-muted")
+        line = plain(row.title.ljust(self._title_width)) + plain(f" {row.detail}", "dim")
         return clickable(line.truncate(width, ellipsis=True, pad=True), "select")
 
 
@@ -75,11 +75,10 @@ class Menu(Sheet[T]):
         )
         self.call_after_refresh(self._announce)
 
-    def on_click(self, event: events.Click) -> None:  # type: ignore[override]
+    @on(events.Click)
+    def _leave_on_backdrop(self, event: events.Click) -> None:
         if event.widget is self:
             self.action_cancel()
-        elif event.widget is self._list:
-            event.prevent_default()
 
     def action_move(self, rows: int) -> None:
         self._list.action_move(rows)

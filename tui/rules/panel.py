@@ -55,11 +55,13 @@ class RulesPanel(LineList[Rule | str]):
     def __init__(self, *, id: str | None = None) -> None:
         super().__init__(id=id)
         self._workload: Workload | None = None
+        # The result of the last edit, until the screen shows it.
+        self._ahead: Session | None = None
         self.border_title = "Rules"
 
     def show(self, session: Session, workload_id: str | None) -> None:
         previous = self._workload
-        self._session = session
+        self._session, self._ahead = session, None
         self._workload = workload = session.cluster.workloads.get(workload_id or "")
         self.border_title = plain(f"Rules: {workload.title}" if workload else "Rules")
         if workload is None:
@@ -75,13 +77,14 @@ class RulesPanel(LineList[Rule | str]):
             return rule_line(row, width)
         if row == _ADD_ROW:
             return clickable(plain(row, "$text-success"), "add")
-        return plain(f"{row}: {NO_MANIFEST}", "$text-muted")
+        return plain(f"{row}: {NO_MANIFEST}", "dim")
 
     def on_line_list_highlighted(self, event: LineList.Highlighted) -> None:
         event.stop()
         self._describe()
 
     def action_select(self) -> None:
+        self._catch_up()
         if not isinstance(rule := self.current, Rule):
             self.action_add()
         elif rule.read_only:
@@ -120,8 +123,9 @@ class RulesPanel(LineList[Rule | str]):
         self._open(menu, partial(self._take, session, workload))
 
     def action_edit_yaml(self) -> None:
+        self._catch_up()
         if self._workload:
-            self._open(YamlScreen(self._session, self._workload, self._preview), self._request)
+            self._edit_yaml(self._session, self._workload)
 
     def action_external_editor(self) -> None:
         if not (workload := self._editable_workload()):
@@ -137,7 +141,11 @@ class RulesPanel(LineList[Rule | str]):
                     self._submit(session, yaml_edit(session, workload, text))
                     return
             # It stays on screen, with the reason, to be mended or discarded.
-            self._open(YamlScreen(session, workload, self._preview, text), self._request)
+            self._edit_yaml(session, workload, text)
+
+    def _edit_yaml(self, session: Session, workload: Workload, typed: str | None = None) -> None:
+        screen = YamlScreen(session, workload, self._preview, typed)
+        self._open(screen, partial(self._submit, session))
 
     def _take(self, session: Session, workload: Workload, offer: Offer) -> None:
         if offer.step is Step.FILL_IN:
@@ -166,9 +174,10 @@ class RulesPanel(LineList[Rule | str]):
             self._fill_in(session, rule)
 
     def _fill_in(self, session: Session, rule: Rule) -> None:
-        self._open(FormScreen(Form(session, rule), self._preview), self._request)
+        self._open(FormScreen(Form(session, rule), self._preview), partial(self._submit, session))
 
     def _change(self, make: Callable[..., Edit]) -> None:
+        self._catch_up()
         if not isinstance(rule := self.current, Rule):
             return
         session = self._session
@@ -188,14 +197,13 @@ class RulesPanel(LineList[Rule | str]):
     def _submit(self, session: Session, edit: Edit) -> None:
         if editing.is_empty(edit):
             return
-        edited = editing.accepted(session, edit)
+        self._ahead = editing.accepted(session, edit)
         self.post_message(EditRequested(edit))
-        # A key that is already queued must act on the result, not on the rows that it replaces.
-        self.show(edited, self._workload.id if self._workload else None)
 
-    def _request(self, edit: Edit) -> None:
-        if not editing.is_empty(edit):
-            self.post_message(EditRequested(edit))
+    def _catch_up(self) -> None:
+        """A key that was already queued must act on the last result, not on the rows before it."""
+        if self._ahead and self._workload:
+            self.show(self._ahead, self._workload.id)
 
     def _open(self, sheet: Sheet[T], then: Callable[[T], None]) -> None:
         def closed(result: T | None) -> None:
@@ -225,6 +233,7 @@ class RulesPanel(LineList[Rule | str]):
             self._preview(edit)
 
     def _editable_workload(self) -> Workload | None:
+        self._catch_up()
         if self._workload and self._workload.document is None:
             self._refuse(f"{self._workload.title} is read-only: {NO_MANIFEST}")
             return None

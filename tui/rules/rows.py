@@ -30,12 +30,14 @@ def rule_line(rule: Rule, width: int) -> Content:
     head += _strength(rule, roomy)
     dial, tail = _dial(rule, roomy), _tail(rule, roomy)
     room = width - head.cell_length - sum(len(p) + len(gap) for p in (dial, tail) if p)
-    body = gap.join(part for part in (_summary(rule, room), dial) if part)
-    line = head + body
+    summary = _cut(plain(rule.summary), room, 2)
+    room -= summary.cell_length + len(gap) if summary else 0
+    detail = _cut(plain(rule.detail, "dim"), room, _SHORTEST_DETAIL)
+    line = head + gap.join(part for part in (summary, dial, detail) if part)
     if not rule.on:
-        line = line.stylize("strike $text-muted")
+        line = line.stylize("strike dim")
     elif rule.read_only:
-        line = line.stylize("$text-muted")
+        line = line.stylize("dim")
     return line.pad_right(max(0, width - line.cell_length - tail.cell_length)) + tail
 
 
@@ -61,12 +63,8 @@ def _strength(rule: Rule, roomy: bool) -> Content:
     return clickable(word, "flip").pad_right((11 if roomy else 5) - len(word))
 
 
-def _summary(rule: Rule, room: int) -> Content:
-    first, _, detail = rule.summary.partition("  ")
-    text = plain(first)
-    if detail and room - text.cell_length - 2 >= min(_SHORTEST_DETAIL, len(detail)):
-        text += plain(f"  {detail}", "$text-muted")
-    return text.truncate(room, ellipsis=True) if room > 1 else Content()
+def _cut(text: Content, room: int, least: int) -> Content:
+    return text.truncate(room, ellipsis=True) if room >= min(least, len(text)) > 0 else Content()
 
 
 def _dial(rule: Rule, roomy: bool) -> Content:
@@ -90,8 +88,8 @@ def _tail(rule: Rule, roomy: bool) -> Content:
     if not rule.on:
         return clickable(plain("off", "$text-warning"), "switch")
     if rule.read_only == BY_OPERATOR:
-        return plain(BY_OPERATOR if roomy else "operator", "italic $text-muted")
+        return plain(BY_OPERATOR if roomy else "operator", "italic dim")
     if rule.matches is None:
         return Content()
     verb = "selects " if roomy and rule.kind in (NEAR, APART, SPREAD) else ""
-    return plain(f"{verb}{rule.matches}", "$text-muted" if rule.matches.number else "$text-error")
+    return plain(f"{verb}{rule.matches}", "dim" if rule.matches.number else "$text-error")

@@ -93,9 +93,12 @@ _SPREAD = (
 )
 
 
-def _summary(term: Any) -> str:
-    key = short_key(_TOPOLOGY_KEY.read(term)) or "no topologyKey"
-    return f"{key}  {_PODS.read(term) or 'no selector'}"
+def _place(term: Any) -> str:
+    return short_key(_TOPOLOGY_KEY.read(term)) or "no topologyKey"
+
+
+def _whom(term: Any) -> str:
+    return _PODS.read(term) or "no selector"
 
 
 class PodAffinityKind(WeightedKind):
@@ -116,9 +119,12 @@ class PodAffinityKind(WeightedKind):
         return [*within(_PODS, _TOPOLOGY_KEY), WEIGHT, *scope]
 
     def summary(self, rule: Rule) -> str:
+        return _place(self.term(rule))
+
+    def detail(self, rule: Rule) -> str:
         term = self.term(rule)
         scopes = ",".join(filter(None, (_NAMESPACES.read(term), _NAMESPACE_SELECTOR.read(term))))
-        return _summary(term) + (f"  in {scopes}" if scopes else "")
+        return f"{_whom(term)} in {scopes}" if scopes else _whom(term)
 
     def matches(self, session: Session, rule: Rule) -> Matches | None:
         term = lenient(self.term(rule), PodAffinityTerm)
@@ -153,9 +159,11 @@ class SpreadKind(Kind):
         return _SPREAD
 
     def summary(self, rule: Rule) -> str:
+        return _place(rule.value)
+
+    def detail(self, rule: Rule) -> str:
         domains = rule.value.get("minDomains")
-        key, _, selector = _summary(rule.value).partition("  ")
-        return f"{key}  minDomains {domains}  {selector}" if domains else f"{key}  {selector}"
+        return f"minDomains {domains}  {_whom(rule.value)}" if domains else _whom(rule.value)
 
     def strength(self, rule: Rule) -> Strength:
         soft = rule.value.get("whenUnsatisfiable") == "ScheduleAnyway"

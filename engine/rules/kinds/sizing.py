@@ -46,9 +46,6 @@ class ReplicasKind(Kind):
     def fields(self, rule: Rule) -> Sequence[Field]:
         return (_REPLICAS,)
 
-    def summary(self, rule: Rule) -> str:
-        return ""
-
     def dial(self, rule: Rule) -> Field:
         return _REPLICAS
 
@@ -97,18 +94,14 @@ class RequestsKind(Kind):
         ]
 
     def summary(self, rule: Rule) -> str:
-        part = "requests" if _amounts(rule, "requests") else "limits"
+        return self.owner(rule.workload, rule.home) if len(self.homes(rule.workload)) > 1 else ""
+
+    def detail(self, rule: Rule) -> str:
         dial = self.dial(rule)
-        words = [
-            f"{name} {amount}"
-            for name, amount in _amounts(rule, part).items()
-            if not dial or (part, name) != dial.path
-        ]
-        if part == "limits":
-            words.insert(0, "as its limits:")
-        if len(self.homes(rule.workload)) > 1:
-            words.insert(0, self.owner(rule.workload, rule.home))
-        return "  ".join(words)
+        amounts = _amounts(rule, "requests" if dial else "limits")
+        shown = dial.name if dial else None
+        rest = "  ".join(f"{name} {amount}" for name, amount in amounts.items() if name != shown)
+        return rest if dial else f"as limits: {rest or 'none'}"
 
     def dial(self, rule: Rule) -> Field | None:
         requests = _amounts(rule, "requests")

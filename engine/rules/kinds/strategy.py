@@ -66,9 +66,10 @@ class StrategyKind(Kind):
         return _STATEFUL_SET if location and location.path[-1] == "updateStrategy" else _DEPLOYMENT
 
     def summary(self, rule: Rule) -> str:
-        kind, _, *others = self.fields(rule)
-        if self.dial(rule) is None or not others:
-            return kind.read(rule.value)
+        return "" if self.dial(rule) else self.fields(rule)[0].read(rule.value)
+
+    def detail(self, rule: Rule) -> str:
+        others = self.fields(rule)[2:] if self.dial(rule) else ()
         return "  ".join(f"{each.name} {each.read(rule.value) or each.blank}" for each in others)
 
     def dial(self, rule: Rule) -> Field | None:

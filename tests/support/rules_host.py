@@ -1,0 +1,72 @@
+"""The rule editor alone, in the least app that holds a session."""
+
+import asyncio
+from importlib.resources import files
+
+from textual.app import App
+from textual.widgets import Static
+
+from podgrid.tui.rules.panel import RulesPanel
+from tests.support.rules import WEB
+
+
+class Host(App):
+    CSS_PATH = str(files("podgrid.themes") / "rules.tcss")
+    CSS = "#pods { height: 1fr; } RulesPanel { height: 50%; }"
+
+    def __init__(self, session, workload_id=WEB, panel_width="100%"):
+        super().__init__()
+        self.session = session
+        self.workload_id = workload_id
+        self.edits = []
+        self.preview = None
+        self.panel = RulesPanel()
+        self.panel.styles.width = panel_width
+
+    def compose(self):
+        yield Static(id="pods", markup=False)
+        yield self.panel
+
+    def on_mount(self):
+        self.panel.show(self.session, self.workload_id)
+
+    def on_edit_requested(self, message):
+        self.edits.append(message.edit)
+        self.session = self.session.apply(message.edit)
+        self.panel.show(self.session, self.workload_id)
+
+    def on_preview_requested(self, message):
+        self.preview = message.edit
+
+    def lines(self):
+        strips = self.screen._compositor.render_strips()
+        return [strip.text for strip in strips]
+
+    def shows(self, text):
+        return any(text in line for line in self.lines())
+
+    def spot(self, text):
+        """The screen position of the last line that shows `text`."""
+        return [(line.index(text), y) for y, line in enumerate(self.lines()) if text in line][-1]
+
+    @property
+    def notices(self):
+        return [notice.message for notice in self._notifications]
+
+
+def drive(app, script, size=(80, 24)):
+    """`script` is an async function of `press` and the pilot."""
+
+    async def run():
+        async with app.run_test(size=size) as pilot:
+
+            async def press(*keys):
+                for key in keys:
+                    await pilot.press(key)
+                await pilot.pause()
+
+            await pilot.pause()
+            await script(press, pilot)
+
+    asyncio.run(run())
+    return app
