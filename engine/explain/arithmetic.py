@@ -1,0 +1,119 @@
+"""The sums behind a decision: spread counts, and what the pod requests."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from podgrid.engine.explain.explanation import Explanation
+from podgrid.engine.model.labels import short_key
+from podgrid.engine.model.podspec import Container, PodSpec
+from podgrid.engine.model.quantity import format_amount, to_amounts
+from podgrid.engine.scheduler.plugins.pod_topology_spread import (
+    Tally,
+    preferred_keys,
+    required_tallies,
+    spreads_of,
+    tally,
+)
+from podgrid.engine.spans import Line, Span, Tone, span
+from podgrid.engine.text import counted, listed
+
+_MOST_DOMAINS_SHOWN = 8
+
+
+def spread_lines(explanation: Explanation) -> Iterator[Line]:
+    pod, state = explanation.pod, explanation.state
+    framework = explanation.scheduler.framework(pod)
+    if framework is None:
+        return
+    soft = spreads_of(pod, state, framework.profile, required=False)
+    keys = preferred_keys(pod, soft, framework.profile)
+    for each in required_tallies(pod, state, framework.profile):
+        yield from _tally_lines(each, explanation)
+    for spread in soft:
+        yield from _tally_lines(tally(spread, keys, pod, state), explanation)
+
+
+def _tally_lines(tally: Tally, explanation: Explanation) -> Iterator[Line]:
+    spread, counts = tally.spread, tally.counts
+    strength = "required" if spread.required else "preferred" if spread.path else "default"
+    entries = [f"{name} {count}" for name, count in counts.items()]
+    if len(entries) > _MOST_DOMAINS_SHOWN:
+        tallies = np.unique(list(counts.values()), return_counts=True)
+        entries = [f"{number} with {count}" for count, number in zip(*tallies, strict=True)]
+    limits = f"minimum {tally.minimum}, maxSkew {spread.max_skew}"
+    if spread.required and len(counts) < spread.min_domains > 1:
+        limits += f"; the minimum is 0 because minDomains is {spread.min_domains}"
+    yield [
+        span(f"{short_key(spread.topology_key)} spread", Tone.STRONG),
+        span(f" ({strength}) ", Tone.MUTED),
+        span(", ".join(entries) or "no domains"),
+        span(f"; {limits}" if spread.required else "", Tone.MUTED),
+    ]
+    if spread.path:
+        yield [Span("  "), span(_what_counts(tally, explanation), Tone.MUTED)]
+
+
+def _what_counts(tally: Tally, explanation: Explanation) -> str:
+    spread, nodes, shape = tally.spread, explanation.state.nodes, explanation.pod.shape
+    if not spread.selector or not spread.selector.requirements:
+        return "its selector is empty, so it counts no pod"
+    remaining, excuses = ~tally.eligible, []
+    for excluded, why in (
+        (~tally.topology.present, "without the label"),
+        (~nodes.wanted_by(shape) & spread.honors_affinity, "outside its node rules"),
+        (~nodes.tolerated_by(shape.spec.tolerations) & spread.honors_taints, "tainted"),
+        (nodes.all, "without another constraint's label"),
+    ):
+        if names := [node.name for node in nodes.where(remaining & excluded)]:
+            excuses.append(f"not {listed(names)} ({why})")
+        remaining = remaining & ~excluded
+    closed = ~nodes.tolerated_by(shape.spec.tolerations) | nodes.unschedulable
+    if names := [node.name for node in nodes.where(tally.eligible & closed)]:
+        excuses.append(f"even {listed(names)}, where the pod cannot go")
+    where = counted(int(tally.eligible.sum()), "node")
+    itself = "" if tally.itself else ", which misses the pod itself,"
+    return "; ".join([f"counts {spread.selector}{itself} on {where}", *excuses])
+
+
+def request_lines(explanation: Explanation) -> Iterator[Line]:
+    shape, state = explanation.pod.shape, explanation.state
+    requested = {name: amount for name, amount in shape.requests.items() if amount}
+    if not requested:
+        yield [span("requests", Tone.STRONG), span(" nothing")]
+    for resource, amount in sorted(requested.items()):
+        line = [span(resource, Tone.STRONG), span(f" {format_amount(resource, amount)}")]
+        if len(state.nodes):
+            free = state.free(resource)
+            position = int(free.argmax()) if explanation.position is None else explanation.position
+            most = "at most " if explanation.position is None else ""
+            left = format_amount(resource, max(0, int(free[position])))
+            line.append(span(f" of {most}{left} free on {state.nodes[position].name}"))
+        yield [*line, span(f" = {_itemised(resource, shape.spec)}", Tone.MUTED)]
+
+
+def _itemised(resource: str, spec: PodSpec) -> str:
+    def item(kind: str, container: Container) -> list[str]:
+        resources = container.resources
+        if not (amount := to_amounts(resources.requests).get(resource)):
+            return []
+        origin = resources.defaulted_by.get(resource)
+        source = f" (from {origin})" if origin else ""
+        return [f"{kind}{container.name} {format_amount(resource, amount)}{source}"]
+
+    sidecars: list[str] = []
+    starts = []
+    for container in spec.init_containers:
+        if container.restartable:
+            sidecars += item("sidecar ", container)
+        elif own := item("init ", container):
+            starts.append(" + ".join(sidecars + own))
+    running = " + ".join([text for each in spec.containers for text in item("", each)] + sidecars)
+    parts = list(filter(None, [running, *starts]))
+    total = f"the larger of {' and '.join(parts)}" if len(parts) > 1 else "".join(parts)
+    total = "".join(item("", Container("the pod's own", resources=spec.resources))) or total
+    if overhead := to_amounts(spec.overhead).get(resource):
+        total = ", plus ".join(
+            filter(None, [total, f"overhead {format_amount(resource, overhead)}"])
+        )
+    return total

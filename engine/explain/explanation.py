@@ -1,0 +1,152 @@
+"""One scheduling attempt, repeated against the state that it met, with nothing left out."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from podgrid.engine.cluster.world import Happening, World
+from podgrid.engine.explain.remedy import Remedy, smallest_remedy
+from podgrid.engine.model.paths import FieldPath
+from podgrid.engine.model.pod import Pod, PodState
+from podgrid.engine.placement.attempts import allowance_in, first_scan_start, luck_of
+from podgrid.engine.placement.placement import Placement
+from podgrid.engine.scheduler.cycle import Attempt, Scheduler, choose_preemption
+from podgrid.engine.scheduler.plugin import Failure
+from podgrid.engine.scheduler.plugins.default_preemption import Candidate
+from podgrid.engine.scheduler.state import ClusterState
+
+_OWN_RULES = ("NodeAffinity", "PodTopologySpread", "InterPodAffinity")
+
+
+class Reason(NamedTuple):
+    plugin: str
+    message: str
+    detail: str
+    # The field of the pod that states the rule, if the pod does.
+    path: FieldPath
+
+
+@dataclass(frozen=True, eq=False)
+class Explanation:
+    # As it is in the placement.
+    pod: Pod
+    # Without the pod: just before its turn, or at the end if it had none or found no node.
+    state: ClusterState
+    scheduler: Scheduler
+    attempt: Attempt
+    preemption: Candidate | None
+    caveats: Sequence[str]
+
+    @property
+    def node(self) -> str | None:
+        """None also for a pod that got its node only after preempting."""
+        return None if self.preemption else self.pod.node
+
+    @property
+    def message(self) -> str | None:
+        return self.attempt.message if self.preemption else self.pod.message
+
+    def failures_at(self, position: int) -> list[Failure]:
+        return [failure for failure in self.attempt.failures if failure.nodes[position]]
+
+    def reasons(self, position: int) -> list[Reason]:
+        """Every rule that fails on a node; the scheduler reports the first."""
+        failures = self.failures_at(position)
+        found = (Reason(f.plugin, f.reason, f.detail(position), f.path) for f in failures)
+        return list(dict.fromkeys(found))
+
+    def scores(self, position: int) -> dict[str, int]:
+        index = self._score_index.get(position)
+        if index is None:
+            return {}
+        return {plugin: int(scores[index]) for plugin, scores in self.attempt.scores.items()}
+
+    @cached_property
+    def totals(self) -> Mapping[int, int]:
+        """By position, for the nodes that were scored, best first and the pod's own before equals."""
+        if not self.attempt.scores:
+            return {}
+        sums = sum(self.attempt.scores.values(), np.int64(0))
+        ranked = sorted(
+            zip(self.attempt.found.tolist(), sums.tolist(), strict=True),
+            key=lambda entry: (-entry[1], entry[0] != self.position, entry[0]),
+        )
+        return dict(ranked)
+
+    @property
+    def position(self) -> int | None:
+        return self.state.nodes.position.get(self.pod.node or "")
+
+    @cached_property
+    def rejected(self) -> Sequence[Sequence[int]]:
+        """The infeasible nodes, grouped by the rules that they fail; the nearest misses first."""
+        failures = self.attempt.failures
+        if not failures:
+            return []
+        failing = np.array([failure.nodes for failure in failures]).T
+        groups = defaultdict(list)
+        for position in np.flatnonzero(~self.attempt.feasible).tolist():
+            groups[failing[position].tobytes()].append(position)
+        return sorted(groups.values(), key=lambda group: (failing[group[0]].sum(), group[0]))
+
+    @property
+    def broken_rules(self) -> list[Reason]:
+        """For a running pod: the rules of its own that its present place breaks."""
+        reasons = [] if self.position is None else self.reasons(self.position)
+        return [each for each in reasons if each.plugin in _OWN_RULES and each.path]
+
+    @cached_property
+    def remedy(self) -> Remedy | None:
+        """For a pending pod: the smallest single change that would admit it."""
+        if self.pod.state is not PodState.PENDING:
+            return None
+        return smallest_remedy(self.pod, self.state, self.attempt, self.scheduler)
+
+    @cached_property
+    def _score_index(self) -> Mapping[int, int]:
+        return {position: index for index, position in enumerate(self.attempt.found.tolist())}
+
+
+def explain(placement: Placement, pod: Pod) -> Explanation:
+    world, queued, start = _turn_of(pod, placement)
+    state, luck = world.state, luck_of(pod, placement.seed)
+    scheduler = Scheduler(state.catalog)
+    attempt = scheduler.attempt(queued, state, luck, start)
+    preemption = None
+    if pod.state is PodState.PLACED:
+        allowance = allowance_in(world, placement.cluster)
+        attempt = scheduler.diagnose(queued, state, attempt, allowance, luck)
+        if attempt.preemptions:
+            preemption = choose_preemption(attempt, state.nodes, luck)
+    return Explanation(pod, state, scheduler, attempt, preemption, placement.caveats(pod))
+
+
+def _turn_of(pod: Pod, placement: Placement) -> tuple[World, Pod, int]:
+    """The world that the pod met, the pod as it was queued, and where the scan began."""
+    events = placement.events
+    turn = None
+    for index in reversed(range(len(events))) if pod.state is PodState.PLACED else ():
+        other = events[index].pod
+        if other and other.name == pod.name and other.workload == pod.workload:
+            if events[index].what is Happening.CREATED:
+                break
+            if events[index].what in (Happening.PLACED, Happening.NOMINATED):
+                turn = index
+    if turn is not None:
+        world = placement.at(turn).world
+        return world, world.pending[pod.key], events[turn].scan_start
+
+    world = placement.world.fork()
+    start = first_scan_start(pod, placement.seed)
+    if pod.node and world.holds(pod):
+        world.state.remove(pod)
+        position = world.state.nodes.position.get(pod.node)
+        # So that on a large cluster, its own node is among those that are scored.
+        start = 0 if position is None else int((world.state.nodes.scan_order == position).argmax())
+    world.state.storage.create_claims(pod)
+    return world, replace(pod, node=None), start

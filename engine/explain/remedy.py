@@ -1,0 +1,201 @@
+"""The smallest single change that admits a pending pod. Each is tried before it is offered."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from msgspec import structs
+
+from podgrid.engine.model.labels import HOSTNAME, UNSCHEDULABLE_TAINT, short_key
+from podgrid.engine.model.node import Node
+from podgrid.engine.model.pod import Pod
+from podgrid.engine.model.podspec import Toleration
+from podgrid.engine.model.quantity import format_amount
+from podgrid.engine.model.selectors import Selector
+from podgrid.engine.scheduler.cycle import Attempt, Scheduler
+from podgrid.engine.scheduler.nodes import NodeTable
+from podgrid.engine.scheduler.plugin import Failure, pod_names
+from podgrid.engine.scheduler.state import ClusterState
+from podgrid.engine.text import listed
+
+_MOST_SKEW_STEPS = 5
+_MOST_NEW_NODES_TRIED = 6
+
+
+class Remedy(NamedTuple):
+    # In the imperative.
+    change: str
+    # Where the pod would then go.
+    node: str
+
+
+@dataclass(frozen=True)
+class _Case:
+    pod: Pod
+    state: ClusterState
+    attempt: Attempt
+
+    def reshaped(self, change: str, **fields: Any) -> "_Trial":
+        pod = structs.replace(self.pod, shape=replace(self.pod.shape, **fields))
+        return change, pod, self.state
+
+    def failing(self, plugin: str) -> list[Failure]:
+        return [
+            each for each in self.attempt.failures if each.plugin == plugin and each.nodes.any()
+        ]
+
+    def nearest_misses(self, failure: Failure) -> list[int]:
+        """The nodes that fail this, those that fail the fewest other plugins first."""
+        others = sum(
+            (each.nodes for each in self.attempt.failures if each.plugin != failure.plugin),
+            np.zeros(len(failure.nodes), dtype=np.int64),
+        )
+        positions = np.flatnonzero(failure.nodes)
+        nearest: list[int] = positions[others[positions] == others[positions].min()].tolist()
+        return nearest
+
+
+_Trial = tuple[str, Pod, ClusterState]
+
+
+def smallest_remedy(
+    pod: Pod, state: ClusterState, attempt: Attempt, scheduler: Scheduler
+) -> Remedy | None:
+    case = _Case(pod, state, attempt)
+    # From what keeps the author's intent, through what weakens it, to what costs money.
+    for trials in (
+        _gates,
+        _cordons,
+        _spread_settings,
+        _requests,
+        _tolerations,
+        _softened_rules,
+        _evictions,
+        _new_nodes,
+    ):
+        for change, changed_pod, changed_state in trials(case):
+            if node := scheduler.attempt(changed_pod, changed_state).node:
+                return Remedy(change, node)
+    return None
+
+
+def _gates(case: _Case) -> Iterator[_Trial]:
+    spec = case.pod.shape.spec
+    if spec.scheduling_gates:
+        names = listed(gate.name for gate in spec.scheduling_gates)
+        ungated = structs.replace(spec, scheduling_gates=())
+        yield case.reshaped(f"remove the scheduling gate {names}", spec=ungated)
+
+
+def _cordons(case: _Case) -> Iterator[_Trial]:
+    nodes = case.state.nodes
+    for failure in case.failing("NodeUnschedulable"):
+        node = nodes[case.nearest_misses(failure)[0]]
+        taints = tuple(taint for taint in node.taints if taint.key != UNSCHEDULABLE_TAINT)
+        opened = structs.replace(node, unschedulable=False, taints=taints)
+        state = case.state.fork()
+        state.nodes = NodeTable(opened if each is node else each for each in nodes)
+        yield f"uncordon {node.name}", case.pod, state
+
+
+def _spread_settings(case: _Case) -> Iterator[_Trial]:
+    spreads = case.pod.shape.spreads
+    failing = {failure.path for failure in case.failing("PodTopologySpread")}
+    for spread in (each for each in spreads if each.path in failing):
+        settings: list[tuple[str, dict[str, Any]]] = []
+        if not spread.honors_taints:
+            settings.append(("set nodeTaintsPolicy: Honor on", {"honors_taints": True}))
+        if not spread.honors_affinity:
+            settings.append(("set nodeAffinityPolicy: Honor on", {"honors_affinity": True}))
+        for domains in range(min(spread.min_domains, _MOST_SKEW_STEPS * 2) - 1, 0, -1):
+            settings.append((f"lower minDomains to {domains} in", {"min_domains": domains}))
+        for skew in range(spread.max_skew + 1, spread.max_skew + 1 + _MOST_SKEW_STEPS):
+            settings.append((f"raise maxSkew to {skew} in", {"max_skew": skew}))
+        settings.append(("set whenUnsatisfiable: ScheduleAnyway on", {"required": False}))
+        for verb, fields in settings:
+            changed = structs.replace(spread, **fields)
+            yield case.reshaped(
+                f"{verb} the {short_key(spread.topology_key)} spread",
+                spreads=tuple(changed if each is spread else each for each in spreads),
+            )
+
+
+def _requests(case: _Case) -> Iterator[_Trial]:
+    requests = case.pod.shape.requests
+    for resource, amount in requests.items():
+        free = case.state.free(resource)
+        others = [
+            each.nodes for each in case.attempt.failures if not each.reason.endswith(resource)
+        ]
+        otherwise_fine = ~np.any([case.state.nodes.none, *others], axis=0)
+        if otherwise_fine.any() and 0 < (most := int(free[otherwise_fine].max())) < amount:
+            # Whole mebibytes, so that the figure as printed still fits.
+            spelt = f"{most >> 20}Mi" if resource != "cpu" and most >= 2**20 else None
+            yield case.reshaped(
+                f"lower the pod's {resource} request from {format_amount(resource, amount)} "
+                f"to {spelt or format_amount(resource, most)}",
+                requests={**requests, resource: most},
+            )
+
+
+def _tolerations(case: _Case) -> Iterator[_Trial]:
+    spec = case.pod.shape.spec
+    for taint in dict.fromkeys(each for each, _ in case.state.nodes.untolerated(spec.tolerations)):
+        # Kubernetes' own taints mark a node in trouble, which is no place to send a pod.
+        if taint.repels and not taint.key.startswith("node.kubernetes.io/"):
+            added = (*spec.tolerations, Toleration(taint.key, "Equal", taint.value, taint.effect))
+            yield case.reshaped(f"tolerate {taint}", spec=structs.replace(spec, tolerations=added))
+
+
+def _softened_rules(case: _Case) -> Iterator[_Trial]:
+    shape = case.pod.shape
+    for term in shape.terms:
+        if term.required:
+            kind = "anti-affinity" if term.anti else "affinity"
+            yield case.reshaped(
+                f"make the {short_key(term.topology_key)} pod {kind} preferred",
+                terms=tuple(each for each in shape.terms if each is not term),
+            )
+    for requirement in shape.node_selector.requirements:
+        rest = tuple(each for each in shape.node_selector.requirements if each is not requirement)
+        yield case.reshaped(f"drop {requirement} from nodeSelector", node_selector=Selector(rest))
+    terms = shape.node_affinity.node_selector_terms if shape.node_affinity else ()
+    # A DaemonSet's pod names its node in a field, and is of no use elsewhere.
+    if terms and not any(term.match_fields for term in terms):
+        yield case.reshaped("make the node affinity preferred", node_affinity=None)
+    for port in shape.host_ports:
+        others = tuple(each for each in shape.host_ports if each != port)
+        yield case.reshaped(f"use a host port other than {port.port}", host_ports=others)
+
+
+def _evictions(case: _Case) -> Iterator[_Trial]:
+    for failure in case.attempt.failures:
+        if failure.resolvable and failure.nodes.any():
+            position = min(
+                case.nearest_misses(failure)[:50], key=lambda at: len(failure.culprits(at))
+            )
+            if culprits := failure.culprits(position):
+                state = case.state.fork()
+                for culprit in culprits:
+                    state.remove(culprit)
+                yield f"move or remove {pod_names(culprits, case.pod)}", case.pod, state
+
+
+def _new_nodes(case: _Case) -> Iterator[_Trial]:
+    state, shape = case.state, case.pod.shape
+    if not case.attempt.failures or case.attempt.failures[0].ends_attempt:
+        return
+    suitable = state.nodes.wanted_by(shape) & state.nodes.tolerated_by(shape.spec.tolerations)
+    models: dict[str, Node] = {}
+    for node in sorted(state.nodes.where(suitable), key=lambda n: -n.allocatable.get("cpu", 0)):
+        models.setdefault(node.zone, node)
+    for zone, model in sorted(models.items())[:_MOST_NEW_NODES_TRIED]:
+        name = "the new node"
+        labels = {**model.labels, HOSTNAME: name}
+        table = NodeTable(
+            [*state.nodes, structs.replace(model, name=name, labels=labels, unschedulable=False)]
+        )
+        pods = (pod for each in state.pods_on for pod in each)
+        grown = ClusterState(state.catalog, table, state.storage, pods)
+        yield f"add a node like {model.name}{f' in {zone}' if zone else ''}", case.pod, grown
