@@ -10,11 +10,11 @@ from podgrid.engine.admission.validation.metadata import (
     check_selector,
 )
 from podgrid.engine.admission.validation.resources import (
-    CONTAINER_RESOURCES,
     HUGE_PAGES,
     OBJECT_COUNTS,
     can_overcommit,
     check_amount,
+    check_container_resource_name,
     check_resource_name,
     millis,
 )
@@ -61,11 +61,12 @@ def check_limit_range(limit_range: Field) -> None:
     items = limit_range["spec"]["limits"]
     for item in items:
         _check_limit_type(item)
-        for_pods = item["type"].text in ("Container", "Pod")
-        standard = CONTAINER_RESOURCES if for_pods else (*_QUOTA_RESOURCES, "storage")
         for key in (*_ASCENDING_BOUNDS, "maxLimitRequestRatio"):
             for name, quantity in item[key].entries():
-                check_resource_name(name, quantity, standard)
+                if item["type"].text in ("Container", "Pod"):
+                    check_container_resource_name(name, quantity)
+                else:
+                    check_resource_name(name, quantity, (*_QUOTA_RESOURCES, "storage"))
                 _check_bounds(item, name)
     check_unique(item["type"] for item in items)
 

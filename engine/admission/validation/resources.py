@@ -9,7 +9,6 @@ from podgrid.engine.admission.validation.wording import quoted, similar
 from podgrid.engine.model.quantity import QuantityError, format_amount, parse_quantity, to_amount
 from podgrid.engine.model.refusal import Fault
 
-CONTAINER_RESOURCES = ("cpu", "memory", "ephemeral-storage")
 OBJECT_COUNTS = (
     "pods",
     "services",
@@ -49,6 +48,12 @@ def check_resource_name(name: str, quantity: Field, standard: tuple[str, ...]) -
         guesses = similar(name, standard)
         hint = f"did you mean {guesses[0]}?" if guesses else "a custom one needs a domain/ prefix"
         quantity.refuse(f"unknown resource; {hint}")
+
+
+def check_container_resource_name(name: str, quantity: Field) -> None:
+    if name.startswith("requests.") and "kubernetes.io/" not in name:
+        quantity.refuse("the prefix requests. is for quotas only")
+    check_resource_name(name, quantity, ("cpu", "memory", "ephemeral-storage"))
 
 
 def check_resources(resources: Field) -> None:
@@ -108,9 +113,7 @@ def _is_extended(name: str) -> bool:
 def _check_amounts(*lists: Field, owner: Field) -> None:
     amounts = [entry for each in lists for entry in each.entries()]
     for name, quantity in amounts:
-        check_resource_name(name, quantity, CONTAINER_RESOURCES)
-        if name.startswith("requests.") and "kubernetes.io/" not in name:
-            quantity.refuse("the prefix requests. is for quotas only")
+        check_container_resource_name(name, quantity)
         check_amount(name, quantity)
         if name.startswith(HUGE_PAGES):
             _check_huge_pages(name, quantity)

@@ -76,7 +76,9 @@ def check_storage_class(storage_class: Field) -> None:
         expressions = list(term["matchLabelExpressions"].require())
         for expression in expressions:
             expression["key"].require().follows(names.LABEL_KEY)
-            check_unique(expression["values"].require("needs at least one value"))
+            values = expression["values"].require("needs at least one value")
+            for value in repeated((each.text, each) for each in values):
+                value.refuse("is listed twice")
         check_unique(expression["key"] for expression in expressions)
         meaning = ((e["key"].text, frozenset(e["values"].value or ())) for e in expressions)
         terms.append((frozenset(meaning), term))

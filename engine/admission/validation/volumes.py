@@ -11,6 +11,8 @@ from podgrid.engine.admission.validation.wording import quoted, similar
 
 
 def check_volumes(volumes: list[Field]) -> None:
+    # Up to 1.34 the server drops an image volume unread, unless a feature gate is on.
+    volumes = [volume for volume in volumes if not volume["image"].given]
     for volume in volumes:
         volume["name"].require().follows(names.DNS_LABEL)
         # With no source, a volume is an emptyDir.

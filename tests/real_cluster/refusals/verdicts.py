@@ -37,6 +37,7 @@ ALIASES = {
     r"spec\.template\.spec\.volumes\[(\d+)\]\.name": r"spec.volumeClaimTemplates[\1].metadata.name",
     # Rules about two fields, where the server names one and podgrid the other.
     r"resources\.limits$": "resources.requests",
+    r"^spec\.resources\.requests$": "spec.resources.limits",
     r"\.hostPort$": ".containerPort",
     r"\.backoffLimitPerIndex$": ".maxFailedIndexes",
     r"^(spec\.limits\[\d+\])\.\w+\.": r"\1.min.",

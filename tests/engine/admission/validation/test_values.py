@@ -84,6 +84,7 @@ def test_pod_fields_that_are_refused(text, ending):
     [
         "",
         "priorityClassName: '', nodeSelector: {a: ''}, tolerations: [{operator: Exists}]",
+        "volumes: [{name: a, image: {}, emptyDir: {}}]",
         node_term("{}"),
         node_term("null"),
         node_term("{matchExpressions: [{key: a, operator: Gt, values: [many]}]}"),
@@ -194,6 +195,17 @@ def test_resources(text, expected):
             "StorageClass",
             "provisioner: a, allowedTopologies: [{}]",
             "allowedTopologies[0].matchLabelExpressions",
+        ),
+        (
+            "StorageClass",
+            "provisioner: a, allowedTopologies: [{matchLabelExpressions: "
+            "[{key: a, values: ['', '']}]}]",
+            "allowedTopologies[0].matchLabelExpressions[0].values[1]",
+        ),
+        (
+            "LimitRange",
+            "spec: {limits: [{type: Pod, max: {requests.example.com/gpu: 1}}]}",
+            "spec.limits[0].max.requests.example.com/gpu",
         ),
         ("CSIDriver", "metadata: {name: Disk}", "metadata.name"),
         ("PriorityClass", "value: 1000000001", "value"),
