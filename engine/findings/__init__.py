@@ -1,0 +1,1 @@
+"""What is wrong with a placement, and the edits that are proved to cure it."""

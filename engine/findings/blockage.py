@@ -1,0 +1,116 @@
+"""What stands between a pending pod and each node, for the rules that look for the cause."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from podgrid.engine.findings.constraints import Constraint
+from podgrid.engine.findings.finding import PENDING, Finding, Severity, Suggestions
+from podgrid.engine.findings.scene import Scene, anchor, per_scene
+from podgrid.engine.model.paths import FieldPath
+from podgrid.engine.model.pod import Pod, PodState
+from podgrid.engine.model.shape import AffinityTerm, Spread
+from podgrid.engine.model.workload import Workload
+from podgrid.engine.scheduler.nodes import Mask
+from podgrid.engine.scheduler.plugin import Failure
+from podgrid.engine.text import counted
+
+# The plugins whose verdict on a node does not depend on other pods.
+NODE_RULES = ("NodeAffinity", "TaintToleration", "NodeUnschedulable")
+
+
+@dataclass(frozen=True, eq=False)
+class Blockage:
+    """A workload's first pending pod stands for the rest."""
+
+    scene: Scene
+    workload: Workload
+    pod: Pod
+    # How many of its pods are pending, and how many wait behind them.
+    pending: int
+    waiting: int
+
+    @cached_property
+    def failures(self) -> Sequence[Failure]:
+        attempt = self.scene.scheduler.attempt(self.pod, self.scene.state)
+        return [failure for failure in attempt.failures if failure.nodes.any()]
+
+    @cached_property
+    def constraints(self) -> Sequence[Constraint]:
+        """The pod's required ones."""
+        terms: list[AffinityTerm | Spread] = [*self.pod.shape.terms, *self.pod.shape.spreads]
+        return [Constraint(self.scene, self.workload, self.pod, t) for t in terms if t.required]
+
+    @property
+    def reach(self) -> Mask:
+        """The nodes that pass the pod's node rules."""
+        return self.passing(each for each in self.failures if each.plugin in NODE_RULES)
+
+    def passing(self, failures: Iterable[Failure]) -> Mask:
+        mask = self.scene.nodes.all
+        for failure in failures:
+            mask = mask & ~failure.nodes
+        return mask
+
+    def open_without(self, lifted: Callable[[Failure], bool]) -> Mask:
+        """The nodes that would take the pod but for some of its obstacles."""
+        return self.passing(each for each in self.failures if not lifted(each))
+
+    def open_without_rules(self, *constraints: Constraint) -> Mask:
+        paths = {each.path for each in constraints}
+        return self.open_without(lambda failure: failure.path in paths)
+
+    def objections(self, position: int) -> list[Failure]:
+        return [failure for failure in self.failures if failure.nodes[position]]
+
+    @property
+    def toll(self) -> str:
+        """As in "2 pods stay Pending"."""
+        text = f"{counted(self.pending, 'pod')} {'stays' if self.pending == 1 else 'stay'} Pending"
+        if self.waiting:
+            text += f", with {self.waiting} more waiting"
+        return f"On the assumed nodes, {text}" if self.scene.cluster.nodes_assumed else text
+
+    def finding(
+        self,
+        rule: str,
+        cause: str,
+        path: FieldPath = (),
+        suggest: Callable[[], Suggestions] = tuple,
+        severity: Severity | None = None,
+    ) -> Finding:
+        """`cause` follows "2 pods stay Pending:". On invented nodes, that is only a risk."""
+        usual = Severity.WARNING if self.scene.cluster.nodes_assumed else Severity.ERROR
+        return Finding(
+            rule,
+            severity or usual,
+            self.workload.id,
+            f"{self.toll}: {cause}.",
+            anchor(self.workload, path),
+            explains=(PENDING,),
+            suggest=suggest,
+        )
+
+
+@per_scene
+def blockage_of(scene: Scene, workload: Workload) -> Blockage | None:
+    pods = _unplaced(scene).get(workload.id, ())
+    pending = [pod for pod in pods if pod.state is PodState.PENDING]
+    if not pending:
+        return None
+    pod = next((each for each in pending if each.revision == workload.revision), pending[0])
+    return Blockage(scene, workload, pod, len(pending), len(pods) - len(pending))
+
+
+def blockages(scene: Scene) -> list[Blockage]:
+    stuck = _unplaced(scene)
+    found = (blockage_of(scene, each) for each in scene.workloads if each.id in stuck)
+    return [each for each in found if each]
+
+
+@per_scene
+def _unplaced(scene: Scene) -> dict[str, list[Pod]]:
+    pods: dict[str, list[Pod]] = {}
+    for pod in scene.placement.unplaced:
+        pods.setdefault(pod.workload, []).append(pod)
+    return pods

@@ -1,0 +1,114 @@
+"""One view of the rules that pair a pod selector with a topology key."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from podgrid.engine.findings.finding import SHARED_NODE, SHARED_ZONE, Suggestion
+from podgrid.engine.findings.scene import Scene, per_scene, written
+from podgrid.engine.findings.suggesting import NO_GUARANTEE, flipping, removing
+from podgrid.engine.model.labels import short_key
+from podgrid.engine.model.paths import FieldPath, value_at
+from podgrid.engine.model.pod import Pod
+from podgrid.engine.model.selectors import Selector
+from podgrid.engine.model.shape import AffinityTerm, Spread
+from podgrid.engine.model.workload import Location, Workload
+from podgrid.engine.rules.selector_fields import read_selector
+from podgrid.engine.scheduler.census import Selection
+from podgrid.engine.scheduler.plugins.inter_pod_affinity import selection_of
+
+
+@dataclass(frozen=True, eq=False)
+class Constraint:
+    """A pod affinity term, a pod anti-affinity term or a spread constraint."""
+
+    scene: Scene
+    workload: Workload
+    pod: Pod
+    term: AffinityTerm | Spread
+
+    @property
+    def key(self) -> str:
+        return self.term.topology_key
+
+    @property
+    def path(self) -> FieldPath:
+        return self.term.path
+
+    @property
+    def required(self) -> bool:
+        return self.term.required
+
+    @property
+    def is_spread(self) -> bool:
+        return isinstance(self.term, Spread)
+
+    @property
+    def attracts(self) -> bool:
+        return isinstance(self.term, AffinityTerm) and not self.term.anti
+
+    @property
+    def noun(self) -> str:
+        return "spread" if self.is_spread else "pod affinity" if self.attracts else "anti-affinity"
+
+    @property
+    def title(self) -> str:
+        """As in "required zone spread"."""
+        strength, place = "required" if self.required else "preferred", short_key(self.key)
+        if place == self.key:
+            return f"{strength} {self.noun} on {place}"
+        return f"{strength} {place} {self.noun}"
+
+    @property
+    def selector(self) -> Selector | None:
+        """As written, without its label keys."""
+        return read_selector(value_at(self.workload.template, (*self.path, "labelSelector")))
+
+    @property
+    def selection(self) -> Selection:
+        """The pods that the scheduler counts."""
+        if isinstance(self.term, AffinityTerm):
+            return selection_of(self.term, self.scene.cluster.catalog)
+        selector = self.term.selector
+        namespaces = frozenset([self.pod.namespace] if selector and selector.requirements else [])
+        return Selection(namespaces, selector or Selector())
+
+    @property
+    def selects_itself(self) -> bool:
+        return self.selection.matches(self.pod)
+
+    @property
+    def crowding(self) -> tuple[str, ...]:
+        """The symptoms that follow if it has no effect."""
+        return () if self.attracts else (SHARED_NODE, SHARED_ZONE)
+
+    def location(self, field: str) -> Location | None:
+        return written(self.workload, (*self.path, field)) or written(self.workload, self.path)
+
+    def is_users(self, field: str) -> bool:
+        """Whether a slip in this field is the author's, and not the operator's."""
+        return self.workload.document is None or self.location(field) is not None
+
+    def relaxed(self) -> Suggestion | None:
+        how = "ScheduleAnyway" if self.is_spread else "preferred"
+        title = f"Make the {self.title.removeprefix('required ')} {how}"
+        return flipping(self.scene, self.workload, title, self.path, price=NO_GUARANTEE)
+
+    def removed(self) -> Suggestion | None:
+        return removing(self.scene, self.workload, f"Remove the {self.title}", self.path)
+
+
+@per_scene
+def constraints_of(scene: Scene, workload: Workload) -> Sequence[Constraint]:
+    spec = workload.template.get("spec", {})
+    if not spec.get("affinity") and not spec.get("topologySpreadConstraints"):
+        return ()
+    pod = scene.sample(workload)
+    if pod is None:
+        return ()
+    terms: list[AffinityTerm | Spread] = [*pod.shape.terms, *pod.shape.spreads]
+    return [Constraint(scene, workload, pod, term) for term in terms]
+
+
+def all_constraints(scene: Scene) -> Iterator[Constraint]:
+    for workload in scene.workloads:
+        yield from constraints_of(scene, workload)

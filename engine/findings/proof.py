@@ -1,0 +1,137 @@
+"""A suggestion becomes a fix when placing again with it cures the finding and breaks nothing."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+
+from podgrid.engine.edits import Edit
+from podgrid.engine.errors import InputError
+from podgrid.engine.findings.finding import PENDING, Finding, Fix, Severity, Suggestion
+from podgrid.engine.findings.outcome import describe
+from podgrid.engine.findings.rule import MISTAKE, all_rules
+from podgrid.engine.findings.scene import Scene
+from podgrid.engine.model.refusal import RefusedError
+from podgrid.engine.session import Session
+
+
+def proven_fixes(session: Session, finding: Finding, *, only_safe: bool = False) -> list[Fix]:
+    """In the order in which the rule suggests them, which is the best first."""
+    return list(Proof(session, finding).fixes(only_safe))
+
+
+def from_scratch(session: Session) -> Session:
+    """The session with changed workloads created anew. Itself, if nothing is rolling out."""
+    cluster = session.cluster
+    rolling = any(
+        each.template_changed and cluster.found.pods_of(id_)
+        for id_, each in cluster.workloads.items()
+    )
+    if session.options.from_scratch or not rolling:
+        return session
+    return session.with_options(seed=session.options.seed, from_scratch=True)
+
+
+def new_errors(before: Session, after: Session, edit: Edit) -> list[str]:
+    """The messages of the errors that an edit brings about, or uncovers in a refused object."""
+    was, now = before.placement, after.placement
+    stuck = Counter(pod.workload for pod in now.unplaced)
+    stuck -= Counter(pod.workload for pod in was.unplaced)
+    edited = edited_workloads(after, edit)
+    # Other workloads' selectors may rely on a label.
+    relabelled = any(
+        id_ in was.workloads and was.workloads[id_].labels != now.workloads[id_].labels
+        for id_ in edited
+    )
+    scope = None if relabelled else {*edited, *stuck}
+    known = {each.identity for each in _errors(Scene(before, scope))}
+    already_stuck = {pod.workload for pod in was.unplaced} - stuck.keys()
+    return [
+        each.message
+        for each in _errors(Scene(after, scope))
+        if each.identity not in known
+        and not (PENDING in each.explains and each.workload in already_stuck)
+    ] + [f"more pods of {id_} would be Pending" for id_ in stuck]
+
+
+def edited_workloads(session: Session, edit: Edit) -> list[str]:
+    keys = {change.key for change in edit.changes}
+    return [
+        id_
+        for id_, each in session.cluster.workloads.items()
+        if (each.document and each.document.key in keys)
+        or any(root.document.key in keys for root in each.locations.values())
+    ]
+
+
+def _errors(scene: Scene) -> Iterator[Finding]:
+    for rule in all_rules().values():
+        if not rule.rehearses:
+            yield from (each for each in rule.check(scene) if each.severity is Severity.ERROR)
+
+
+class Proof:
+    def __init__(self, session: Session, finding: Finding) -> None:
+        self._session = session
+        self._finding = finding
+        self._rule = all_rules()[finding.rule]
+
+    def fixes(self, only_safe: bool) -> Iterator[Fix]:
+        tried = []
+        for suggestion in filter(None, self._finding.suggest()):
+            changes = suggestion.edit.changes
+            if changes and changes not in tried and (suggestion.safe or not only_safe):
+                tried.append(changes)
+                with suppress(RefusedError, InputError):
+                    yield from self._proved(suggestion)
+
+    def _proved(self, suggestion: Suggestion) -> Iterator[Fix]:
+        finding, edit = self._finding, suggestion.edit
+        rolled = self._session.apply(edit)
+        before = self._fresh or self._session
+        after = self._scene(from_scratch(rolled) if self._fresh else rolled)
+        if self._shows(after) or self._leaves_pods_stuck(after, suggestion):
+            return
+        errors = new_errors(before, after.session, edit)
+        # What was wrong behind a refusal was wrong already.
+        if errors and not self._was_refused(edit):
+            return
+        now = self._scene(self._session)
+        parts = [
+            self._rule.gain(finding, now, after),
+            *describe(finding.workload, now, after, rolled),
+            suggestion.price,
+            *(f"still to mend: {message.removesuffix('.')}" for message in errors[:1]),
+        ]
+        yield Fix(suggestion.title, suggestion.safe, edit, "; ".join(filter(None, parts)))
+
+    @cached_property
+    def _fresh(self) -> Session | None:
+        """The session from scratch, unless the finding is one that only its rollout has."""
+        if not self._rule.proves_from_scratch:
+            return None
+        fresh = from_scratch(self._session)
+        return fresh if fresh is self._session or self._shows(self._scene(fresh)) else None
+
+    def _scene(self, session: Session) -> Scene:
+        workload = self._finding.workload
+        return Scene(session, [workload] if workload else None)
+
+    def _shows(self, scene: Scene) -> bool:
+        """Whether the finding is there, and no milder than it was."""
+        finding = self._finding
+        return any(
+            each.identity == finding.identity and each.severity.reaches(finding.severity)
+            for each in self._rule.check(scene)
+        )
+
+    def _leaves_pods_stuck(self, after: Scene, suggestion: Suggestion) -> bool:
+        """Mending a slip is worth it even if the pods then meet another obstacle."""
+        finding = self._finding
+        if PENDING not in finding.explains or (suggestion.safe and self._rule.depth >= MISTAKE):
+            return False
+        return any(pod.workload == finding.workload for pod in after.placement.unplaced)
+
+    def _was_refused(self, edit: Edit) -> bool:
+        refused = {refusal.document.key for refusal in self._session.cluster.refusals}
+        return all(change.key in refused for change in edit.changes)

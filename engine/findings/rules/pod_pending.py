@@ -1,0 +1,50 @@
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from podgrid.engine.findings.blockage import NODE_RULES, Blockage, blockages
+from podgrid.engine.findings.finding import Finding, Severity, Suggestions
+from podgrid.engine.findings.rule import SYMPTOM, FindingRule
+from podgrid.engine.findings.scene import Scene
+from podgrid.engine.findings.suggesting import scaling
+
+
+class PodPending(FindingRule):
+    """A pod fits on no node, and no other rule knows why.
+
+    The finding names the node that comes closest, and what is in the way there. A pod that is
+    gated, or meant for another scheduler, only draws a note.
+    """
+
+    id = "pod-pending"
+    depth = SYMPTOM
+
+    def check(self, scene: Scene) -> Iterator[Finding]:
+        for blockage in blockages(scene):
+            if blockage.failures:
+                yield self._closest(blockage)
+            else:
+                spec = blockage.pod.shape.spec
+                untried = spec.scheduling_gates or not scene.scheduler.framework(blockage.pod)
+                cause = (blockage.pod.message or "no node fits").removesuffix(".")
+                yield blockage.finding(self.id, cause, severity=Severity.NOTE if untried else None)
+
+    def _closest(self, blockage: Blockage) -> Finding:
+        # A node that the pod's own node rules exclude is no near miss.
+        distance = sum(
+            (each.nodes * (10 if each.plugin in NODE_RULES else 1) for each in blockage.failures),
+            np.int64(0),
+        )
+        position = int(np.argmin(distance))
+        objections = blockage.objections(position)
+        details = "; ".join(dict.fromkeys(each.detail(position) for each in objections))
+        cause = f"the closest node is {blockage.scene.nodes[position].name} ({details})"
+        path = objections[0].path if objections else ()
+        return blockage.finding(self.id, cause, path, partial(_suggest, blockage))
+
+
+def _suggest(blockage: Blockage) -> Suggestions:
+    scene, workload = blockage.scene, blockage.workload
+    yield from (each.relaxed() for each in blockage.constraints)
+    yield scaling(scene, workload, len(scene.placement.placed(workload.id)))

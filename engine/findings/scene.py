@@ -1,0 +1,123 @@
+"""What the rules look at: one placed session, and look-ups that they share."""
+
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from functools import cached_property, wraps
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from podgrid.engine.model.paths import FieldPath
+from podgrid.engine.model.pod import Pod
+from podgrid.engine.model.quantity import QuantityError
+from podgrid.engine.model.refusal import RefusedError
+from podgrid.engine.model.workload import Location, Member, Workload
+from podgrid.engine.scheduler.census import Selection
+from podgrid.engine.scheduler.cycle import Scheduler
+from podgrid.engine.scheduler.nodes import Mask
+from podgrid.engine.scheduler.pod_index import PodIndex
+from podgrid.engine.scheduler.state import ClusterState
+from podgrid.engine.session import Session
+from podgrid.engine.workloads.pod_factory import PodFactory
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def per_scene(
+    compute: Callable[Concatenate["Scene", P], T],
+) -> Callable[Concatenate["Scene", P], T]:
+    """Work it out once for all the rules. Callers must not change the result."""
+
+    @wraps(compute)
+    def remembered(scene: "Scene", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        key = (compute, *args)
+        if key not in scene.memory:
+            scene.memory[key] = compute(scene, *args, **kwargs)
+        result: T = scene.memory[key]
+        return result
+
+    return remembered
+
+
+class Scene:
+    """Made anew for each check, so that two threads never share one."""
+
+    def __init__(self, session: Session, only: Collection[str] | None = None) -> None:
+        self.session = session
+        self.placement = session.placement
+        self.cluster = self.placement.cluster
+        self.nodes = self.placement.nodes
+        everything = self.cluster.workloads
+        ids = everything if only is None else sorted(everything.keys() & set(only))
+        # The ones to examine.
+        self.workloads: Sequence[Workload] = [everything[id_] for id_ in ids]
+        self.memory: dict[Hashable, Any] = {}
+
+    @cached_property
+    def state(self) -> ClusterState:
+        """The final state. A fork, since even a look at it fills caches."""
+        return self.placement.world.state.fork()
+
+    @cached_property
+    def scheduler(self) -> Scheduler:
+        return Scheduler(self.cluster.catalog)
+
+    @per_scene
+    def sample(self, workload: Workload) -> Pod | None:
+        """A pod of the current template, even if none runs. None if it would be refused."""
+        found = self.cluster.found.pods_of(workload.id)
+        if not found and not workload.per_node:
+            for pod in self.placement.world.pods_of(workload.id).values():
+                if pod.revision == workload.revision:
+                    return pod
+        controller = workload.controller
+        members: Sequence[Member] = getattr(controller, "members", ())
+        anyone = Member(workload.name, 0, getattr(controller, "labels", {}))
+        try:
+            return PodFactory(workload, self.cluster.catalog).make(next(iter(members), anyone))
+        except (RefusedError, QuantityError):
+            return None
+
+    def samples_with(self, *fields: str) -> Iterator[tuple[Workload, Pod]]:
+        """The workloads to examine whose pod spec has one of these fields, each with its sample."""
+        for workload in self.workloads:
+            spec = workload.template.get("spec", {})
+            if any(map(spec.get, fields)) and (pod := self.sample(workload)):
+                yield workload, pod
+
+    @per_scene
+    def selected(self, selection: Selection) -> Sequence[Pod]:
+        """The pods that it picks, placed or not. A workload that has none counts by its sample."""
+        absent = filter(selection.matches, selection.candidates(self._off_the_nodes))
+        return [*self.state.census.pods(selection), *absent]
+
+    @per_scene
+    def owners(self, selection: Selection) -> Collection[str]:
+        """The ids of the workloads whose pods it picks."""
+        return dict.fromkeys(sorted({pod.workload for pod in self.selected(selection)}))
+
+    def reach(self, pod: Pod) -> Mask:
+        """The nodes that a pod may use, going by their labels, taints and cordons."""
+        nodes, shape = self.nodes, pod.shape
+        tolerated = nodes.tolerated_by(shape.spec.tolerations)
+        return nodes.wanted_by(shape) & tolerated & ~nodes.unschedulable
+
+    @cached_property
+    def _off_the_nodes(self) -> PodIndex:
+        world = self.placement.world
+        idle = (each for id_, each in self.cluster.workloads.items() if not world.pods_of(id_))
+        samples = filter(None, map(self.sample, idle))
+        return PodIndex([*self.placement.unplaced, *self.placement.strays, *samples])
+
+
+def written(workload: Workload, path: FieldPath) -> Location | None:
+    """Where the user wrote a field of the template. None if an operator adds it."""
+    location = workload.locate(path)
+    return location if location and location.value is not None else None
+
+
+def anchor(workload: Workload, *paths: FieldPath) -> Location | None:
+    """Where to report: the first of these fields that is written, else the replica count."""
+    for path in paths:
+        if path and (location := written(workload, path)):
+            return location
+    whole = Location(workload.document, ()) if workload.document else None
+    return workload.replicas_at or whole

@@ -1,0 +1,83 @@
+"""What a label that matches nothing was probably meant to be."""
+
+import re
+from collections.abc import Collection, Iterable
+from difflib import SequenceMatcher
+
+from podgrid.engine.model.labels import BETA_REGION, BETA_ZONE, HOSTNAME, REGION, ZONE
+
+# Each deprecated node label, and its successor.
+SUCCESSORS = {
+    BETA_ZONE: ZONE,
+    BETA_REGION: REGION,
+    "beta.kubernetes.io/arch": "kubernetes.io/arch",
+    "beta.kubernetes.io/os": "kubernetes.io/os",
+    "beta.kubernetes.io/instance-type": "node.kubernetes.io/instance-type",
+}
+_PREDECESSORS = {new: old for old, new in SUCCESSORS.items()}
+_STANDARD = {
+    **dict.fromkeys(["zone", "zones", "az", "availabilityzone"], ZONE),
+    **dict.fromkeys(["hostname", "host", "node", "nodename"], HOSTNAME),
+    "region": REGION,
+}
+
+
+def is_typo(written: str, real: str) -> bool:
+    """Whether they differ only in case and punctuation, or by one slip in a longer word."""
+    left, right = _bare(written), _bare(real)
+    if left == right:
+        return written != real
+    # pool-a and pool-b, or v1 and v2, are two things and not one slip.
+    if min(len(left), len(right)) < 4 or _marks(written) != _marks(real):
+        return False
+    return _one_slip_apart(left, right)
+
+
+def likeness(written: str, real: str) -> float:
+    """From 0 to 1. A name with a prefix or a suffix more is close to the name."""
+    if is_typo(written, real):
+        return 0.95
+    left, right = set(_words(written)), set(_words(real))
+    if left and right and (left <= right or right <= left):
+        return 0.8 + 0.1 * len(left & right) / len(left | right)
+    return 0.9 * SequenceMatcher(None, written.lower(), real.lower()).ratio()
+
+
+def nearest(written: str, candidates: Iterable[str], at_least: float = 0.7) -> list[str]:
+    scored = sorted((-likeness(written, each), each) for each in candidates if each != written)
+    return [each for score, each in scored if -score >= at_least]
+
+
+def meant_keys(written: str, keys: Collection[str]) -> list[str]:
+    """The node label keys that `written` is evidently a slip for, the likeliest first."""
+    name = _bare(written.rpartition("/")[2])
+    standard = [key for word, key in _STANDARD.items() if name == word or is_typo(name, word)]
+    found = [
+        *(key for key in keys if is_typo(written, key)),
+        SUCCESSORS.get(written) or _PREDECESSORS.get(written),
+        *standard,
+        *(key for key in sorted(keys) if _bare(key.rpartition("/")[2]) == name),
+    ]
+    return [key for key in dict.fromkeys(found) if key and key in keys and key != written]
+
+
+def _bare(text: str) -> str:
+    return "".join(_words(text))
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"[a-z0-9]+", text.lower())
+
+
+def _marks(text: str) -> list[str]:
+    """The digits and lone letters, which number things."""
+    return re.findall(r"[0-9]+|(?<![a-z])[a-z](?![a-z])", text.lower())
+
+
+def _one_slip_apart(left: str, right: str) -> bool:
+    """A letter more, less or other, or two letters swapped."""
+    pairs = enumerate(zip(left, right, strict=False))
+    at = next((index for index, (a, b) in pairs if a != b), min(len(left), len(right)))
+    left, right = left[at:], right[at:]
+    swapped = left[:2] == right[:2][::-1] and left[2:] == right[2:]
+    return swapped or left[1:] in (right, right[1:]) or left == right[1:]
