@@ -55,6 +55,8 @@ class Draft:
         """Add a rule that has no slot yet; change, move or delete one that has."""
         if old.read_only:
             raise InputError(f"This {old.kind.title} is read-only: {old.read_only}")
+        if new and old.slot is not None and _content(new) == _content(old):
+            return
         entries = self.entries(old.kind, old.workload, old.home)
         stays = new is not None and new.home == old.home
         kept = [Entry(new.value, new.on)] if new and stays else []
@@ -82,7 +84,7 @@ class Draft:
                 return
             # An empty field that the user wrote stays: to some operators, `affinity: {}` means
             # "without your default", while one left behind by a deletion would mean it unasked.
-            loaded = (document.baseline or document).body
+            loaded = self._loaded(document)
             while value_at(loaded, path) not in _EMPTY[1:] and _is_only_child(body, path):
                 path = path[:-1]
             was = value_at(loaded, path)
@@ -113,10 +115,22 @@ class Draft:
         elif len(live) > 1:
             raise InputError(f"There can be one {kind.title}: switch off or delete the other")
         else:
-            self._put_if_changed(location, live[0] if live else None)
+            value = live[0] if live else None
+            self._put_if_changed(
+                location, None if self._goes_unsaid(rule, location, value) else value
+            )
         elsewhere = [each for each in self._shelf(workload) if each.path[:-1] != home]
         here = [ShelvedRule((*home, i), e.value) for i, e in enumerate(entries) if not e.on]
         self._shelves[workload.id] = tuple(sorted(elsewhere + here, key=_shelf_order))
+
+    def _goes_unsaid(self, rule: Rule, location: Location, value: Any) -> bool:
+        """A manifest that leaves `replicas` to an autoscaler still does, after + and then −."""
+        loaded = self._session.loaded.workloads.get(rule.workload.id)
+        unwritten = value_at(self._loaded(location.document), location.path) is None
+        return unwritten and loaded is not None and value == rule.kind.implied(loaded)
+
+    def _loaded(self, document: Document) -> Json:
+        return self._session.loaded.inventory.documents.get(document.key, document).body
 
     def _put_if_changed(self, location: Location, value: Any) -> None:
         if value not in _EMPTY:
@@ -147,6 +161,10 @@ def revised(session: Session, title: str, old: Rule, new: Rule | None, *twins: R
         draft.revise(twin, new and replace(twin, value=new.value, on=new.on))
     others = f" and {len(twins)} more" if twins else ""
     return draft.edit(f"{old.workload.title}{others}: {title}")
+
+
+def _content(rule: Rule) -> tuple[FieldPath, Any, bool]:
+    return rule.home, rule.value, rule.on
 
 
 def _shelf_order(shelved: ShelvedRule) -> tuple[str, int]:

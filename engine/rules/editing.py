@@ -23,9 +23,8 @@ def step_rule(session: Session, rule: Rule, *twins: Rule, delta: int) -> Edit:
     if dial is None:
         raise InputError(f"There is no number to change in this {rule.kind.title}")
     text = dial.stepped(dial.read(rule.value), delta)
-    if text == dial.read(rule.value):
-        return revised(session, "no change", rule, rule)
-    return revised(session, f"{dial.name} {text}", rule, with_text(rule, dial, text), *twins)
+    stepped = rule if text == dial.read(rule.value) else with_text(rule, dial, text)
+    return revised(session, f"{dial.name} {text}", rule, stepped, *twins)
 
 
 def flip_rule(session: Session, rule: Rule, *twins: Rule) -> Edit:

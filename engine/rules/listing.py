@@ -18,9 +18,14 @@ _NO_FIELD = "not set in this object"
 
 def rules_of(session: Session, workload_id: str) -> list[Rule]:
     """The user's rules, on and off, each followed by any that an operator adds to their list."""
-    workload = session.cluster.workloads[workload_id]
+    rules = uncounted_rules(session, session.cluster.workloads[workload_id])
+    return [replace(rule, matches=rule.kind.matches(session, rule)) for rule in rules]
+
+
+def uncounted_rules(session: Session, workload: Workload) -> list[Rule]:
+    """Without `matches`, for which the pods must be placed."""
     return [
-        replace(rule, matches=kind.matches(session, rule))
+        rule
         for kind in KINDS
         for home in kind.homes(workload)
         for rule in rules_at(session, kind, workload, home)

@@ -39,7 +39,7 @@ class Rule:
     on: bool = True
     # Why it cannot be edited, if so.
     read_only: str = ""
-    # The rest is filled in by `rules_of`. A rule that is off, or not the user's, is nowhere.
+    # A rule that is off, or not the user's, is nowhere.
     location: Location | None = None
     matches: Matches | None = None
 

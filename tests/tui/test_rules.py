@@ -3,6 +3,7 @@ import sys
 from contextlib import nullcontext
 
 import pytest
+from textual.events import Key
 
 from podgrid.engine.model.podspec import PREFERRED, REQUIRED
 from podgrid.tui.rules.form_screen import FormScreen
@@ -73,10 +74,23 @@ def test_one_key_changes_follow_the_rule():
 
 def test_a_key_that_would_be_refused_says_why_and_changes_nothing():
     soft = spread(whenUnsatisfiable="ScheduleAnyway")
-    app = pressing(host(topologySpreadConstraints=[spread(), soft]), "j", "r", "g", "space")
+    app = pressing(host(topologySpreadConstraints=[spread(), soft]), "j", "r")
     assert app.edits == []
-    assert len(app.notices) == 2
-    assert app.notices[1] == "The replica count cannot be switched off"
+    assert "same topologyKey" in app.notices[0]
+
+
+def test_keys_that_arrive_together_act_in_turn():
+    app = host(tolerations=[{"key": key} for key in "abcd"])
+
+    async def script(press, _):
+        for key in ("plus", "plus", "j", "j", "x", "x", "k", "k", "plus"):
+            app.post_message(Key(key, None))
+        await press()
+        await press("k")
+
+    drive(app, script)
+    assert body(app.session)["spec"]["replicas"] == 6
+    assert pod_spec(app.session)["tolerations"] == [{"key": "a"}, {"key": "d"}]
 
 
 def test_a_form_counts_previews_and_keeps_what_is_wrong():
@@ -153,7 +167,6 @@ def test_the_mouse_alone_is_enough():
     async def script(_, pilot):
         for text in (
             "›",
-            "required",
             "+ add a rule",
             "Node selector",
             "cores",
@@ -164,7 +177,7 @@ def test_the_mouse_alone_is_enough():
             await pilot.pause()
 
     drive(app, script, size=(160, 48))
-    assert pod_spec(app.session)[SPREADS] == [spread(maxSkew=2, whenUnsatisfiable="ScheduleAnyway")]
+    assert pod_spec(app.session)[SPREADS] == [spread(maxSkew=2)]
     assert pod_spec(app.session)["nodeSelector"] == {"cores": "16"}
 
 
@@ -221,3 +234,39 @@ class TestExternalEditor:
 def test_with_no_workload_every_key_is_harmless():
     app = pressing(Host(session_of(), None), *"aye+-rxjG", "space", "enter")
     assert app.edits == []
+
+
+def every_kind():
+    ssd = {"matchExpressions": [{"key": "disk", "operator": "In", "values": ["ssd"]}]}
+    resources = {"requests": {"cpu": "250m", "memory": "1Gi"}}
+    web = workload(
+        outer={"strategy": {"type": "RollingUpdate"}},
+        containers=[{"name": "app", "image": "app:1", "resources": resources}],
+        affinity={
+            "nodeAffinity": {REQUIRED: {"nodeSelectorTerms": [ssd]}},
+            "podAffinity": {PREFERRED: [{"weight": 50, "podAffinityTerm": term("cache")}]},
+            "podAntiAffinity": {REQUIRED: [term()]},
+        },
+        topologySpreadConstraints=[spread()],
+        tolerations=[{"key": "gpu", "operator": "Exists"}],
+    )
+    return session_of(web, workload("db"))
+
+
+@pytest.mark.parametrize(
+    ("size", "panel_width", "keys", "expected"),
+    [
+        pytest.param((80, 24), 42, [*"jjjjj", "space", "k"], "zone skew ‹1›", id="narrow-rows"),
+        pytest.param((80, 24), 42, [*"jjjj", "enter", *"app="], "tab  web  db", id="form"),
+        pytest.param((160, 48), 80, [*"jj", "enter"], "weight ‹ 50 ›  app=cache", id="wide"),
+    ],
+)
+def test_looks(snap_compare, size, panel_width, keys, expected):
+    app = Host(every_kind(), panel_width=panel_width)
+
+    async def before(pilot):
+        await pilot.press(*keys)
+        await pilot.pause()
+        assert app.shows(expected)
+
+    assert snap_compare(app, terminal_size=size, run_before=before)

@@ -39,8 +39,8 @@ class Menu(Sheet[T]):
     # On the screen, so that they also work from the filter, and before the list has the focus.
     BINDINGS = [
         Binding("enter", "choose", "choose"),
-        Binding("up", "move(-1)", "up", show=False),
-        Binding("down", "move(1)", "down", show=False),
+        Binding("up,k", "move(-1)", "up", show=False),
+        Binding("down,j", "move(1)", "down", show=False),
         Binding("pageup", "move(-8)", "page up", show=False),
         Binding("pagedown", "move(8)", "page down", show=False),
     ]

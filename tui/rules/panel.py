@@ -13,7 +13,7 @@ from podgrid.engine.errors import InputError
 from podgrid.engine.model.workload import Workload
 from podgrid.engine.rules import editing
 from podgrid.engine.rules.form import Form
-from podgrid.engine.rules.listing import NO_MANIFEST, rules_of, twins_of
+from podgrid.engine.rules.listing import NO_MANIFEST, rules_of, twins_of, uncounted_rules
 from podgrid.engine.rules.offers import Offer, Step, neighbours_of, offers_for
 from podgrid.engine.rules.raw_yaml import placement_yaml, yaml_edit
 from podgrid.engine.rules.rule import Rule
@@ -55,22 +55,17 @@ class RulesPanel(LineList[Rule | str]):
     def __init__(self, *, id: str | None = None) -> None:
         super().__init__(id=id)
         self._workload: Workload | None = None
-        # The result of the last edit, until the screen shows it.
-        self._ahead: Session | None = None
+        # Posted, and not yet shown back.
+        self._in_flight: list[Edit] = []
         self.border_title = "Rules"
 
     def show(self, session: Session, workload_id: str | None) -> None:
-        previous = self._workload
-        self._session, self._ahead = session, None
-        self._workload = workload = session.cluster.workloads.get(workload_id or "")
-        self.border_title = plain(f"Rules: {workload.title}" if workload else "Rules")
-        if workload is None:
-            self.set_rows([])
-        else:
-            rules = rules_of(session, workload.id)
-            cursor = self._changed_row(rules) if previous and previous.id == workload.id else 0
-            self.set_rows([*rules, _ADD_ROW if workload.document else _UNCHANGEABLE], cursor)
-        self._describe()
+        last = session.steps[-1] if session.steps else None
+        if self._in_flight[1:] and self._in_flight.pop(0) is last:
+            return
+        self._in_flight.clear()
+        workload = session.cluster.workloads.get(workload_id or "")
+        self._list(session, workload, rules_of(session, workload.id) if workload else [])
 
     def render_row(self, row: Rule | str, width: int) -> Content:
         if isinstance(row, Rule):
@@ -84,7 +79,6 @@ class RulesPanel(LineList[Rule | str]):
         self._describe()
 
     def action_select(self) -> None:
-        self._catch_up()
         if not isinstance(rule := self.current, Rule):
             self.action_add()
         elif rule.read_only:
@@ -123,7 +117,6 @@ class RulesPanel(LineList[Rule | str]):
         self._open(menu, partial(self._take, session, workload))
 
     def action_edit_yaml(self) -> None:
-        self._catch_up()
         if self._workload:
             self._edit_yaml(self._session, self._workload)
 
@@ -177,7 +170,6 @@ class RulesPanel(LineList[Rule | str]):
         self._open(FormScreen(Form(session, rule), self._preview), partial(self._submit, session))
 
     def _change(self, make: Callable[..., Edit]) -> None:
-        self._catch_up()
         if not isinstance(rule := self.current, Rule):
             return
         session = self._session
@@ -197,21 +189,30 @@ class RulesPanel(LineList[Rule | str]):
     def _submit(self, session: Session, edit: Edit) -> None:
         if editing.is_empty(edit):
             return
-        self._ahead = editing.accepted(session, edit)
+        edited = editing.accepted(session, edit)
+        self._in_flight.append(edit)
         self.post_message(EditRequested(edit))
+        # Keys that are queued already must act on the result, not on the rows that it replaces.
+        if workload := self._workload and edited.cluster.workloads.get(self._workload.id):
+            self._list(edited, workload, uncounted_rules(edited, workload))
 
-    def _catch_up(self) -> None:
-        """A key that was already queued must act on the last result, not on the rows before it."""
-        if self._ahead and self._workload:
-            self.show(self._ahead, self._workload.id)
+    def _list(self, session: Session, workload: Workload | None, rules: Sequence[Rule]) -> None:
+        same = self._workload and workload and self._workload.id == workload.id
+        self._session, self._workload = session, workload
+        self.border_title = plain(f"Rules: {workload.title}" if workload else "Rules")
+        last = [_ADD_ROW if workload.document else _UNCHANGEABLE] if workload else []
+        self.set_rows([*rules, *last], self._changed_row(rules) if same else 0)
+        self._describe()
 
     def _open(self, sheet: Sheet[T], then: Callable[[T], None]) -> None:
         def closed(result: T | None) -> None:
-            self._preview(None)
             if result is not None:
                 with self._refusing():
                     then(result)
+            self._preview(None)
 
+        # A toast would lie on top of the form.
+        self.app.clear_notifications()
         self.app.push_screen(sheet, closed)
 
     def _preview(self, edit: Edit | None) -> None:
@@ -233,7 +234,6 @@ class RulesPanel(LineList[Rule | str]):
             self._preview(edit)
 
     def _editable_workload(self) -> Workload | None:
-        self._catch_up()
         if self._workload and self._workload.document is None:
             self._refuse(f"{self._workload.title} is read-only: {NO_MANIFEST}")
             return None
@@ -261,4 +261,5 @@ class RulesPanel(LineList[Rule | str]):
             self._refuse(str(error))
 
     def _refuse(self, reason: str) -> None:
+        self.app.clear_notifications()
         self.notify(printable(reason), severity="warning", markup=False)

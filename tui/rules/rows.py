@@ -59,8 +59,7 @@ def _strength(rule: Rule, roomy: bool) -> Content:
     if rule.strength is None:
         return Content()
     style = "$text-accent" if rule.strength is Strength.REQUIRED else "italic"
-    word = plain(_word(rule.strength, roomy), style)
-    return clickable(word, "flip").pad_right((11 if roomy else 5) - len(word))
+    return plain(_word(rule.strength, roomy).ljust(11 if roomy else 5), style)
 
 
 def _cut(text: Content, room: int, least: int) -> Content:

@@ -19,7 +19,7 @@ from podgrid.engine.session import Session
 _PODS = LabelSelectorField(
     name="pods",
     path=("labelSelector",),
-    help="All must hold: a=b, a!=b, a in (b,c), a notin (b,c), a, !a. For every pod: *",
+    help="All must hold: a=b, a!=b, a in (b,c), a notin (b,c), a, !a. Any pod: *",
     blank="none",
     labels=lambda words: words.pod_labels,
 )

@@ -90,12 +90,12 @@ def test_a_step_stops_at_the_limit():
     assert is_empty(step_rule(session, rule_of(session, kinds.SPREAD), delta=-1))
 
 
-def test_replicas_step_from_their_default():
+def test_replicas_step_from_their_default_and_back_to_unwritten():
     manifest = workload()
     del manifest["spec"]["replicas"]
-    assert (
-        body(do(session_of(manifest), step_rule, kinds.REPLICAS, delta=1))["spec"]["replicas"] == 2
-    )
+    more = do(session_of(manifest), step_rule, kinds.REPLICAS, delta=1)
+    assert body(more)["spec"]["replicas"] == 2
+    assert body(do(more, step_rule, kinds.REPLICAS, delta=-1)) == manifest
 
 
 def test_what_the_api_server_would_refuse_is_refused():
