@@ -40,6 +40,8 @@ class Event(msgspec.Struct, frozen=True):
     nodes: NodeTable | None = None
     # For APPLIED, a state whose catalog and new storage objects hold from now on.
     applied: ClusterState | None = None
+    # For DELETED: the claims made for the pod go too, as if it had never been.
+    with_claims: bool = False
 
 
 class World:
@@ -83,7 +85,7 @@ class World:
             self.state.catalog = event.applied.catalog
             self.state.storage.absorb(event.applied.storage)
         elif event.pod and event.what in (Happening.DELETED, Happening.EVICTED):
-            self.remove(event.pod)
+            self.remove(event.pod, with_implied_claims=event.with_claims)
         elif event.pod:
             self._put(event.pod)
 

@@ -1,12 +1,17 @@
-"""The disruption controller's arithmetic."""
+"""The disruption controller's arithmetic, and the eviction API's use of it."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from podgrid.engine.cluster.cluster import Cluster
 from podgrid.engine.cluster.world import World
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.policies import Budget, resolve_count
 from podgrid.engine.scheduler.census import Selection
+from podgrid.engine.text import counted, listed
+
+# With no scale subresource, they give the controller no total, so it allows nothing.
+_UNSCALABLE = frozenset({"DaemonSet", "Job", "CronJob"})
 
 
 @dataclass(frozen=True)
@@ -14,6 +19,11 @@ class BudgetStatus:
     healthy: int
     desired: int
     allowed: int
+
+
+class Objection(NamedTuple):
+    budget: Budget
+    reason: str
 
 
 def covered_pods(budget: Budget, world: World) -> list[Pod]:
@@ -29,8 +39,9 @@ def budget_status(budget: Budget, world: World, cluster: Cluster) -> BudgetStatu
     expected = len(pods)
     if not isinstance(budget.min_available, int):
         owners = [cluster.workloads[id_] for id_ in {pod.workload for pod in pods}]
-        # Only owners with a replica count give the controller a total to work from.
         expected = sum(each.controller.replicas or 0 for each in owners if each.kind != "Pod")
+        if any(each.kind in _UNSCALABLE for each in owners):
+            expected = 0
     if budget.max_unavailable is not None:
         desired = max(0, expected - resolve_count(budget.max_unavailable, expected, round_up=True))
     elif budget.min_available is not None:
@@ -41,3 +52,28 @@ def budget_status(budget: Budget, world: World, cluster: Cluster) -> BudgetStatu
     if budget.recorded_allowance is not None and pods == covered_pods(budget, cluster.found):
         allowed = budget.recorded_allowance
     return BudgetStatus(healthy, desired, allowed)
+
+
+def eviction_objection(pod: Pod, world: World, cluster: Cluster) -> Objection | None:
+    if pod.status.terminating or pod.status.phase == "Pending" or pod.node is None:
+        return None
+    budgets = [
+        budget
+        for budget in cluster.catalog.budgets.get(pod.namespace, ())
+        if budget.selector is not None and budget.selector.matches(pod.labels)
+    ]
+    if not budgets:
+        return None
+    budget, names = budgets[0], listed(each.document.key.name for each in budgets)
+    if len(budgets) > 1:
+        return Objection(budget, f"a pod may have only one disruption budget, not {names}")
+    status = budget_status(budget, world, cluster)
+    spare = budget.always_evicts_unhealthy or status.healthy >= status.desired > 0
+    if status.allowed or (spare and not pod.status.ready):
+        return None
+    if not status.desired:
+        return Objection(budget, f"the disruption budget {names} finds no replica count to go by")
+    wanted = counted(status.desired, "healthy pod")
+    return Objection(
+        budget, f"the disruption budget {names} needs {wanted} and has {status.healthy:,}"
+    )

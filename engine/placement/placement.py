@@ -1,9 +1,10 @@
 """Where every pod ends up, and how it got there."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from podgrid.engine.cluster.cluster import Cluster
 from podgrid.engine.cluster.world import Event, World
@@ -16,10 +17,13 @@ from podgrid.engine.placement import caveats
 from podgrid.engine.scheduler.census import Selection
 from podgrid.engine.scheduler.nodes import NodeTable
 
+if TYPE_CHECKING:
+    from podgrid.engine.placement.simulation import Simulation
+
 
 @dataclass(frozen=True)
 class Stage:
-    """One what-if."""
+    """One what-if; or, before them all, the edits to running workloads."""
 
     title: str
     verdict: str
@@ -35,6 +39,8 @@ class Placement:
     start: World
     events: Sequence[Event]
     world: World
+    # A simulation that goes on from the end, to try more what-ifs on. Each call gives a new one.
+    resume: Callable[[], "Simulation"]
     waiting: Mapping[str, Sequence[Pod]] = field(default_factory=dict)
     stages: Sequence[Stage] = ()
     refusals: Sequence[Refusal] = ()

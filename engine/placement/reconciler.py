@@ -1,116 +1,284 @@
 """Runs the controllers: asks each for its plan, and creates and deletes pods accordingly."""
 
+import copy
+import dataclasses
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from msgspec.structs import replace
 
 from podgrid.engine.admission.quota import QuotaLedger
 from podgrid.engine.cluster.cluster import Cluster
 from podgrid.engine.cluster.world import Event, Happening, World
+from podgrid.engine.model.chance import name_suffix
 from podgrid.engine.model.pod import Pod, PodState
 from podgrid.engine.model.quantity import QuantityError
 from podgrid.engine.model.refusal import RefusedError
 from podgrid.engine.model.workload import Member, Plan, Situation, Workload
+from podgrid.engine.placement.old_templates import (
+    has_replica_sets,
+    is_paused,
+    keeps_old_template,
+    made_like,
+    oldest,
+    partition_of,
+)
+from podgrid.engine.workloads.controllers.pool import Pool
+from podgrid.engine.workloads.controllers.roster import Roster
 from podgrid.engine.workloads.pod_factory import PodFactory
 
 
 class Reconciler:
     def __init__(
-        self, cluster: Cluster, world: World, record: Callable[[Event], None], seed: int
+        self, cluster: Cluster, world: World, request: Callable[[Event], None], seed: int
     ) -> None:
         self.cluster = cluster
         # Workloads whose controller replaces outdated pods, and that deletes surplus ones.
         self.rolling = {id_ for id_, each in cluster.workloads.items() if each.template_changed}
         self.trimming = {id_ for id_, each in cluster.workloads.items() if each.replicas_changed}
-        # By workload id: the pods that are wanted but not created.
-        self.waiting: dict[str, Sequence[Pod]] = {}
-        self.over_quota: set[str] = set()
         # Why the pods of a workload are refused, where that shows only on making one.
         self.refused: dict[str, str] = {}
+        self.over_quota: set[str] = set()
         self._world = world
-        self._record = record
+        # Creates a pod at once, and deletes one sooner or later.
+        self._request = request
         self._seed = seed
+        # The rest are by workload id. The pods that are wanted but not created, and why.
+        self._held: dict[str, tuple[Sequence[Member], str]] = {}
         self._created: Counter[str] = Counter()
+        # The names of pods whose deletion has been requested, but has yet to show.
+        self._doomed: dict[str, frozenset[str]] = {}
+        # Pods of earlier revisions that their ReplicaSets have yet to replace.
+        self._vacancies: dict[str, tuple[Pod, ...]] = {}
+        # A pod of the template that a partition or a pause keeps in force.
+        self._models: dict[str, Pod] = {}
+        self._rescaled = set(self.trimming)
+        self._gone_for_good: set[str] = set()
+        # The revision that the objects give, and the one that a restart has put in its place.
+        self._restarts: dict[str, tuple[str, str]] = {}
         self._factories: dict[Workload, PodFactory] = {}
         self._ledgers: dict[str, QuotaLedger] = {}
 
+    def fork(self, world: World, request: Callable[[Event], None]) -> "Reconciler":
+        fork = copy.copy(self)
+        for name, value in vars(self).items():
+            if isinstance(value, dict | set):
+                setattr(fork, name, value.copy())
+        fork._world, fork._request, fork._ledgers = world, request, {}
+        return fork
+
+    @property
+    def waiting(self) -> dict[str, Sequence[Pod]]:
+        """By workload id: the pods that are wanted but not created."""
+        return {
+            id_: [
+                replace(pod, state=PodState.WAITING, node=None, message=reason)
+                for pod in map(self._factory(self.cluster.workloads[id_]).make, members)
+            ]
+            for id_, (members, reason) in self._held.items()
+        }
+
     def reconcile(self, workload: Workload) -> bool:
         """Let a controller act until it has to wait for the scheduler. True if it is at rest."""
-        self.waiting.pop(workload.id, None)
-        self.over_quota.discard(workload.id)
-        if workload.id in self.cluster.barred:
-            return False
         acted = False
+        while self.act(workload):
+            acted = True
+        stuck = (self._held, self.refused, self.cluster.barred)
+        return not acted and not any(workload.id in each for each in stuck)
+
+    def act(self, workload: Workload) -> bool:
+        """Let a controller make one move. False if it has none."""
+        id_ = workload.id
+        self._held.pop(id_, None)
+        self.refused.pop(id_, None)
+        self.over_quota.discard(id_)
+        if id_ in self.cluster.barred or id_ in self._gone_for_good:
+            return False
         try:
-            while self._carry_out(plan := self.plan(workload), workload):
-                acted = True
+            if self._look_after_old_pods(workload):
+                return True
+            plan = self.plan(workload)
+            if plan.create and is_paused(workload) and not self._has_run(workload):
+                self._hold(plan.create, workload, "not created while the Deployment is paused")
+                return False
             if plan.waiting and plan.blocker:
                 reason = f"not created until {plan.blocker.name} is {_awaited(plan.blocker)}"
-                self._hold_back(plan.waiting, workload, reason)
+                self._hold(plan.waiting, workload, reason)
+            return self._carry_out(plan, workload)
         except (RefusedError, QuantityError) as error:
-            self.refused[workload.id] = str(error)
+            self.refused[id_] = str(error)
             return False
-        return not acted and workload.id not in self.waiting
 
     def plan(self, workload: Workload) -> Plan:
-        rolls = workload.id in self.rolling
-        eligible, habitable = self._daemon_nodes(workload) if workload.per_node else ([], set())
-        return workload.controller.plan(
-            Situation(
-                workload=workload,
-                pods=list(self._world.pods_of(workload.id).values()),
-                created=self._created[workload.id],
-                eligible_nodes=eligible,
-                habitable_nodes=habitable,
-                rolls=rolls,
-                trims=rolls or workload.id in self.trimming,
-                seed=self._seed,
-            )
-        )
+        return workload.controller.plan(self._situation(workload))
 
-    def note_gone(self, pod: Pod) -> None:
-        if ledger := self._ledgers.get(pod.namespace):
+    def concerned_by(self, event: Event) -> Iterable[str]:
+        """Take note of an event, and name the workloads whose controllers may answer it."""
+        pod = event.pod
+        if event.what is Happening.NODES:
+            daemons = {id_ for id_, each in self.cluster.workloads.items() if each.per_node}
+            self.trimming |= daemons
+            return daemons
+        if pod is None or event.what in (Happening.CREATED, Happening.NOMINATED):
+            return ()
+        id_ = pod.workload
+        if event.what is Happening.PLACED:
+            return (
+                (id_,) if id_ in self.rolling or id_ in self.trimming or id_ in self._held else ()
+            )
+        gone = event.what is not Happening.CHANGED
+        if (gone or pod.status.terminating) and pod.name in self._doomed.get(id_, ()):
+            self._doomed[id_] -= {pod.name}
+        if gone and (ledger := self._ledgers.get(pod.namespace)):
             ledger.refund(pod)
+        return (id_, *self.over_quota)
+
+    def note_loss(self, pod: Pod) -> None:
+        """A pod is about to go, though not by its own controller's wish."""
+        id_, workload = pod.workload, self.cluster.workloads[pod.workload]
+        if not workload.controller.recreates:
+            self._gone_for_good.add(id_)
+        self._remember_model(workload)
+        leaving = pod.status.terminating or pod.name in self._doomed.get(id_, ())
+        if has_replica_sets(workload) and pod.revision != workload.revision and not leaving:
+            self._vacancies[id_] = (*self._vacancies.get(id_, ()), pod)
+
+    def restarted(self, workload: Workload) -> Cluster:
+        """The cluster, with a new revision for a workload whose template stays as it is."""
+        given, _ = self._restarts.get(workload.id, (workload.revision, ""))
+        if self._restarts.get(workload.id, ("", ""))[1] != workload.revision:
+            given = workload.revision
+        suffix = name_suffix(10, workload.id, workload.revision, "restart")
+        revision = f"{workload.name}-{suffix}" if workload.kind == "StatefulSet" else suffix
+        self._restarts[workload.id] = given, revision
+        changed = {workload.id: dataclasses.replace(workload, revision=revision)}
+        return dataclasses.replace(self.cluster, workloads={**self.cluster.workloads, **changed})
 
     def switch_to(self, cluster: Cluster) -> list[str]:
         """Go on with other objects, and return the workloads that this disturbs."""
-        earlier, self.cluster = self.cluster.workloads, cluster
+        earlier, self.cluster = self.cluster.workloads, self._continued(cluster)
         self._factories.clear()
         self._ledgers.clear()
-        disturbed = set(self.waiting)
-        for id_, workload in cluster.workloads.items():
+        disturbed = {*self._held, *self.refused}
+        for id_, workload in self.cluster.workloads.items():
             before = earlier.get(id_)
-            if before is None or before.revision != workload.revision:
-                self.rolling.add(id_)
-            elif before.controller != workload.controller:
-                self.trimming.add(id_)
-            else:
+            if before is workload:
                 continue
-            disturbed.add(id_)
+            if before is None or before.revision != workload.revision:
+                if before and not is_paused(before) and not partition_of(before):
+                    self._models.pop(id_, None)
+                self.rolling.add(id_)
+                self._gone_for_good.discard(id_)
+                disturbed.add(id_)
+            if before and before.controller != workload.controller:
+                self.trimming.add(id_)
+                disturbed.add(id_)
+                if before.controller.replicas != workload.controller.replicas:
+                    self._rescaled.add(id_)
+                elif workload.strategy_at:
+                    # A lower partition or an end to a pause lets a rollout go on.
+                    self.rolling.add(id_)
         return sorted(disturbed)
 
-    def _carry_out(self, plan: Plan, workload: Workload) -> bool:
-        """Whether anything changed."""
+    def _continued(self, cluster: Cluster) -> Cluster:
+        """A rebuilt cluster knows of no restart, and forgets workloads that still have pods."""
+        changed = {
+            id_: dataclasses.replace(each, controller=Roster(members=())) if each.document else each
+            for id_, each in self.cluster.workloads.items()
+            if id_ not in cluster.workloads
+        }
+        for id_, (given, revision) in self._restarts.items():
+            if id_ in cluster.workloads and cluster.workloads[id_].revision == given:
+                changed[id_] = dataclasses.replace(cluster.workloads[id_], revision=revision)
+        if not changed:
+            return cluster
+        workloads = dict(sorted({**cluster.workloads, **changed}.items()))
+        return dataclasses.replace(cluster, workloads=workloads)
+
+    def _situation(self, workload: Workload) -> Situation:
+        pods = list(self._world.pods_of(workload.id).values())
+        if doomed := self._doomed.get(workload.id):
+            pods = [
+                replace(pod, status=replace(pod.status, terminating=True))
+                if pod.name in doomed
+                else pod
+                for pod in pods
+            ]
+        rolls = workload.id in self.rolling
+        eligible, habitable = self._daemon_nodes(workload) if workload.per_node else ([], set())
+        return Situation(
+            workload=workload,
+            pods=pods,
+            created=self._created[workload.id],
+            eligible_nodes=eligible,
+            habitable_nodes=habitable,
+            rolls=rolls,
+            trims=rolls or workload.id in self.trimming,
+            seed=self._seed,
+        )
+
+    def _look_after_old_pods(self, workload: Workload) -> bool:
+        """A Deployment's earlier ReplicaSet replaces its own pods, and is scaled before a roll."""
+        pool = workload.controller
+        if not isinstance(pool, Pool) or not has_replica_sets(workload):
+            return False
+        acted = False
+        for model in self._vacancies.pop(workload.id, ()):
+            plan = Plan(create=pool.new_members(1, self._situation(workload)))
+            acted |= self._carry_out(plan, workload, model)
+        if workload.id in self._rescaled:
+            self._rescaled.remove(workload.id)
+            situation = dataclasses.replace(self._situation(workload), rolls=False)
+            revisions = {pod.revision: pod for pod in situation.pods if not pod.status.terminating}
+            if len(revisions) == 1 and workload.revision not in revisions:
+                acted |= self._carry_out(pool.plan(situation), workload, *revisions.values())
+        return acted
+
+    def _has_run(self, workload: Workload) -> bool:
+        return bool(
+            self._created[workload.id]
+            or self.cluster.found.pods_of(workload.id)
+            or (workload.document and workload.document.admitted)
+        )
+
+    def _remember_model(self, workload: Workload) -> None:
+        if is_paused(workload) or partition_of(workload):
+            pods = self._world.pods_of(workload.id).values()
+            if pods:
+                model = oldest(pod for pod in pods if pod.revision != workload.revision)
+                if model:
+                    self._models[workload.id] = model
+
+    def _carry_out(self, plan: Plan, workload: Workload, model: Pod | None = None) -> bool:
+        """Whether anything changed. New pods take after `model`, if there is one."""
+        id_ = workload.id
+        if plan.create or plan.delete:
+            self._remember_model(workload)
+        if plan.delete:
+            self._doomed[id_] = self._doomed.get(id_, frozenset()) | {p.name for p in plan.delete}
         for pod in plan.delete:
-            outdated = workload.id in self.rolling and pod.revision != workload.revision
-            self._record(Event(Happening.DELETED, pod, "outdated" if outdated else "surplus"))
+            outdated = id_ in self.rolling and pod.revision != workload.revision
+            self._request(Event(Happening.DELETED, pod, "outdated" if outdated else "surplus"))
         ledger = self._ledger(workload.namespace) if plan.create else None
         for index, member in enumerate(plan.create):
-            pod = self._factory(workload).make(member)
+            pod = self._make(member, workload, model)
             if ledger and (objection := ledger.objection(pod)):
-                self.over_quota.add(workload.id)
-                self._hold_back(
-                    self._all_missing(plan.create[index:], workload), workload, objection
-                )
-                return bool(plan.delete)
+                self.over_quota.add(id_)
+                self._hold(self._all_missing(plan.create[index:], workload), workload, objection)
+                return bool(plan.delete or index)
             if ledger:
                 ledger.charge(pod)
-            self._created[workload.id] += 1
+            self._created[id_] += 1
             if pod.node:
                 pod = replace(pod, state=PodState.PLACED)
-            self._record(Event(Happening.CREATED, pod))
+            self._request(Event(Happening.CREATED, pod))
         return bool(plan.create or plan.delete)
+
+    def _make(self, member: Member, workload: Workload, model: Pod | None) -> Pod:
+        pod = self._factory(workload).make(member)
+        if model is None and workload.id in self._models and keeps_old_template(member, workload):
+            model = self._models[workload.id]
+        return made_like(model, pod, member, workload) if model else pod
 
     def _all_missing(self, refused: Sequence[Member], workload: Workload) -> Sequence[Member]:
         """A controller that creates one pod at a time asked only for the first."""
@@ -118,11 +286,10 @@ class Reconciler:
         roster: Sequence[Member] = getattr(workload.controller, "members", refused)
         return [member for member in roster if member.name not in existing]
 
-    def _hold_back(self, members: Sequence[Member], workload: Workload, reason: str) -> None:
-        pods = map(self._factory(workload).make, members)
-        self.waiting[workload.id] = [
-            replace(pod, state=PodState.WAITING, node=None, message=reason) for pod in pods
-        ]
+    def _hold(self, members: Sequence[Member], workload: Workload, reason: str) -> None:
+        # If the template is refused, that must show now, not when the pods are listed.
+        self._factory(workload).make(members[0])
+        self._held[workload.id] = members, reason
 
     def _factory(self, workload: Workload) -> PodFactory:
         if workload not in self._factories:
@@ -141,7 +308,8 @@ class Reconciler:
 
     def _daemon_nodes(self, workload: Workload) -> tuple[list[str], set[str]]:
         """Where a pod may start; and where one may stay, which NoSchedule does not affect."""
-        nodes, sample = self._world.state.nodes, self._factory(workload).sample()
+        world, sample = self._world, self._factory(workload).sample()
+        nodes = world.state.nodes
         habitable = nodes.wanted_by(sample.shape)
         if sample.node:
             habitable = habitable & nodes.mask_of([sample.node])
@@ -149,7 +317,13 @@ class Reconciler:
         for taint, tainted in nodes.untolerated(sample.shape.spec.tolerations):
             if taint.effect == "NoExecute":
                 habitable = habitable & ~tainted
-        return [n.name for n in nodes.where(eligible)], {n.name for n in nodes.where(habitable)}
+        # Nothing is known against a node that the input lacks.
+        unknown = {pod.node for pod in world.pods_of(workload.id).values() if pod.node}
+        unknown -= nodes.position.keys()
+        return (
+            [node.name for node in nodes.where(eligible)],
+            {node.name for node in nodes.where(habitable)} | unknown,
+        )
 
 
 def _awaited(blocker: Pod) -> str:

@@ -1,10 +1,12 @@
 """Controllers and the scheduler take turns until nothing more happens.
 
-A bound pod is ready at once, and a deleted one is gone at once.
+A bound pod is ready at once, and a deleted one is gone at once, unless the run is shuffled.
 """
 
+import copy
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any, Protocol
 
 from msgspec.structs import replace
@@ -12,6 +14,7 @@ from msgspec.structs import replace
 from podgrid.engine.cluster.build import rebuild_cluster
 from podgrid.engine.cluster.cluster import Cluster
 from podgrid.engine.cluster.world import Event, Happening
+from podgrid.engine.model.chance import draw
 from podgrid.engine.model.document import Document
 from podgrid.engine.model.node import Node
 from podgrid.engine.model.pod import NOW, Pod, PodState, PodStatus
@@ -20,6 +23,8 @@ from podgrid.engine.placement.attempts import allowance_in, first_scan_start, lu
 from podgrid.engine.placement.placement import Placement, Stage
 from podgrid.engine.placement.queue import Queue
 from podgrid.engine.placement.reconciler import Reconciler
+from podgrid.engine.placement.shuffle import Lag, Shuffle
+from podgrid.engine.placement.verdicts import change_title, change_verdict
 from podgrid.engine.scheduler.cycle import Attempt, Scheduler, choose_preemption
 from podgrid.engine.scheduler.nodes import NodeTable
 
@@ -37,33 +42,43 @@ class WhatIf(Protocol):
         """Bring it about, let the cluster settle, and give a one-line verdict."""
 
 
-def place(cluster: Cluster, what_ifs: Sequence[WhatIf] = ()) -> Placement:
-    simulation = Simulation(cluster, cluster.options.seed)
-    simulation.settle()
+def place(
+    cluster: Cluster,
+    what_ifs: Sequence[WhatIf] = (),
+    *,
+    seed: int | None = None,
+    shuffled: bool = False,
+) -> Placement:
+    seed = cluster.options.seed if seed is None else seed
+    simulation = Simulation(cluster, seed, shuffled=shuffled)
+    simulation.begin()
     for what_if in what_ifs:
         simulation.rehearse(what_if)
     return simulation.result()
 
 
 class Simulation:
-    def __init__(self, cluster: Cluster, seed: int) -> None:
+    """With `shuffled`, the seed also decides the order of everything that has no fixed order."""
+
+    def __init__(self, cluster: Cluster, seed: int, *, shuffled: bool = False) -> None:
         self.seed = seed
         self.world = cluster.found.fork()
         self.events: list[Event] = []
-        # Evictions that the API server would refuse.
+        # Objects and evictions that the API server would refuse.
         self.refusals: list[Refusal] = []
-        self.reconciler = Reconciler(cluster, self.world, self.record, seed)
+        # Nodes on which no pod starts or stops.
+        self.dead_nodes: frozenset[str] = frozenset()
+        # Off, a pod that could preempt stays Pending instead.
+        self.preempts = True
+        self.reconciler = Reconciler(cluster, self.world, self._request, seed)
         self._start = cluster.found
         self._stages: list[Stage] = []
         self._scheduler = Scheduler(cluster.catalog)
-        self._queue = Queue(self._rank)
         self._scan_starts: dict[str, int] = {}
-        self._preemptions: Counter[str] = Counter()
-        # The last failure, which holds for an identical pod until something happens.
-        self._last_failure: tuple[Pod, Attempt] | None = None
         self._disturbed = {
             id_ for id_, workload in cluster.workloads.items() if workload not in cluster.at_rest
         }
+        self._clear_desk(shuffled)
         if cluster.options.from_scratch and self.reconciler.rolling:
             self._start = cluster.found.fork()
             for id_ in self.reconciler.rolling - cluster.barred:
@@ -71,12 +86,48 @@ class Simulation:
                     self._start.remove(pod, with_implied_claims=True)
                     self.world.remove(pod, with_implied_claims=True)
 
+    def _clear_desk(self, shuffled: bool) -> None:
+        """Start the bookkeeping that means nothing once the cluster has settled."""
+        self._shuffle = Shuffle(draw(self.seed, len(self.events))) if shuffled else None
+        self._queue = Queue(self._shuffle.arrival if self._shuffle else self._rank)
+        self._preemptions: Counter[str] = Counter()
+        # The last failure, which holds for an identical pod until something happens.
+        self._last_failure: tuple[Pod, Attempt] | None = None
+        # When shuffled: pods that wait for something to happen, and controllers about to act.
+        self._parked = list(self.world.pending) if shuffled and self.events else []
+        self._summoned: set[str] = set()
+
     @property
     def cluster(self) -> Cluster:
         return self.reconciler.cluster
 
+    def fork(self) -> "Simulation":
+        """An independent copy of a settled simulation."""
+        fork = copy.copy(self)
+        fork.world = self.world.fork()
+        fork.events, fork.refusals = list(self.events), list(self.refusals)
+        fork.reconciler = self.reconciler.fork(fork.world, fork._request)
+        fork._stages = list(self._stages)
+        fork._scan_starts, fork._disturbed = dict(self._scan_starts), set(self._disturbed)
+        fork._clear_desk(self._shuffle is not None)
+        return fork
+
+    def begin(self) -> None:
+        """Place the cluster's own objects. Changes to running workloads make a stage."""
+        changed = self.reconciler.rolling | self.reconciler.trimming
+        running = sorted(id_ for id_ in changed if self.world.pods_of(id_))
+        before = self.result() if running else None
+        self.settle()
+        if before:
+            after = self.result()
+            title, verdict = change_title(running, after), change_verdict(running, before, after)
+            self._stages.append(Stage(title, verdict, range(len(self.events))))
+
     def settle(self) -> None:
         """Ends on a round in which no pod found a node, so every message is about the end state."""
+        if self._shuffle:
+            self._settle_shuffled(self._shuffle)
+            return
         progress = True
         while progress:
             progress = False
@@ -85,17 +136,35 @@ class Simulation:
             self._reconcile()
             while self._queue:
                 pod = self._queue.pop()
-                if self.world.holds(pod) and self._schedule(pod):
-                    progress = True
-                    self._disturbed.add(pod.workload)
+                progress |= self.world.holds(pod) and self._schedule(pod)
                 following = self._queue.peek()
                 if following is None or following.workload != pod.workload:
                     before = len(self.events)
                     self._reconcile()
                     progress |= len(self.events) > before
 
+    def pause(self) -> None:
+        """Between two acts of a what-if: in a shuffled run, the cluster may get a word in."""
+        if self._shuffle:
+            for _ in range(self._shuffle.steps_in_a_pause()):
+                self._step(self._shuffle)
+
+    def pause_or_settle(self) -> bool:
+        """Wait before trying something again. True if nothing more will happen."""
+        if self._shuffle:
+            self.pause()
+            return not self._step(self._shuffle)
+        self.settle()
+        return True
+
+    def in_any_order(self, pods: Iterable[Pod]) -> list[Pod]:
+        """For what a real cluster does to several pods at the same time."""
+        ordered = sorted(pods, key=lambda pod: (pod.workload, pod.ordinal, pod.name))
+        return self._shuffle.mixed(ordered) if self._shuffle else ordered
+
     def rehearse(self, what_if: WhatIf) -> None:
         first = len(self.events)
+        self._preemptions.clear()
         verdict = what_if.rehearse(self)
         self._stages.append(Stage(what_if.title, verdict, range(first, len(self.events))))
 
@@ -103,52 +172,78 @@ class Simulation:
         """The one way to change the world."""
         self.events.append(event)
         self.world.apply(event)
-        if event.what is not Happening.PENDING:
-            self._last_failure = None
-        pod = event.pod
-        if pod is None:
+        if event.what is Happening.PENDING:
             return
-        if event.what is Happening.CREATED and pod.node is None:
-            self._queue.push(pod)
-        elif event.what in (Happening.DELETED, Happening.EVICTED):
-            self.reconciler.note_gone(pod)
-            self._disturbed |= self.reconciler.over_quota
-        missed = event.what in (Happening.DELETED, Happening.EVICTED, Happening.CHANGED)
-        if missed and self.cluster.workloads[pod.workload].controller.recreates:
-            self._disturbed.add(pod.workload)
+        self._last_failure = None
+        if self._shuffle:
+            for key in self._parked:
+                self._shuffle.later(Lag.RETRY, partial(self._give_turn, key))
+            self._parked = []
+        if event.what is Happening.CREATED and event.pod and event.pod.node is None:
+            self._enqueue(event.pod)
+        self._disturbed.update(self.reconciler.concerned_by(event))
+
+    def remove(self, pod: Pod, what: Happening, note: str) -> None:
+        """Delete or evict a pod. It is terminating until its kubelet has stopped it."""
+        if what is Happening.EVICTED:
+            self.reconciler.note_loss(pod)
+        if pod.node in self.dead_nodes or (self._shuffle and pod.node):
+            leaving = replace(pod, status=replace(pod.status, terminating=True))
+            self.record(Event(Happening.CHANGED, leaving, note))
+            if self._shuffle and pod.node not in self.dead_nodes:
+                self._shuffle.later(Lag.SHUTDOWN, partial(self._stop, Event(what, leaving, note)))
+        else:
+            self.record(Event(what, pod, note))
 
     def set_nodes(self, nodes: Iterable[Node], note: str) -> None:
         self.record(Event(Happening.NODES, note=note, nodes=NodeTable(nodes)))
-        self._disturbed |= {id_ for id_, each in self.cluster.workloads.items() if each.per_node}
 
     def apply(self, documents: Sequence[Document], note: str) -> None:
         """As `kubectl apply` would, in the middle of things."""
-        cluster = rebuild_cluster(self.cluster, documents)
+        self.switch_to(rebuild_cluster(self.cluster, documents), note)
+        if names := {each.key.name for each in documents if each.key.kind == "Node"}:
+            kept = [node for node in self.world.state.nodes if node.name not in names]
+            self.set_nodes(kept + [node for node in self.cluster.nodes if node.name in names], note)
+
+    def switch_to(self, cluster: Cluster, note: str) -> None:
+        """Go on with other objects. The pods and nodes stay."""
         self._disturbed.update(self.reconciler.switch_to(cluster))
         self._scheduler = Scheduler(cluster.catalog)
         self.record(Event(Happening.APPLIED, note=note, applied=cluster.found.state))
-        if names := {each.key.name for each in documents if each.key.kind == "Node"}:
-            kept = [node for node in self.world.state.nodes if node.name not in names]
-            self.set_nodes(kept + [node for node in cluster.nodes if node.name in names], note)
 
     def result(self) -> Placement:
+        frozen = self.fork()
         return Placement(
             cluster=self.cluster,
             seed=self.seed,
             start=self._start,
-            events=tuple(self.events),
-            world=self.world.fork(),
-            waiting=dict(self.reconciler.waiting),
+            events=frozen.events,
+            world=frozen.world,
+            waiting=self.reconciler.waiting,
             stages=tuple(self._stages),
             refusals=(*self.cluster.refusals, *self.refusals),
             unmade=dict(self.reconciler.refused),
+            resume=frozen.fork,
         )
+
+    def _request(self, event: Event) -> None:
+        if event.what is not Happening.DELETED or event.pod is None:
+            self.record(event)
+        elif self._shuffle:
+            self._shuffle.later(Lag.DELETION, partial(self._delete, event.pod, event.note))
+        else:
+            self._delete(event.pod, event.note)
 
     def _rank(self, pod: Pod) -> Any:
         return self._turn(pod.workload), pod.ordinal
 
     def _turn(self, workload: str) -> Any:
         return self.cluster.workloads[workload].kind != "DaemonSet", workload
+
+    def _enqueue(self, pod: Pod) -> None:
+        self._queue.push(pod)
+        if self._shuffle:
+            self._shuffle.later(Lag.SCHEDULER, lambda: self._give_turn(self._queue.pop().key))
 
     def _reconcile(self) -> None:
         untouched = not self.events and self._start is self.cluster.found
@@ -162,6 +257,48 @@ class Simulation:
                 self._disturbed.discard(id_)
             untouched = False
 
+    def _settle_shuffled(self, shuffle: Shuffle) -> None:
+        if not self.events:
+            # The missing pods all wait at the start, so that priority decides among them.
+            for key in sorted(self.world.pending):
+                self._enqueue(self.world.pending[key])
+            for id_ in shuffle.mixed(sorted(self._disturbed - self.reconciler.rolling)):
+                self.reconciler.reconcile(self.cluster.workloads[id_])
+                self._disturbed.discard(id_)
+        while self._step(shuffle):
+            pass
+
+    def _step(self, shuffle: Shuffle) -> bool:
+        for id_ in sorted(self._disturbed - self._summoned):
+            shuffle.later(Lag.CONTROLLER, partial(self._let_act, id_))
+        self._summoned |= self._disturbed
+        self._disturbed = set()
+        return shuffle.step()
+
+    def _let_act(self, workload: str) -> None:
+        self._summoned.remove(workload)
+        if self.reconciler.act(self.cluster.workloads[workload]):
+            self._disturbed.add(workload)
+
+    def _give_turn(self, key: str) -> None:
+        if pod := self.world.pending.get(key):
+            self._schedule(pod)
+            if key in self.world.pending:
+                self._parked.append(key)
+
+    def _delete(self, pod: Pod, note: str) -> None:
+        if current := self.world.pods_of(pod.workload).get(pod.name):
+            self.remove(current, Happening.DELETED, note)
+
+    def _stop(self, departure: Event) -> None:
+        if departure.pod and self.world.holds(departure.pod):
+            self.record(departure)
+
+    def _get_ready(self, pod: Pod) -> None:
+        if self.world.holds(pod):
+            status = replace(pod.status, ready=True, phase="Running")
+            self.record(Event(Happening.CHANGED, replace(pod, status=status), "ready"))
+
     def _schedule(self, pod: Pod) -> bool:
         """Give a pod its turn. True if that changed more than its message."""
         state, luck = self.world.state, luck_of(pod, self.seed)
@@ -174,22 +311,32 @@ class Simulation:
             attempt = self._scheduler.attempt(pod, state, luck, start)
         self._scan_starts[pod.workload] = attempt.next_start
         if attempt.node:
-            moment = NOW + len(self.events)
-            status = PodStatus(created=moment, started=moment, ready_since=moment)
-            placed = replace(
-                pod, node=attempt.node, state=PodState.PLACED, message=None, status=status
-            )
-            self.record(Event(Happening.PLACED, placed, scan_start=start))
+            self._bind(pod, attempt.node, start)
             return True
         allowance = allowance_in(self.world, self.cluster)
         attempt = self._scheduler.diagnose(pod, state, attempt, allowance, luck)
-        if attempt.preemptions and self._preemptions[pod.key] < _MOST_PREEMPTIONS_BY_A_POD:
+        may_preempt = self.preempts and self._preemptions[pod.key] < _MOST_PREEMPTIONS_BY_A_POD
+        if attempt.preemptions and may_preempt:
             self._preempt(pod, attempt, luck)
             return True
         if attempt.message != pod.message:
             self.record(Event(Happening.PENDING, replace(pod, message=attempt.message)))
-        self._last_failure = None if attempt.preemptions else (pod, attempt)
+        self._last_failure = None if attempt.preemptions and self.preempts else (pod, attempt)
         return False
+
+    def _bind(self, pod: Pod, node: str, scan_start: int) -> None:
+        moment = NOW + len(self.events) + 1
+        status = PodStatus(created=moment, started=moment, ready_since=moment)
+        dead = node in self.dead_nodes
+        # Only a rollout tells a slow start from a slow controller.
+        slow = self._shuffle is not None and pod.workload in self.reconciler.rolling
+        if dead or slow:
+            status = replace(status, ready=False, phase="Pending")
+        state = PodState.LOST if dead else PodState.PLACED
+        placed = replace(pod, node=node, state=state, message=None, status=status)
+        self.record(Event(Happening.PLACED, placed, scan_start=scan_start))
+        if self._shuffle and slow and not dead:
+            self._shuffle.later(Lag.STARTUP, partial(self._get_ready, placed))
 
     def _preempt(self, pod: Pod, attempt: Attempt, luck: int) -> None:
         self._preemptions[pod.key] += 1
@@ -198,6 +345,7 @@ class Simulation:
         nominee = replace(pod, message=attempt.message, status=status)
         self.record(Event(Happening.NOMINATED, nominee))
         for victim in choice.victims:
+            self.reconciler.note_loss(victim)
             self.record(Event(Happening.EVICTED, victim, f"preempted by {pod.key}"))
         self._schedule(nominee)
 

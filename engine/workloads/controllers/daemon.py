@@ -1,7 +1,7 @@
 """One pod on every suitable node."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from podgrid.engine.model.labels import Labels
@@ -9,6 +9,7 @@ from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.podspec import Toleration
 from podgrid.engine.model.policies import resolve_count
 from podgrid.engine.model.workload import Member, Plan, Situation
+from podgrid.engine.workloads.controllers.deletion_order import lot
 from podgrid.engine.workloads.controllers.pool import RollingUpdate, unused_name
 
 
@@ -24,12 +25,22 @@ def daemon_tolerations(host_network: bool) -> tuple[Toleration, ...]:
     )
 
 
-def _node_of(pod: Pod) -> str | None:
+def node_of(pod: Pod) -> str | None:
     """Its node, or the one that it waits for."""
     affinity = pod.shape.node_affinity
     terms = affinity.node_selector_terms if affinity else ()
     pins = (name for term in terms for pin in term.match_fields for name in pin.values)
     return pod.node or next(pins, None)
+
+
+def update_order(nodes: Iterable[str], situation: Situation) -> list[str]:
+    """Upstream goes through a map, so the order is luck."""
+    seed, workload = situation.seed, situation.workload.id
+    return sorted(nodes, key=lambda node: lot(seed, workload, node))
+
+
+def _active(pods: Iterable[Pod]) -> list[Pod]:
+    return [pod for pod in pods if not pod.status.terminating]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,39 +52,53 @@ class Daemon:
     recreates: bool = True
 
     def plan(self, situation: Situation) -> Plan:
-        on_node = defaultdict(list)
+        on_node: dict[str, list[Pod]] = defaultdict(list)
         for pod in situation.pods:
-            on_node[_node_of(pod)].append(pod)
+            on_node[node_of(pod) or ""].append(pod)
         evicted = [
             pod
             for node, pods in on_node.items()
             if situation.trims and node not in situation.habitable_nodes
-            for pod in pods
-            if not pod.status.terminating
+            for pod in _active(pods)
         ]
-        bare = [node for node in situation.eligible_nodes if node not in on_node]
+        surge, unavailable = self.bounds(len(situation.eligible_nodes))
+        bare = [
+            node
+            for node in situation.eligible_nodes
+            if node not in on_node or (surge and situation.rolls and not _active(on_node[node]))
+        ]
         if evicted or bare:
             return Plan(create=self._members(bare, situation), delete=evicted)
         if self.strategy is None or not situation.rolls:
             return Plan()
-        occupied = {node: on_node[node] for node in situation.eligible_nodes}
-        if surge := resolve_count(self.strategy.max_surge, len(occupied), round_up=True):
-            return self._surge(surge, occupied, situation)
-        allowed = resolve_count(self.strategy.max_unavailable, len(occupied), round_up=True) or 1
-        pods = [pod for each in occupied.values() for pod in each]
-        old = [pod for pod in pods if situation.is_outdated(pod) and not pod.status.terminating]
-        spare = max(0, allowed - sum(not pod.is_healthy for pod in pods))
+        nodes = {node: _active(on_node[node]) for node in update_order(on_node, situation)}
+        if surge:
+            return self._surge(surge, nodes, situation)
+        old = [pods[0] for pods in nodes.values() if pods and situation.is_outdated(pods[0])]
+        down = sum(len(pods) != 1 or not pods[0].is_healthy for pods in nodes.values())
         broken = [pod for pod in old if not pod.is_healthy]
-        return Plan(delete=broken + [pod for pod in old if pod.is_healthy][:spare])
+        sound = [pod for pod in old if pod.is_healthy]
+        return Plan(delete=broken + sound[: max(0, unavailable - down)])
 
-    def _surge(self, surge: int, occupied: dict[str, list[Pod]], situation: Situation) -> Plan:
+    def bounds(self, nodes: int) -> tuple[int, int]:
+        """On how many nodes a second pod may run, and on how many none."""
+        if self.strategy is None:
+            return 0, 0
+        surge = resolve_count(self.strategy.max_surge, nodes, round_up=True)
+        unavailable = resolve_count(self.strategy.max_unavailable, nodes, round_up=True)
+        return surge, unavailable if surge or unavailable else 1
+
+    def _surge(self, surge: int, nodes: dict[str, list[Pod]], situation: Situation) -> Plan:
+        eligible = set(situation.eligible_nodes)
         replaced: list[Pod] = []
         urgent: list[str] = []
         due: list[str] = []
-        for node, pods in occupied.items():
-            old = [pod for pod in pods if situation.is_outdated(pod) and not pod.status.terminating]
+        for node, pods in nodes.items():
+            old = [pod for pod in pods if situation.is_outdated(pod)]
             new = [pod for pod in pods if not situation.is_outdated(pod)]
-            if old and not new:
+            if old and not new and node not in eligible:
+                replaced += [pod for pod in old if pod.is_healthy]
+            elif old and not new:
                 (due if old[0].is_healthy else urgent).append(node)
             elif old and (new[0].is_healthy or not old[0].is_healthy):
                 replaced += old

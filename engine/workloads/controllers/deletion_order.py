@@ -1,27 +1,65 @@
 """Which pods a ReplicaSet deletes first. Zones and spread constraints play no part."""
 
+import heapq
+import math
 from collections import Counter
 from collections.abc import Sequence
+from functools import cmp_to_key, lru_cache
+from typing import Any
 
 from podgrid.engine.model.chance import draw
-from podgrid.engine.model.pod import Pod
+from podgrid.engine.model.pod import NOW, Pod
 
 _PHASES = {"Pending": 0, "Unknown": 1}
+_DAY = 86_400
+
+lot = lru_cache(maxsize=1 << 16)(draw)
 
 
-def first_to_go(pods: Sequence[Pod], siblings: Sequence[Pod], seed: int) -> list[Pod]:
+def first_to_go(count: int, pods: Sequence[Pod], siblings: Sequence[Pod], seed: int) -> list[Pod]:
     """`siblings` are the active pods of the whole Deployment, of any revision."""
+    if count <= 0 or not pods:
+        return []
     crowding = Counter(pod.node for pod in siblings)
+    present = _present(pods, seed)
+    by_age = cmp_to_key(lambda one, other: _compare_ages(one, other, present))
 
-    def rank(pod: Pod) -> tuple[float, ...]:
+    def standing(pod: Pod) -> tuple[Any, ...]:
+        status = pod.status
         return (
             pod.node is not None,
-            _PHASES.get(pod.status.phase, 2),
+            _PHASES.get(status.phase, 2),
             pod.is_healthy,
-            pod.status.deletion_cost,
+            status.deletion_cost,
             -crowding[pod.node],
-            # Upstream goes on by age, in buckets, and within one by uid: luck, in effect.
-            draw(seed, "deletion", pod.workload, pod.status.uid or pod.ordinal),
+            # Pods that podgrid placed are younger than any that it found.
+            status.created <= NOW,
         )
 
-    return sorted(pods, key=rank)
+    def luck(pod: Pod) -> int:
+        return lot(seed, "deletion", pod.workload, pod.status.uid or pod.ordinal)
+
+    return heapq.nsmallest(
+        count, sorted(pods, key=luck), key=lambda pod: (standing(pod), by_age(pod))
+    )
+
+
+def _present(pods: Sequence[Pod], seed: int) -> float:
+    """Nobody knows when the deletion will come: within a day of the last change, say."""
+    moments = (each for pod in pods for each in (pod.status.created, pod.status.ready_since))
+    latest = max((each for each in moments if each < NOW), default=NOW)
+    return latest + math.pow(_DAY, lot(seed, "wait") / 2**64) - 0.5
+
+
+def _compare_ages(one: Pod, other: Pod, present: float) -> int:
+    """Ages count only in powers of two; within one, the smaller uid goes first."""
+    first, second = one.status, other.status
+    moments = first.ready_since, second.ready_since
+    if not (first.ready and second.ready) or moments[0] == moments[1]:
+        if first.restarts != second.restarts:
+            return second.restarts - first.restarts
+        moments = first.created, second.created
+    if moments[0] == moments[1] or max(moments) >= NOW:
+        return 0
+    ranks = [int(math.log2((present - moment) * 1e9)) for moment in moments]
+    return ranks[0] - ranks[1] or (first.uid > second.uid) - (first.uid < second.uid)

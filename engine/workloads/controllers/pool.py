@@ -1,7 +1,8 @@
 """Interchangeable replicas: Deployment, ReplicaSet, ReplicationController, Job."""
 
+import itertools
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from podgrid.engine.model.chance import name_suffix
@@ -51,36 +52,39 @@ class Pool:
             leaving = [pod for pod in old if not pod.status.terminating]
             if leaving:
                 return Plan(delete=leaving)
-            return Plan(waiting=self._members(self.replicas, situation), blocker=old[0])
+            return Plan(waiting=self.new_members(self.replicas, situation), blocker=old[0])
         if isinstance(self.strategy, RollingUpdate) and any(map(situation.is_outdated, active)):
             return self._roll(self.strategy, active, situation)
         surplus = len(active) - self.replicas
         if surplus > 0 and situation.trims:
-            return Plan(delete=first_to_go(active, active, situation.seed)[:surplus])
-        return Plan(create=self._members(-surplus, situation))
+            # Only a ReplicaSet with an owner counts the pods on each node.
+            siblings = active if situation.workload.revision_label else []
+            return Plan(delete=first_to_go(surplus, active, siblings, situation.seed))
+        return Plan(create=self.new_members(-surplus, situation))
 
     def _roll(self, strategy: RollingUpdate, active: Sequence[Pod], situation: Situation) -> Plan:
         surge, unavailable = strategy.bounds(self.replicas)
         new = [pod for pod in active if not situation.is_outdated(pod)]
         if len(new) > self.replicas:
-            return Plan(delete=first_to_go(new, active, situation.seed)[: len(new) - self.replicas])
+            return Plan(delete=first_to_go(len(new) - self.replicas, new, active, situation.seed))
         room = min(self.replicas + surge - len(active), self.replicas - len(new))
         if room > 0:
-            return Plan(create=self._members(room, situation))
+            return Plan(create=self.new_members(room, situation))
         least_available = self.replicas - unavailable
         budget = len(active) - least_available - sum(not pod.is_healthy for pod in new)
         if budget <= 0:
             return Plan()
-        old = [
-            pod
-            for revision in _oldest_first([pod for pod in active if situation.is_outdated(pod)])
-            for pod in first_to_go(revision, active, situation.seed)
-        ]
-        spare = max(0, sum(pod.is_healthy for pod in active) - least_available)
-        broken = [pod for pod in old if not pod.is_healthy][:budget]
-        return Plan(delete=broken + [pod for pod in old if pod not in broken][:spare])
+        revisions = _oldest_first([pod for pod in active if situation.is_outdated(pod)])
+        spare = sum(pod.is_healthy for pod in active) - least_available
+        doomed: list[Pod] = []
+        for pods in revisions:
+            broken = min(budget, sum(not pod.is_healthy for pod in pods))
+            more = max(0, min(spare, len(pods) - broken))
+            budget, spare = budget - broken, spare - more
+            doomed += first_to_go(broken + more, pods, active, situation.seed)
+        return Plan(delete=doomed)
 
-    def _members(self, count: int, situation: Situation) -> list[Member]:
+    def new_members(self, count: int, situation: Situation) -> list[Member]:
         if count <= 0:
             return []
         workload = situation.workload
@@ -89,12 +93,19 @@ class Pool:
             f"{self.name_prefix}-{workload.revision}" if named_by_revision else self.name_prefix
         )
         taken = {pod.name for pod in situation.pods}
+        indexes = self._free_indexes(situation.pods)
         members = []
         for ordinal in range(situation.created, situation.created + count):
             name = unused_name(prefix, taken, workload.id, ordinal)
-            index = {self.index_label: str(ordinal)} if self.index_label else {}
+            index = {self.index_label: next(indexes)} if self.index_label else {}
             members.append(Member(name, ordinal, {**self.labels, **index}))
         return members
+
+    def _free_indexes(self, pods: Sequence[Pod]) -> Iterator[str]:
+        held = {
+            pod.labels.get(self.index_label or "") for pod in pods if not pod.status.terminating
+        }
+        yield from (index for index in map(str, itertools.count()) if index not in held)
 
 
 def unused_name(prefix: str, taken: set[str], *identity: object) -> str:

@@ -1,9 +1,21 @@
 """Pods with names of their own: StatefulSet, most operators, and a bare Pod."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from podgrid.engine.model.workload import Member, Plan, Situation
+from podgrid.engine.model.pod import Pod, PodState
+from podgrid.engine.model.workload import Member, Plan, Situation, Workload
+from podgrid.engine.workloads.controllers.pool import unused_name
+
+# Owners that the input lacks get a roster too, but these would not reuse a name.
+_NAMING_AT_RANDOM = frozenset(
+    {"Deployment", "ReplicaSet", "ReplicationController", "Job", "CronJob"}
+)
+
+
+def keeps_names(workload: Workload) -> bool:
+    """Whether a pod's successor takes its name, and so has to wait until it is gone."""
+    return isinstance(workload.controller, Roster) and workload.kind not in _NAMING_AT_RANDOM
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,6 +32,8 @@ class Roster:
         return len(self.members)
 
     def plan(self, situation: Situation) -> Plan:
+        if not keeps_names(situation.workload):
+            return Plan(create=self._stand_ins(situation))
         pods = {pod.name: pod for pod in situation.pods}
         if self.ordered:
             for index, member in enumerate(self.members):
@@ -34,10 +48,9 @@ class Roster:
 
         if situation.trims and len(pods) > len(self.members):
             names = {member.name for member in self.members}
-            surplus = [p for p in pods.values() if p.name not in names and not p.status.terminating]
-            surplus.sort(key=lambda pod: (len(pod.name), pod.name), reverse=True)
-            if surplus:
-                return Plan(delete=surplus[:1] if self.ordered else surplus)
+            surplus = [pod for pod in pods.values() if pod.name not in names]
+            if plan := self._trim(surplus):
+                return plan
 
         for member in reversed(self.members[self.partition :] if situation.rolls else ()):
             pod = pods[member.name]
@@ -46,3 +59,31 @@ class Roster:
             if not pod.is_healthy:
                 return Plan(blocker=pod)
         return Plan()
+
+    def _trim(self, surplus: list[Pod]) -> Plan | None:
+        """From the highest ordinal down. None if the surplus holds nothing up."""
+        surplus.sort(key=lambda pod: (len(pod.name), pod.name), reverse=True)
+        if not self.ordered:
+            staying = [pod for pod in surplus if not pod.status.terminating]
+            return Plan(delete=staying) if staying else None
+        last = surplus[0]
+        unhealthy = [pod for pod in surplus if not pod.is_healthy]
+        if last.status.terminating or (not last.is_healthy and last is not unhealthy[-1]):
+            return Plan(blocker=last)
+        return Plan(delete=[last])
+
+    def _stand_ins(self, situation: Situation) -> list[Member]:
+        """A pod that lingers on a dead node keeps its name, but not its place."""
+        held = {
+            pod.ordinal
+            for pod in situation.pods
+            if not (pod.state is PodState.LOST and pod.status.terminating)
+        }
+        taken = {pod.name for pod in situation.pods}
+        return [
+            replace(member, name=unused_name(member.name.rpartition("-")[0], taken, member.name))
+            if member.name in taken
+            else member
+            for member in self.members
+            if member.ordinal not in held
+        ]

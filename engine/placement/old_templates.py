@@ -1,0 +1,58 @@
+"""Pods that a controller makes from an earlier template, which only its pods still show."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from podgrid.engine.model.paths import value_at
+from podgrid.engine.model.pod import Pod, PodState, PodStatus
+from podgrid.engine.model.workload import Member, Workload
+from podgrid.engine.workloads.controllers.pool import Pool
+from podgrid.engine.workloads.controllers.roster import Roster
+
+
+def has_replica_sets(workload: Workload) -> bool:
+    """Whether each of its revisions has a ReplicaSet that looks after its own pods."""
+    return isinstance(workload.controller, Pool) and workload.revision_label is not None
+
+
+def is_paused(workload: Workload) -> bool:
+    controller = workload.controller
+    return has_replica_sets(workload) and isinstance(controller, Pool) and not controller.strategy
+
+
+def partition_of(workload: Workload) -> int:
+    """How many pods come back with the old template. With OnDelete, none does."""
+    strategy = workload.strategy_at.value if workload.strategy_at else None
+    if isinstance(workload.controller, Roster) and value_at(strategy, ("rollingUpdate",)):
+        return workload.controller.partition
+    return 0
+
+
+def keeps_old_template(member: Member, workload: Workload) -> bool:
+    controller = workload.controller
+    if isinstance(controller, Roster):
+        return member.ordinal - controller.members[0].ordinal < partition_of(workload)
+    return is_paused(workload)
+
+
+def oldest(pods: Iterable[Pod]) -> Pod | None:
+    return min(pods, key=lambda pod: (pod.status.created, pod.ordinal), default=None)
+
+
+def made_like(model: Pod, fresh: Pod, member: Member, workload: Workload) -> Pod:
+    """`fresh`, as it would have come from the template that `model` came from."""
+    own_claims = tuple(use for use in fresh.claims if use.template)
+    return replace(
+        model,
+        name=fresh.name.replace(workload.revision, model.revision or workload.revision)
+        if has_replica_sets(workload)
+        else fresh.name,
+        labels={**model.labels, **member.labels},
+        state=PodState.PENDING,
+        node=fresh.node,
+        message=None,
+        ordinal=fresh.ordinal,
+        claims=own_claims + tuple(use for use in model.claims if not use.template),
+        status=PodStatus(),
+    )

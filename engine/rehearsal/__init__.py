@@ -1,0 +1,1 @@
+"""What would happen if: rollouts, scaling, drains, outages and changes to nodes."""

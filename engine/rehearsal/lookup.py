@@ -1,0 +1,63 @@
+"""Finds what the user means by a name."""
+
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+
+from podgrid.engine.errors import InputError
+from podgrid.engine.model.node import Node
+from podgrid.engine.model.workload import Workload
+from podgrid.engine.scheduler.nodes import NodeTable
+from podgrid.engine.text import listed
+
+
+def find_workload(workloads: Mapping[str, Workload], text: str, namespace: str) -> Workload:
+    """By id, `name`, `namespace/name` or `Kind/name`. `namespace` settles a tie."""
+    if text in workloads:
+        return workloads[text]
+    wanted = text.strip().lower()
+    found = [each for each in workloads.values() if wanted in _spellings(each)]
+    found = [each for each in found if each.namespace == namespace] or found
+    if len(found) > 1:
+        raise InputError(f'"{text}" could be {listed((each.id for each in found), most=5)}')
+    if not found:
+        titles = (each.title if "/" not in text else each.id for each in workloads.values())
+        raise _unknown("workload", text, titles)
+    return found[0]
+
+
+def find_node(nodes: NodeTable, name: str) -> Node:
+    if node := nodes.named(name):
+        return node
+    raise _unknown("node", name, nodes.position)
+
+
+def find_domain(nodes: NodeTable, key: str, value: str) -> list[Node]:
+    """The nodes that carry a label."""
+    if key not in nodes.label_keys:
+        raise _unknown("node label", key, nodes.label_keys)
+    if found := [node for node in nodes if node.labels.get(key) == value]:
+        return found
+    raise _unknown(key, value, nodes.topology(key).values)
+
+
+def find_zone(nodes: NodeTable, zone: str) -> list[Node]:
+    if found := [node for node in nodes if zone and node.zone == zone]:
+        return found
+    raise _unknown("zone", zone, (node.zone for node in nodes if node.zone))
+
+
+def _spellings(workload: Workload) -> set[str]:
+    kind, namespace = workload.kind.lower(), workload.namespace
+    prefixes = ("", f"{namespace}/", f"{kind}/", f"{namespace}/{kind}/")
+    return {
+        prefix + name.lower() for prefix in prefixes for name in (workload.name, workload.title)
+    }
+
+
+def _unknown(what: str, text: str, known: Iterable[str]) -> InputError:
+    names = sorted(set(known))
+    if near := get_close_matches(text, names):
+        hint = f"did you mean {' or '.join(near)}?"
+    else:
+        hint = f"the cluster has {listed(names, most=5) or 'none'}"
+    return InputError(f'there is no {what} "{text}"; {hint}')

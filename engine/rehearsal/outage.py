@@ -1,0 +1,186 @@
+"""Nodes fall silent, and stay so until every toleration has run out. Later they may return."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from podgrid.engine.cluster.world import Event, Happening
+from podgrid.engine.model.labels import UNREACHABLE_TAINT, short_key
+from podgrid.engine.model.node import Node, Taint
+from podgrid.engine.model.pod import NOW, Pod, PodState
+from podgrid.engine.placement.simulation import Simulation
+from podgrid.engine.placement.verdicts import names, sentence, stranded
+from podgrid.engine.rehearsal.lookup import find_domain, find_node, find_zone
+from podgrid.engine.rehearsal.taints import (
+    current,
+    outlasts,
+    residents,
+    update_nodes,
+    with_taint,
+    without_taint,
+)
+from podgrid.engine.text import counted, listed
+from podgrid.engine.workloads.controllers.roster import keeps_names
+
+_NO_SCHEDULE = Taint(UNREACHABLE_TAINT, effect="NoSchedule")
+_NO_EXECUTE = Taint(UNREACHABLE_TAINT, effect="NoExecute")
+# The node lifecycle controller's defaults.
+_UNHEALTHY_ZONE_SHARE = 0.55
+_LARGE_ZONE = 50
+
+
+@dataclass(frozen=True)
+class FailNode:
+    node: str
+
+    @property
+    def title(self) -> str:
+        return f"Fail {self.node}"
+
+    def rehearse(self, simulation: Simulation) -> str:
+        return _fail(simulation, [find_node(simulation.world.state.nodes, self.node)], self.node)
+
+
+@dataclass(frozen=True)
+class FailDomain:
+    key: str
+    value: str
+
+    @property
+    def title(self) -> str:
+        return f"Fail {short_key(self.key)} {self.value}"
+
+    def rehearse(self, simulation: Simulation) -> str:
+        nodes = find_domain(simulation.world.state.nodes, self.key, self.value)
+        return _fail(simulation, nodes, f"{short_key(self.key)} {self.value}")
+
+
+@dataclass(frozen=True)
+class FailZone:
+    zone: str
+
+    @property
+    def title(self) -> str:
+        return f"Fail {self.zone}"
+
+    def rehearse(self, simulation: Simulation) -> str:
+        return _fail(simulation, find_zone(simulation.world.state.nodes, self.zone), self.zone)
+
+
+@dataclass(frozen=True)
+class Recover:
+    """Every node that a rehearsal has failed comes back."""
+
+    @property
+    def title(self) -> str:
+        return "Recover"
+
+    def rehearse(self, simulation: Simulation) -> str:
+        nodes = [
+            each for each in simulation.world.state.nodes if each.name in simulation.dead_nodes
+        ]
+        if not nodes:
+            return "No node has failed."
+        subject = listed(node.name for node in nodes)
+        simulation.dead_nodes = frozenset()
+        healthy = [without_taint(node, UNREACHABLE_TAINT) for node in nodes]
+        update_nodes(simulation, healthy, f"Contact with {subject} is restored")
+        for pod in residents(simulation, nodes):
+            if pod.status.terminating:
+                simulation.record(Event(Happening.DELETED, pod, "its node is back to stop it"))
+            else:
+                simulation.record(Event(Happening.CHANGED, _revived(pod, simulation), "back"))
+        simulation.settle()
+        pending = len(simulation.world.pending)
+        return sentence(
+            [
+                f"{counted(len(nodes), 'node')} back, now with "
+                f"{counted(len(residents(simulation, nodes)), 'pod')}",
+                "no running pod moves back",
+                f"{counted(pending, 'pod')} still Pending" if pending else "",
+            ]
+        )
+
+
+def _revived(pod: Pod, simulation: Simulation) -> Pod:
+    found = pod.status.created <= NOW and pod.name in simulation.cluster.found.pods_of(pod.workload)
+    return replace(
+        pod,
+        state=PodState.RUNNING if found else PodState.PLACED,
+        status=replace(pod.status, ready=True, phase="Running"),
+    )
+
+
+def _fail(simulation: Simulation, nodes: Sequence[Node], subject: str) -> str:
+    first = len(simulation.events)
+    before = simulation.result()
+    simulation.dead_nodes |= {node.name for node in nodes}
+    cleared = _nodes_to_clear(simulation)
+    tainted = {node.name: with_taint(node, _NO_SCHEDULE) for node in nodes}
+    for node in cleared:
+        tainted[node.name] = with_taint(tainted.get(node.name, node), _NO_EXECUTE)
+    update_nodes(simulation, tainted.values(), f"{subject} stops answering")
+    lost = [pod for pod in residents(simulation, nodes) if pod.state is not PodState.LOST]
+    for pod in lost:
+        silent = replace(pod, state=PodState.LOST, status=replace(pod.status, ready=False))
+        simulation.record(Event(Happening.CHANGED, silent, "lost"))
+    workloads = simulation.cluster.workloads
+    for listed_pod in residents(simulation, cleared):
+        pod = current(simulation, listed_pod)
+        if pod is None or pod.status.terminating or workloads[pod.workload].kind == "DaemonSet":
+            continue
+        if not outlasts(pod, _NO_EXECUTE):
+            simulation.remove(pod, Happening.EVICTED, "its node is unreachable")
+            simulation.pause()
+    simulation.settle()
+
+    missed = {pod.workload for pod in lost}
+    replaced = sum(
+        event.what is Happening.PLACED and event.pod.workload in missed and event.pod.is_placed
+        for event in simulation.events[first:]
+        if event.pod
+    )
+    return sentence(
+        [
+            f"Losing {subject} takes {counted(len(lost), 'pod')}, {replaced:,} replaced",
+            stranded(before, simulation.result()),
+            *_never_replaced(simulation, lost, {node.name for node in cleared}),
+        ]
+    )
+
+
+def _nodes_to_clear(simulation: Simulation) -> list[Node]:
+    """The dead nodes whose pods get deleted. Too many at once look like a network fault."""
+    nodes = simulation.world.state.nodes
+    dead = [node for node in nodes if node.name in simulation.dead_nodes]
+    if len(dead) == len(nodes):
+        return []
+    sizes, losses = Counter(node.zone for node in nodes), Counter(node.zone for node in dead)
+    spared = {
+        zone
+        for zone, lost in losses.items()
+        if 2 < lost < sizes[zone] <= _LARGE_ZONE and lost / sizes[zone] >= _UNHEALTHY_ZONE_SHARE
+    }
+    return [node for node in dead if node.zone not in spared]
+
+
+def _never_replaced(simulation: Simulation, lost: Sequence[Pod], cleared: set[str]) -> list[str]:
+    reasons: dict[str, list[Pod]] = {}
+    for pod in lost:
+        workload = simulation.cluster.workloads[pod.workload]
+        if workload.kind == "DaemonSet" or pod.status.mirror:
+            continue
+        if pod.node not in cleared:
+            reason = "with so many nodes down, Kubernetes deletes no pod"
+        elif not workload.controller.recreates:
+            reason = "no controller"
+        elif outlasts(pod, _NO_EXECUTE):
+            reason = "unreachable is tolerated for ever"
+        elif keeps_names(workload):
+            reason = f"a {workload.kind} waits until the old pod is gone"
+        else:
+            continue
+        reasons.setdefault(reason, []).append(pod)
+    return [f"nothing replaces {names(pods)} ({reason})" for reason, pods in reasons.items()]

@@ -1,0 +1,44 @@
+"""Changing the number of replicas of a workload that is already running."""
+
+from dataclasses import dataclass, replace
+
+from podgrid.engine.errors import InputError
+from podgrid.engine.model.document import Document
+from podgrid.engine.model.paths import with_value
+from podgrid.engine.model.workload import Workload
+from podgrid.engine.placement.simulation import Simulation
+from podgrid.engine.placement.verdicts import change_verdict
+from podgrid.engine.rehearsal.lookup import find_workload
+from podgrid.engine.rehearsal.rollout import apply_accepted, refusal_verdict
+from podgrid.engine.workloads.expansion import MOST_REPLICAS
+
+
+@dataclass(frozen=True)
+class Scale:
+    workload: str
+    replicas: int
+
+    @property
+    def title(self) -> str:
+        return f"Scale {self.workload} to {self.replicas:,}"
+
+    def rehearse(self, simulation: Simulation) -> str:
+        cluster, before = simulation.cluster, simulation.result()
+        workload = find_workload(cluster.workloads, self.workload, cluster.inventory.namespace)
+        note = f"{workload.title} is scaled to {self.replicas:,}"
+        if refusals := apply_accepted(simulation, [scaled(workload, self.replicas)], note):
+            return refusal_verdict(refusals)
+        simulation.settle()
+        return change_verdict([workload.id], before, simulation.result())
+
+
+def scaled(workload: Workload, replicas: int) -> Document:
+    """The object that states the workload's replica count, with another count."""
+    if workload.document is None:
+        raise InputError(f"cannot scale {workload.id}: the input has only its pods")
+    if workload.replicas_at is None:
+        raise InputError(f"cannot scale {workload.id}: a {workload.kind} has no replica count")
+    if not 0 <= replicas <= MOST_REPLICAS:
+        raise InputError(f"replicas must be between 0 and {MOST_REPLICAS:,}, not {replicas:,}")
+    document, path = workload.replicas_at
+    return replace(document, body=with_value(document.body, path, replicas))

@@ -1,0 +1,48 @@
+"""Rollouts, drains and outages recorded on a real control plane."""
+
+import json
+
+import pytest
+
+from podgrid.engine.rehearsal.drain import Drain
+from podgrid.engine.rehearsal.outage import FailZone
+from podgrid.engine.rehearsal.rollout import Rollout
+from podgrid.engine.sources.manifests import read_text
+from tests.support.sessions import open_paths
+from tests.support.shared import SHARED, needs_shared
+
+pytestmark = needs_shared
+
+RECORDS = {
+    path.parent.name: json.loads(path.read_text())
+    for path in SHARED.glob("reports/*/expected.json")
+}
+
+
+def what_if(folder, action):
+    match action:
+        case {"rollout": file}:
+            return Rollout(read_text((folder / file).read_text(), file))
+        case {"drain": node}:
+            return Drain(node)
+        case {"fail_zone": zone}:
+            return FailZone(zone)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("name", sorted(n for n in RECORDS if RECORDS[n]["action"]) or ["none"])
+def test_the_recorded_result(name, seed):
+    record, folder = RECORDS[name], SHARED / "reports" / name
+    session = open_paths(folder / "cluster.yaml", seed=seed)
+    placement = session.apply(what_if(folder, record["action"])).placement
+
+    assert bool(placement.refusals) == bool(record["rejected"])
+    assert set(placement.workloads) == set(record["workloads"])
+    for workload, expected in record["workloads"].items():
+        pending = [pod for pod in placement.pods_of(workload) if pod.state == "pending"]
+        assert {
+            "placed": len(placement.placed(workload)),
+            "pending": len(pending),
+            "zones": sorted(placement.zones(workload).values()),
+            "messages": sorted({pod.message for pod in pending}),
+        } == expected
