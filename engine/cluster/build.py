@@ -12,6 +12,7 @@ from podgrid.engine.cluster.intake import Intake
 from podgrid.engine.cluster.nodes import given_nodes
 from podgrid.engine.cluster.options import Options
 from podgrid.engine.cluster.population import read_pods
+from podgrid.engine.cluster.reexpansion import expand_again
 from podgrid.engine.cluster.release import find_release, nearest_known
 from podgrid.engine.cluster.revisions import with_revision
 from podgrid.engine.cluster.storage import imply_volumes, read_storage
@@ -27,7 +28,6 @@ from podgrid.engine.scheduler.nodes import NodeTable
 from podgrid.engine.scheduler.state import ClusterState
 from podgrid.engine.text import counted, listed
 from podgrid.engine.workloads.expansion import Context
-from podgrid.engine.workloads.kinds import BUILT_IN
 
 
 def build_cluster(inventory: Inventory, options: Options) -> Cluster:
@@ -35,10 +35,10 @@ def build_cluster(inventory: Inventory, options: Options) -> Cluster:
     intake = Intake(inventory.documents.values(), release)
     known_kinds = inventory.listed_kinds | {key.kind for key in inventory.documents}
     context = Context(intake.documents, nearest_known(release), options.assume)
-    expanded = expand_all(intake, inventory.documents, context)
-    for document in expanded.generated:
-        if document.key not in inventory.documents:
-            intake.documents[document.key[:2]].append(document)
+    expanded = expand_all(intake, inventory, context)
+    for kind in {key[:2] for key in expanded.generated}:
+        by_key = {each.key: each for each in intake.documents[kind]} | expanded.generated
+        intake.documents[kind] = [by_key[key] for key in sorted(by_key) if key[:2] == kind]
     catalog = read_catalog(intake, known_kinds, context.version)
     pods_of = read_pods(intake, inventory.documents, expanded, catalog)
     workloads = {
@@ -68,7 +68,7 @@ def build_cluster(inventory: Inventory, options: Options) -> Cluster:
         workloads=workloads,
         found=World(ClusterState(catalog, table, storage, pods), pods),
         nodes_assumed=assumed,
-        refusals=intake.refusals,
+        refusals=_in_order(intake.refusals),
         barred=barred,
         assumptions=[
             *inventory.assumptions,
@@ -87,29 +87,30 @@ def rebuild_cluster(cluster: Cluster, documents: Sequence[Document]) -> Cluster:
         return cluster
     inventory = cluster.inventory.overlaid(documents)
     changed = {document.key: inventory.documents[document.key] for document in documents}
-    if cluster.nodes_assumed or any(key[:2] not in BUILT_IN for key in changed):
-        return build_cluster(inventory, cluster.options)
-    intake = Intake(changed.values(), cluster.release)
-    context = Context(intake.documents, cluster.catalog.version, cluster.options.assume)
-    expanded = expand_all(intake, inventory.documents, context)
-    expanded.replica_sets |= {key: list(cluster.replica_sets.get(key, ())) for key in changed}
-    if len(expanded.workloads) != len(changed) or not all(
-        _owns_the_same(workload, cluster) for workload in expanded.workloads.values()
+    redone = None if cluster.nodes_assumed else expand_again(cluster, inventory, changed)
+    if redone is None or not all(
+        _owns_the_same(workload, cluster) for workload in redone.expanded.workloads.values()
     ):
         return build_cluster(inventory, cluster.options)
+    intake, expanded, keys = redone
     workloads = {
         id_: _revised(workload, expanded, list(cluster.found.pods_of(id_).values()))
         for id_, workload in expanded.workloads.items()
     }
     _, barred = _try_pods(list(filter(_is_untried, workloads.values())), cluster.catalog, intake)
+    refusals = [each for each in cluster.refusals if each.document.key not in keys]
+    refusals += [each for each in intake.refusals if each.document.key in keys]
     return replace(
         cluster,
         inventory=inventory,
         workloads={**cluster.workloads, **workloads},
-        refusals=[each for each in cluster.refusals if each.document.key not in changed]
-        + intake.refusals,
+        refusals=_in_order(refusals),
         barred=cluster.barred.difference(workloads) | barred,
     )
+
+
+def _in_order(refusals: Sequence[Refusal]) -> list[Refusal]:
+    return sorted(refusals, key=lambda refusal: refusal.document.key)
 
 
 def _owns_the_same(workload: Workload, cluster: Cluster) -> bool:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from podgrid.engine.cluster.found_pods import PodObject, PodReader, is_finished, read_pod_object
 from podgrid.engine.cluster.intake import Intake
-from podgrid.engine.cluster.ownership import Ownership
+from podgrid.engine.cluster.ownership import Absent, Ownership
 from podgrid.engine.cluster.workloads import Expanded
 from podgrid.engine.model.catalog import Catalog
 from podgrid.engine.model.document import Document, ObjectKey
@@ -33,7 +33,7 @@ def read_pods(
         documents,
         input_names_owners=any(written.metadata.owner for _, written in found),
     )
-    by_owner: dict[Workload | ObjectKey, list[_Found]] = defaultdict(list)
+    by_owner: dict[Workload | Absent, list[_Found]] = defaultdict(list)
     for document, written in found:
         if owner := ownership.find(document.key, written.metadata):
             by_owner[owner].append((document, written))
@@ -46,14 +46,21 @@ def read_pods(
                     document = document.baseline
                 by_owner[workload].append((document, written))
 
-    reader, pods = PodReader(catalog), {}
+    reader = PodReader(catalog)
+    pods: dict[str, list[Pod]] = {}
     for owner, members in by_owner.items():
-        if isinstance(owner, ObjectKey):
-            owner = absent_owner(owner, [document for document, _ in members])
-        if read := _read_members(owner, members, reader, intake):
+        if isinstance(owner, Absent):
+            owner = absent_owner(*owner, [document for document, _ in members])
+        roster = _roster(expanded.baselines.get(owner.id)) | _roster(owner)
+        if read := _read_members(owner, roster, members, reader, intake):
             expanded.workloads.setdefault(owner.id, owner)
-            pods[owner.id] = read
+            pods.setdefault(owner.id, []).extend(read)
     return pods
+
+
+def _roster(workload: Workload | None) -> dict[str, Member]:
+    controller = workload and workload.controller
+    return {m.name: m for m in controller.members} if isinstance(controller, Roster) else {}
 
 
 def _is_remade(document: Document) -> bool:
@@ -66,12 +73,12 @@ def _is_remade(document: Document) -> bool:
 
 
 def _read_members(
-    workload: Workload, found: list[_Found], reader: PodReader, intake: Intake
+    workload: Workload,
+    roster: Mapping[str, Member],
+    found: list[_Found],
+    reader: PodReader,
+    intake: Intake,
 ) -> list[Pod]:
-    controller = workload.controller
-    roster = (
-        {each.name: each for each in controller.members} if isinstance(controller, Roster) else {}
-    )
     selectors: dict[str, Selector] = {}
     pods = []
     for ordinal, (document, written) in enumerate(found):

@@ -1,15 +1,18 @@
 """Expands the input's objects into workloads."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from podgrid.engine.admission.validation import validate_created_pod
 from podgrid.engine.cluster.intake import Intake
-from podgrid.engine.cluster.ownership import owner_of, owners
+from podgrid.engine.cluster.ownership import Ownership, owner_of, owners
+from podgrid.engine.cluster.resources import Resource, expand_resources
 from podgrid.engine.model.catalog import Catalog
 from podgrid.engine.model.document import Document, Generated, ObjectKey
+from podgrid.engine.model.inventory import Inventory
+from podgrid.engine.model.paths import value_at
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.quantity import QuantityError
 from podgrid.engine.model.refusal import Fault, Refusal, RefusedError, Violation
@@ -17,6 +20,8 @@ from podgrid.engine.model.workload import Workload
 from podgrid.engine.sources.manifests import documents_from
 from podgrid.engine.workloads.expansion import Context
 from podgrid.engine.workloads.kinds import BUILT_IN
+from podgrid.engine.workloads.operators.known import operators_in
+from podgrid.engine.workloads.operators.unmodelled import unmodelled_notes
 from podgrid.engine.workloads.pod_factory import PodFactory
 
 
@@ -26,37 +31,77 @@ class Expanded:
     # By id: the same workloads as first given, where an object was given again or edited.
     baselines: dict[str, Workload] = field(default_factory=dict)
     replica_sets: dict[ObjectKey, list[Document]] = field(default_factory=lambda: defaultdict(list))
-    generated: list[Document] = field(default_factory=list)
+    # What operators would add to the input, or put in place of what it holds.
+    generated: dict[ObjectKey, Document] = field(default_factory=dict)
     assumptions: list[str] = field(default_factory=list)
 
 
-def expand_all(
-    intake: Intake, documents: Mapping[ObjectKey, Document], context: Context
-) -> Expanded:
-    expanded = Expanded()
-    for kind, expander in BUILT_IN.items():
+def expand_all(intake: Intake, inventory: Inventory, context: Context) -> Expanded:
+    expanded = expand_custom(intake, inventory, context)
+    expanded.assumptions += unmodelled_notes(intake.documents, operators_in(context))
+    operated = Ownership(expanded.workloads.values(), inventory.documents)
+    for kind in BUILT_IN:
         for document in intake.documents.get(kind, ()):
-            chain = list(owners(owner_of(document), documents))
-            if any(owner in documents and owner[:2] in BUILT_IN for owner in chain):
-                if document.key.kind == "ReplicaSet":
-                    expanded.replica_sets[chain[0]].append(document)
-                continue
-            with intake.refusing(document):
-                expansion = expander(document, context)
-                # An old revision of a Deployment that is not in the input.
-                if chain and not any(each.controller.replicas != 0 for each in expansion.workloads):
-                    continue
-                expanded.workloads |= {each.id: each for each in expansion.workloads}
-                expanded.assumptions += expansion.assumptions
-                source = Generated(f"made by the operator of {document.key}")
-                expanded.generated += documents_from(
-                    expansion.generated, source, document.key.namespace
-                )
-            if document.baseline:
-                with suppress(RefusedError, QuantityError):
-                    first = expander(document.baseline, context)
-                    expanded.baselines |= {each.id: each for each in first.workloads}
+            if not operated.runs_for_another(document):
+                _expand_built_in(document, intake, inventory.documents, context, expanded)
     return expanded
+
+
+def expand_custom(intake: Intake, inventory: Inventory, context: Context) -> Expanded:
+    expanded = Expanded()
+    resources = list(expand_resources(intake, operators_in(context), context))
+    for resource in resources:
+        expanded.workloads |= {each.id: each for each in resource.expansion.workloads}
+        expanded.baselines |= {each.id: each for each in resource.baselines}
+        expanded.generated |= {each.key: each for each in _generated(resource, inventory)}
+        expanded.assumptions += resource.expansion.assumptions
+    # Last, so that a successor that takes over their pods has the first claim on them.
+    expanded.workloads |= {each.id: each for resource in resources for each in resource.retired}
+    return expanded
+
+
+def _generated(resource: Resource, inventory: Inventory) -> Sequence[Document]:
+    key = resource.document.key
+    source = Generated(f"made by the operator of {key}")
+    reconciled = resource.document.admitted and bool(resource.document.stored.get("status"))
+
+    def is_wanted(made: Document) -> bool:
+        given = inventory.documents.get(made.key)
+        if given is None:
+            # An operator that has done its work and left one out was configured to.
+            return not (reconciled and made.key.kind in inventory.listed_kinds)
+        # A budget in pods follows the replica count.
+        bounds = [value_at(each.body, ("spec", "minAvailable")) for each in (given, made)]
+        return owner_of(given) == key and None not in bounds and bounds[0] != bounds[1]
+
+    return list(
+        filter(is_wanted, documents_from(resource.expansion.generated, source, key.namespace))
+    )
+
+
+def _expand_built_in(
+    document: Document,
+    intake: Intake,
+    documents: Mapping[ObjectKey, Document],
+    context: Context,
+    expanded: Expanded,
+) -> None:
+    chain = list(owners(owner_of(document), documents))
+    if any(owner in documents and owner[:2] in BUILT_IN for owner in chain):
+        if document.key.kind == "ReplicaSet":
+            expanded.replica_sets[chain[0]].append(document)
+        return
+    expander = BUILT_IN[document.key[:2]]
+    with intake.refusing(document):
+        workloads = expander(document, context).workloads
+        # An old revision of a Deployment that is not in the input.
+        if chain and all(each.controller.replicas == 0 for each in workloads):
+            return
+        expanded.workloads |= {each.id: each for each in workloads}
+    if document.baseline:
+        with suppress(RefusedError, QuantityError):
+            first = expander(document.baseline, context)
+            expanded.baselines |= {each.id: each for each in first.workloads}
 
 
 def try_pod(workload: Workload, catalog: Catalog) -> Pod | Refusal | None:

@@ -4,7 +4,7 @@ from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
-from podgrid.engine.model.document import Document
+from podgrid.engine.model.document import Document, ObjectKey
 from podgrid.engine.model.labels import Labels
 from podgrid.engine.model.paths import FieldPath, Json, value_at
 from podgrid.engine.model.pod import Pod
@@ -107,6 +107,10 @@ class Workload:
     selector: Selector | None = None
     # Whether that selector also switches on the scheduler's default spreading.
     spreads_by_selector: bool = False
+    # The kinds and names of the objects through which an operator runs its pods.
+    parts: frozenset[tuple[str, str]] = frozenset()
+    # Other objects that shape its template, as a Kafka does a pool's.
+    inputs: frozenset[ObjectKey] = frozenset()
     # The label that carries `revision` on its pods.
     revision_label: str | None = None
     revision: str = ""

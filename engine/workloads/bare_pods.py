@@ -28,7 +28,7 @@ def bare_pod(document: Document) -> Workload:
     )
 
 
-def absent_owner(owner: ObjectKey, pods: Sequence[Document]) -> Workload:
+def absent_owner(owner: ObjectKey, component: str, pods: Sequence[Document]) -> Workload:
     """Pods whose owner is not in the input. It is taken to replace each just as it was."""
     members = [
         Member(pod.key.name, ordinal, template=_template(pod)) for ordinal, pod in enumerate(pods)
@@ -37,6 +37,7 @@ def absent_owner(owner: ObjectKey, pods: Sequence[Document]) -> Workload:
         namespace=owner.namespace,
         kind=owner.kind,
         name=owner.name,
+        component=component,
         document=None,
         controller=Roster(members=members),
         template=_template(pods[0]),

@@ -1,21 +1,27 @@
 """What turning an object into workloads takes and gives."""
 
-from collections.abc import Callable, Mapping, Sequence
+import re
+import sys
+from bisect import bisect_left
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any
 
 import msgspec
 
 from podgrid.engine.errors import InputError
 from podgrid.engine.model.api import Api, Metadata, decode
-from podgrid.engine.model.document import Document
+from podgrid.engine.model.document import Document, ObjectKey
 from podgrid.engine.model.paths import FieldPath, Json, value_at
+from podgrid.engine.model.refusal import Fault, RefusedError, Violation
 from podgrid.engine.model.selectors import LabelSelector, Selector
 from podgrid.engine.model.version import Version
 from podgrid.engine.model.workload import Location, Workload
 
 # Kubernetes' own limit for a whole cluster.
 MOST_REPLICAS = 150_000
+_KEY = attrgetter("key")
 
 
 @dataclass(frozen=True)
@@ -27,6 +33,36 @@ class Context:
     version: Version
     # From --assume.
     assumed: Mapping[str, str]
+    refused: Container[ObjectKey] = frozenset()
+    # Whether to see each object as it was first given.
+    as_loaded: bool = False
+
+    def every(self, group: str, kind: str) -> list[Document]:
+        return self._seen(self.documents.get((group, kind), ()))
+
+    def named_like(self, prefix: ObjectKey) -> list[Document]:
+        """The objects of a kind and namespace whose names start with the key's."""
+        documents = self.documents.get(prefix[:2], ())
+        beyond = prefix._replace(name=prefix.name + chr(sys.maxunicode))
+        first, last = (bisect_left(documents, end, key=_KEY) for end in (prefix, beyond))
+        return self._seen(documents[first:last])
+
+    def find(self, key: ObjectKey) -> Document | None:
+        return next((each for each in self.named_like(key) if each.key == key), None)
+
+    def pods_named(self, namespace: str, pattern: str) -> dict[int, Document]:
+        """The unfinished pods whose names fit a pattern such as `orders-{}-0`, by their number."""
+        before, _, after = pattern.rpartition("{}")
+        numbers = re.compile(f"{re.escape(before)}([0-9]{{1,9}}){re.escape(after)}")
+        return {
+            int(found[1]): pod
+            for pod in self.named_like(ObjectKey("", "Pod", namespace, before))
+            if (found := numbers.fullmatch(pod.key.name))
+            and value_at(pod.body, ("status", "phase")) not in ("Succeeded", "Failed")
+        }
+
+    def _seen(self, documents: Sequence[Document]) -> list[Document]:
+        return [(self.as_loaded and each.baseline) or each for each in documents]
 
 
 @dataclass(frozen=True)
@@ -47,10 +83,21 @@ class _Template(Api, frozen=True):
 
 def replica_count(document: Document, path: FieldPath, default: int = 1) -> int:
     replicas = decode(value_at(document.stored, path, default), int, path)
-    if replicas > MOST_REPLICAS:
-        where = ":".join(map(str, filter(None, [document.source.name, document.line(path)])))
-        raise InputError(f"{where}: {replicas:,} replicas are over the limit of {MOST_REPLICAS:,}")
-    return max(replicas, 0)
+    if replicas < 0:
+        raise RefusedError(Violation(Fault.INVALID, path, f"must be at least 0, not {replicas}"))
+    check_pod_count(replicas, Location(document, path))
+    return replicas
+
+
+def check_pod_count(pods: int, location: Location) -> None:
+    if pods > MOST_REPLICAS:
+        limit = f"{pods:,} replicas are over the limit of {MOST_REPLICAS:,}"
+        raise InputError(f"{where(location)}: {limit}")
+
+
+def where(location: Location) -> str:
+    """`file:line`, to start a message with."""
+    return ":".join(map(str, filter(None, [location.document.source.name, location.line])))
 
 
 def spec_selector(document: Document) -> Selector:

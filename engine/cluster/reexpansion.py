@@ -1,0 +1,86 @@
+"""Expands again only what a change to some workloads can affect."""
+
+import re
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+from podgrid.engine.cluster.cluster import Cluster
+from podgrid.engine.cluster.intake import Intake
+from podgrid.engine.cluster.workloads import Expanded, expand_all, expand_custom
+from podgrid.engine.model.document import Document, ObjectKey
+from podgrid.engine.model.inventory import Inventory
+from podgrid.engine.workloads.expansion import Context
+from podgrid.engine.workloads.kinds import BUILT_IN
+from podgrid.engine.workloads.operators.known import operators_in
+from podgrid.engine.workloads.operators.mapping import MAPPING_KIND
+
+# What operators look up beyond the namespace of their resource.
+_READ_ANYWHERE = (MAPPING_KIND, ("apps", "Deployment"), ("", "ConfigMap"))
+
+
+class Redone(NamedTuple):
+    intake: Intake
+    expanded: Expanded
+    # The objects that were judged again.
+    keys: Collection[ObjectKey]
+
+
+def expand_again(
+    cluster: Cluster, inventory: Inventory, changed: Mapping[ObjectKey, Document]
+) -> Redone | None:
+    """None if more than workloads may differ, such as a budget or what is assumed."""
+    if not all(key[:2] in BUILT_IN for key in changed):
+        return _custom_again(cluster, inventory, changed)
+    if any(not each.inputs.isdisjoint(changed) for each in cluster.workloads.values()):
+        return None
+    intake = Intake(changed.values(), cluster.release)
+    expanded = expand_all(intake, inventory, _context(cluster, intake))
+    expanded.replica_sets |= {key: list(cluster.replica_sets.get(key, ())) for key in changed}
+    return Redone(intake, expanded, changed) if len(expanded.workloads) == len(changed) else None
+
+
+def _custom_again(
+    cluster: Cluster, inventory: Inventory, changed: Mapping[ObjectKey, Document]
+) -> Redone | None:
+    if not all(key in cluster.inventory.documents and "." in key.group for key in changed):
+        return None
+    namespaces = {key.namespace for key in changed}
+    keys = _neighbourhood(inventory, namespaces)
+    intakes = [
+        Intake((each.documents[key] for key in keys), cluster.release)
+        for each in (cluster.inventory, inventory)
+    ]
+    operators = operators_in(_context(cluster, intakes[1]))
+    if not all(key[:2] in operators for key in changed):
+        return None
+    before = expand_custom(intakes[0], cluster.inventory, _context(cluster, intakes[0]))
+    after = expand_custom(intakes[1], inventory, _context(cluster, intakes[1]))
+    if _effects(before) != _effects(after):
+        return None
+    return Redone(intakes[1], after, {key for key in keys if key[:2] in operators})
+
+
+def _neighbourhood(inventory: Inventory, namespaces: Collection[str]) -> list[ObjectKey]:
+    """All that the custom resources of some namespaces can depend on."""
+    near = [
+        key
+        for key in inventory.documents
+        if key.namespace in namespaces or (key.group, key.kind) in _READ_ANYWHERE
+    ]
+    # An operator's pods are named after its resource, or for a pool after cluster and resource.
+    names = {f"{key.name}-" for key in near if "." in key.group}
+    is_operated = re.compile("|".join(map(re.escape, names))).search
+    return [key for key in near if key.kind != "Pod" or is_operated(key.name)]
+
+
+def _effects(expanded: Expanded) -> object:
+    """What an expansion decides besides the workloads' own fields."""
+    return (
+        {id_: each.parts for id_, each in expanded.workloads.items()},
+        {key: each.body for key, each in expanded.generated.items()},
+        expanded.assumptions,
+    )
+
+
+def _context(cluster: Cluster, intake: Intake) -> Context:
+    return Context(intake.documents, cluster.catalog.version, cluster.options.assume)

@@ -1,0 +1,1 @@
+"""Custom resources, expanded into the pods that their operators would create."""

@@ -1,0 +1,176 @@
+"""A pod template in the making: the user's fields first, then what the operator adds."""
+
+from typing import Any
+
+from podgrid.engine.admission.template_parts import needed_spec, needed_template
+from podgrid.engine.model.document import Document
+from podgrid.engine.model.labels import CONTROLLER_REVISION_HASH, Labels
+from podgrid.engine.model.paths import FieldPath, Json, value_at, with_value
+from podgrid.engine.model.podspec import PREFERRED, REQUIRED
+from podgrid.engine.model.selectors import Selector
+from podgrid.engine.model.storage import Claim
+from podgrid.engine.model.workload import Location, Workload
+from podgrid.engine.workloads.controllers.roster import Roster
+from podgrid.engine.workloads.operators.layout import AFFINITY, LABELS, POD_FIELDS, Layout
+from podgrid.engine.workloads.stateful_set import stateful_members
+
+_CONTAINER_LISTS = ("containers", "initContainers")
+_NODE_TERMS = (*AFFINITY, "nodeAffinity", REQUIRED, "nodeSelectorTerms")
+_SPEC_FIELDS = [path[1] for path in POD_FIELDS.values() if len(path) == 2 and path[0] == "spec"]
+
+
+class Blueprint:
+    """Holds only what a snapshot keeps, so that a file compares equal to its own snapshot."""
+
+    def __init__(self, document: Document, layout: Layout, container: str = "") -> None:
+        """`container` names the first container, for a layout that has no list of them."""
+        self._document = document
+        self.template: Json = {}
+        self.locations: dict[FieldPath, Location] = {}
+        for path in sorted(layout.fields, key=len):
+            self.take(path, Location(document, layout.fields[path]))
+        if container and not self.get(("spec", "containers", 0, "name")):
+            self.put(("spec", "containers", 0, "name"), container)
+
+    def get(self, path: FieldPath) -> Any:
+        return value_at(self.template, path)
+
+    def entries(self, path: FieldPath) -> list[Any]:
+        return as_list(self.get(path))
+
+    def put(self, path: FieldPath, value: Any) -> None:
+        self.template = with_value(self.template, path, value)
+
+    def default(self, path: FieldPath, value: Any) -> None:
+        if self.get(path) is None:
+            self.put(path, value)
+
+    def append(self, path: FieldPath, entry: Json) -> None:
+        self.put(path, [*self.entries(path), entry])
+
+    def take(self, path: FieldPath, location: Location) -> None:
+        """Copy a field that the user writes, and remember where."""
+        value = location.value
+        if path in ((), ("spec",)):
+            self._locate_parts(path, location)
+            value = _comparable(as_mapping(value)) if not path else needed_spec(value)
+        else:
+            self.locations[path] = location
+            if path == POD_FIELDS["volumes"]:
+                value = needed_spec({"volumes": value}).get("volumes")
+        if value is not None:
+            self.put(path, value)
+
+    def label(self, labels: Labels, *, overridable: bool = False) -> None:
+        written = as_mapping(self.get(LABELS))
+        self.put(LABELS, {**labels, **written} if overridable else {**written, **labels})
+
+    def restart_on(self, version: Any) -> None:
+        """A new version replaces the pods, even where podgrid cannot name its image."""
+        if version is not None:
+            self.put(("metadata", "annotations", "podgrid.io/version"), str(version))
+
+    def container(self, name: str, among: str = "containers") -> FieldPath:
+        """The path of a container, which is added after the user's if they have none so named."""
+        names = [value_at(each, ("name",)) for each in self.entries(("spec", among))]
+        if name not in names:
+            self.append(("spec", among), {"name": name})
+            names.append(name)
+        return ("spec", among, names.index(name))
+
+    def keep_apart(self, key: str, selector: Json, weight: int | None = 100) -> None:
+        """Add pod anti-affinity, which without a weight is required."""
+        term = {"labelSelector": selector, "topologyKey": key}
+        if weight is None:
+            self.append((*AFFINITY, "podAntiAffinity", REQUIRED), term)
+        else:
+            weighted = {"weight": weight, "podAffinityTerm": term}
+            self.append((*AFFINITY, "podAntiAffinity", PREFERRED), weighted)
+
+    def require_of_nodes(self, expression: Json) -> None:
+        """Terms are alternatives, so it must go into each."""
+        for index in range(len(self.entries(_NODE_TERMS)) or 1):
+            self.append((*_NODE_TERMS, index, "matchExpressions"), expression)
+
+    def workload(self, **fields: Any) -> Workload:
+        key = self._document.key
+        return Workload(
+            namespace=key.namespace,
+            kind=key.kind,
+            name=key.name,
+            document=self._document,
+            template=self.template,
+            locations=self.locations,
+            **fields,
+        )
+
+    def stateful_set(
+        self,
+        name: str,
+        replicas: int,
+        selector: Labels,
+        claims: dict[str, Claim],
+        *,
+        ordered: bool = False,
+        partition: int = 0,
+        **fields: Any,
+    ) -> Workload:
+        """The workload of an operator that runs its pods as one StatefulSet."""
+        members = stateful_members(name, range(replicas), claims)
+        return self.workload(
+            controller=Roster(members=members, ordered=ordered, partition=partition),
+            selector=Selector.of(selector),
+            spreads_by_selector=True,
+            parts=frozenset({("StatefulSet", name)}),
+            revision_label=CONTROLLER_REVISION_HASH,
+            **fields,
+        )
+
+    def _locate_parts(self, path: FieldPath, location: Location) -> None:
+        """Field by field, so that a container that the operator adds leads nowhere."""
+        document, spec_at = location.document, location.path + (() if path else ("spec",))
+        if not path:
+            self.locations["metadata",] = Location(document, (*location.path, "metadata"))
+        spec = as_mapping(value_at(document.body, spec_at))
+        for name in dict.fromkeys([*_SPEC_FIELDS, *spec]):
+            if name in _CONTAINER_LISTS:
+                for index in range(len(as_list(spec[name]))):
+                    self.locations["spec", name, index] = Location(
+                        document, (*spec_at, name, index)
+                    )
+            else:
+                self.locations["spec", name] = Location(document, (*spec_at, name))
+
+
+def _comparable(template: Json) -> Json:
+    """A snapshot keeps a digest of what it strips only from a template that has containers."""
+    if isinstance(value_at(template, ("spec", "containers")), list):
+        return template
+    return needed_template(template)
+
+
+def as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def as_mapping(value: Any) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def merged(base: Any, patch: Any) -> Any:
+    """Mappings merge key by key; anything else in the patch replaces what was there."""
+    if isinstance(base, dict) and isinstance(patch, dict):
+        return {**base, **{key: merged(base.get(key), value) for key, value in patch.items()}}
+    return base if patch is None else patch
+
+
+def is_in(key: str, *values: str) -> Json:
+    return {"key": key, "operator": "In", "values": list(values)}
+
+
+def applied(document: Document, path: FieldPath) -> Any:
+    """A field that its operator fills in. Applying a file that omits it leaves it as it is."""
+    value = value_at(document.body, path)
+    if value is None and document.baseline and document.admitted:
+        return value_at(document.baseline.body, path)
+    return value

@@ -1,0 +1,57 @@
+"""What operators create beside their pods: claims, Services and disruption budgets."""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from podgrid.engine.model.api import decode
+from podgrid.engine.model.document import Document
+from podgrid.engine.model.labels import Labels
+from podgrid.engine.model.paths import FieldPath, Json, value_at
+from podgrid.engine.model.quantity import Quantity, QuantityError, to_amounts
+from podgrid.engine.model.refusal import Fault, RefusedError, Violation
+from podgrid.engine.model.storage import Claim, read_claim
+
+
+def claim_of(
+    document: Document, size_at: FieldPath, class_at: FieldPath | None, default_size: str = "0"
+) -> Claim:
+    """A ReadWriteOnce claim, from a resource's own fields for its size and its class."""
+    size: Any = decode(value_at(document.body, size_at, default_size), Quantity, size_at)  # type: ignore[arg-type]
+    try:
+        amount = to_amounts({"storage": size}).get("storage", 0)
+    except QuantityError as error:
+        raise RefusedError(Violation(Fault.INVALID, size_at, str(error))) from None
+    written = value_at(document.body, class_at) if class_at else None
+    class_name = None if written is None else decode(written, str, class_at or ())
+    return Claim(class_name=class_name, size=amount)
+
+
+def claim_template(document: Document, at: FieldPath) -> Claim:
+    """An embedded PersistentVolumeClaim. Operators default its access mode."""
+    claim = read_claim(value_at(document.body, at, {}), at)
+    return claim if claim.access_modes else replace(claim, access_modes=Claim().access_modes)
+
+
+def claim_templates(document: Document, at: FieldPath) -> dict[str, Claim]:
+    """A list of embedded claims, by name."""
+    templates = decode(value_at(document.body, at, []), list[Json], at)
+    return {
+        str(value_at(template, ("metadata", "name"))): claim_template(document, (*at, index))
+        for index, template in enumerate(templates)
+    }
+
+
+def service(name: str, selector: Labels) -> Json:
+    metadata, spec = {"name": name}, {"selector": dict(selector)}
+    return {"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": spec}
+
+
+def budget(name: str, selector: Labels, **bound: int | str) -> Json:
+    """`bound` is minAvailable or maxUnavailable."""
+    return {
+        "apiVersion": "policy/v1",
+        "kind": "PodDisruptionBudget",
+        "metadata": {"name": name},
+        "spec": {"selector": {"matchLabels": dict(selector)}, **bound},
+    }

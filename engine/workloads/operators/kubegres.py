@@ -1,0 +1,146 @@
+"""Kubegres: one StatefulSet for each PostgreSQL instance, made one at a time."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from msgspec import structs
+
+from podgrid.engine.model.api import Api, decode
+from podgrid.engine.model.document import Document, ObjectKey
+from podgrid.engine.model.labels import CONTROLLER_REVISION_HASH, HOSTNAME
+from podgrid.engine.model.paths import Json, value_at, with_value
+from podgrid.engine.model.podspec import Named
+from podgrid.engine.model.selectors import Requirement, Selector
+from podgrid.engine.model.storage import Claim
+from podgrid.engine.model.workload import Location, Member
+from podgrid.engine.text import listed
+from podgrid.engine.workloads.controllers.roster import Roster
+from podgrid.engine.workloads.deployment import REPLICAS
+from podgrid.engine.workloads.expansion import Context, Expansion, replica_count
+from podgrid.engine.workloads.operators.blueprint import Blueprint, applied, is_in
+from podgrid.engine.workloads.operators.companions import claim_of, claim_template, service
+from podgrid.engine.workloads.operators.instances import instance_numbers
+from podgrid.engine.workloads.operators.layout import (
+    AFFINITY,
+    LABELS,
+    Layout,
+    Operator,
+    same_names,
+)
+from podgrid.engine.workloads.stateful_set import stateful_members
+
+_LAYOUT = Layout.of(
+    ("spec",),
+    **same_names("affinity", "tolerations", under="scheduler"),
+    **same_names("resources", "image"),
+    volumes="volume.volumes",
+)
+_ROLE = "replicationRole"
+_SIZE = ("spec", "database", "size")
+_CLASS = ("spec", "database", "storageClassName")
+_PASSWORDS = ("POSTGRES_PASSWORD", "POSTGRES_REPLICATION_PASSWORD")
+
+
+class _Volume(Api, frozen=True):
+    volume_claim_templates: tuple[Named, ...] = ()
+
+
+class _Spec(Api, frozen=True):
+    image: str = ""
+    custom_config: str = ""
+    env: tuple[Named, ...] = ()
+    volume: _Volume = _Volume()
+
+
+class _Status(Api, frozen=True):
+    last_created_instance_index: int = 0
+
+
+def _expand(document: Document, context: Context) -> Expansion:
+    name = document.key.name
+    spec = decode(document.body.get("spec", {}), _Spec, ("spec",))
+    blueprint = Blueprint(document, _LAYOUT, container="postgres")
+    blueprint.label({"app": name})
+    if blueprint.get(AFFINITY) is None:
+        blueprint.keep_apart(HOSTNAME, {"matchExpressions": [is_in("app", name)]})
+
+    roles = _existing_roles(document, context)
+    status = decode(document.stored.get("status", {}), _Status, ("status",))
+    primary = next((index for index, role in roles.items() if role == "primary"), None)
+    # With no instance in sight, the input shows a resource without its pods, not a lost database.
+    last_made = status.last_created_instance_index if roles else 0
+    indexes = instance_numbers(roles, primary, last_made, replica_count(document, REPLICAS))
+    claims = _claims(document, spec)
+    setup = {"name": "setup-replica-data-directory"}
+    standby = with_value(blueprint.template, ("spec", "initContainers"), [setup])
+    members = [
+        _member(name, index, claims, standby if rank else None)
+        for rank, index in enumerate(indexes)
+    ]
+    workload = blueprint.workload(
+        controller=Roster(members=members, ordered=True),
+        replicas_at=Location(document, REPLICAS),
+        selector=Selector.of({"app": name}) & Selector((Requirement(_ROLE, "Exists"),)),
+        parts=frozenset(("StatefulSet", f"{name}-{index}") for index in [*roles, *indexes]),
+        revision_label=CONTROLLER_REVISION_HASH,
+    )
+    services = [
+        service(name, {"app": name, _ROLE: "primary"}),
+        service(f"{name}-replica", {"app": name, _ROLE: "replica"}),
+    ]
+    notes = []
+    if lacking := list(_lacking(document, spec, context)):
+        notes.append(
+            f"{document.key} lacks {listed(lacking, 5)}. Kubegres creates no pods until that is "
+            "mended; those shown are what it would create then."
+        )
+    return Expansion([workload], services[: len(members)], notes)
+
+
+def _member(name: str, index: int, claims: dict[str, Claim], standby: Json | None) -> Member:
+    (member,) = stateful_members(f"{name}-{index}", [0], claims)
+    role = "replica" if standby else "primary"
+    return replace(
+        member,
+        ordinal=index,
+        labels={**member.labels, "index": str(index), _ROLE: role},
+        template=standby,
+        owner_selector=Selector.of({"app": name, "index": str(index)}),
+    )
+
+
+def _existing_roles(document: Document, context: Context) -> dict[int, str]:
+    """By index, from its pods and from its StatefulSets, which outlive them."""
+    _, _, namespace, name = document.key
+    sets = context.named_like(ObjectKey("apps", "StatefulSet", namespace, f"{name}-"))
+    roles = {}
+    for each in [*context.pods_named(namespace, name + "-{}-0").values(), *sets]:
+        app, index, role = (value_at(each.body, (*LABELS, key)) for key in ("app", "index", _ROLE))
+        if app == name and isinstance(index, str) and index.isdecimal() and len(index) < 10:
+            roles[int(index)] = str(role)
+    return roles
+
+
+def _claims(document: Document, spec: _Spec) -> dict[str, Claim]:
+    data = claim_of(document, _SIZE, _CLASS)
+    data = structs.replace(data, class_name=str(applied(document, _CLASS) or "") or None)
+    extra = {
+        each.name: claim_template(document, ("spec", "volume", "volumeClaimTemplates", index))
+        for index, each in enumerate(spec.volume.volume_claim_templates)
+    }
+    return {"postgres-db": data, **extra}
+
+
+def _lacking(document: Document, spec: _Spec, context: Context) -> Iterator[str]:
+    if not spec.image:
+        yield "spec.image"
+    if not value_at(document.body, _SIZE):
+        yield "spec.database.size"
+    yield from (f"env {name}" for name in _PASSWORDS if Named(name) not in spec.env)
+    config = ObjectKey("", "ConfigMap", document.key.namespace, spec.custom_config)
+    expected = config.name not in ("", "base-kubegres-config") and not document.admitted
+    if expected and context.documents.get(config[:2]) and not context.find(config):
+        yield f"its ConfigMap {config.name}"
+
+
+KUBEGRES = Operator(lambda _: [_LAYOUT], _expand)

@@ -1,0 +1,1 @@
+"""Strimzi: Kafka, KafkaNodePool and KafkaConnect."""
