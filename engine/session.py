@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 from podgrid.engine.cluster.build import build_cluster, rebuild_cluster
 from podgrid.engine.cluster.cluster import Cluster
@@ -17,6 +18,9 @@ from podgrid.engine.placement.simulation import WhatIf, place
 
 # An edit changes the objects before anything is placed; what-ifs happen afterwards, in order.
 Step = Edit | WhatIf
+
+# Only placing reads these, so the cluster need not be built again when they change.
+_PLACING_OPTIONS = frozenset({"seed", "from_scratch"})
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,9 +98,14 @@ class Session:
             session = session.undo()
         return session
 
-    def with_options(self, *, seed: int, from_scratch: bool) -> "Session":
-        options = replace(self.options, seed=seed, from_scratch=from_scratch)
-        return Session(replace(self.loaded, options=options), self.steps, self.undone)
+    def with_options(self, **changes: Any) -> "Session":
+        """The same steps with some fields of `Options` changed."""
+        options = replace(self.options, **changes)
+        if changes.keys() <= _PLACING_OPTIONS:
+            loaded = replace(self.loaded, options=options)
+        else:
+            loaded = build_cluster(self.loaded.inventory, options)
+        return Session(loaded, self.steps, self.undone)
 
     def reloaded(self, inventory: Inventory) -> "Session":
         """The same steps on newer objects."""
