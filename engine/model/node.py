@@ -35,6 +35,8 @@ class Node(msgspec.Struct, frozen=True, kw_only=True):
     cluster: str | None = None
     # Not there yet: an autoscaler would add it.
     planned: bool = False
+    # The name of the pod that it would be added for.
+    planned_for: str = ""
 
     @property
     def zone(self) -> str:

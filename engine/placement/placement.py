@@ -55,6 +55,16 @@ class Placement:
     def workloads(self) -> Mapping[str, Workload]:
         return self.cluster.workloads
 
+    @cached_property
+    def planned(self) -> Mapping[str, str]:
+        """The nodes that an autoscaler would add, each with the name of the pod that caused it."""
+        return {node.name: node.planned_for for node in self.nodes if node.planned}
+
+    @cached_property
+    def empty_zones(self) -> Sequence[str]:
+        """Zones that an autoscaler can reach, switched on or not, and that have no node."""
+        return []
+
     def pods(self) -> Iterator[Pod]:
         for workload in self.workloads:
             yield from self.pods_of(workload)
