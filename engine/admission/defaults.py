@@ -1,12 +1,13 @@
 """Values that the API server fills in on a pod, though not on a template."""
 
+import math
 from collections.abc import Callable, Mapping
 
 from msgspec.structs import replace
 
 from podgrid.engine.model.labels import NOT_READY_TAINT, UNREACHABLE_TAINT
 from podgrid.engine.model.podspec import Container, PodSpec, Resources, Toleration
-from podgrid.engine.model.quantity import Quantity
+from podgrid.engine.model.quantity import Quantity, parse_quantity
 from podgrid.engine.model.requests import container_totals, is_pod_level
 
 _DEFAULT_TOLERATION_SECONDS = 300
@@ -20,7 +21,23 @@ def with_defaults(spec: PodSpec) -> PodSpec:
             ports = tuple(replace(p, host_port=p.host_port or p.container_port) for p in ports)
         return replace(container, resources=resources, ports=ports)
 
-    return _with_pod_level_requests(with_each_container(spec, defaulted))
+    spec = _with_pod_level_requests(with_each_container(spec, defaulted))
+    spec = with_each_container(spec, lambda each: replace(each, resources=_rounded(each.resources)))
+    return replace(spec, resources=_rounded(spec.resources))
+
+
+def _rounded(resources: Resources) -> Resources:
+    """Each quantity is stored rounded up to a thousandth, so the rounding adds up in a sum."""
+
+    def rounded(quantity: Quantity) -> Quantity:
+        value = parse_quantity(quantity)
+        return f"{math.ceil(value * 1000)}m" if 1000 % value.denominator else quantity
+
+    return replace(
+        resources,
+        requests={name: rounded(each) for name, each in resources.requests.items()},
+        limits={name: rounded(each) for name, each in resources.limits.items()},
+    )
 
 
 def with_each_container(spec: PodSpec, change: Callable[[Container], Container]) -> PodSpec:

@@ -104,6 +104,7 @@ class Profile:
     prefilters: tuple[str, ...] = tuple(DEFAULT_PLUGINS)
     filters: tuple[str, ...] = tuple(DEFAULT_PLUGINS)
     post_filters: tuple[str, ...] = tuple(DEFAULT_PLUGINS)
+    prescores: tuple[str, ...] = tuple(DEFAULT_PLUGINS)
     weights: Mapping[str, int] = field(default_factory=lambda: DEFAULT_PLUGINS)
     # 0 lets the size of the cluster decide.
     percentage_of_nodes_to_score: int = 0
@@ -179,6 +180,7 @@ def _profile(written: _WrittenProfile, configuration: _Configuration, at: FieldP
         prefilters=tuple(plugins("preFilter")),
         filters=tuple(plugins("filter")),
         post_filters=tuple(plugins("postFilter")),
+        prescores=tuple(plugins("preScore")),
         weights=plugins("score"),
         percentage_of_nodes_to_score=(
             configuration.percentage_of_nodes_to_score if percentage is None else percentage

@@ -21,7 +21,6 @@ from podgrid.engine.scheduler.plugins.default_preemption import (
     Candidate,
     DefaultPreemption,
 )
-from podgrid.engine.scheduler.plugins.node_affinity import named_nodes
 from podgrid.engine.scheduler.sampling import nodes_to_find, sample
 from podgrid.engine.scheduler.state import ClusterState
 
@@ -60,6 +59,7 @@ class Framework:
 
         self._prefilters = extending("prefilter", profile.prefilters)
         self._filters = extending("filter", profile.filters)
+        self._prescorers = extending("prescore", profile.prescores)
         self.scorers = extending("score", list(profile.weights))
 
     def prefilter(self, pod: Pod, state: ClusterState) -> list[Failure]:
@@ -90,6 +90,8 @@ class Framework:
         return failures
 
     def score(self, pod: Pod, state: ClusterState, nodes: Positions) -> dict[str, Numbers]:
+        for plugin in self._prescorers:
+            plugin.prescore(pod)
         weights = self.profile.weights
         return {
             plugin.name: scores * weights[plugin.name] if weights[plugin.name] > 1 else scores
@@ -148,12 +150,12 @@ class Scheduler:
         if nominated is not None and attempt.feasible[nominated]:
             attempt.found = np.array([nominated])
             return
-        named = named_nodes(pod.shape.node_affinity)
-        scanned = len(nodes) if named is None else len(named & nodes.position.keys())
+        skipped = [failure.nodes for failure in attempt.failures if failure.narrows]
+        scanned = len(nodes) - (int(np.count_nonzero(np.any(skipped, axis=0))) if skipped else 0)
         percentage = framework.profile.percentage_of_nodes_to_score
         enough = nodes_to_find(scanned, percentage) if framework.scorers else 1
         attempt.found, attempt.next_start = sample(nodes, attempt.feasible, start, enough)
-        if named is not None and not (attempt.failures and attempt.failures[0].ends_attempt):
+        if skipped and not attempt.failures[0].ends_attempt:
             attempt.next_start = (start + scanned) % len(nodes)
 
     def diagnose(
@@ -172,8 +174,9 @@ class Scheduler:
                 return replace(attempt, message=f"{message} not found")
         else:
             reasons = count_reasons(attempt.failures)
-            if self._version < (1, 32) and named_nodes(pod.shape.node_affinity):
-                reasons.pop(first.reason)
+            if self._version < (1, 32):
+                unseen = {failure.reason for failure in attempt.failures if failure.narrows}
+                reasons = {reason: reasons[reason] for reason in reasons.keys() - unseen}
             message = histogram(len(state.nodes), reasons)
         remarks = ["no new claims to deallocate"] if frees_claims else []
         if DefaultPreemption.__name__ in post_filters:

@@ -42,6 +42,8 @@ class Failure:
     cumulative: bool = False
     # Whether it rejects the pod as a whole, before any node is looked at.
     ends_attempt: bool = False
+    # Whether the scheduler never looks at these nodes, having been told the names of the others.
+    narrows: bool = False
 
 
 class SchedulerError(Exception):
@@ -67,6 +69,9 @@ class Plugin:
         """In the order that the scheduler checks. A failure's mask may be empty."""
         return ()
 
+    def prescore(self, pod: Pod) -> None:
+        """May raise SchedulerError, even where the plugin's score is switched off."""
+
     def score(self, pod: Pod, state: ClusterState, nodes: Positions) -> Numbers | None:
         """Normalised, but not weighted. None if the plugin is skipped."""
         return None
@@ -75,6 +80,13 @@ class Plugin:
         return Failure(
             self.name, reason, state.nodes.all, lambda _: detail, path, ends_attempt=True
         )
+
+    def narrowing(
+        self, state: ClusterState, names: Iterable[str], detail: str, path: FieldPath
+    ) -> Failure:
+        reason = f"node(s) didn't satisfy plugin(s) [{self.name}]"
+        others = ~state.nodes.mask_of(names)
+        return Failure(self.name, reason, others, lambda _: detail, path, narrows=True)
 
 
 def reported(failures: Sequence[Failure]) -> Iterator[tuple[Failure, Mask]]:

@@ -1,4 +1,9 @@
-"""Replays recorded decisions of kube-scheduler on podgrid's engine."""
+"""Replays recorded decisions of kube-scheduler on podgrid's engine.
+
+The format of a case is described in tests/real_cluster/decisions/recorder.py.
+"""
+
+from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
@@ -9,74 +14,133 @@ from podgrid.engine.cluster.world import Event, Happening
 from podgrid.engine.model.document import Generated
 from podgrid.engine.model.inventory import Inventory
 from podgrid.engine.model.pod import PodState
-from podgrid.engine.scheduler.cycle import GATED, Scheduler
+from podgrid.engine.model.version import NEWEST
+from podgrid.engine.scheduler.cycle import Scheduler
 from podgrid.engine.sources.kinds import BUILT_IN
 from podgrid.engine.sources.manifests import documents_from
 
 
+@dataclass
+class Prediction:
+    refusal: str | None = None
+    gated: bool = False
+    feasible: list[str] = field(default_factory=list)
+    # Node → plugin → weighted score.
+    scores: dict[str, dict[str, int]] = field(default_factory=dict)
+    message: str | None = None
+    # The scheduler picks one of each at random: the best nodes, and the best (node, victims).
+    tied: list[str] = field(default_factory=list)
+    preemptions: list[tuple[str, list[str]]] = field(default_factory=list)
+
+
 def disagreements(case):
     """One line for each way in which the engine differs from the record."""
-    options = Options(assume={"kubernetes": case.get("version", "1.34.3")})
-    # A real server held these objects and no others.
-    inventory = Inventory(listed_kinds=frozenset(kind.name for kind in BUILT_IN))
-    objects = case["objects"] + [step["pod"] for step in case["steps"]]
-    documents = documents_from(objects, Generated(case["name"]), "default")
-    cluster = build_cluster(inventory.overlaid(documents), options)
-    refused = {each.document.key: each.message for each in cluster.refusals}
-
-    world = cluster.found.fork()
-    submitted = documents[len(case["objects"]) :]
-    pods = [world.pending.get(f"{each.key.namespace}/{each.key.name}") for each in submitted]
-    for pod in filter(None, pods):
-        world.apply(Event(Happening.DELETED, pod))
-
-    found = [
-        f"{key} is refused: {refused[key]}" for key in refused.keys() - {d.key for d in submitted}
-    ]
-    scheduler, start = Scheduler(cluster.catalog), 0
-    for step, document, pod in zip(case["steps"], submitted, pods, strict=True):
-        refusal = refused.get(document.key) or _quota_objection(pod, world)
-        differences = {"refused": (bool(refusal), bool(step.get("refused")))}
-        if not refusal and not step.get("refused"):
-            world.apply(Event(Happening.CREATED, pod))
-            attempt = scheduler.attempt(pod, world.state, start=start)
-            attempt = scheduler.diagnose(
-                pod, world.state, attempt, lambda budget: budget.recorded_allowance or 0
-            )
-            start = attempt.next_start
-            differences = _compare(step, attempt, world.state.nodes)
-            placed = replace(pod, node=step.get("node"), state=PodState.PLACED)
-            world.apply(
-                Event(Happening.PLACED, placed) if placed.node else Event(Happening.DELETED, pod)
-            )
+    replay = Replay(case)
+    found = [f"{key} is refused: {message}" for key, message in replay.refused_objects.items()]
+    for step, prediction in zip(case["steps"], replay.predictions(), strict=True):
         found += [
-            f"{document.key} {field}: podgrid {ours!r}, recorded {theirs!r}"
-            for field, (ours, theirs) in differences.items()
+            f"{step['pod']['metadata']['name']} {aspect}: podgrid {ours!r}, recorded {theirs!r}"
+            for aspect, (ours, theirs) in _side_by_side(prediction, step).items()
             if ours != theirs
         ]
     return [f"{case['name']}: {line}" for line in found]
 
 
-def _quota_objection(pod, world):
-    neighbours = [other for other in world.pods() if other.namespace == pod.namespace]
-    return QuotaLedger(world.state.catalog.quotas.get(pod.namespace, ()), neighbours).objection(pod)
-
-
-def _compare(step, attempt, nodes):
-    if step.get("gated"):
-        return {"message": (attempt.message, GATED)}
-    names = [nodes[position].name for position in attempt.found]
-    scores = {
-        name: {plugin: int(each[index]) for plugin, each in attempt.scores.items()}
-        for index, name in enumerate(names if attempt.scores else [])
-    }
-    choices = [(each.node, sorted(pod.key for pod in each.victims)) for each in attempt.preemptions]
-    recorded = (step["nominated"], sorted(step["victims"])) if step.get("nominated") else None
-    tied = [nodes[position].name for position in attempt.tied]
+def _side_by_side(prediction, step):
+    if prediction.refusal or "refused" in step:
+        # podgrid gives its reasons in its own words.
+        both = prediction.refusal and "refused" in step
+        return {} if both else {"refused": (prediction.refusal, step.get("refused"))}
+    if prediction.gated or "gated" in step:
+        return {"gated": (prediction.gated, "gated" in step)}
+    ours, theirs = _flat(prediction.scores), _flat(step["scores"])
+    preemption = (step["nominated"], sorted(step["victims"])) if step.get("nominated") else None
     return {
-        "feasible": (sorted(names), sorted(step["feasible"])),
-        "scores": (scores, step["scores"]),
-        "node": (step["node"] if step["node"] in tied else tied or None, step["node"]),
-        "full_message": (attempt.message, step.get("full_message")),
-        "preemption": (recorded if recorded in choices else choices or None, recorded),
+        "feasible": (prediction.feasible, sorted(step["feasible"])),
+        "scores": (sorted(ours - theirs), sorted(theirs - ours)),
+        "node": (_choice(prediction.tied, step["node"]), step["node"]),
+        "full_message": (prediction.message, step.get("full_message")),
+        "preemption": (_choice(prediction.preemptions, preemption), preemption),
     }
+
+
+def _flat(scores):
+    return {(node, *entry) for node, by_plugin in scores.items() for entry in by_plugin.items()}
+
+
+def _choice(allowed, recorded):
+    return recorded if recorded in allowed else allowed or None
+
+
+class Replay:
+    def __init__(self, case):
+        self._steps = case["steps"]
+        objects = case["objects"] + [step["pod"] for step in self._steps]
+        documents = documents_from(objects, Generated(case["name"]), "default")
+        # A real server held these objects and no others.
+        inventory = Inventory(listed_kinds=frozenset(kind.name for kind in BUILT_IN))
+        options = Options(assume={"kubernetes": case.get("version", str(NEWEST))})
+        cluster = build_cluster(inventory.overlaid(documents), options)
+
+        self._submitted = [document.key for document in documents[len(case["objects"]) :]]
+        self._refusals = {each.document.key: each.message for each in cluster.refusals}
+        # A barred workload is accepted itself; it is its pods that would not be.
+        self.refused_objects = {
+            key: message
+            for key, message in self._refusals.items()
+            if key not in self._submitted and str(key) not in cluster.barred
+        }
+        self._world = cluster.found.fork()
+        self._scheduler = Scheduler(cluster.catalog)
+        self._start = 0
+        self._pods = [self._world.pending.get(f"{k.namespace}/{k.name}") for k in self._submitted]
+        for pod in filter(None, self._pods):
+            self._world.apply(Event(Happening.DELETED, pod))
+
+    def predictions(self):
+        """Yield one for each step. The next starts from what was recorded, right or wrong."""
+        for step, key, pod in zip(self._steps, self._submitted, self._pods, strict=True):
+            if refusal := self._refusals.get(key) or self._quota_objection(pod):
+                yield Prediction(refusal)
+            else:
+                self._world.apply(Event(Happening.CREATED, pod))
+                yield self._predict(pod)
+                self._follow(step, pod)
+
+    def _quota_objection(self, pod):
+        neighbours = (other for other in self._world.pods() if other.namespace == pod.namespace)
+        quotas = self._world.state.catalog.quotas.get(pod.namespace, ())
+        return QuotaLedger(quotas, neighbours).objection(pod)
+
+    def _predict(self, pod):
+        state, scheduler = self._world.state, self._scheduler
+        attempt = scheduler.attempt(pod, state, start=self._start)
+        attempt = scheduler.diagnose(pod, state, attempt, lambda each: each.recorded_allowance or 0)
+        self._start = attempt.next_start
+        names = [state.nodes[position].name for position in attempt.found]
+        return Prediction(
+            # A pod that is tried has some filter's verdict, be it on no node.
+            gated=not (attempt.failures or names) and len(state.nodes) > 0,
+            # Where scoring ends in an error, the scheduler does not tell which nodes it had found.
+            feasible=sorted(names) if attempt.node else [],
+            scores={
+                name: {plugin: int(each[index]) for plugin, each in attempt.scores.items()}
+                for index, name in enumerate(names if attempt.scores else [])
+            },
+            message=attempt.message,
+            tied=sorted(state.nodes[position].name for position in attempt.tied),
+            preemptions=sorted(
+                (each.node, sorted(victim.key for victim in each.victims))
+                for each in attempt.preemptions
+            ),
+        )
+
+    def _follow(self, step, pod):
+        world = self._world
+        if step.get("node"):
+            placed = replace(pod, node=step["node"], state=PodState.PLACED)
+            world.apply(Event(Happening.PLACED, placed))
+            return
+        world.apply(Event(Happening.DELETED, pod))
+        for victim in [each for each in world.pods() if each.key in step.get("victims", ())]:
+            world.apply(Event(Happening.EVICTED, victim))

@@ -21,13 +21,8 @@ class NodeAffinity(Plugin):
     def prefilter(self, pod: Pod, state: ClusterState) -> Iterator[Failure]:
         names = named_nodes(pod.shape.node_affinity)
         if names:
-            yield Failure(
-                self.name,
-                f"node(s) didn't satisfy plugin(s) [{self.name}]",
-                ~state.nodes.mask_of(names),
-                lambda _: f"the pod is only for {listed(sorted(names))}",
-                REQUIRED_NODE_AFFINITY,
-            )
+            detail = f"the pod is only for {listed(sorted(names))}"
+            yield self.narrowing(state, names, detail, REQUIRED_NODE_AFFINITY)
         elif names is not None:
             detail = "its matchFields ask for two node names at once"
             reason = "pod affinity terms conflict"
@@ -62,6 +57,19 @@ class NodeAffinity(Plugin):
             ("spec", "nodeSelector", requirement.key),
         )
 
+    def prescore(self, pod: Pod) -> None:
+        errors = [
+            f'[{term}].matchExpressions[{index}].values[0]: Invalid value: "{value}": '
+            "for 'Gt', 'Lt' operators, the value must be an integer"
+            for term, each in enumerate(pod.shape.node_preferences)
+            for index, requirement in enumerate(each.preference.match_expressions)
+            if not requirement.well_formed
+            for value in requirement.values[:1]
+        ]
+        if errors:
+            text = errors[0] if len(errors) == 1 else f"[{', '.join(errors)}]"
+            raise SchedulerError(f'running PreScore plugin "{self.name}": {text}')
+
     def score(self, pod: Pod, state: ClusterState, nodes: Positions) -> Numbers | None:
         added = self.profile.node_affinity.added_affinity.preferred
         preferences = pod.shape.node_preferences + added
@@ -74,12 +82,6 @@ class NodeAffinity(Plugin):
 def _preferred_weight(nodes: NodeTable, preferences: Sequence[NodePreference]) -> Numbers:
     total = np.zeros(len(nodes), dtype=np.int64)
     for each in preferences:
-        for requirement in each.preference.match_expressions:
-            if not requirement.well_formed:
-                raise SchedulerError(
-                    f'running PreScore plugin "NodeAffinity": {requirement}: '
-                    "for 'Gt', 'Lt' operators, the value must be an integer"
-                )
         total += each.weight * nodes.matching_term(each.preference)
     return total
 

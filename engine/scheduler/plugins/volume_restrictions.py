@@ -1,6 +1,6 @@
 """Disks and claims that cannot be shared."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import msgspec
 
@@ -23,6 +23,12 @@ def _by_disk(pod: Pod) -> Iterable[tuple[str, ...]]:
     return [disk.identity for disk in pod.disks]
 
 
+def _conflicts(users: Mapping[ClaimKey, Sequence[Pod]], lifted: Sequence[Pod]) -> int:
+    """Upstream counts one for each claim in use, and preemption takes off one for each user."""
+    freed = [key for pod in lifted for key in _by_claim(pod) if key in users]
+    return sum(bool(found) or key in freed for key, found in users.items()) - len(freed)
+
+
 class _Mounting(msgspec.Struct, frozen=True):
     disk: InlineDisk
 
@@ -33,21 +39,29 @@ class _Mounting(msgspec.Struct, frozen=True):
         return index.filed_under(_by_disk, self.disk.identity)
 
 
+def missing_claim(plugin: Plugin, pod: Pod, name: str, state: ClusterState) -> Failure:
+    reason = f'persistentvolumeclaim "{name}" not found'
+    return plugin.rejection(state, reason, f"{pod.namespace} has no claim {name}", VOLUMES)
+
+
 class VolumeRestrictions(Plugin):
     def prefilter(self, pod: Pod, state: ClusterState) -> Iterator[Failure]:
         for namespace, name in _by_claim(pod):
             if (namespace, name) not in state.storage.claims:
-                reason = f'persistentvolumeclaim "{name}" not found'
-                yield self.rejection(state, reason, f"{namespace} has no claim {name}", VOLUMES)
+                yield missing_claim(self, pod, name, state)
 
     def filter(self, pod: Pod, state: ClusterState) -> Iterator[Failure]:
         for disk in pod.disks:
             yield self._disk_in_use(disk, pod, state)
-        for key in _by_claim(pod):
-            claim = state.storage.claims.get(key)
-            exclusive = claim and "ReadWriteOncePod" in claim.access_modes
-            if exclusive and (users := state.census.pods(Having(_by_claim, key))):
-                yield self._claim_in_use(key[1], users, pod, state)
+        users = {
+            key: state.census.pods(Having(_by_claim, key))
+            for key in _by_claim(pod)
+            if (claim := state.storage.claims.get(key)) and "ReadWriteOncePod" in claim.access_modes
+        }
+        if users and _conflicts(users, state.lifted) > 0:
+            for (_, name), found in users.items():
+                if found:
+                    yield self._claim_in_use(name, found, pod, state)
 
     def _disk_in_use(self, disk: InlineDisk, pod: Pod, state: ClusterState) -> Failure:
         query = _Mounting(disk)

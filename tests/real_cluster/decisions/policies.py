@@ -4,7 +4,8 @@ from tests.real_cluster.decisions.dice import given, manifest
 from tests.real_cluster.decisions.nodes import GPU
 from tests.real_cluster.decisions.rules import random_selector, random_toleration
 
-PRIORITIES = {"idle": -10, "low": 10, "middle": 500, "patient": 700, "high": 1000, "top": 10**9}
+PRIORITIES = {"idle": -10, "low": 10, "middle": 500, "patient": 700, "high": 1000}
+PRIORITIES |= dict.fromkeys(("top", "nominee"), 10**9)
 
 
 def priority_classes(dice, preempting):
@@ -17,7 +18,7 @@ def priority_classes(dice, preempting):
             name,
             value=value if preempting else 0,
             globalDefault=name == default or None,
-            preemptionPolicy="Never" if name == "patient" else None,
+            preemptionPolicy="Never" if name in ("patient", "nominee") else None,
         )
         for name, value in PRIORITIES.items()
     ]

@@ -1,7 +1,7 @@
 """Running a scenario through kube-apiserver and a fresh kube-scheduler.
 
-A recorded case has `name`, `version`, `objects` and `steps`. Objects and pods are as submitted.
-Each step has its `pod`, and one of:
+A recorded case has `name`, `version`, `objects` and `steps`. Objects are as submitted or, with
+`dump`, as the server stored them. Each step has its `pod`, as submitted, and one of:
 
 - `refused`: the API server's message;
 - `gated`: the scheduler never tried it;
@@ -21,6 +21,7 @@ from tests.real_cluster.decisions.scheduler_log import SchedulerLog
 from tests.real_cluster.decisions.stage import Stage, plain_pod, wait_for
 from tests.support.controlplane import ApiError, ControlPlane
 
+DEFAULT = "default-scheduler"
 # One attempt for each pod: a retry would come long after the pod is removed.
 NO_RETRIES = {"podInitialBackoffSeconds": 600, "podMaxBackoffSeconds": 600}
 
@@ -44,16 +45,25 @@ class Recorder:
     def record(self, scenario):
         plane = self.plane
         objects = self.stage.set_up(scenario["objects"])
+        if scenario["dump"]:
+            objects = [self.stage.as_stored(obj) for obj in objects]
         configurations = [obj for obj in objects if obj["kind"] == "KubeSchedulerConfiguration"]
         plane.profile = NO_RETRIES | (configurations[0] if configurations else {})
         plane.start_scheduler()
         with plane.scheduler_log.open("rb") as file:
             self.log = SchedulerLog(file, plane.procs["kube-scheduler"])
+            # Each profile has its own cache of volumes, and scheduling does not wait for these.
+            volumes = sum(obj["kind"].startswith("PersistentVolume") for obj in objects)
+            self.log.wait_for_volumes(volumes * len(self._profiles()))
             steps = [step | self._submit(step["pod"]) for step in scenario["steps"]]
             steps = self._until_first_retry(steps)
         plane.stop("kube-scheduler")
         self.stage.clear()
         return scenario | {"version": plane.version, "objects": objects, "steps": steps}
+
+    def _profiles(self):
+        written = self.plane.profile.get("profiles", ())
+        return [profile["schedulerName"] for profile in written] or [DEFAULT]
 
     def _until_first_retry(self, steps):
         """A second attempt can evict pods or move the scan on, unrecorded; the case ends there."""
@@ -86,11 +96,8 @@ class Recorder:
 
     def _is_tried(self, pod):
         """Whether the scheduler takes the pod up before one that was submitted after it."""
-        if not pod["spec"].keys() & {"schedulingGates", "schedulerName"}:
-            return True
-        name = pod["metadata"]["name"]
-        profiles = [profile["schedulerName"] for profile in self.plane.profile.get("profiles", ())]
-        if "schedulingGates" not in pod["spec"] and pod["spec"]["schedulerName"] in profiles:
+        name, spec = pod["metadata"]["name"], pod["spec"]
+        if "schedulingGates" not in spec and spec.get("schedulerName", DEFAULT) in self._profiles():
             return True
         # Its missing claim stops this one before any node is looked at.
         volume = {"name": "data", "persistentVolumeClaim": {"claimName": "absent"}}
@@ -102,8 +109,8 @@ class Recorder:
 
     def _decision(self, pod):
         name = pod["metadata"]["name"]
-        end = self.log.wait(name, said.BOUND, said.AWAITING_VOLUMES, said.FAILED)
-        if end["msg"] == said.FAILED:
+        end = self.log.wait(name, said.BOUND, said.AWAITING_VOLUMES, said.FAILED, said.ERROR)
+        if end["msg"] in (said.FAILED, said.ERROR):
             return {"node": None, "feasible": [], "scores": {}, **self._failure(pod)}
         node = end["node"] if end["msg"] == said.BOUND else end["node"]["name"]
         scores = defaultdict(dict)

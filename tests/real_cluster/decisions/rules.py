@@ -63,8 +63,10 @@ def spread_constraints(dice, selection):
 
 
 class Rules:
-    def __init__(self, dice, node_names, namespaces):
+    def __init__(self, dice, node_names, namespaces, typos):
+        """`typos` is the share of Gt and Lt whose operand is no integer."""
         self.dice, self.node_names, self.namespaces = dice, node_names, namespaces
+        self.typos = typos
 
     def for_pod(self, labels, strictness):
         """The rule fields of a pod's spec. `strictness` scales how often a rule is a hard one."""
@@ -122,7 +124,8 @@ class Rules:
         key = dice.choice(list(LABEL_VALUES))
         operator = dice.pick("In", "In", "NotIn", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt")
         if operator in ("Gt", "Lt"):
-            return {"key": "generation", "operator": operator, "values": [dice.pick("3", "5", "8")]}
+            bound = "new" if dice.chance(self.typos) else dice.pick("3", "5", "8")
+            return {"key": "generation", "operator": operator, "values": [bound]}
         values = dice.some(LABEL_VALUES[key], most=3) if operator in ("In", "NotIn") else None
         return given(key=key, operator=operator, values=values)
 

@@ -16,12 +16,12 @@ from tests.real_cluster.decisions.rules import APPS, Rules, random_labels
 from tests.real_cluster.decisions.storage import Storage
 
 STEPS = 40
-TOPIC_SHARES = {"volumes": 0.35, "preemption": 0.4, "admission": 0.25, "profiles": 0.4}
+TOPIC_SHARES = {"volumes": 0.35, "preemption": 0.4, "admission": 0.25, "profiles": 0.4, "dump": 0.4}
 OWNER_VERSIONS = {"ReplicaSet": "apps/v1", "StatefulSet": "apps/v1", "ReplicationController": "v1"}
 
 
 def random_scenario(seed, number):
-    """A case that has not been run yet: `name`, `objects`, and `steps` that hold only a `pod`."""
+    """A case that has not been run yet: its `steps` hold only a `pod`."""
     return _Scenario(seed, number).build()
 
 
@@ -40,10 +40,12 @@ class _Scenario:
         self.node_names = [node["metadata"]["name"] for node in self.nodes]
         # The API server caches what it finds in a namespace, so no name is used by two cases.
         self.namespaces = ["default", f"shop-{self.name}", f"ops-{self.name}"]
-        self.rules = Rules(dice, self.node_names, self.namespaces)
+        self.rules = Rules(dice, self.node_names, self.namespaces, typos=0.03)
         self.strictness = dice.pick(0.3, 0.6, 1.2) / (2 if self.large else 1)
         self.storage = "volumes" in self.topics and Storage(dice, self.node_names, self.name)
-        self.profiles = random_profiles(dice, self.rules) if "profiles" in self.topics else None
+        # The scheduler does not start with a typo in its own configuration.
+        added_rules = Rules(dice, self.node_names, self.namespaces, typos=0)
+        self.profiles = random_profiles(dice, added_rules) if "profiles" in self.topics else None
         self.runtime_classes = [f"sandbox-{self.name}", f"vm-{self.name}"]
         self.owners = {}
         self.start_minutes = dice.sample(range(1000), 1000)
@@ -53,6 +55,7 @@ class _Scenario:
         least, most = (4, 7) if "preemption" in self.topics else (0, 3)
         count = min(50, dice.randint(least * len(self.nodes), most * len(self.nodes)))
         running = [self._running_pod(f"old-{number}") for number in range(count)]
+        nominees = [self._nominee()] if "preemption" in self.topics and dice.chance(0.3) else []
         steps = [{"pod": self._new_pod(f"new-{number}")} for number in range(STEPS)]
         objects = [
             *self._namespaces(),
@@ -62,9 +65,15 @@ class _Scenario:
             *(self.storage.objects if self.storage else ()),
             *self._services(),
             *filter(None, self.owners.values()),
-            *running,
+            *_with_free_ports(running),
+            *nominees,
         ]
-        return {"name": self.name, "objects": objects, "steps": steps}
+        return {
+            "name": self.name,
+            "dump": "dump" in self.topics,
+            "objects": objects,
+            "steps": steps,
+        }
 
     def _namespaces(self):
         for name, env in zip(self.namespaces[1:], ("prod", "test"), strict=True):
@@ -113,9 +122,16 @@ class _Scenario:
             pod["metadata"]["deletionTimestamp"] = "2099-01-01T00:00:00Z"
         elif dice.chance(0.05) and "quota" not in self.topics:
             pod["status"] = {"phase": dice.pick("Succeeded", "Failed")}
-        elif dice.chance(0.08) and "quota" not in self.topics:
+        elif dice.chance(0.12) and "dump" in self.topics and "quota" not in self.topics:
             pod["status"] = pod.get("status", {}) | resize_status(dice, pod["spec"])
         return pod
+
+    def _nominee(self):
+        """A pod that has made room for itself on a node. Its missing claim keeps it waiting."""
+        pod = self._pod("nominee", self.strictness, ["nominee"])
+        volume = {"name": "data", "persistentVolumeClaim": {"claimName": "absent"}}
+        pod["spec"] |= {"priorityClassName": "nominee", "volumes": [volume]}
+        return pod | {"status": {"nominatedNodeName": self.dice.choice(self.node_names)}}
 
     def _new_pod(self, name):
         dice = self.dice
@@ -181,6 +197,21 @@ class _Scenario:
             "uid": f"{kind}-{name}",
             "controller": dice.chance(0.95),
         }
+
+
+def _with_free_ports(pods):
+    """No kubelet runs two pods on one host port, and the scheduler's books assume as much."""
+    taken = set()
+    for pod in pods:
+        spec = pod["spec"]
+        ports = {
+            (spec["nodeName"], port["containerPort"])
+            for container in spec["containers"] + spec.get("initContainers", [])
+            for port in container.get("ports", ())
+        }
+        if not ports & taken:
+            taken |= ports
+            yield pod
 
 
 def _controller(dice, kind, name, namespace, labels):

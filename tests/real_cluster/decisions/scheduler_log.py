@@ -12,10 +12,12 @@ TOTAL_SCORE = "Calculated node's final score for pod"
 BOUND = "Successfully bound pod to node"
 AWAITING_VOLUMES = "BindPodVolumes"
 FAILED = "Unable to schedule pod; no fit; waiting"
+ERROR = "Error scheduling pod; retrying"
 EVICTED = "Preemptor Pod preempted victim Pod"
 ALREADY_LEAVING = "Victim Pod is already deleted"
 EVICTIONS_DONE = "Async Preemption finished completely"
 CACHED = "Add event for scheduled pod"
+VOLUME_CACHED = "Adding object to assume cache"
 MESSAGES = {
     ATTEMPT,
     PLUGIN_SCORE,
@@ -23,6 +25,7 @@ MESSAGES = {
     BOUND,
     AWAITING_VOLUMES,
     FAILED,
+    ERROR,
     EVICTED,
     ALREADY_LEAVING,
     EVICTIONS_DONE,
@@ -35,6 +38,7 @@ class SchedulerLog:
         self.file, self.process = file, process
         self.unfinished = b""
         self.by_pod = defaultdict(list)
+        self.volumes_cached = 0
 
     def entries(self, pod_name, *messages):
         self._read()
@@ -44,6 +48,13 @@ class SchedulerLog:
         """The pod's first entry with one of these messages."""
         return wait_for(lambda: self.entries(pod_name, *messages), f"{pod_name}: {messages}")[0]
 
+    def wait_for_volumes(self, count):
+        def cached():
+            self._read()
+            return self.volumes_cached >= count
+
+        wait_for(cached, "the scheduler's volume caches")
+
     def _read(self):
         if self.process.poll() is not None:
             self.file.seek(0)
@@ -52,6 +63,7 @@ class SchedulerLog:
         for line in lines:
             # Most lines are requests and replies, too long to be worth parsing.
             message = line.partition(b'"msg":"')[2].partition(b'"')[0].decode()
+            self.volumes_cached += message == VOLUME_CACHED
             if message in MESSAGES:
                 entry = json.loads(line)
                 self.by_pod[(entry.get("preemptor") or entry["pod"])["name"]].append(entry)

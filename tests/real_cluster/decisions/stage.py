@@ -62,6 +62,13 @@ class Stage:
                 self._await_quotas()
         return accepted
 
+    def as_stored(self, obj):
+        if obj["kind"] == "KubeSchedulerConfiguration":
+            return obj
+        stored = self.plane.get(obj)
+        stored["metadata"].pop("managedFields", None)
+        return stored
+
     def clear(self):
         for obj in self.held:
             self.plane.request("PATCH", address(obj), {"metadata": {"finalizers": None}})
@@ -73,7 +80,7 @@ class Stage:
     def create(self, obj):
         if obj["kind"] != "Namespace":
             self.collections.add(collection(obj))
-        return self.plane.create(obj)
+        return self.plane.request("POST", f"{collection(obj)}?fieldValidation=Strict", obj)
 
     def set_status(self, obj, status):
         self.plane.request("PATCH", f"{address(obj)}/status", {"status": status})

@@ -124,7 +124,10 @@ class Storage:
         dice = self.dice
         key, values = (HOST, self.node_names) if local else (ZONE, ZONES[:3])
         expression = {"key": key, "operator": "In", "values": dice.some(values)}
-        return {"required": {"nodeSelectorTerms": [{"matchExpressions": [expression]}]}}
+        by_name = {"key": "metadata.name", "operator": "In", "values": [self.node_names[0]]}
+        term = given(matchExpressions=[expression], matchFields=dice.maybe(0.04, [by_name]))
+        term = {"matchFields": [by_name]} if dice.chance(0.03) else term
+        return {"required": {"nodeSelectorTerms": [term]}}
 
     def _free_volume(self, **spec):
         dice = self.dice

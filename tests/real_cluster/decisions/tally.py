@@ -45,6 +45,7 @@ class Tally:
         kinds = Counter(obj["kind"] for obj in case["objects"])
         of_cluster = [f"cluster with a {kind}" for kind in CLUSTER_KINDS if kinds[kind]]
         of_cluster += ["cluster of over 100 nodes"] * (kinds["Node"] > 100)
+        of_cluster += ["cluster read back from the server"] * case["dump"]
         for step in case["steps"]:
             self.outcomes[outcome(step)] += 1
             self.features.update([*of_cluster, *_features(step["pod"])])

@@ -1,0 +1,42 @@
+"""Compare the engine with a real kube-scheduler on random clusters."""
+
+import signal
+import sys
+import tempfile
+from pathlib import Path
+
+import click
+
+from tests.real_cluster.decisions.recordings import recordings
+from tests.real_cluster.decisions.tally import Tally
+from tests.support.controlplane import VERSION
+from tests.support.replay import disagreements
+
+
+@click.command(help=__doc__, context_settings={"show_default": True})
+@click.option("--version", default=VERSION, help="The Kubernetes release.")
+@click.option("--decisions", default=10_000, help="Compare at least this many.")
+@click.option("--seed", default=1)
+@click.option(
+    "--recordings",
+    "folder",
+    type=click.Path(file_okay=False, path_type=Path),
+    default=Path(tempfile.gettempdir()) / "podgrid-decisions",
+    help="Where recordings are kept, so that comparing again needs no control plane.",
+)
+def main(version, decisions, seed, folder):
+    tally, found = Tally(), 0
+    for case in recordings(version, seed, decisions, folder):
+        tally.add(case)
+        for disagreement in disagreements(case):
+            found += 1
+            click.echo(disagreement)
+    click.echo(tally)
+    click.echo(f"\nKubernetes {version}: {tally.outcomes.total()} decisions, {found} disagreements")
+    sys.exit(1 if found else 0)
+
+
+if __name__ == "__main__":
+    # Unwinding stops the control plane.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(2))
+    main()
