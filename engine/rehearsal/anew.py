@@ -1,0 +1,61 @@
+"""One workload on its own, with everything else left in place."""
+
+from dataclasses import dataclass, replace
+
+from msgspec import structs
+
+from podgrid.engine.cluster.cluster import Cluster
+from podgrid.engine.cluster.world import Event, Happening, World
+from podgrid.engine.model.pod import Pod, PodState
+from podgrid.engine.placement.placement import Placement
+from podgrid.engine.placement.reconciler import Reconciler
+
+
+def world_without(placement: Placement, workload: str) -> World:
+    """Volumes that the input names stay, and still hold the replicas that come back to them."""
+    world = placement.world.fork()
+    storage, given = world.state.storage, placement.cluster.found.state.storage.volumes
+    for pod in placement.world.pods_of(workload).values():
+        bound = [(key, given.get(claim.volume_name)) for key, claim in storage.claims_of(pod)]
+        world.remove(pod, with_implied_claims=True)
+        for key, volume in bound:
+            # Deleting a claim frees its volume, but the input reserves this one.
+            if volume and volume.claim == key and not volume.provisioned:
+                storage.volumes[volume.name] = volume
+    return world
+
+
+def cluster_for(placement: Placement, workload: str, world: World) -> Cluster:
+    """A cluster that starts from `world`, which it takes over. Only one workload has work to do."""
+    for pod in list(world.pending.values()):
+        if pod.workload != workload:
+            world.remove(pod)
+    cluster = placement.cluster
+    return replace(
+        cluster,
+        found=world,
+        options=replace(cluster.options, from_scratch=False),
+        at_rest={each for id_, each in cluster.workloads.items() if id_ != workload},
+    )
+
+
+@dataclass(frozen=True)
+class Replicas:
+    pods: list[Pod]
+    # Whether each is created only once those before it have a node.
+    ordered: bool
+
+
+def fresh_replicas(placement: Placement, workload: str) -> Replicas:
+    """The pods that the controller would make, as far as admission and quotas let it."""
+    world, created, batches = world_without(placement, workload), [], 0
+
+    def pretend_running(event: Event) -> None:
+        if event.what is Happening.CREATED and event.pod:
+            created.append(event.pod)
+            world.apply(Event(event.what, structs.replace(event.pod, state=PodState.PLACED)))
+
+    reconciler = Reconciler(placement.cluster, world, pretend_running, placement.seed)
+    while reconciler.act(placement.workloads[workload]):
+        batches += 1
+    return Replicas(created, ordered=batches == len(created))

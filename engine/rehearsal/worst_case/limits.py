@@ -1,0 +1,262 @@
+"""What each hard rule proves about the replicas in a domain, without trying any layout."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from podgrid.engine.model.labels import short_key
+from podgrid.engine.model.storage import NO_PROVISIONER
+from podgrid.engine.rehearsal.worst_case.board import Board
+from podgrid.engine.scheduler.nodes import Mask, Numbers, Positions, Topology
+from podgrid.engine.scheduler.plugins.inter_pod_affinity import InterPodAffinity, selection_of
+from podgrid.engine.scheduler.plugins.node_ports import NodePorts
+from podgrid.engine.scheduler.plugins.pod_topology_spread import (
+    PodTopologySpread,
+    Tally,
+    required_tallies,
+)
+from podgrid.engine.scheduler.plugins.volume_binding import VolumeBinding
+from podgrid.engine.scheduler.plugins.volume_restrictions import VolumeRestrictions
+
+
+class Domains:
+    """The domains in which replicas are counted. Every node is in one."""
+
+    def __init__(self, codes: Positions, open_nodes: Mask) -> None:
+        self.codes = codes
+        self.open = open_nodes
+        self.size = int(codes.max()) + 1
+
+    def totals(self, counts: Numbers | Mask) -> Numbers:
+        return _sums(self.codes, counts, self.size)
+
+
+def _sums(codes: Positions, counts: Numbers | Mask, size: int) -> Numbers:
+    return np.bincount(codes, counts, size).astype(np.int64)
+
+
+class Limit:
+    """Both answers count further replicas, and neither is ever too low."""
+
+    name: str
+    # Whether it holds however the load on the nodes changes.
+    lasting = True
+
+    def on_nodes(self, board: Board, room: Numbers) -> Numbers:
+        """`room` for each node, lowered by this rule."""
+        return room
+
+    def in_domains(self, board: Board, room: Numbers, most: Numbers) -> Numbers:
+        """`most` for each domain, lowered by this rule."""
+        return most
+
+
+class PerNode(Limit):
+    def __init__(self, name: str, capacity: Numbers | int, *, lasting: bool) -> None:
+        self.name, self.lasting, self._capacity = name, lasting, capacity
+
+    def on_nodes(self, board: Board, room: Numbers) -> Numbers:
+        return np.minimum(room, np.maximum(self._capacity - board.own, 0))
+
+
+class _Reach(Limit):
+    """Replicas that each have nodes of their own, as where volumes hold them."""
+
+    def __init__(self, board: Board, domains: Domains) -> None:
+        held = any(pod.claims for pod in board.pods)
+        self.name = "the place of its volumes" if held else "each replica's own node rule"
+        self._reaches = np.array([domains.totals(sort.open) > 0 for sort in board.sorts])
+
+    def in_domains(self, board: Board, room: Numbers, most: Numbers) -> Numbers:
+        lowered: Numbers = np.minimum(most, np.array(board.left) @ self._reaches)
+        return lowered
+
+
+class _FreeVolumes(Limit):
+    """Each replica takes one of some volumes, and nothing makes more."""
+
+    name = "the number of free volumes"
+    lasting = False
+
+    def __init__(self, reaches: Sequence[Mask], domains: Domains) -> None:
+        self._domains = domains
+        self._on_node = sum(reaches, np.zeros(len(domains.codes), dtype=np.int64))
+        reached = (domains.totals(each) > 0 for each in reaches)
+        self._in_domain = sum(reached, np.zeros(domains.size, dtype=np.int64))
+
+    def on_nodes(self, board: Board, room: Numbers) -> Numbers:
+        return np.minimum(room, self._on_node - board.own)
+
+    def in_domains(self, board: Board, room: Numbers, most: Numbers) -> Numbers:
+        return np.minimum(most, self._in_domain - self._domains.totals(board.own))
+
+
+class _ByTopology(Limit):
+    """A rule whose key divides the nodes in its own way. A cell is where the two ways overlap."""
+
+    def __init__(self, topology: Topology, domains: Domains) -> None:
+        self.topology, self._domains = topology, domains
+
+    @cached_property
+    def _cells(self) -> tuple[Positions, Positions, Positions]:
+        """The cell of each open node; and the domain and the rule's own code of each cell."""
+        width = len(self.topology.values) + 1
+        pairs = (self._domains.codes * width + self.topology.codes)[self._domains.open]
+        cells, of_node = np.unique(pairs, return_inverse=True)
+        return of_node, cells // width, cells % width
+
+    def _by_cell(self, room: Numbers) -> Numbers:
+        of_node, domain, _ = self._cells
+        return _sums(of_node, room[self._domains.open], len(domain))
+
+    def _by_domain(self, by_cell: Numbers) -> Numbers:
+        return _sums(self._cells[1], by_cell, self._domains.size)
+
+
+class _Apart(_ByTopology):
+    def __init__(self, key: str, topology: Topology, domains: Domains) -> None:
+        super().__init__(topology, domains)
+        self.name = f"the required {short_key(key)} anti-affinity"
+
+    def _vacancies(self, board: Board) -> Numbers:
+        vacancies = 1 - self.topology.totals(board.own)
+        vacancies[-1] = len(board.pods)
+        return vacancies
+
+    def on_nodes(self, board: Board, room: Numbers) -> Numbers:
+        return np.minimum(room, self._vacancies(board)[self.topology.codes])
+
+    def in_domains(self, board: Board, room: Numbers, most: Numbers) -> Numbers:
+        fitting = np.minimum(self._by_cell(room), self._vacancies(board)[self._cells[2]])
+        return np.minimum(most, self._by_domain(fitting))
+
+
+class Even(_ByTopology):
+    """A domain may rise only maxSkew above the minimum, and raising that takes replicas."""
+
+    def __init__(self, tally: Tally, domains: Domains) -> None:
+        super().__init__(tally.topology, domains)
+        self.name = f"the required {short_key(tally.spread.topology_key)} spread"
+        self._tally = tally
+
+    def counts(self, board: Board) -> Numbers:
+        return self._tally.totals + self.topology.totals(board.own)
+
+    def _minimums(self, board: Board, room: Numbers, counts: Numbers) -> range:
+        """What the minimum can be when a further replica arrives."""
+        eligible = self._tally.domains
+        if len(eligible) < max(self._tally.spread.min_domains, 1):
+            return range(1)
+        rising = np.sort(counts[eligible])
+        by_room = (counts + self.topology.totals(room))[eligible].min()
+        spare = max(0, sum(board.left) - 1)
+        by_replicas = ((spare + rising.cumsum()) // np.arange(1, len(rising) + 1)).min()
+        return range(rising[0], min(by_room, by_replicas) + 1)
+
+    def _vacancies(self, minimum: int, counts: Numbers) -> Numbers:
+        return np.maximum(minimum + self._tally.spread.max_skew - counts, 0)
+
+    def on_nodes(self, board: Board, room: Numbers) -> Numbers:
+        counts = self.counts(board)
+        highest = self._minimums(board, room, counts)[-1]
+        return np.minimum(room, self._vacancies(highest, counts)[self.topology.codes])
+
+    def in_domains(self, board: Board, room: Numbers, most: Numbers) -> Numbers:
+        counts, cell_room, code = self.counts(board), self._by_cell(room), self._cells[2]
+        best = np.zeros_like(most)
+        for minimum in self._minimums(board, room, counts):
+            inside = np.minimum(cell_room, self._vacancies(minimum, counts)[code])
+            lacking = np.maximum(minimum - counts, 0)
+            elsewhere = lacking[self._tally.domains].sum() - self._by_domain(lacking[code])
+            reached = np.minimum(self._by_domain(inside), sum(board.left) - elsewhere)
+            np.maximum(best, reached, out=best)
+        return np.minimum(most, best)
+
+
+def limits_of(board: Board, domains: Domains) -> list[Limit]:
+    """The rules that bind every replica, those that were written for the purpose first."""
+    found = [*_between_replicas(board, domains), *_one_to_a_node(board)]
+    if len(board.sorts) > 1:
+        found.append(_Reach(board, domains))
+    return [*found, *_free_volumes(board, domains), *_resources(board)]
+
+
+def node_room(board: Board, limits: Sequence[Limit], domains: Domains) -> Numbers:
+    room = domains.open * sum(board.left)
+    # A spread's minimum depends on the room that the rules after it leave.
+    for limit in (*reversed(limits), *limits):
+        room = limit.on_nodes(board, room)
+    return room
+
+
+def upper_bounds(board: Board, limits: Sequence[Limit], domains: Domains) -> Numbers:
+    """The most replicas that each domain can end up with, from the board as it stands."""
+    room = node_room(board, limits, domains)
+    most = np.minimum(domains.totals(room), sum(board.left))
+    for limit in limits:
+        most = limit.in_domains(board, room, most)
+    return domains.totals(board.own) + most
+
+
+def _runs(board: Board, plugin: str) -> bool:
+    return plugin in board.framework.profile.filters
+
+
+def _between_replicas(board: Board, domains: Domains) -> Iterator[Limit]:
+    first, state = board.pods[0], board.state
+    for term in first.shape.terms if _runs(board, InterPodAffinity.name) else ():
+        common = all(term in sort.pods[0].shape.terms for sort in board.sorts)
+        apart = term.required and term.anti and common and board.picks_all(term.selector)
+        if apart and selection_of(term, state.catalog).matches(first):
+            yield _Apart(term.topology_key, state.nodes.topology(term.topology_key), domains)
+    if _runs(board, PodTopologySpread.name):
+        tallies = [
+            required_tallies(sort.pods[0], state, board.framework.profile) for sort in board.sorts
+        ]
+        for tally in tallies[0]:
+            selector = tally.spread.selector
+            counted = selector and selector.requirements and board.picks_all(selector)
+            common = all(any(_same(tally, other) for other in each) for each in tallies)
+            if counted and common and tally.eligible[domains.open].all():
+                yield Even(tally, domains)
+
+
+def _same(tally: Tally, other: Tally) -> bool:
+    return tally.spread == other.spread and np.array_equal(tally.eligible, other.eligible)
+
+
+def _one_to_a_node(board: Board) -> Iterator[Limit]:
+    first, others = board.pods[0], [sort.pods[0] for sort in board.sorts]
+    for port in first.shape.host_ports if _runs(board, NodePorts.name) else ():
+        if all(port in pod.shape.host_ports for pod in others):
+            yield PerNode(f"host port {port.port}", 1, lasting=True)
+    for disk in first.disks if _runs(board, VolumeRestrictions.name) else ():
+        if disk.clashes_with(disk) and all(disk in pod.disks for pod in others):
+            yield PerNode("a disk that only one pod on a node can mount", 1, lasting=True)
+
+
+def _free_volumes(board: Board, domains: Domains) -> Iterator[Limit]:
+    storage, volumes, claims = board.state.storage, {}, set()
+    for pod in board.pods:
+        for key, claim in storage.claims_of(pod):
+            storage_class = storage.class_of(claim) if storage.is_delayed(claim) else None
+            if storage_class and storage_class.provisioner == NO_PROVISIONER and key not in claims:
+                claims.add(key)
+                volumes |= {each.name: each for each in storage.volumes_for(key, claim)}
+                break
+        else:
+            return
+    if _runs(board, VolumeBinding.name):
+        nodes = board.state.nodes
+        yield _FreeVolumes([nodes.matching(v.node_affinity) for v in volumes.values()], domains)
+
+
+def _resources(board: Board) -> Iterator[Limit]:
+    checked = {failure.reason for failure in board.sorts[0].checks}
+    for resource in board.pods[0].shape.requests:
+        least = min(sort.pods[0].shape.requests.get(resource, 0) for sort in board.sorts)
+        if least > 0 and f"Insufficient {resource}" in checked:
+            yield PerNode(f"free {resource}", board.state.free(resource) // least, lasting=False)
+    if "Too many pods" in checked:
+        yield PerNode("the nodes' pod limit", board.state.free("pods"), lasting=False)
