@@ -68,6 +68,8 @@ class Simulation:
         self.refusals: list[Refusal] = []
         # Nodes on which no pod starts or stops.
         self.dead_nodes: frozenset[str] = frozenset()
+        # Node labels, as key and value, under which no new node can start.
+        self.dead_domains: frozenset[tuple[str, str]] = frozenset()
         # Off, a pod that could preempt stays Pending instead.
         self.preempts = True
         self.reconciler = Reconciler(cluster, self.world, self._request, seed)
