@@ -75,6 +75,7 @@ class PodReader:
             labels=written.metadata.labels,
             shape=self._shape(document, written),
             workload=workload,
+            annotations=written.metadata.annotations,
             state=PodState.RUNNING if spec.node_name else PodState.PENDING,
             node=spec.node_name or None,
             claims=tuple(claim_uses(name, spec.volumes)),
