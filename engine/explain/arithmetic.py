@@ -4,11 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from podgrid.engine.explain.distance import nearest_misses
 from podgrid.engine.explain.explanation import Explanation
 from podgrid.engine.model.labels import short_key
 from podgrid.engine.model.podspec import Container, PodSpec
 from podgrid.engine.model.quantity import format_amount, to_amounts
+from podgrid.engine.scheduler.plugins.node_resources_fit import NodeResourcesFit
 from podgrid.engine.scheduler.plugins.pod_topology_spread import (
+    PodTopologySpread,
     Tally,
     preferred_keys,
     required_tallies,
@@ -28,10 +31,13 @@ def spread_lines(explanation: Explanation) -> Iterator[Line]:
         return
     soft = spreads_of(pod, state, framework.profile, required=False)
     keys = preferred_keys(pod, soft, framework.profile)
-    for each in required_tallies(pod, state, framework.profile):
-        yield from _tally_lines(each, explanation)
+    if PodTopologySpread.name in framework.profile.filters:
+        for each in required_tallies(pod, state, framework.profile):
+            yield from _tally_lines(each, explanation)
     for spread in soft:
-        yield from _tally_lines(tally(spread, keys, pod, state), explanation)
+        # Nobody wrote a default constraint, so it is of interest only where it had a say.
+        if spread.path or PodTopologySpread.name in explanation.attempt.scores:
+            yield from _tally_lines(tally(spread, keys, pod, state), explanation)
 
 
 def _tally_lines(tally: Tally, explanation: Explanation) -> Iterator[Line]:
@@ -68,7 +74,8 @@ def _what_counts(tally: Tally, explanation: Explanation) -> str:
         if names := [node.name for node in nodes.where(remaining & excluded)]:
             excuses.append(f"not {listed(names)} ({why})")
         remaining = remaining & ~excluded
-    closed = ~nodes.tolerated_by(shape.spec.tolerations) | nodes.unschedulable
+    suitable = nodes.wanted_by(shape) & nodes.tolerated_by(shape.spec.tolerations)
+    closed = ~suitable | nodes.unschedulable
     if names := [node.name for node in nodes.where(tally.eligible & closed)]:
         excuses.append(f"even {listed(names)}, where the pod cannot go")
     where = counted(int(tally.eligible.sum()), "node")
@@ -77,19 +84,31 @@ def _what_counts(tally: Tally, explanation: Explanation) -> str:
 
 
 def request_lines(explanation: Explanation) -> Iterator[Line]:
-    shape, state = explanation.pod.shape, explanation.state
+    shape = explanation.pod.shape
     requested = {name: amount for name, amount in shape.requests.items() if amount}
     if not requested:
         yield [span("requests", Tone.STRONG), span(" nothing")]
     for resource, amount in sorted(requested.items()):
-        line = [span(resource, Tone.STRONG), span(f" {format_amount(resource, amount)}")]
-        if len(state.nodes):
-            free = state.free(resource)
-            position = int(free.argmax()) if explanation.position is None else explanation.position
-            most = "at most " if explanation.position is None else ""
-            left = format_amount(resource, max(0, int(free[position])))
-            line.append(span(f" of {most}{left} free on {state.nodes[position].name}"))
-        yield [*line, span(f" = {_itemised(resource, shape.spec)}", Tone.MUTED)]
+        yield [
+            span(resource, Tone.STRONG),
+            span(f" {format_amount(resource, amount)}"),
+            span(f" = {_itemised(resource, shape.spec)}", Tone.MUTED),
+            span(_what_is_free(resource, explanation)),
+        ]
+
+
+def _what_is_free(resource: str, explanation: Explanation) -> str:
+    """On the pod's node; without one, on the roomiest that its other rules leave it."""
+    nodes, free = explanation.state.nodes, explanation.state.free(resource)
+    if not nodes:
+        return ""
+    position, most = explanation.position, ""
+    if position is None:
+        choices = nearest_misses(explanation.attempt, nodes.all, NodeResourcesFit.name)
+        position = int(choices[free[choices].argmax()])
+        most = "at most " if len(choices) > 1 else ""
+    left = format_amount(resource, max(0, int(free[position])))
+    return f"; {most}{left} free on {nodes[position].name}"
 
 
 def _itemised(resource: str, spec: PodSpec) -> str:

@@ -10,6 +10,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from podgrid.engine.cluster.world import Happening, World
+from podgrid.engine.explain.distance import distances
 from podgrid.engine.explain.remedy import Remedy, smallest_remedy
 from podgrid.engine.model.paths import FieldPath
 from podgrid.engine.model.pod import Pod, PodState
@@ -60,6 +61,10 @@ class Explanation:
         found = (Reason(f.plugin, f.reason, f.detail(position), f.path) for f in failures)
         return list(dict.fromkeys(found))
 
+    def details(self, position: int) -> tuple[str, ...]:
+        """The reasons in podgrid's words. Two rules that come to the same are told once."""
+        return tuple(dict.fromkeys(reason.detail for reason in self.reasons(position)))
+
     def scores(self, position: int) -> dict[str, int]:
         index = self._score_index.get(position)
         if index is None:
@@ -68,17 +73,17 @@ class Explanation:
 
     @cached_property
     def totals(self) -> Mapping[int, int]:
-        """By position, for the nodes that were scored, best first and the pod's own before equals."""
+        """By position, for the scored nodes: best first, and the pod's own before its equals."""
         if not self.attempt.scores:
             return {}
-        sums = sum(self.attempt.scores.values(), np.int64(0))
+        sums = np.sum(list(self.attempt.scores.values()), axis=0)
         ranked = sorted(
             zip(self.attempt.found.tolist(), sums.tolist(), strict=True),
             key=lambda entry: (-entry[1], entry[0] != self.position, entry[0]),
         )
         return dict(ranked)
 
-    @property
+    @cached_property
     def position(self) -> int | None:
         return self.state.nodes.position.get(self.pod.node or "")
 
@@ -92,7 +97,8 @@ class Explanation:
         groups = defaultdict(list)
         for position in np.flatnonzero(~self.attempt.feasible).tolist():
             groups[failing[position].tobytes()].append(position)
-        return sorted(groups.values(), key=lambda group: (failing[group[0]].sum(), group[0]))
+        distance = distances(self.attempt)
+        return sorted(groups.values(), key=lambda group: (distance[group[0]], group[0]))
 
     @property
     def broken_rules(self) -> list[Reason]:

@@ -7,20 +7,25 @@ from typing import Any, NamedTuple
 import numpy as np
 from msgspec import structs
 
+from podgrid.engine.explain.distance import nearest_misses
 from podgrid.engine.model.labels import HOSTNAME, UNSCHEDULABLE_TAINT, short_key
 from podgrid.engine.model.node import Node
-from podgrid.engine.model.pod import Pod
+from podgrid.engine.model.pod import Pod, PodState
 from podgrid.engine.model.podspec import Toleration
 from podgrid.engine.model.quantity import format_amount
 from podgrid.engine.model.selectors import Selector
+from podgrid.engine.model.shape import AffinityTerm
+from podgrid.engine.scheduler.census import Having
 from podgrid.engine.scheduler.cycle import Attempt, Scheduler
 from podgrid.engine.scheduler.nodes import NodeTable
 from podgrid.engine.scheduler.plugin import Failure, pod_names
+from podgrid.engine.scheduler.pod_index import by_term
 from podgrid.engine.scheduler.state import ClusterState
 from podgrid.engine.text import listed
 
 _MOST_SKEW_STEPS = 5
 _MOST_NEW_NODES_TRIED = 6
+_MOST_EVICTIONS_WEIGHED = 50
 
 
 class Remedy(NamedTuple):
@@ -46,14 +51,23 @@ class _Case:
         ]
 
     def nearest_misses(self, failure: Failure) -> list[int]:
-        """The nodes that fail this, those that fail the fewest other plugins first."""
-        others = sum(
-            (each.nodes for each in self.attempt.failures if each.plugin != failure.plugin),
-            np.zeros(len(failure.nodes), dtype=np.int64),
-        )
-        positions = np.flatnonzero(failure.nodes)
-        nearest: list[int] = positions[others[positions] == others[positions].min()].tolist()
+        nearest: list[int] = nearest_misses(self.attempt, failure.nodes, failure.plugin).tolist()
         return nearest
+
+    def is_sibling(self, other: Pod) -> bool:
+        return (other.workload, other.revision) == (self.pod.workload, self.pod.revision)
+
+    def without_term(self, term: AffinityTerm, change: str) -> "_Trial":
+        """Replicas that are not running yet lose the term too, and stop repelling the pod."""
+        terms = tuple(each for each in self.pod.shape.terms if each is not term)
+        change, pod, state = self.reshaped(change, terms=terms)
+        if term.anti:
+            state = state.fork()
+            for other in self.state.census.pods(Having(by_term, term)):
+                if self.is_sibling(other) and other.state is PodState.PLACED:
+                    state.remove(other)
+                    state.add(structs.replace(other, shape=pod.shape))
+        return change, pod, state
 
 
 _Trial = tuple[str, Pod, ClusterState]
@@ -125,9 +139,8 @@ def _requests(case: _Case) -> Iterator[_Trial]:
     requests = case.pod.shape.requests
     for resource, amount in requests.items():
         free = case.state.free(resource)
-        others = [
-            each.nodes for each in case.attempt.failures if not each.reason.endswith(resource)
-        ]
+        shortage = f"Insufficient {resource}"
+        others = [each.nodes for each in case.attempt.failures if each.reason != shortage]
         otherwise_fine = ~np.any([case.state.nodes.none, *others], axis=0)
         if otherwise_fine.any() and 0 < (most := int(free[otherwise_fine].max())) < amount:
             # Whole mebibytes, so that the figure as printed still fits.
@@ -153,10 +166,8 @@ def _softened_rules(case: _Case) -> Iterator[_Trial]:
     for term in shape.terms:
         if term.required:
             kind = "anti-affinity" if term.anti else "affinity"
-            yield case.reshaped(
-                f"make the {short_key(term.topology_key)} pod {kind} preferred",
-                terms=tuple(each for each in shape.terms if each is not term),
-            )
+            change = f"make the {short_key(term.topology_key)} pod {kind} preferred"
+            yield case.without_term(term, change)
     for requirement in shape.node_selector.requirements:
         rest = tuple(each for each in shape.node_selector.requirements if each is not requirement)
         yield case.reshaped(f"drop {requirement} from nodeSelector", node_selector=Selector(rest))
@@ -172,10 +183,10 @@ def _softened_rules(case: _Case) -> Iterator[_Trial]:
 def _evictions(case: _Case) -> Iterator[_Trial]:
     for failure in case.attempt.failures:
         if failure.resolvable and failure.nodes.any():
-            position = min(
-                case.nearest_misses(failure)[:50], key=lambda at: len(failure.culprits(at))
-            )
-            if culprits := failure.culprits(position):
+            choices = map(failure.culprits, case.nearest_misses(failure)[:_MOST_EVICTIONS_WEIGHED])
+            # To put one replica in another's place would gain nothing.
+            useful = (each for each in choices if each and not any(map(case.is_sibling, each)))
+            if culprits := min(useful, key=len, default=None):
                 state = case.state.fork()
                 for culprit in culprits:
                     state.remove(culprit)
@@ -187,6 +198,8 @@ def _new_nodes(case: _Case) -> Iterator[_Trial]:
     if not case.attempt.failures or case.attempt.failures[0].ends_attempt:
         return
     suitable = state.nodes.wanted_by(shape) & state.nodes.tolerated_by(shape.spec.tolerations)
+    for resource, amount in shape.requests.items():
+        suitable &= state.nodes.allocatable(resource) >= amount
     models: dict[str, Node] = {}
     for node in sorted(state.nodes.where(suitable), key=lambda n: -n.allocatable.get("cpu", 0)):
         models.setdefault(node.zone, node)
@@ -198,4 +211,5 @@ def _new_nodes(case: _Case) -> Iterator[_Trial]:
         )
         pods = (pod for each in state.pods_on for pod in each)
         grown = ClusterState(state.catalog, table, state.storage, pods)
+        grown.nominated = state.nominated
         yield f"add a node like {model.name}{f' in {zone}' if zone else ''}", case.pod, grown

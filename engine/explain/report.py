@@ -31,7 +31,7 @@ def report(explanation: Explanation, width: int = 80) -> list[Line]:
 
 
 def _scheduler_message(explanation: Explanation) -> Iterator[Line]:
-    tried = explanation.attempt.failures and explanation.pod.state is not PodState.WAITING
+    tried = _fits_nowhere(explanation) and explanation.pod.state is not PodState.WAITING
     if tried and explanation.message:
         yield [Span("FailedScheduling ", Tone.STRONG), span(explanation.message, Tone.MUTED)]
 
@@ -53,17 +53,17 @@ def _verdict(explanation: Explanation) -> Iterator[Line]:
     elif pod.state is PodState.WAITING:
         yield [name, Span(" is waiting", Tone.WARNING), span(f": {pod.message}")]
     else:
-        tried = bool(explanation.attempt.failures)
-        why = (
-            f"none of {counted(len(explanation.state.nodes), 'node')} fits"
-            if tried
-            else pod.message
-        )
+        why = "no node fits" if _fits_nowhere(explanation) else pod.message
         yield [name, Span(" is Pending", Tone.BAD), span(f": {why}" if why else "")]
         if remedy := explanation.remedy:
             yield [span(f"→ {remedy.change}", Tone.ACCENT), span(f", and it fits on {remedy.node}")]
-        elif tried and not explanation.attempt.node:
+        elif _fits_nowhere(explanation):
             yield [Span("No single change to its rules, requests or nodes admits it", Tone.MUTED)]
+
+
+def _fits_nowhere(explanation: Explanation) -> bool:
+    """As opposed to a pod that was never tried, or on which the scheduler failed."""
+    return bool(explanation.attempt.failures) and not explanation.attempt.feasible.any()
 
 
 def _margin(explanation: Explanation) -> str:
@@ -100,7 +100,7 @@ def _today(explanation: Explanation) -> Iterator[Line]:
     elif attempt.node:
         barred = "" if attempt.feasible[position] else " could not go there, and"
         yield [span(f"Placed today, it{barred} would go to {attempt.node}", Tone.MUTED)]
-    elif attempt.failures:
+    elif _fits_nowhere(explanation):
         yield [Span("Placed today, it would fit nowhere", Tone.WARNING)]
 
 
@@ -132,8 +132,7 @@ def _variants(
     """Nodes, their details, and whether those are only the first node's."""
     alike = defaultdict(list)
     for position in group[:_MOST_NODES_TOLD_APART]:
-        details = dict.fromkeys(reason.detail for reason in explanation.reasons(position))
-        alike[tuple(details)].append(position)
+        alike[explanation.details(position)].append(position)
     if len(group) > _MOST_NODES_TOLD_APART or (len(alike) > _MOST_VARIANTS and len(group) > 8):
         return [(group, next(iter(alike)), len(alike) > 1)]
     return [(positions, details, False) for details, positions in alike.items()]
@@ -141,7 +140,7 @@ def _variants(
 
 def _score_table(explanation: Explanation, width: int) -> Iterator[Line]:
     totals, nodes = explanation.totals, explanation.state.nodes
-    own = [explanation.position] if explanation.position in totals else []
+    own = [position for position in totals if position == explanation.position]
     ranked = list(dict.fromkeys([*own, *totals]))[:6]
     if not ranked:
         return

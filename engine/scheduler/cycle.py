@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from msgspec import structs
 
+from podgrid.engine.interruption import checkpoint
 from podgrid.engine.model.catalog import Catalog
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.podspec import DEFAULT_SCHEDULER
@@ -114,6 +115,7 @@ class Scheduler:
 
     def attempt(self, pod: Pod, state: ClusterState, luck: int = 0, start: int = 0) -> Attempt:
         """Choose a node. If there is none, `diagnose` says why."""
+        checkpoint()
         nodes, framework = state.nodes, self.framework(pod)
         if framework is None or pod.shape.spec.scheduling_gates or not nodes:
             return Attempt([], nodes.none, start, message=self._why_not_tried(pod))

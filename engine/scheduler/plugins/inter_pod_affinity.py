@@ -1,6 +1,7 @@
 """Pod affinity and anti-affinity: the incoming pod's terms, and those of the pods in place."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -53,17 +54,26 @@ def _domain(state: ClusterState, key: str, position: int) -> str:
     return "on this node" if key == HOSTNAME else f"in {state.nodes[position].labels[key]}"
 
 
+def _told_once(detail: Callable[[int], str], theirs: Failure, own: Failure, position: int) -> str:
+    """Where the pod avoids the very pods that repel it, its own rule says it all."""
+    mutual = own.nodes[position] and set(theirs.culprits(position)) <= set(own.culprits(position))
+    return own.detail(position) if mutual else detail(position)
+
+
 class InterPodAffinity(Plugin):
     def filter(self, pod: Pod, state: ClusterState) -> Iterator[Failure]:
         own = [term for term in pod.shape.terms if term.required]
         if wanted := [term for term in own if not term.anti]:
             yield from self._far_from(wanted, pod, state)
-        for term in own:
-            if term.anti:
-                yield self._too_near(term, pod, state, own=True)
+        avoided = {term: self._too_near(term, pod, state, own=True) for term in own if term.anti}
+        yield from avoided.values()
         for term in terms_aimed_at(pod, state):
             if term.anti and term.required:
-                yield self._too_near(term, pod, state, own=False)
+                failure = self._too_near(term, pod, state, own=False)
+                for mine, mirror in avoided.items():
+                    if mine.topology_key == term.topology_key:
+                        failure.detail = partial(_told_once, failure.detail, failure, mirror)
+                yield failure
 
     def _far_from(
         self, terms: Sequence[AffinityTerm], pod: Pod, state: ClusterState

@@ -21,8 +21,7 @@ class NodeAffinity(Plugin):
     def prefilter(self, pod: Pod, state: ClusterState) -> Iterator[Failure]:
         names = named_nodes(pod.shape.node_affinity)
         if names:
-            detail = f"the pod is only for {listed(sorted(names))}"
-            yield self.narrowing(state, names, detail, REQUIRED_NODE_AFFINITY)
+            yield self.narrowing(state, names, _only_for(names), REQUIRED_NODE_AFFINITY)
         elif names is not None:
             detail = "its matchFields ask for two node names at once"
             reason = "pod affinity terms conflict"
@@ -44,7 +43,7 @@ class NodeAffinity(Plugin):
                 self.name,
                 _MISMATCH,
                 ~nodes.matching(affinity),
-                lambda at: f"node affinity {describe_mismatch(affinity, nodes[at])}",
+                lambda at: _unwanted(affinity, nodes[at]),
                 REQUIRED_NODE_AFFINITY,
             )
 
@@ -97,6 +96,18 @@ def named_nodes(affinity: NodeSelector | None) -> set[str] | None:
             return None
         names |= set.intersection(*choices)
     return names
+
+
+def _only_for(names: set[str]) -> str:
+    return f"the pod is only for {listed(sorted(names))}"
+
+
+def _unwanted(affinity: NodeSelector, node: Node) -> str:
+    names = named_nodes(affinity)
+    by_label = any(term.match_expressions for term in affinity.node_selector_terms)
+    if names and node.name not in names and not by_label:
+        return _only_for(names)
+    return f"node affinity {describe_mismatch(affinity, node)}"
 
 
 def describe_mismatch(selector: NodeSelector, node: Node) -> str:

@@ -55,13 +55,13 @@ class NodeResourcesFit(Plugin):
             total = int(state.nodes.allocatable(resource)[position])
             if amount > total:
                 has = f"only {format_amount(resource, total)}" if total else "none"
-                return f"{needs}; the node has {has}"
+                return f"{needs}, but the node has {has}"
             left = format_amount(resource, max(0, int(free[position])))
             users = biggest_user(position)
             held = format_amount(resource, sum(each.shape.requests[resource] for each in users))
             return (
-                f"{needs}; {left} of {format_amount(resource, total)} is free, "
-                f"and {pod_names(users, pod)} holds {held}"
+                f"{needs}, but {left} of {format_amount(resource, total)} is free "
+                f"({pod_names(users, pod)} holds {held})"
             )
 
         def failure(nodes: Mask, resolvable: bool) -> Failure:

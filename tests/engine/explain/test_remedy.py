@@ -1,0 +1,89 @@
+import pytest
+
+from podgrid.engine.model.labels import HOSTNAME, ZONE
+from tests.support.explaining import TAINT, explained
+from tests.support.replicated import apart, deployment, required, spread
+from tests.support.scheduling import claim, container, expression, mounts, node, node_affinity, pod
+
+PORT = [container(ports=[{"containerPort": 80, "hostPort": 80}])]
+NOT_READY = {"key": "node.kubernetes.io/not-ready", "effect": "NoSchedule"}
+SSD = {"matchExpressions": [expression("disk", "In", "ssd")]}
+A = node("n1", "a")
+
+
+def spreading(replicas, **fields):
+    return deployment(replicas, topologySpreadConstraints=[spread(ZONE, **fields)])
+
+
+@pytest.mark.parametrize(
+    ("objects", "change"),
+    [
+        ([A, pod(schedulingGates=[{"name": "wait"}])], "remove the scheduling gate wait"),
+        ([node("n1", unschedulable=True), pod()], "uncordon n1"),
+        ([node("n1", taints=[TAINT]), pod()], "tolerate team=data:NoSchedule"),
+        (
+            [A, node("n2", "b", taints=[TAINT]), spreading(2)],
+            "set nodeTaintsPolicy: Honor on the zone spread",
+        ),
+        ([A, spreading(2, minDomains=3)], "lower minDomains to 1 in the zone spread"),
+        (
+            [A, node("n2", "b", resources={"pods": "0"}), spreading(2)],
+            "raise maxSkew to 2 in the zone spread",
+        ),
+        ([node("n1"), spreading(1)], "set whenUnsatisfiable: ScheduleAnyway on the zone spread"),
+        (
+            [A, pod("old", on="n1", cpu="2500m"), pod(cpu="2")],
+            "lower the pod's cpu request from 2 to 1500m",
+        ),
+        (
+            [node("n1", resources={"memory": "1G"}), pod(containers=[container(memory="1Gi")])],
+            "lower the pod's memory request from 1Gi to 953Mi",
+        ),
+        ([A, pod(nodeSelector={"disk": "ssd", ZONE: "a"})], "drop disk=ssd from nodeSelector"),
+        ([A, pod(affinity=node_affinity(SSD))], "make the node affinity preferred"),
+        (
+            [A, pod(affinity=required("podAffinity", ZONE, app="db"))],
+            "make the zone pod affinity preferred",
+        ),
+        (
+            [A, deployment(2, affinity=apart(HOSTNAME))],
+            "make the hostname pod anti-affinity preferred",
+        ),
+        (
+            [A, pod("old", on="n1", containers=PORT), pod(containers=PORT)],
+            "use a host port other than 80",
+        ),
+        ([A, pod("db", on="n1", affinity=apart(ZONE)), pod(app="web")], "move or remove db"),
+    ],
+)
+def test_the_change_that_admits_the_pod(objects, change):
+    assert explained(*objects).remedy == (change, "n1")
+
+
+def test_a_change_that_is_not_enough_alone_is_not_offered():
+    nodes = [node("n1", unschedulable=True, resources={"cpu": "1"}), node("n2", taints=[TAINT])]
+    assert explained(*nodes, pod(cpu="2")).remedy == ("tolerate team=data:NoSchedule", "n2")
+
+
+def test_a_request_is_lowered_to_what_an_open_node_has():
+    nodes = [node("n1", resources={"cpu": "1"}), node("n2", taints=[TAINT])]
+    assert explained(*nodes, pod(cpu="9")).remedy.change.endswith("from 9 to 1")
+
+
+def test_a_replica_is_not_told_to_take_anothers_place():
+    remedy = explained(A, deployment(3, cpu="2")).remedy
+    assert remedy == ("add a node like n1 in a", "the new node")
+
+
+@pytest.mark.parametrize(
+    "objects",
+    [
+        [node("n1", taints=[NOT_READY]), pod()],
+        [node("n1", taints=[TAINT]), pod(cpu="9")],
+        [A, claim("other"), pod(volumes=mounts("data"))],
+        [A, pod()],
+    ],
+    ids=["node in trouble", "two obstacles", "missing claim", "placed"],
+)
+def test_no_remedy(objects):
+    assert explained(*objects).remedy is None
