@@ -3,20 +3,19 @@
 import ssl
 import threading
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import TypeVar
 from urllib.parse import urlencode
 
 import msgspec
 import urllib3
-from kubernetes.client import Configuration
 from kubernetes.client.rest import RESTClientObject
-from kubernetes.config.kube_config import KubeConfigLoader
 from urllib3 import HTTPHeaderDict, exceptions
 
 from podgrid.engine.errors import InputError
-from podgrid.engine.sources.credentials import user_with_credentials
-from podgrid.engine.sources.kubeconfig import Context
+from podgrid.engine.sources.credentials import log_in
+from podgrid.engine.sources.kubeconfig import Context, kubeconfig_faults
 
 # For connecting and for the first reply, which a healthy server gives at once.
 CONTACT_SECONDS = 8.0
@@ -24,7 +23,8 @@ CONTACT_SECONDS = 8.0
 REPLY_SECONDS = 65.0
 # Before each further attempt, unless the server names a pause.
 RETRY_PAUSES = (0.25, 0.5, 1.0, 2.0, 4.0)
-SIDE_BY_SIDE = 6
+# Each watched kind holds one.
+_KEPT_CONNECTIONS = 64
 _LONGEST_PAUSE = 10
 _PASSING_STATUSES = (429, 500, 502, 503, 504)
 
@@ -32,9 +32,10 @@ Reply = TypeVar("Reply")
 
 
 class StatusError(InputError):
-    def __init__(self, status: int, message: str) -> None:
+    def __init__(self, status: int, message: str, retry_after: float = 0) -> None:
         super().__init__(message)
         self.status = status
+        self.retry_after = retry_after
 
 
 class _Status(msgspec.Struct):
@@ -46,12 +47,34 @@ class Connection:
         self._server = context.cluster["server"].rstrip("/")
         self._pool, self._headers = _configure(context)
         self._answered = False
-        self._closed = threading.Event()
+        self._streams: set[urllib3.HTTPResponse] = set()
+        self.closed = threading.Event()
 
     def close(self) -> None:
-        """Also ends the work of other threads, at their next request."""
-        self._closed.set()
+        """Also ends the work of other threads: a stream at once, the rest at its next request."""
+        self.closed.set()
+        for response in self._streams.copy():
+            # It may have ended by itself just now.
+            with suppress(OSError, ValueError, RuntimeError):
+                response.shutdown()
         self._pool.clear()
+
+    @contextmanager
+    def stream(self, path: str, query: Mapping[str, str]) -> Iterator[Iterator[bytes]]:
+        """The lines of a reply, as they arrive. It makes a single attempt."""
+        try:
+            with self._request(f"{path}?{urlencode(query)}", preload=False) as response:
+                self._answered = True
+                if response.status != 200:
+                    refusal = self._refusal(path, response)
+                    raise StatusError(response.status, refusal, _asked_pause(response))
+                self._streams.add(response)
+                try:
+                    yield iter(() if self.closed.is_set() else response)
+                finally:
+                    self._streams.discard(response)
+        except exceptions.HTTPError as error:
+            raise InputError(self._failure(error)) from None
 
     def get(self, path: str, reply: type[Reply], query: Mapping[str, str] | None = None) -> Reply:
         response = self._persist(f"{path}?{urlencode(query)}" if query else path)
@@ -77,26 +100,24 @@ class Connection:
                 self._answered = True
                 if pause is None or response.status not in _PASSING_STATUSES:
                     break
-                if (asked := response.headers.get("Retry-After", "")).isdecimal():
-                    pause = min(float(asked), _LONGEST_PAUSE)
-            self._closed.wait(pause)
+                pause = _asked_pause(response) or pause
+            self.closed.wait(pause)
         return response
 
-    def _request(self, path: str) -> urllib3.HTTPResponse:
-        if self._closed.is_set():
+    def _request(self, path: str, preload: bool = True) -> urllib3.HTTPResponse:
+        if self.closed.is_set():
             raise InputError("the connection is closed")
+        patience = REPLY_SECONDS if self._answered or not preload else CONTACT_SECONDS
         response: urllib3.HTTPResponse = self._pool.request(  # type: ignore[assignment]
             "GET",
             self._server + path,
             headers=self._headers,
-            timeout=urllib3.Timeout(connect=CONTACT_SECONDS, read=self._patience()),
+            timeout=urllib3.Timeout(connect=CONTACT_SECONDS, read=patience),
+            preload_content=preload,
             retries=False,
             redirect=False,
         )
         return response
-
-    def _patience(self) -> float:
-        return REPLY_SECONDS if self._answered else CONTACT_SECONDS
 
     def _failure(self, error: exceptions.HTTPError) -> str:
         cause = error.__cause__ or error.__context__
@@ -131,22 +152,17 @@ class Connection:
         return f"{self._server} answered {path} with {response.status}: {message}"
 
 
+def _asked_pause(response: urllib3.HTTPResponse) -> float:
+    asked = response.headers.get("Retry-After", "")
+    return min(float(asked), _LONGEST_PAUSE) if asked.isdecimal() else 0
+
+
 def _configure(context: Context) -> tuple[urllib3.PoolManager, HTTPHeaderDict]:
-    user = user_with_credentials(context)
-    kubeconfig = {
-        "contexts": [{"name": "this", "context": {"cluster": "this", "user": "this"}}],
-        "clusters": [{"name": "this", "cluster": context.cluster}],
-        "users": [{"name": "this", "user": user}],
-    }
-    configuration = Configuration()
-    configuration.connection_pool_maxsize = SIDE_BY_SIDE
-    try:
-        # With no persister, a refreshed token is never written back.
-        KubeConfigLoader(kubeconfig, active_context="this").load_and_set(configuration)
+    with kubeconfig_faults():
+        configuration = log_in(context)
+        configuration.connection_pool_maxsize = _KEPT_CONNECTIONS
         credentials = configuration.auth_settings().values()
         pool = RESTClientObject(configuration).pool_manager
-    except Exception as error:  # Its login providers raise whatever their own libraries do.
-        raise InputError(f"the kubeconfig cannot be used: {error}") from None
     if not configuration.verify_ssl:
         # The user asked for this, and the warning would be printed over the explorer.
         warnings.filterwarnings("ignore", category=exceptions.InsecureRequestWarning)
@@ -155,9 +171,10 @@ def _configure(context: Context) -> tuple[urllib3.PoolManager, HTTPHeaderDict]:
     )
     for credential in credentials:
         headers[credential["key"]] = _header(credential["value"])
-    if "as" in user:
+    # The client knows nothing of impersonation.
+    if "as" in (user := context.user.value if context.user else {}):
         headers["Impersonate-User"] = _header(user["as"])
-        for group in user.get("as-groups", ()):
+        for group in user.get("as-groups") or ():
             headers.add("Impersonate-Group", _header(group))
     return pool, headers
 

@@ -1,15 +1,15 @@
-"""Runs a kubeconfig's credential plugin.
-
-The kubernetes package would only log a failure and go on anonymously, would wait for ever, and
-would hand the plugin the terminal that the explorer is drawing on.
-"""
+"""Logs in, with the kubernetes client's loader."""
 
 import base64
 import json
-import os
 import subprocess
+from pathlib import Path
+from typing import Any
 
 import msgspec
+from kubernetes.client import Configuration
+from kubernetes.config.exec_provider import ExecProvider
+from kubernetes.config.kube_config import KubeConfigLoader
 
 from podgrid.engine.errors import InputError
 from podgrid.engine.model.paths import Json, value_at
@@ -17,27 +17,6 @@ from podgrid.engine.sources.kubeconfig import Context
 
 # Long enough to log in through a browser.
 PLUGIN_SECONDS = 90
-_CLUSTER_INFO = (
-    "server",
-    "tls-server-name",
-    "insecure-skip-tls-verify",
-    "certificate-authority-data",
-    "proxy-url",
-)
-
-
-class _Variable(msgspec.Struct):
-    name: str
-    value: str = ""
-
-
-class _Plugin(msgspec.Struct, rename="camel"):
-    command: str
-    api_version: str
-    args: list[str] = []
-    env: list[_Variable] = []
-    install_hint: str = ""
-    provide_cluster_info: bool = False
 
 
 class _Status(msgspec.Struct, rename="camel"):
@@ -50,39 +29,40 @@ class _Credential(msgspec.Struct):
     status: _Status
 
 
-def user_with_credentials(context: Context) -> Json:
-    """The context's user, with the plugin's token or certificate in place of the plugin."""
-    user = dict(context.user)
-    settings = user.pop("exec", None)
-    if settings is None or user.keys() & {"token", "tokenFile"}:
-        return user
-    try:
-        plugin = msgspec.convert(settings, _Plugin)
-    except msgspec.ValidationError as error:
-        raise InputError(f"the kubeconfig's exec section is invalid: {error}") from None
-    status = _run(plugin, context.cluster)
-    if status.token:
-        user["token"] = status.token
-    if status.client_certificate_data:
-        user["client-certificate-data"] = base64.b64encode(status.client_certificate_data.encode())
-        user["client-key-data"] = base64.b64encode(status.client_key_data.encode())
-    return user
+def log_in(context: Context) -> Any:
+    """The client's Configuration. A context serves once: its plugin's answer is kept in it."""
+    user = context.user
+    if user and "exec" in user and not ("token" in user or "tokenFile" in user):
+        user.value.update(_ask_plugin(context))
+        del user.value["exec"]
+    configuration = Configuration()
+    # With no persister, a refreshed token is never written back.
+    loader = KubeConfigLoader(context.kubeconfig, context.name, config_base_path=None)
+    loader.load_and_set(configuration)
+    return configuration
 
 
-def _run(plugin: _Plugin, cluster: Json) -> _Status:
-    name = f"the credential plugin {plugin.command}"
-    environment = {**os.environ, **{variable.name: variable.value for variable in plugin.env}}
-    environment["KUBERNETES_EXEC_INFO"] = json.dumps(_request(plugin, cluster))
+def _ask_plugin(context: Context) -> Json:
+    """The client prepares the command, but does not run it.
+
+    It would only log a failure and go on anonymously, would wait for ever, and would hand the
+    plugin the terminal that the explorer is drawing on.
+    """
+    settings = context.user["exec"]
+    plugin = ExecProvider(settings, Path(settings.path).absolute().parent, context.cluster)
+    name = f"the credential plugin {settings['command']}"
     try:
         done = subprocess.run(
-            [plugin.command, *plugin.args],
-            env=environment,
+            plugin.args,
+            env={**plugin.env, "KUBERNETES_EXEC_INFO": _request(plugin)},
+            cwd=plugin.cwd,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=PLUGIN_SECONDS,
         )
     except FileNotFoundError:
-        raise InputError(f"{name} is not installed. {plugin.install_hint}".strip()) from None
+        hint = settings.safe_get("installHint") or ""
+        raise InputError(f"{name} is not installed. {hint}".strip()) from None
     except OSError as error:
         raise InputError(f"{name} cannot be run: {error.strerror}") from None
     except subprocess.TimeoutExpired:
@@ -96,16 +76,22 @@ def _run(plugin: _Plugin, cluster: Json) -> _Status:
         status = msgspec.json.decode(done.stdout, type=_Credential).status
     except ValueError:
         status = _Status()
-    if not status.token and not (status.client_certificate_data and status.client_key_data):
+    fields: Json = {"token": status.token} if status.token else {}
+    if status.client_certificate_data and status.client_key_data:
+        fields["client-certificate-data"] = base64.b64encode(
+            status.client_certificate_data.encode()
+        )
+        fields["client-key-data"] = base64.b64encode(status.client_key_data.encode())
+    if not fields:
         raise InputError(f"{name} printed neither a token nor a certificate with its key")
-    return status
+    return fields
 
 
-def _request(plugin: _Plugin, cluster: Json) -> Json:
+def _request(plugin: Any) -> str:
     spec: Json = {"interactive": False}
-    if plugin.provide_cluster_info:
-        spec["cluster"] = {key: cluster[key] for key in _CLUSTER_INFO if key in cluster}
-        for extension in cluster.get("extensions", ()):
+    if plugin.cluster:
+        spec["cluster"] = dict(plugin.cluster.value)
+        for extension in spec["cluster"].pop("extensions", ()):
             if value_at(extension, ("name",)) == "client.authentication.k8s.io/exec":
                 spec["cluster"]["config"] = extension.get("extension")
-    return {"apiVersion": plugin.api_version, "kind": "ExecCredential", "spec": spec}
+    return json.dumps({"apiVersion": plugin.api_version, "kind": "ExecCredential", "spec": spec})

@@ -1,20 +1,17 @@
-"""The user's kubeconfig, merged as kubectl merges it. It is only ever read.
-
-The kubernetes package has a reader too, but it takes over a second to import, prefers the last
-file's current context to the first's, and quotes credentials in its errors.
-"""
+"""The user's kubeconfig, merged by the kubernetes client. It is only ever read."""
 
 import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from podgrid.engine.errors import InputError
-from podgrid.engine.model.paths import Json, value_at, with_value
-from podgrid.engine.sources.text_source import TextSource
-from podgrid.engine.sources.yaml_text import ParseError, parse_yaml
+import yaml
 
-_FILE_FIELDS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
+from podgrid.engine.errors import InputError
+from podgrid.engine.model.paths import value_at
 
 
 class NoClusterError(InputError):
@@ -25,80 +22,95 @@ class NoClusterError(InputError):
 class Context:
     name: str
     namespace: str | None
-    cluster: Json
-    user: Json = field(repr=False)
+    # The client's ConfigNodes, which know the file that their relative paths start at.
+    kubeconfig: Any = field(repr=False)
+    cluster: Any = field(repr=False)
+    user: Any = field(repr=False)
 
 
 def context_names(kubeconfig: str | Path | None = None) -> list[str]:
-    return sorted(_entries(_read_files(kubeconfig), "context"))
+    return _names(_merged(kubeconfig))
 
 
 def read_context(kubeconfig: str | Path | None, name: str | None) -> Context:
-    files = _read_files(kubeconfig)
-    contexts = _entries(files, "context")
-    current = (config.get("current-context") for config in files.values())
-    name = name or str(next(filter(None, current), ""))
-    choices = f"The contexts are: {', '.join(sorted(contexts)) or 'none'}."
-    if not name and not contexts:
+    config = _merged(kubeconfig)
+    names = _names(config)
+    name = name or (config and config.safe_get("current-context"))
+    choices = f"The contexts are: {', '.join(names) or 'none'}."
+    if not name and not names:
         raise NoClusterError(
             "no kubeconfig names a cluster. Give manifests with -f, or try --demo."
         )
     if not name:
         raise NoClusterError(f"the kubeconfig has no current context; use --context. {choices}")
-    if name not in contexts:
+    if str(name) not in names:
         raise InputError(f"the kubeconfig has no context {name!r}. {choices}")
-    context = contexts[name]
-    cluster = _entries(files, "cluster").get(str(context.get("cluster")), {})
-    if type(cluster.get("server")) is not str or not cluster["server"]:
-        raise InputError(f"context {name}: the kubeconfig gives no server for its cluster")
-    user = _entries(files, "user").get(str(context.get("user")), {})
-    return Context(name, str(context.get("namespace", "")) or None, cluster, user)
+    with kubeconfig_faults():
+        context = _entry(config, "context", name).value
+        cluster = _entry(config, "cluster", context.get("cluster"))
+        if not cluster or type(server := cluster.safe_get("server")) is not str or not server:
+            raise InputError(f"context {name}: the kubeconfig gives no server for its cluster")
+        user = _entry(config, "user", context.get("user"))
+    return Context(str(name), str(context.get("namespace") or "") or None, config, cluster, user)
 
 
-def _read_files(kubeconfig: str | Path | None) -> dict[Path, Json]:
+@contextmanager
+def kubeconfig_faults() -> Iterator[None]:
+    """The client checks little, and its login providers raise whatever their own libraries do."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        # It names an entry by quoting all of it, credentials included.
+        problem = re.sub(r"/\{.*", "", str(error), flags=re.DOTALL)
+        raise InputError(f"the kubeconfig cannot be used: {problem}") from None
+
+
+def _names(config: Any) -> list[str]:
+    with kubeconfig_faults():
+        return sorted(str(entry["name"]) for entry in config["contexts"].value) if config else []
+
+
+def _entry(config: Any, section: str, name: object) -> Any:
+    entry = config[f"{section}s"].get_with_name(name, safe=True)
+    return entry and entry[section]
+
+
+def _merged(kubeconfig: str | Path | None) -> Any:
     if kubeconfig:
         paths = [Path(kubeconfig).expanduser()]
     else:
         listed = (os.environ.get("KUBECONFIG") or "~/.kube/config").split(os.pathsep)
-        paths = [Path(name).expanduser() for name in listed if name]
-    files = {}
+        paths = [path for name in listed if name and (path := Path(name).expanduser()).exists()]
+    if not paths:
+        return None
+    # The client takes longer to import than most files take to load.
+    from kubernetes.config.config_exception import ConfigException
+    from kubernetes.config.kube_config import KubeConfigMerger
+
+    merger = KubeConfigMerger("")
     for path in paths:
         try:
-            files[path] = _parse(path)
-        except OSError as error:
-            if kubeconfig or not isinstance(error, FileNotFoundError):
-                raise InputError(f"{path}: {error.strerror}") from None
-    return files
+            merger.load_config(str(path))
+        except ConfigException:
+            continue  # An empty file, which kubectl passes over.
+        except (OSError, ValueError, TypeError, KeyError, AttributeError, yaml.YAMLError) as error:
+            raise InputError(_unreadable(path, error)) from None
+        if merger.config_files[str(path)].get("kind", "Config") != "Config":
+            raise InputError(_unreadable(path, None))
+    # The client prefers the last file's current context, and kubectl the first's.
+    current = (value_at(config, ("current-context",)) for config in merger.config_files.values())
+    if merger.config:
+        merger.config.value["current-context"] = next(filter(None, current), "")
+    return merger.config
 
 
-def _parse(path: Path) -> Json:
-    try:
-        values = parse_yaml(TextSource(str(path), path, path.read_bytes()).text)
-    except ParseError as error:
-        raise InputError(f"{path}:{error.line}: {error.problem}") from None
-    config: Any = next(filter(None, values), {})
-    if type(config) is not dict or config.get("kind", "Config") != "Config":
-        raise InputError(f"{path}: this is not a kubeconfig")
-    return config
-
-
-def _entries(files: dict[Path, Json], section: str) -> dict[str, Json]:
-    """The contexts, clusters or users by name. The first file that has a name decides."""
-    entries: dict[str, Json] = {}
-    for path, config in files.items():
-        listed = config.get(f"{section}s")
-        for entry in listed if type(listed) is list else ():
-            if type(settings := value_at(entry, (section,))) is dict:
-                entries.setdefault(str(entry.get("name")), _anchored(settings, path.parent))
-    return entries
-
-
-def _anchored(settings: Json, folder: Path) -> Json:
-    """Relative paths start at the file that holds them. A bare command is looked up on the PATH."""
-    settings = {key: value for key, value in settings.items() if value != ""}
-    for key in settings.keys() & _FILE_FIELDS:
-        settings[key] = str(folder.absolute() / str(settings[key]))
-    command = str(value_at(settings, ("exec", "command"), ""))
-    if os.sep in command:
-        settings = with_value(settings, ("exec", "command"), str(folder.absolute() / command))
-    return settings
+def _unreadable(path: Path, error: Exception | None) -> str:
+    if isinstance(error, OSError):
+        return f"{path}: {error.strerror}"
+    if isinstance(error, UnicodeError | yaml.reader.ReaderError):
+        return f"{path}: this is not UTF-8 text. Save the file as UTF-8."
+    if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
+        return f"{path}:{error.problem_mark.line + 1}: {error.problem}"
+    return f"{path}: this is not a kubeconfig"

@@ -6,46 +6,34 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 from urllib.parse import quote
 
 import msgspec
 
 from podgrid.engine.errors import InputError
 from podgrid.engine.model.document import Generated
-from podgrid.engine.model.inventory import Inventory
-from podgrid.engine.model.paths import Json, with_value
-from podgrid.engine.sources.connection import SIDE_BY_SIDE, Connection, StatusError
+from podgrid.engine.model.inventory import Feed, Inventory
+from podgrid.engine.model.paths import Json
+from podgrid.engine.sources.connection import Connection, StatusError
 from podgrid.engine.sources.discovery import Served, served_kinds, served_versions
-from podgrid.engine.sources.items import ItemDecoder
 from podgrid.engine.sources.kinds import BUILT_IN, CUSTOM
 from podgrid.engine.sources.kubeconfig import Context
+from podgrid.engine.sources.listing import list_objects
 from podgrid.engine.sources.manifests import documents_from
 
-PAGE_SIZE = 1000
-_LIST_ATTEMPTS = 3
-_BOOKKEEPING = (
-    ("metadata", "managedFields"),
-    ("metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration"),
-)
+SIDE_BY_SIDE = 6
 
 
 class _ServerVersion(msgspec.Struct, rename="camel"):
     git_version: str
 
 
-class _PageMetadata(msgspec.Struct):
-    token: str = msgspec.field(name="continue", default="")
-
-
-class _Page(msgspec.Struct):
-    metadata: _PageMetadata
-    items: list[msgspec.Raw] | None
-
-
 @dataclass(frozen=True)
 class _Listing:
     kind: str
     bodies: list[Json] = field(default_factory=list)
+    feed: Feed | None = None
     forbidden: bool = False
     one_namespace: bool = False
     failure: str = ""
@@ -82,6 +70,8 @@ def read_cluster(
         listed_kinds=frozenset(listing.kind for listing in complete),
         server_version=version,
         assumptions=tuple(_gaps(listings, namespace)),
+        context=context.name,
+        feeds=tuple(listing.feed for listing in listings if listing.feed),
     ).overlaid(documents_from(bodies, Generated(context.name), namespace))
 
 
@@ -140,10 +130,12 @@ class _Reader:
         if kind.namespaced:
             paths.append(f"{root}/namespaces/{quote(self._namespace, safe='')}/{kind.plural}")
         for path in paths:
+            feed = Feed(path, served.api_version, kind.name)
             try:
-                return _Listing(
-                    kind.name, self._list_at(path, served), one_namespace=path != paths[0]
+                bodies, feed = list_objects(
+                    self._connection, feed, partial(self._count, kind.plural)
                 )
+                return _Listing(kind.name, bodies, feed, one_namespace=path != paths[0])
             except StatusError as error:
                 if error.status == 403:
                     continue
@@ -154,47 +146,12 @@ class _Reader:
                 return _Listing(kind.name, failure=str(error))
         return _Listing(kind.name, forbidden=True)
 
-    def _list_at(self, path: str, served: Served) -> list[Json]:
-        for _ in range(_LIST_ATTEMPTS):
-            try:
-                return self._pages(path, served)
-            except StatusError as error:
-                # The version that the pages came from is gone, so they cannot be completed.
-                if error.status != 410:
-                    raise
-        raise StatusError(
-            410,
-            f"the list of {served.kind.plural} expired {_LIST_ATTEMPTS} times in mid-read (410)",
-        )
-
-    def _pages(self, path: str, served: Served) -> list[Json]:
-        decoder, query = ItemDecoder(), {"limit": str(PAGE_SIZE)}
-        bodies: list[Json] = []
-        while True:
-            page = self._connection.get(path, _Page, query)
-            try:
-                bodies += (_typed(decoder.decode(item), served) for item in page.items or ())
-            except (ValueError, TypeError, RecursionError):
-                raise StatusError(502, f"the reply to {path} holds an unreadable object") from None
-            self._count(served.kind.plural, len(bodies))
-            if not page.metadata.token:
-                return bodies
-            query["continue"] = page.metadata.token
-
     def _count(self, plural: str, count: int) -> None:
         with self._counting:
             self._counts[plural] = count
             pods, nodes = self._counts["pods"], self._counts["nodes"]
             others = sum(self._counts.values()) - pods - nodes
             self._progress(f"Listing: {nodes:,} nodes, {pods:,} pods, {others:,} other objects")
-
-
-def _typed(item: Json, served: Served) -> Json:
-    if "kind" not in item:
-        item = {"apiVersion": served.api_version, "kind": served.kind.name, **item}
-    for path in _BOOKKEEPING:
-        item = with_value(item, path, None)
-    return item
 
 
 def _gaps(listings: list[_Listing], namespace: str) -> Iterable[str]:

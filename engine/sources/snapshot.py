@@ -1,6 +1,6 @@
 """A cluster as a plain List that holds only what placement needs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import msgspec
@@ -61,20 +61,28 @@ def with_snapshot_facts(inventory: Inventory, annotations: Json) -> Inventory:
     )
 
 
+def needed_parts(
+    document: Document, mapped: Mapping[tuple[str, str], frozenset[str]]
+) -> Json | None:
+    """All of an object that can affect placement. None for a kind that cannot."""
+    kind = document.key[:2]
+    if kind in _PLAIN:
+        return strip_built_in(_named(document))
+    if kind in _CUSTOM or kind in mapped:
+        return strip_custom(_named(document), mapped.get(kind, frozenset()))
+    if document.key.kind == "KubeSchedulerConfiguration":
+        configuration: Json = pick(document.body, _SCHEDULER_CONFIGURATION)
+        return configuration
+    return document.body if document.key.group == "podgrid.io" else None
+
+
 def _stripped(inventory: Inventory) -> Iterator[Json]:
     mapped = mapped_fields(inventory.documents.values())
     for latest in inventory.documents.values():
         # An object that is given twice reads back as a baseline and its replacement.
         for document in filter(None, (latest.baseline, latest)):
-            kind = document.key[:2]
-            if kind in _PLAIN:
-                yield strip_built_in(_named(document))
-            elif kind in _CUSTOM or kind in mapped:
-                yield strip_custom(_named(document), mapped.get(kind, frozenset()))
-            elif document.key.kind == "KubeSchedulerConfiguration":
-                yield pick(document.body, _SCHEDULER_CONFIGURATION)
-            elif document.key.group == "podgrid.io":
-                yield document.body
+            if body := needed_parts(document, mapped):
+                yield body
 
 
 def _named(document: Document) -> Json:

@@ -6,7 +6,7 @@ import pytest
 from podgrid.engine.admission.template_digest import stripped_template, template_digest
 from podgrid.engine.errors import InputError
 from podgrid.engine.model.document import ObjectKey
-from podgrid.engine.sources import live
+from podgrid.engine.sources import listing
 from podgrid.engine.sources.kinds import BUILT_IN, CUSTOM
 from podgrid.engine.sources.loading import SourceSpec, load
 from podgrid.engine.sources.manifests import read_paths
@@ -111,7 +111,7 @@ def names(inventory, kind):
 
 
 def test_lists_every_page_of_every_served_kind(plane, monkeypatch):
-    monkeypatch.setattr(live, "PAGE_SIZE", 2)
+    monkeypatch.setattr(listing, "PAGE_SIZE", 2)
     heard = []
     inventory = load(spec_for(plane), heard.append)
     assert names(inventory, "Pod") == ["alone", *(f"web-{number}" for number in range(5))]

@@ -1,25 +1,21 @@
 """Each fault is made by a loopback proxy in front of a real API server, or by the kubeconfig."""
 
-import http.client
 import json
 import socket
-import ssl
 import subprocess
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 from podgrid.engine.errors import InputError
-from podgrid.engine.sources import connection, credentials, live
+from podgrid.engine.sources import connection, credentials, listing
 from podgrid.engine.sources.loading import SourceSpec, load
 from tests.support.controlplane import TOKEN, ControlPlane, needs_control_plane
+from tests.support.faulty_proxy import HANG_UP, faulty_proxy
 
 pytestmark = needs_control_plane
 
 NODES = [f"n{number}" for number in range(5)]
-HANG_UP = "hang up"
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +41,7 @@ def plane(client_pair):
 @pytest.fixture(autouse=True)
 def quick(monkeypatch):
     monkeypatch.setattr(connection, "RETRY_PAUSES", (0, 0, 0))
-    monkeypatch.setattr(live, "PAGE_SIZE", 2)
+    monkeypatch.setattr(listing, "PAGE_SIZE", 2)
 
 
 @pytest.fixture
@@ -73,46 +69,10 @@ def direct(plane):
     return f"https://127.0.0.1:{plane.port}"
 
 
-class Relay(BaseHTTPRequestHandler):
-    def do_GET(self):
-        proxy = self.server
-        fault = proxy.faults.pop(0) if proxy.faults and proxy.trigger in self.path else None
-        if fault == HANG_UP:
-            return
-        status, body, encoding = (
-            (fault, b'{"message": "as ordered"}', None) if fault else self.ask()
-        )
-        self.send_response(status)
-        self.send_header("Retry-After", "0")
-        if encoding:
-            proxy.encodings.add(encoding)
-            self.send_header("Content-Encoding", encoding)
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def ask(self):
-        context = ssl._create_unverified_context()
-        upstream = http.client.HTTPSConnection("127.0.0.1", self.server.upstream, context=context)
-        upstream.request("GET", self.path, headers=dict(self.headers))
-        with upstream.getresponse() as reply:
-            answer = reply.status, reply.read(), reply.getheader("Content-Encoding")
-        upstream.close()
-        return answer
-
-    def log_message(self, *_):
-        pass
-
-
 @pytest.fixture
 def proxy(plane):
-    """Answers the requests whose path holds `trigger` with `faults`, until those run out."""
-    with ThreadingHTTPServer(("127.0.0.1", 0), Relay) as proxy:
-        proxy.upstream, proxy.url = plane.port, f"http://127.0.0.1:{proxy.server_port}"
-        proxy.trigger, proxy.faults, proxy.encodings = "", [], set()
-        threading.Thread(target=proxy.serve_forever, args=(0.01,)).start()
+    with faulty_proxy(plane.port) as proxy:
         yield proxy
-        proxy.shutdown()
 
 
 def test_replies_are_compressed(proxy, nodes_from):
@@ -216,7 +176,7 @@ def test_a_client_certificate_from_files_or_from_a_plugin(direct, nodes_from, cl
         (plugin("", "no-such-plugin"), "no-such-plugin is not installed. Get it first."),
         (plugin("raise SystemExit('session ended')"), "failed: session ended"),
         (plugin("print('hello')"), "neither a token nor a certificate"),
-        ({"exec": {"args": []}}, "exec section is invalid"),
+        ({"exec": {"args": []}}, "exec: malformed request. missing key 'command'"),
     ],
 )
 def test_a_failing_plugin_is_named_and_nothing_is_sent(proxy, nodes_from, user, message):

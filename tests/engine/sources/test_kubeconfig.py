@@ -4,6 +4,7 @@ import os
 import pytest
 
 from podgrid.engine.errors import InputError
+from podgrid.engine.sources.credentials import log_in
 from podgrid.engine.sources.kubeconfig import NoClusterError, context_names, read_context
 
 
@@ -29,7 +30,8 @@ def test_the_first_file_decides_and_paths_start_at_their_own_file(tmp_path, monk
     assert read_context(None, None).name == "a"
     other = read_context(None, "b")
     assert (other.cluster["server"], other.namespace) == ("https://127.0.0.1:1", "ns")
-    assert other.user == {"tokenFile": str(tmp_path / "b" / "token")}
+    (tmp_path / "b" / "token").write_text("second")
+    assert list(log_in(other).api_key.values()) == ["Bearer second"]
 
 
 def test_no_kubeconfig_or_no_current_context_means_no_cluster(tmp_path, monkeypatch):
@@ -47,7 +49,10 @@ def test_no_kubeconfig_or_no_current_context_means_no_cluster(tmp_path, monkeypa
         (None, "config: No such file"),
         ("a: 1\nb: c: d\n", "config:2: mapping values"),
         ("kind: Pod\n", "not a kubeconfig"),
-        ("contexts: [{name: b, context: {}}, 3]", "no context 'a'. The contexts are: b"),
+        ("- a\n", "not a kubeconfig"),
+        ("a\0:\0", "Save the file as UTF-8"),
+        ("contexts: [{name: a, token: hush}]", r"Expected key context in \S*config$"),
+        ("contexts: [{name: b, context: {}}]", "no context 'a'. The contexts are: b"),
         ("contexts: [{name: a, context: {cluster: gone}}]", "gives no server"),
     ],
 )
