@@ -226,6 +226,8 @@ def _copy(model: Node, name: str) -> Node:
         taints=tuple(each for each in model.taints if not each.key.startswith(_CONDITION_TAINTS)),
         unschedulable=False,
         images={},
+        planned=False,
+        planned_for="",
     )
 
 

@@ -1,13 +1,13 @@
 """Nodes fall silent, and stay so until every toleration has run out. Later they may return."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from podgrid.engine.cluster.world import Event, Happening
-from podgrid.engine.model.labels import UNREACHABLE_TAINT, short_key
+from podgrid.engine.model.labels import UNREACHABLE_TAINT, ZONE, short_key
 from podgrid.engine.model.node import Node, Taint
 from podgrid.engine.model.pod import NOW, Pod, PodState
 from podgrid.engine.placement.simulation import Simulation
@@ -54,6 +54,7 @@ class FailDomain:
 
     def rehearse(self, simulation: Simulation) -> str:
         nodes = find_domain(simulation.world.state.nodes, self.key, self.value)
+        simulation.dead_domains |= {(self.key, self.value)}
         return _fail(simulation, nodes, f"{short_key(self.key)} {self.value}")
 
 
@@ -66,7 +67,9 @@ class FailZone:
         return f"Fail {self.zone}"
 
     def rehearse(self, simulation: Simulation) -> str:
-        return _fail(simulation, find_zone(simulation.world.state.nodes, self.zone), self.zone)
+        nodes = find_zone(simulation.world.state.nodes, self.zone)
+        simulation.dead_domains |= {(ZONE, self.zone)}
+        return _fail(simulation, nodes, self.zone)
 
 
 @dataclass(frozen=True)
@@ -84,7 +87,7 @@ class Recover:
         if not nodes:
             return "No node has failed."
         subject = listed(node.name for node in nodes)
-        simulation.dead_nodes = frozenset()
+        simulation.dead_nodes, simulation.dead_domains = frozenset(), frozenset()
         healthy = [without_taint(node, UNREACHABLE_TAINT) for node in nodes]
         update_nodes(simulation, healthy, f"Contact with {subject} is restored")
         for pod in residents(simulation, nodes):
@@ -113,21 +116,26 @@ def _revived(pod: Pod, simulation: Simulation) -> Pod:
     )
 
 
-def _fail(simulation: Simulation, nodes: Sequence[Node], subject: str) -> str:
-    first = len(simulation.events)
-    before = simulation.result()
+def fail_nodes(
+    simulation: Simulation, nodes: Sequence[Node], subject: str, only: Container[str] | None = None
+) -> list[Pod]:
+    """Returns the pods that are lost. With `only`, those of other workloads are left alone."""
+
+    def concerned(nodes: Sequence[Node]) -> list[Pod]:
+        return [pod for pod in residents(simulation, nodes) if only is None or pod.workload in only]
+
     simulation.dead_nodes |= {node.name for node in nodes}
     cleared = _nodes_to_clear(simulation)
     tainted = {node.name: with_taint(node, _NO_SCHEDULE) for node in nodes}
     for node in cleared:
         tainted[node.name] = with_taint(tainted.get(node.name, node), _NO_EXECUTE)
     update_nodes(simulation, tainted.values(), f"{subject} stops answering")
-    lost = [pod for pod in residents(simulation, nodes) if pod.state is not PodState.LOST]
+    lost = [pod for pod in concerned(nodes) if pod.state is not PodState.LOST]
     for pod in lost:
         silent = replace(pod, state=PodState.LOST, status=replace(pod.status, ready=False))
         simulation.record(Event(Happening.CHANGED, silent, "lost"))
     workloads = simulation.cluster.workloads
-    for listed_pod in residents(simulation, cleared):
+    for listed_pod in concerned(cleared):
         pod = current(simulation, listed_pod)
         if pod is None or pod.status.terminating or workloads[pod.workload].kind == "DaemonSet":
             continue
@@ -135,7 +143,12 @@ def _fail(simulation: Simulation, nodes: Sequence[Node], subject: str) -> str:
             simulation.remove(pod, Happening.EVICTED, "its node is unreachable")
             simulation.pause()
     simulation.settle()
+    return lost
 
+
+def _fail(simulation: Simulation, nodes: Sequence[Node], subject: str) -> str:
+    first, before = len(simulation.events), simulation.result()
+    lost = fail_nodes(simulation, nodes, subject)
     missed = {pod.workload for pod in lost}
     replaced = sum(
         event.what is Happening.PLACED and event.pod.workload in missed and event.pod.is_placed
@@ -146,7 +159,7 @@ def _fail(simulation: Simulation, nodes: Sequence[Node], subject: str) -> str:
         [
             f"Losing {subject} takes {counted(len(lost), 'pod')}, {replaced:,} replaced",
             stranded(before, simulation.result()),
-            *_never_replaced(simulation, lost, {node.name for node in cleared}),
+            *_never_replaced(simulation, lost),
         ]
     )
 
@@ -166,21 +179,24 @@ def _nodes_to_clear(simulation: Simulation) -> list[Node]:
     return [node for node in dead if node.zone not in spared]
 
 
-def _never_replaced(simulation: Simulation, lost: Sequence[Pod], cleared: set[str]) -> list[str]:
+def why_never_replaced(pod: Pod, simulation: Simulation) -> str | None:
+    """For a pod that was lost. None if it gets a successor, or belongs to its node anyway."""
+    workload = simulation.cluster.workloads[pod.workload]
+    if workload.kind == "DaemonSet" or pod.status.mirror:
+        return None
+    node = simulation.world.state.nodes.named(pod.node)
+    if node and _NO_EXECUTE not in node.taints:
+        return "with so many nodes down, Kubernetes deletes no pod"
+    if not workload.controller.recreates:
+        return "no controller"
+    if outlasts(pod, _NO_EXECUTE):
+        return "unreachable is tolerated for ever"
+    return f"a {workload.kind} waits until the old pod is gone" if keeps_names(workload) else None
+
+
+def _never_replaced(simulation: Simulation, lost: Sequence[Pod]) -> list[str]:
     reasons: dict[str, list[Pod]] = {}
     for pod in lost:
-        workload = simulation.cluster.workloads[pod.workload]
-        if workload.kind == "DaemonSet" or pod.status.mirror:
-            continue
-        if pod.node not in cleared:
-            reason = "with so many nodes down, Kubernetes deletes no pod"
-        elif not workload.controller.recreates:
-            reason = "no controller"
-        elif outlasts(pod, _NO_EXECUTE):
-            reason = "unreachable is tolerated for ever"
-        elif keeps_names(workload):
-            reason = f"a {workload.kind} waits until the old pod is gone"
-        else:
-            continue
-        reasons.setdefault(reason, []).append(pod)
+        if reason := why_never_replaced(pod, simulation):
+            reasons.setdefault(reason, []).append(pod)
     return [f"nothing replaces {names(pods)} ({reason})" for reason, pods in reasons.items()]
