@@ -1,12 +1,12 @@
 """The one view of every kind that makes pods, built in or custom."""
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 from podgrid.engine.model.document import Document, ObjectKey
 from podgrid.engine.model.labels import Labels
-from podgrid.engine.model.paths import FieldPath, Json, value_at
+from podgrid.engine.model.paths import FieldPath, Json, value_at, with_value
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.selectors import Selector
 from podgrid.engine.model.storage import ClaimUse
@@ -25,6 +25,17 @@ class Location(NamedTuple):
     @property
     def line(self) -> int | None:
         return self.document.line(self.path)
+
+    def below(self, *steps: str | int) -> "Location":
+        return Location(self.document, self.path + steps)
+
+
+class Displaced(NamedTuple):
+    """What the pods would get from their operator, had the user not written one field."""
+
+    by: Location
+    # By path in the pod template.
+    fields: Mapping[FieldPath, Any]
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,6 +112,9 @@ class Workload:
     # A path in the template → where the user writes it. What no entry covers cannot be edited.
     # An operator's own rules follow the user's in a list, so that indexes agree.
     locations: Mapping[FieldPath, Location] = field(default_factory=dict)
+    # Fields of its document that the schema demands as soon as an edit creates their parent.
+    scaffold: Mapping[FieldPath, Any] = field(default_factory=dict)
+    displaced: Displaced | None = None
     replicas_at: Location | None = None
     strategy_at: Location | None = None
     # Finds its running pods where their owner references lead nowhere.
@@ -143,3 +157,13 @@ class Workload:
             if root := self.locations.get(path[:length]):
                 return Location(root.document, root.path + path[length:])
         return None
+
+
+def scaffolded(body: Json, key: ObjectKey, workloads: Iterable[Workload]) -> Json:
+    """An edited object, with the fields that its new parts cannot go without."""
+    for workload in workloads:
+        if workload.scaffold and workload.document and workload.document.key == key:
+            for path, value in workload.scaffold.items():
+                if value_at(body, path[:-1]) and value_at(body, path) is None:
+                    body = with_value(body, path, value)
+    return body

@@ -70,6 +70,7 @@ class PodFactory:
             namespace=workload.namespace,
             name=member.name,
             labels=labels,
+            annotations=value_at(template, ("metadata", "annotations"), {}),
             shape=_pinned(shape, member.pinned_to) if member.pinned_to else shape,
             workload=workload.id,
             node=None if member.pinned_to else mould.spec.node_name or None,

@@ -2,19 +2,24 @@
 
 from typing import Any
 
-from podgrid.engine.admission.template_parts import needed_spec, needed_template
+from podgrid.engine.admission.template_parts import needed_metadata, needed_spec, needed_template
 from podgrid.engine.model.document import Document
-from podgrid.engine.model.labels import CONTROLLER_REVISION_HASH, Labels
+from podgrid.engine.model.labels import CONTROLLER_REVISION_HASH, HOSTNAME, Labels
 from podgrid.engine.model.paths import FieldPath, Json, value_at, with_value
 from podgrid.engine.model.podspec import PREFERRED, REQUIRED
 from podgrid.engine.model.selectors import Selector
 from podgrid.engine.model.storage import Claim
-from podgrid.engine.model.workload import Location, Workload
+from podgrid.engine.model.workload import Displaced, Location, Workload
 from podgrid.engine.workloads.controllers.roster import Roster
-from podgrid.engine.workloads.operators.layout import AFFINITY, LABELS, POD_FIELDS, Layout
+from podgrid.engine.workloads.operators.layout import (
+    AFFINITY,
+    CONTAINER_LISTS,
+    LABELS,
+    POD_FIELDS,
+    Layout,
+)
 from podgrid.engine.workloads.stateful_set import stateful_members
 
-_CONTAINER_LISTS = ("containers", "initContainers")
 _NODE_TERMS = (*AFFINITY, "nodeAffinity", REQUIRED, "nodeSelectorTerms")
 _SPEC_FIELDS = [path[1] for path in POD_FIELDS.values() if len(path) == 2 and path[0] == "spec"]
 
@@ -27,6 +32,7 @@ class Blueprint:
         self._document = document
         self.template: Json = {}
         self.locations: dict[FieldPath, Location] = {}
+        self.displaced: Displaced | None = None
         for path in sorted(layout.fields, key=len):
             self.take(path, Location(document, layout.fields[path]))
         if container and not self.get(("spec", "containers", 0, "name")):
@@ -45,8 +51,11 @@ class Blueprint:
         if self.get(path) is None:
             self.put(path, value)
 
-    def append(self, path: FieldPath, entry: Json) -> None:
-        self.put(path, [*self.entries(path), entry])
+    def append(self, path: FieldPath, entry: Json) -> FieldPath:
+        """Gives the path of the new entry."""
+        earlier = self.entries(path)
+        self.put(path, [*earlier, entry])
+        return (*path, len(earlier))
 
     def take(self, path: FieldPath, location: Location) -> None:
         """Copy a field that the user writes, and remember where."""
@@ -58,8 +67,26 @@ class Blueprint:
             self.locations[path] = location
             if path == POD_FIELDS["volumes"]:
                 value = needed_spec({"volumes": value}).get("volumes")
+            elif path == POD_FIELDS["annotations"]:
+                value = needed_metadata({"annotations": value}, {}).get("annotations")
         if value is not None:
             self.put(path, value)
+
+    def patch(self, path: FieldPath, location: Location) -> None:
+        """Lay the user's override over what is there. Mappings merge key by key."""
+        if isinstance(location.value, dict) and self.get(path):
+            for name in location.value:
+                self.patch((*path, name), location.below(name))
+        elif location.value:
+            self.take(path, location)
+
+    def patch_containers(self, among: str, location: Location) -> None:
+        """The user's containers join the operator's, or merge into those of the same name."""
+        for index, entry in enumerate(as_list(needed_spec({among: location.value})[among])):
+            path = self.container(entry.get("name", ""), among)
+            self.put(path, merged(self.get(path), entry))
+            if "resources" in entry or (*path, "resources") not in self.locations:
+                self.locations[*path, "resources"] = location.below(index, "resources")
 
     def label(self, labels: Labels, *, overridable: bool = False) -> None:
         written = as_mapping(self.get(LABELS))
@@ -78,19 +105,36 @@ class Blueprint:
             names.append(name)
         return ("spec", among, names.index(name))
 
-    def keep_apart(self, key: str, selector: Json, weight: int | None = 100) -> None:
+    def keep_apart(
+        self, key: str, selector: Json, weight: int | None = 100, key_at: Location | None = None
+    ) -> None:
         """Add pod anti-affinity, which without a weight is required."""
         term = {"labelSelector": selector, "topologyKey": key}
         if weight is None:
-            self.append((*AFFINITY, "podAntiAffinity", REQUIRED), term)
+            path = self.append((*AFFINITY, "podAntiAffinity", REQUIRED), term)
         else:
             weighted = {"weight": weight, "podAffinityTerm": term}
-            self.append((*AFFINITY, "podAntiAffinity", PREFERRED), weighted)
+            path = self.append((*AFFINITY, "podAntiAffinity", PREFERRED), weighted)
+            path += ("podAffinityTerm",)
+        if key_at:
+            self.locations[*path, "topologyKey"] = key_at
 
-    def require_of_nodes(self, expression: Json) -> None:
+    def keep_apart_by_default(self, selector: Json) -> None:
+        """Prefer a node for each pod, unless the user writes any affinity at all."""
+        if self.get(AFFINITY) is None:
+            self.keep_apart(HOSTNAME, selector)
+        else:
+            term = {"labelSelector": selector, "topologyKey": HOSTNAME}
+            default = [{"weight": 100, "podAffinityTerm": term}]
+            fields = {(*AFFINITY, "podAntiAffinity", PREFERRED): default}
+            self.displaced = Displaced(self.locations[AFFINITY], fields)
+
+    def require_of_nodes(self, expression: Json, key_at: Location | None = None) -> None:
         """Terms are alternatives, so it must go into each."""
         for index in range(len(self.entries(_NODE_TERMS)) or 1):
-            self.append((*_NODE_TERMS, index, "matchExpressions"), expression)
+            path = self.append((*_NODE_TERMS, index, "matchExpressions"), expression)
+            if key_at:
+                self.locations[*path, "key"] = key_at
 
     def workload(self, **fields: Any) -> Workload:
         key = self._document.key
@@ -101,6 +145,7 @@ class Blueprint:
             document=self._document,
             template=self.template,
             locations=self.locations,
+            displaced=self.displaced,
             **fields,
         )
 
@@ -112,13 +157,12 @@ class Blueprint:
         claims: dict[str, Claim],
         *,
         ordered: bool = False,
-        partition: int = 0,
         **fields: Any,
     ) -> Workload:
         """The workload of an operator that runs its pods as one StatefulSet."""
         members = stateful_members(name, range(replicas), claims)
         return self.workload(
-            controller=Roster(members=members, ordered=ordered, partition=partition),
+            controller=Roster(members=members, ordered=ordered),
             selector=Selector.of(selector),
             spreads_by_selector=True,
             parts=frozenset({("StatefulSet", name)}),
@@ -128,18 +172,16 @@ class Blueprint:
 
     def _locate_parts(self, path: FieldPath, location: Location) -> None:
         """Field by field, so that a container that the operator adds leads nowhere."""
-        document, spec_at = location.document, location.path + (() if path else ("spec",))
         if not path:
-            self.locations["metadata",] = Location(document, (*location.path, "metadata"))
-        spec = as_mapping(value_at(document.body, spec_at))
+            self.locations["metadata",] = location.below("metadata")
+            location = location.below("spec")
+        spec = as_mapping(location.value)
         for name in dict.fromkeys([*_SPEC_FIELDS, *spec]):
-            if name in _CONTAINER_LISTS:
+            if name in CONTAINER_LISTS:
                 for index in range(len(as_list(spec[name]))):
-                    self.locations["spec", name, index] = Location(
-                        document, (*spec_at, name, index)
-                    )
+                    self.locations["spec", name, index] = location.below(name, index)
             else:
-                self.locations["spec", name] = Location(document, (*spec_at, name))
+                self.locations["spec", name] = location.below(name)
 
 
 def _comparable(template: Json) -> Json:
@@ -162,6 +204,10 @@ def merged(base: Any, patch: Any) -> Any:
     if isinstance(base, dict) and isinstance(patch, dict):
         return {**base, **{key: merged(base.get(key), value) for key, value in patch.items()}}
     return base if patch is None else patch
+
+
+def exists(key: str) -> Json:
+    return {"key": key, "operator": "Exists"}
 
 
 def is_in(key: str, *values: str) -> Json:

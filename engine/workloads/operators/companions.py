@@ -1,5 +1,6 @@
 """What operators create beside their pods: claims, Services and disruption budgets."""
 
+import dataclasses
 from typing import Any
 
 from msgspec.structs import replace
@@ -29,7 +30,20 @@ def claim_of(
 
 def claim_template(document: Document, at: FieldPath) -> Claim:
     """An embedded PersistentVolumeClaim. Operators default its access mode."""
-    claim = read_claim(value_at(document.body, at, {}), at)
+    return _with_access_mode(read_claim(value_at(document.body, at, {}), at))
+
+
+def claim_spec(document: Document, at: FieldPath) -> Claim:
+    """The same, written as its `spec` alone."""
+    try:
+        claim = read_claim({"spec": value_at(document.body, at, {})})
+    except RefusedError as error:
+        moved = (dataclasses.replace(v, path=at + v.path[1:]) for v in error.violations)
+        raise RefusedError(*moved) from None
+    return _with_access_mode(claim)
+
+
+def _with_access_mode(claim: Claim) -> Claim:
     return claim if claim.access_modes else replace(claim, access_modes=Claim().access_modes)
 
 

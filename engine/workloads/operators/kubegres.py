@@ -1,18 +1,18 @@
 """Kubegres: one StatefulSet for each PostgreSQL instance, made one at a time."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from msgspec import structs
 
 from podgrid.engine.model.api import Api, decode
 from podgrid.engine.model.document import Document, ObjectKey
-from podgrid.engine.model.labels import CONTROLLER_REVISION_HASH, HOSTNAME
+from podgrid.engine.model.labels import CONTROLLER_REVISION_HASH
 from podgrid.engine.model.paths import Json, value_at, with_value
 from podgrid.engine.model.podspec import Named
 from podgrid.engine.model.selectors import Requirement, Selector
 from podgrid.engine.model.storage import Claim
-from podgrid.engine.model.workload import Location, Member
+from podgrid.engine.model.workload import Location, Member, Plan, Situation
 from podgrid.engine.text import listed
 from podgrid.engine.workloads.controllers.roster import Roster
 from podgrid.engine.workloads.deployment import REPLICAS
@@ -21,7 +21,6 @@ from podgrid.engine.workloads.operators.blueprint import Blueprint, applied, is_
 from podgrid.engine.workloads.operators.companions import claim_of, claim_template, service
 from podgrid.engine.workloads.operators.instances import instance_numbers
 from podgrid.engine.workloads.operators.layout import (
-    AFFINITY,
     LABELS,
     Layout,
     Operator,
@@ -56,19 +55,35 @@ class _Status(Api, frozen=True):
     last_created_instance_index: int = 0
 
 
+@dataclass(frozen=True, kw_only=True)
+class _Instances(Roster):
+    """Only a new instance waits for the others. An old one has a StatefulSet to remake its pod."""
+
+    existing: frozenset[int]
+
+    def plan(self, situation: Situation) -> Plan:
+        present = {pod.name for pod in situation.pods}
+        last = max((at for at, each in enumerate(self.members) if each.name in present), default=0)
+        missing = [
+            each
+            for at, each in enumerate(self.members)
+            if each.name not in present and (at < last or each.ordinal in self.existing)
+        ]
+        return Plan(create=missing) if missing else super().plan(situation)
+
+
 def _expand(document: Document, context: Context) -> Expansion:
     name = document.key.name
     spec = decode(document.body.get("spec", {}), _Spec, ("spec",))
     blueprint = Blueprint(document, _LAYOUT, container="postgres")
     blueprint.label({"app": name})
-    if blueprint.get(AFFINITY) is None:
-        blueprint.keep_apart(HOSTNAME, {"matchExpressions": [is_in("app", name)]})
+    blueprint.keep_apart_by_default({"matchExpressions": [is_in("app", name)]})
 
     roles = _existing_roles(document, context)
     status = decode(document.stored.get("status", {}), _Status, ("status",))
     primary = next((index for index, role in roles.items() if role == "primary"), None)
     # With no instance in sight, the input shows a resource without its pods, not a lost database.
-    last_made = status.last_created_instance_index if roles else 0
+    last_made = max(status.last_created_instance_index, *roles) if roles else 0
     indexes = instance_numbers(roles, primary, last_made, replica_count(document, REPLICAS))
     claims = _claims(document, spec)
     setup = {"name": "setup-replica-data-directory"}
@@ -78,7 +93,7 @@ def _expand(document: Document, context: Context) -> Expansion:
         for rank, index in enumerate(indexes)
     ]
     workload = blueprint.workload(
-        controller=Roster(members=members, ordered=True),
+        controller=_Instances(members=members, ordered=True, existing=frozenset(roles)),
         replicas_at=Location(document, REPLICAS),
         selector=Selector.of({"app": name}) & Selector((Requirement(_ROLE, "Exists"),)),
         parts=frozenset(("StatefulSet", f"{name}-{index}") for index in [*roles, *indexes]),

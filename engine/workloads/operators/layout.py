@@ -16,6 +16,7 @@ LABELS = ("metadata", "labels")
 AFFINITY = ("spec", "affinity")
 SPREADS = ("spec", "topologySpreadConstraints")
 RESOURCES = ("spec", "containers", 0, "resources")
+CONTAINER_LISTS = ("containers", "initContainers")
 
 # By the name that a pod gives them.
 PLACEMENT_FIELDS: Mapping[str, FieldPath] = {
@@ -32,6 +33,7 @@ POD_FIELDS: Mapping[str, FieldPath] = {
     "template": (),
     "podSpec": ("spec",),
     "labels": LABELS,
+    "annotations": ("metadata", "annotations"),
     **PLACEMENT_FIELDS,
     "resources": RESOURCES,
     "image": ("spec", "containers", 0, "image"),
@@ -91,15 +93,17 @@ def _of_values(document: Document, layout: Layout, version: Version) -> Iterator
             for extra in layout.spread_extras:
                 value = [with_value(constraint, (extra,), None) for constraint in value]
         for violation in _of_template(with_value({}, path, value), version):
+            here = Layout({path: written_at})
+            meant = violation.meant
             yield replace(
                 violation,
-                path=layout.locate(violation.path) or written_at,
-                meant=violation.meant and layout.locate(violation.meant),
+                path=here.locate(violation.path) or written_at,
+                meant=meant and (here.locate(meant) or layout.locate(meant)),
             )
 
 
 def _of_template(template: Any, version: Version) -> Iterator[Violation]:
-    for path in ((), ("metadata",), LABELS):
+    for path in ((), ("metadata",), LABELS, POD_FIELDS["annotations"]):
         if not isinstance(value_at(template, path, {}), dict):
             yield _not_a_mapping(path)
             return
@@ -150,11 +154,11 @@ def _stray(
     for intended in get_close_matches(str(name), PLACEMENT_FIELDS, n=1, cutoff=0.9):
         meant = layout and layout.locate(PLACEMENT_FIELDS[intended])
         if meant:
-            advice = f"a {kind} takes it as {format_path(meant)}"
+            advice = f"{kind} takes it as {format_path(meant)}"
         elif layout:
-            advice = f"a {kind} has no {intended}"
+            advice = f"{kind} has no {intended}"
         else:
-            advice = f"a {kind} takes no {intended} here"
+            advice = f"{kind} takes no {intended} here"
         yield Violation(Fault.UNKNOWN_FIELD, path, f"unknown field: {advice}", meant)
 
 

@@ -114,9 +114,14 @@ class _Mapped:
             if value_at(document.body, root + _path(each.size)) is not None
         }
         name = _filled(spec.stateful_set, document, component)
-        fields = {"component": component, "replicas_at": at}
         return blueprint.stateful_set(
-            name, replicas, selected, claims, ordered=spec.ordered, partition=0, **fields
+            name,
+            replicas,
+            selected,
+            claims,
+            ordered=spec.ordered,
+            component=component,
+            replicas_at=at,
         )
 
 

@@ -8,13 +8,14 @@ from podgrid.engine.model.api import Api, decode
 from podgrid.engine.model.document import Document, ObjectKey
 from podgrid.engine.model.paths import Json, value_at
 from podgrid.engine.model.selectors import Selector
-from podgrid.engine.model.workload import Location, Workload
+from podgrid.engine.model.workload import Displaced, Location, Workload
 from podgrid.engine.workloads.deployment import REPLICAS
 from podgrid.engine.workloads.expansion import Context, Expansion, replica_count
-from podgrid.engine.workloads.operators.blueprint import Blueprint
+from podgrid.engine.workloads.operators.blueprint import Blueprint, exists
 from podgrid.engine.workloads.operators.companions import service
 from podgrid.engine.workloads.operators.layout import (
     LABELS,
+    PLACEMENT_FIELDS,
     POD_FIELDS,
     RESOURCES,
     Layout,
@@ -23,9 +24,11 @@ from podgrid.engine.workloads.operators.layout import (
 from podgrid.engine.workloads.operators.strimzi.component import (
     BROKER_ROLE,
     CLUSTER,
+    CONTROLLER_ROLE,
     GROUP,
     NAME,
     POOL_NAME,
+    RACK_KEY,
     Component,
     layout,
     pod_layout,
@@ -38,6 +41,7 @@ from podgrid.engine.workloads.operators.strimzi.release import Release, annotati
 KAFKA = ("spec", "kafka")
 _POOL = ("spec",)
 _POOL_LAYOUT = Layout({**pod_layout(_POOL).fields, RESOURCES: ("spec", "resources")})
+_RULES = [path for name, path in PLACEMENT_FIELDS.items() if name != "affinity"]
 
 
 class Listener(Api, frozen=True):
@@ -141,15 +145,18 @@ def _pool_workload(
     )
 
 
-def overriding_field(release: Release) -> tuple[str, ...]:
-    """The field below `spec` whose presence in a pool discards the Kafka's pod template."""
-    return ("template", "pod") if release.number >= (0, 49) else ("template",)
-
-
 def _inherit(blueprint: Blueprint, pool: Document, kafka: Document, release: Release) -> None:
     inherited = layout(KAFKA).fields
     blueprint.take(POD_FIELDS["image"], Location(kafka, inherited[POD_FIELDS["image"]]))
-    groups = [(overriding_field(release), list(pod_layout(KAFKA).fields))]
+    # The field whose presence in a pool discards the Kafka's pod template.
+    overriding = ("template", "pod") if release.number >= (0, 49) else ("template",)
+    if _has(pool, (*_POOL, *overriding)):
+        rules = {
+            path: value_at(kafka.body, at) for path in _RULES if (at := layout(KAFKA).locate(path))
+        }
+        lost = {path: rule for path, rule in rules.items() if rule and not blueprint.get(path)}
+        blueprint.displaced = Displaced(Location(pool, (*_POOL, *overriding)), lost)
+    groups = [(overriding, list(pod_layout(KAFKA).fields))]
     if release.number < (1, 0):
         groups.append((("resources",), [RESOURCES]))
     for field, paths in groups:
@@ -182,18 +189,19 @@ def _finish(
     labels = {
         POOL_NAME: pool_name,
         BROKER_ROLE: str("broker" in roles).lower(),
-        "strimzi.io/controller-role": str("controller" in roles).lower(),
+        CONTROLLER_ROLE: str("controller" in roles).lower(),
     }
     component.label(blueprint, owner, labels if number >= (0, 36) else None)
     if kafka is None:
         return
     blueprint.restart_on(value_at(kafka.body, (*KAFKA, "version")))
     if key := rack_key(kafka, KAFKA):
+        key_at = Location(kafka, (*KAFKA, *RACK_KEY))
         if number >= (0, 16) and (number < (1, 0) or "broker" in roles):
-            blueprint.require_of_nodes({"key": key, "operator": "Exists"})
+            blueprint.require_of_nodes(exists(key), key_at)
         if number < (0, 49):
             peers = {CLUSTER: component.cluster, NAME: component.name}
-            blueprint.keep_apart(key, {"matchLabels": peers})
+            blueprint.keep_apart(key, {"matchLabels": peers}, key_at=key_at)
 
 
 def _broker_services(

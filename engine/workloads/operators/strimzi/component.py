@@ -25,12 +25,14 @@ CLUSTER = "strimzi.io/cluster"
 NAME = "strimzi.io/name"
 POOL_NAME = "strimzi.io/pool-name"
 BROKER_ROLE = "strimzi.io/broker-role"
+CONTROLLER_ROLE = "strimzi.io/controller-role"
+RACK_KEY = ("rack", "topologyKey")
 
 _POD_TEMPLATE = same_names(
     *("affinity", "tolerations", "topologySpreadConstraints", "priorityClassName"),
     *("schedulerName", "volumes"),
     under="template.pod",
-) | {"labels": "template.pod.metadata.labels"}
+) | same_names("labels", "annotations", under="template.pod.metadata")
 _NOT_INHERITED = ("app.kubernetes.io/", "kustomize.toolkit.fluxcd.io", "strimzi.io/")
 _STATEFUL_POD_NAME = "statefulset.kubernetes.io/pod-name"
 

@@ -5,10 +5,11 @@ from podgrid.engine.model.paths import value_at
 from podgrid.engine.model.workload import Location
 from podgrid.engine.workloads.deployment import REPLICAS
 from podgrid.engine.workloads.expansion import Context, Expansion, replica_count
-from podgrid.engine.workloads.operators.blueprint import Blueprint
+from podgrid.engine.workloads.operators.blueprint import Blueprint, exists
 from podgrid.engine.workloads.operators.companions import budget, service
 from podgrid.engine.workloads.operators.layout import Operator
 from podgrid.engine.workloads.operators.strimzi.component import (
+    RACK_KEY,
     Component,
     layout,
     max_unavailable,
@@ -27,7 +28,7 @@ def _expand(document: Document, context: Context) -> Expansion:
     component.label(blueprint, document)
     blueprint.restart_on(value_at(document.body, ("spec", "version")))
     if key := rack_key(document, _SPEC):
-        blueprint.require_of_nodes({"key": key, "operator": "Exists"})
+        blueprint.require_of_nodes(exists(key), Location(document, (*_SPEC, *RACK_KEY)))
     replicas, replicas_at = replica_count(document, REPLICAS, 3), Location(document, REPLICAS)
     unavailable = max_unavailable(document, _SPEC)
     generated = [service(f"{component.name}-api", component.selector)]

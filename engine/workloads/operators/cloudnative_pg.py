@@ -1,0 +1,167 @@
+"""A CloudNativePG Cluster: bare pods, made one at a time."""
+
+import re
+from collections.abc import Iterator
+from typing import Literal
+
+from msgspec import structs
+
+from podgrid.engine.model.api import Api, decode
+from podgrid.engine.model.document import Document
+from podgrid.engine.model.labels import HOSTNAME
+from podgrid.engine.model.paths import FieldPath, Json, value_at
+from podgrid.engine.model.podspec import Named
+from podgrid.engine.model.selectors import Selector
+from podgrid.engine.model.storage import Claim, ClaimUse
+from podgrid.engine.model.workload import Location, Member
+from podgrid.engine.workloads.controllers.roster import Roster
+from podgrid.engine.workloads.expansion import Context, Expansion, replica_count
+from podgrid.engine.workloads.operators.blueprint import Blueprint, applied, as_list, is_in
+from podgrid.engine.workloads.operators.companions import budget, claim_of, claim_spec, service
+from podgrid.engine.workloads.operators.instances import instance_numbers
+from podgrid.engine.workloads.operators.layout import (
+    LABELS,
+    POD_FIELDS,
+    Layout,
+    Operator,
+    same_names,
+)
+
+_LAYOUT = Layout.of(
+    ("spec",),
+    **same_names("nodeSelector", "tolerations", "nodeAffinity", under="affinity"),
+    podAffinity="affinity.additionalPodAffinity",
+    podAntiAffinity="affinity.additionalPodAntiAffinity",
+    **same_names("topologySpreadConstraints", "priorityClassName", "schedulerName", "resources"),
+    **same_names("labels", "annotations", under="inheritedMetadata"),
+    image="imageName",
+)
+_INSTANCES = ("spec", "instances")
+_CLUSTER = "cnpg.io/cluster"
+_ROLE = "cnpg.io/instanceRole"
+_MAJOR_VERSION = re.compile(r":([0-9]+)[^/:]*(?:@.*)?$")
+
+
+class _Affinity(Api, frozen=True):
+    enable_pod_anti_affinity: bool = True
+    topology_key: str = ""
+    pod_anti_affinity_type: Literal["", "preferred", "required"] = ""
+
+
+class _Maintenance(Api, frozen=True, rename={"in_progress": "inProgress", "reuse": "reusePVC"}):
+    in_progress: bool = False
+    reuse: bool = True
+
+
+class _Spec(Api, frozen=True):
+    affinity: _Affinity = _Affinity()
+    tablespaces: tuple[Named, ...] = ()
+    node_maintenance_window: _Maintenance = _Maintenance()
+
+
+class _Status(Api, frozen=True):
+    current_primary: str = ""
+    instance_names: tuple[str, ...] = ()
+    # Absent from 1.30, which takes the lowest free number.
+    latest_generated_node: int = 0
+
+
+def _expand(document: Document, context: Context) -> Expansion:
+    name = document.key.name
+    spec = decode(document.body.get("spec", {}), _Spec, ("spec",))
+    selector = {_CLUSTER: name, "cnpg.io/podRole": "instance"}
+    claims = list(_claims(document, spec))
+    members = [
+        Member(
+            f"{name}-{number}",
+            number,
+            {"cnpg.io/instanceName": f"{name}-{number}", _ROLE: "replica" if rank else "primary"},
+            tuple(ClaimUse(f"{name}-{number}{end}", claim) for end, claim in claims),
+        )
+        for rank, number in enumerate(_numbers(document, context))
+    ]
+    workload = _blueprint(document, spec.affinity, selector).workload(
+        controller=Roster(members=members, ordered=True),
+        replicas_at=Location(document, _INSTANCES),
+        selector=Selector.of(selector),
+    )
+    generated = list(_budgets(document, spec.node_maintenance_window, len(members)))
+    # Its other Services select by role, which a pod is given only after it has been scheduled.
+    disabled = value_at(document.body, ("spec", "managed", "services", "disabledDefaultServices"))
+    if "r" not in as_list(disabled):
+        generated.append(service(f"{name}-r", selector))
+    return Expansion([workload], generated)
+
+
+def _blueprint(document: Document, affinity: _Affinity, selector: dict[str, str]) -> Blueprint:
+    blueprint = Blueprint(document, _LAYOUT, container="postgres")
+    image = applied(document, ("spec", "imageName"))
+    blueprint.put(POD_FIELDS["image"], image)
+    tag = _MAJOR_VERSION.search(str(image))
+    major = value_at(document.body, ("spec", "imageCatalogRef", "major"), tag and tag[1])
+    blueprint.label(
+        {
+            **selector,
+            "app.kubernetes.io/name": "postgresql",
+            "app.kubernetes.io/instance": document.key.name,
+            "app.kubernetes.io/component": "database",
+            "app.kubernetes.io/managed-by": "cloudnative-pg",
+            **({"app.kubernetes.io/version": str(major)} if major else {}),
+        }
+    )
+    if affinity.enable_pod_anti_affinity:
+        blueprint.keep_apart(
+            affinity.topology_key or HOSTNAME,
+            {"matchExpressions": [is_in(key, value) for key, value in selector.items()]},
+            None if affinity.pod_anti_affinity_type == "required" else 100,
+            Location(document, ("spec", "affinity", "topologyKey")),
+        )
+    return blueprint
+
+
+def _numbers(document: Document, context: Context) -> list[int]:
+    _, _, namespace, name = document.key
+    status = decode(document.stored.get("status", {}), _Status, ("status",))
+    named = {
+        int(found[1]): each
+        for each in status.instance_names
+        if (found := re.fullmatch(f"{re.escape(name)}-([0-9]{{1,9}})", each))
+    }
+    primary = next((n for n, each in named.items() if each == status.current_primary), None)
+    for number, pod in context.pods_named(namespace, name + "-{}").items():
+        if value_at(pod.body, (*LABELS, _CLUSTER)) == name:
+            named[number] = pod.key.name
+            if value_at(pod.body, (*LABELS, _ROLE)) == "primary":
+                primary = number
+    last_made = status.latest_generated_node if named else 0
+    return instance_numbers(named, primary, last_made, replica_count(document, _INSTANCES))
+
+
+def _claims(document: Document, spec: _Spec) -> Iterator[tuple[str, Claim]]:
+    """Each with what follows the pod's name in its own."""
+    yield "", _claim(document, ("spec", "storage"))
+    if value_at(document.body, ("spec", "walStorage")) is not None:
+        yield "-wal", _claim(document, ("spec", "walStorage"))
+    for index, tablespace in enumerate(spec.tablespaces):
+        name = re.sub("[_$]", "-", tablespace.name).lower()
+        yield f"-tbs-{name}", _claim(document, ("spec", "tablespaces", index, "storage"))
+
+
+def _claim(document: Document, at: FieldPath) -> Claim:
+    template = claim_spec(document, (*at, "pvcTemplate"))
+    brief = claim_of(document, (*at, "size"), (*at, "storageClass"))
+    class_name = template.class_name if brief.class_name is None else brief.class_name
+    return structs.replace(template, size=brief.size or template.size, class_name=class_name)
+
+
+def _budgets(document: Document, window: _Maintenance, instances: int) -> Iterator[Json]:
+    if value_at(document.body, ("spec", "enablePDB")) is False:
+        return
+    name, in_maintenance = document.key.name, window.in_progress and window.reuse
+    if instances > 1 or not in_maintenance:
+        yield budget(f"{name}-primary", {_CLUSTER: name, _ROLE: "primary"}, minAvailable=1)
+    if instances > 2 and not in_maintenance:
+        yield budget(name, {_CLUSTER: name, _ROLE: "replica"}, minAvailable=instances - 2)
+
+
+POSTGRES_CLUSTER = Operator(lambda _: [_LAYOUT], _expand)
