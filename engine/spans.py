@@ -40,7 +40,8 @@ def width_of(line: Iterable[Span]) -> int:
 
 def fitted(line: Iterable[Span], width: int) -> list[Span]:
     """Cut or padded to exactly `width` characters."""
-    spans, room = [], width
+    spans: list[Span] = []
+    room = width
     for each in line:
         if len(each.text) > room:
             return [*spans, each._replace(text=each.text[: room - 1] + "…")] if room else spans

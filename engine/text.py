@@ -27,3 +27,11 @@ def listed(names: Iterable[str], most: int = 3) -> str:
 def layout(counts: Iterable[int]) -> str:
     """Pods per zone: `2·1·0`."""
     return "·".join(map(str, counts))
+
+
+def shortened(name: str, width: int) -> str:
+    """Cut in the middle: names that Kubernetes makes differ at the end."""
+    if len(name) <= width:
+        return name
+    head = max(0, width - 1) * 2 // 5
+    return f"{name[:head]}…{name[len(name) - (width - 1 - head) :]}"

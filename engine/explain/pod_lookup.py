@@ -1,0 +1,46 @@
+"""Finds the pod that the user means."""
+
+from difflib import get_close_matches
+
+from podgrid.engine.errors import InputError
+from podgrid.engine.model.pod import Pod, PodState
+from podgrid.engine.placement.placement import Placement
+from podgrid.engine.rehearsal.lookup import find_workload
+from podgrid.engine.text import listed
+
+# Comparing a name with more than this many takes too long for a hint.
+_MOST_COMPARED = 2_000
+
+
+def find_pod(placement: Placement, text: str) -> Pod:
+    """By `namespace/name`, by name, or by its workload."""
+    namespace, pods = placement.cluster.inventory.namespace, list(placement.pods())
+    found = [pod for pod in pods if text in (pod.key, pod.name)]
+    found = [pod for pod in found if pod.namespace == namespace] or found
+    if len({pod.key for pod in found}) > 1:
+        raise InputError(f'"{text}" could be {listed((pod.key for pod in found), most=5)}')
+    if found:
+        return min(found, key=lambda pod: pod.state is PodState.LOST)
+    try:
+        workload = find_workload(placement.workloads, text, namespace)
+    except InputError:
+        raise InputError(f'there is no pod "{text}"; {_hint(placement, pods, text)}') from None
+    if pod := telling_pod(placement, workload.id):
+        return pod
+    raise InputError(f"{workload.id} has no pods")
+
+
+def telling_pod(placement: Placement, workload: str) -> Pod | None:
+    """The pod that a user would ask about first."""
+    ranks = (PodState.PENDING, PodState.WAITING, PodState.LOST, PodState.PLACED, PodState.RUNNING)
+    return min(placement.pods_of(workload), key=lambda pod: ranks.index(pod.state), default=None)
+
+
+def _hint(placement: Placement, pods: list[Pod], text: str) -> str:
+    name = text.rpartition("/")[2]
+    for refusal in placement.refusals:
+        if name.startswith(refusal.document.key.name):
+            return f"the API server would refuse {refusal.document.key}: {refusal.message}"
+    keys = [pod.key for pod in pods]
+    near = [key for key in keys if name in key] or get_close_matches(text, keys[:_MOST_COMPARED])
+    return f"did you mean {' or '.join(near[:3])}?" if near else "podgrid place lists the pods"

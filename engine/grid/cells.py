@@ -1,0 +1,227 @@
+"""The rows beneath a column's heading, at each zoom. Only the rows asked for are made."""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Protocol
+
+import numpy as np
+
+from podgrid.engine.grid import marks
+from podgrid.engine.grid.columns import Column, Columns
+from podgrid.engine.grid.view import Row, Spot, Subject, Zoom
+from podgrid.engine.model.pod import Pod
+from podgrid.engine.model.quantity import format_amount
+from podgrid.engine.scheduler.nodes import NodeTable, per_table
+from podgrid.engine.spans import Span, Tone, fitted, span, width_of
+from podgrid.engine.text import counted, shortened
+
+_BAR = 5
+_MOST_GLYPH_ROWS = 4
+# Room for "+250" at the end of a crowded node's last row.
+_OVERFLOW_SLOTS = 3
+
+
+class Body(Protocol):
+    height: int
+
+    def row(self, y: int) -> Row: ...
+
+    def rows_of(self, position: int) -> range:
+        """The rows that show a node; none if the view leaves it out."""
+
+
+class NodeCells:
+    """For each node, a line with its name and fill bar, then its pods by name or by glyph."""
+
+    def __init__(
+        self, subject: Subject, columns: Columns, column: Column, width: int, zoom: Zoom
+    ) -> None:
+        self._subject, self._columns, self._column = subject, columns, column
+        self._width, self._named = width, zoom is Zoom.NAMES
+        self._per_row = 1 if self._named else max(1, width // 2)
+        pod_rows = -(-columns.slots[column.shown] // self._per_row)
+        if not self._named:
+            pod_rows = np.clip(pod_rows, 1, _MOST_GLYPH_ROWS)
+        noted = _noted(subject.placement.nodes, self._named)[column.shown]
+        self._starts: list[int] = [0, *np.cumsum(1 + noted + pod_rows + self._named).tolist()]
+        self.height = self._starts[-1] - (self._named and len(column.shown) > 0)
+        self._cells: dict[int, list[Row]] = {}
+
+    def row(self, y: int) -> Row:
+        index = bisect_right(self._starts, y) - 1
+        if index not in self._cells:
+            self._cells[index] = list(self._cell(int(self._column.shown[index])))
+        rows, offset = self._cells[index], y - self._starts[index]
+        return rows[offset] if offset < len(rows) else Row([])
+
+    def rows_of(self, position: int) -> range:
+        for index in np.flatnonzero(self._column.shown == position).tolist():
+            return range(self._starts[index], min(self._starts[index + 1], self.height))
+        return range(0)
+
+    def _cell(self, position: int) -> Iterator[Row]:
+        placement = self._subject.placement
+        node = placement.nodes[position]
+        yield Row(self._heading(position), (Spot(0, self._width, node.name),))
+        if _noted(placement.nodes, self._named)[position]:
+            note = ", ".join(words for _, words in marks.conditions(node))
+            if cause := placement.planned.get(node.name):
+                note = f"for {shortened(cause, self._width - 5)}"
+            yield Row([span(f" {note}", Tone.ACCENT if node.planned else Tone.WARNING)])
+        pods = self._residents(node.name)
+        if self._named:
+            yield from (self._named_row(node.name, pod, left) for pod, left in pods)
+        else:
+            yield from self._glyph_rows(node.name, pods)
+
+    def _heading(self, position: int) -> list[Span]:
+        subject, nodes = self._subject, self._subject.placement.nodes
+        node = nodes[position]
+        tail = [sign for sign, _ in marks.conditions(node)]
+        if (count := self._column.folded.get(position, 1)) > 1:
+            tail.append(Span(f"×{count}", Tone.ACCENT))
+        tail += [marks.BLANK] * bool(tail)
+        tone: Tone | int = Tone.ACCENT if node.planned else Tone.PLAIN
+        if subject.overlay:
+            tail.append(fit := marks.fit_mark(subject.overlay, node))
+            tone = Tone.FAINT if fit is marks.LOST else fit.tone
+        elif marks.is_down(node):
+            tail, tone = [marks.LOST, Span(" down", Tone.BAD)], Tone.BAD
+        else:
+            tail += marks.fill_bar(float(self._columns.load[position]), _BAR)
+        room = max(1, self._width - width_of(tail) - 1)
+        name = node.name if len(node.name) <= room else _short_names(nodes)[position]
+        return [*fitted([span(shortened(name, room), tone)], room + 1), *tail]
+
+    def _residents(self, node: str) -> list[tuple[Pod, bool]]:
+        """Each with whether it has left. Those that matter most come first."""
+        subject = self._subject
+        pods = [(pod, False) for pod in subject.placement.pods_on(node)]
+        pods += [(pod, True) for pod in subject.moves.left.get(node, ())]
+
+        def rank(entry: tuple[Pod, bool]) -> tuple[bool, bool, str, bool, int, str]:
+            pod, left = entry
+            daemon = subject.legend.get(pod.workload) is marks.DAEMON
+            return not subject.stands_out(pod), daemon, pod.workload, left, pod.ordinal, pod.name
+
+        return sorted((entry for entry in pods if self._columns.shows(entry[0])), key=rank)
+
+    def _named_row(self, node: str, pod: Pod, left: bool) -> Row:
+        sign, glyph = marks.pod_marks(self._subject, pod, left=left)
+        tone = glyph.tone if self._subject.selected or left else Tone.PLAIN
+        if glyph.tone in (Tone.FAINT, Tone.MUTED):
+            tone = Tone.MUTED
+        name = span(f" {shortened(pod.name, self._width - 3)}", tone)
+        return Row([sign, glyph, name], () if left else (Spot(0, self._width, node, pod),))
+
+    def _glyph_rows(self, node: str, pods: Sequence[tuple[Pod, bool]]) -> Iterator[Row]:
+        room = self._per_row * _MOST_GLYPH_ROWS
+        shown = len(pods) if len(pods) <= room else room - _OVERFLOW_SLOTS
+        for start in range(0, shown, self._per_row):
+            batch = list(islice(pods, start, min(start + self._per_row, shown)))
+            spans = [
+                s for pod, left in batch for s in marks.pod_marks(self._subject, pod, left=left)
+            ]
+            if start + len(batch) == shown < len(pods):
+                spans.append(Span(f" +{len(pods) - shown}", Tone.MUTED))
+            spots = (
+                Spot(2 * slot + 1, 1, node, pod)
+                for slot, (pod, left) in enumerate(batch)
+                if not left
+            )
+            yield Row(spans, tuple(spots))
+
+
+class HeatMap:
+    """One character for each node: the selected workload where it has pods, else the load."""
+
+    def __init__(self, subject: Subject, columns: Columns, column: Column, width: int) -> None:
+        self._subject, self._columns, self._shown = subject, columns, column.shown
+        self._width = width
+        self.height = -(-len(column.shown) // width)
+        self._reached = {pod.node for pod in subject.moves.arrived if subject.stands_out(pod)}
+
+    def row(self, y: int) -> Row:
+        positions = self._shown[y * self._width : (y + 1) * self._width].tolist()
+        nodes = self._subject.placement.nodes
+        return Row(
+            [self._mark(position) for position in positions],
+            tuple(Spot(x, 1, nodes[position].name) for x, position in enumerate(positions)),
+        )
+
+    def rows_of(self, position: int) -> range:
+        for index in np.flatnonzero(self._shown == position).tolist():
+            return range(index // self._width, index // self._width + 1)
+        return range(0)
+
+    def _mark(self, position: int) -> Span:
+        subject = self._subject
+        node = subject.placement.nodes[position]
+        if subject.overlay:
+            fit = marks.fit_mark(subject.overlay, node)
+            return Span(fit.text[0], Tone.FAINT if fit is marks.LOST else fit.tone)
+        if marks.is_down(node):
+            return marks.LOST
+        if count := int(self._columns.selected[position]):
+            glyph = subject.legend[subject.selected or ""]
+            tone = Tone.ACCENT if glyph is marks.DAEMON else glyph.tone
+            if node.name in self._reached:
+                return marks.ARRIVED
+            return Span(glyph.text if count == 1 else str(count) if count < 10 else "#", tone)
+        if any(map(subject.stands_out, subject.moves.left.get(node.name, ()))):
+            return marks.LEFT
+        if node.planned or node.unschedulable:
+            return marks.conditions(node)[0][0]
+        return marks.load_level(float(self._columns.load[position]))
+
+
+class Totals:
+    def __init__(self, subject: Subject, column: Column, width: int) -> None:
+        state, members = subject.placement.world.state, column.members
+        pods = int(state.pod_count[members].sum())
+        self._rows = [Row([Span(counted(len(members), "node"))]), Row([Span(counted(pods, "pod"))])]
+        for resource, word in (("cpu", "cpu"), ("memory", "mem")):
+            capacity = sum(state.nodes.allocatable(resource)[members].tolist())
+            share = sum(state.requested(resource)[members].tolist()) / max(capacity, 1)
+            spans = [
+                Span(f"{word} ", Tone.MUTED),
+                *marks.fill_bar(share, _BAR),
+                Span(f" {share:.0%}"),
+            ]
+            size = Span(f" of {format_amount(resource, capacity)}", Tone.MUTED)
+            self._rows.append(Row([*spans, size] if width_of([*spans, size]) <= width else spans))
+        self.height = len(self._rows)
+
+    def row(self, y: int) -> Row:
+        return self._rows[y]
+
+    def rows_of(self, position: int) -> range:
+        return range(0)
+
+
+class Remark:
+    height = 1
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def row(self, y: int) -> Row:
+        return Row([Span(self._text, Tone.MUTED)])
+
+    def rows_of(self, position: int) -> range:
+        return range(0)
+
+
+@per_table
+def _noted(nodes: NodeTable, spelt_out: bool) -> "np.typing.NDArray[np.int64]":
+    """1 for each node that gets a line of words about its condition."""
+    noted = (node.planned or (spelt_out and bool(marks.conditions(node))) for node in nodes)
+    return np.fromiter(noted, np.int64, len(nodes))
+
+
+@per_table
+def _short_names(nodes: NodeTable) -> Sequence[str]:
+    """Without the domain that clouds append, if the names still differ."""
+    short = [node.name.partition(".")[0] for node in nodes]
+    return short if len(set(short)) == len(short) else [node.name for node in nodes]

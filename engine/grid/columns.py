@@ -1,0 +1,154 @@
+"""Which nodes stand in which column, and in what order."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from podgrid.engine.grid.view import Order, Subject, View
+from podgrid.engine.model.labels import short_key
+from podgrid.engine.model.pod import Pod
+from podgrid.engine.placement.placement import Placement
+from podgrid.engine.scheduler.nodes import NodeTable, Numbers, Positions, per_table
+
+# A cluster, and a label's value. None stands for the first cluster, or for no such label.
+Domain = tuple[str | None, str | None]
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    cluster: str | None
+    title: str
+    # Whether it collects the nodes that lack the label.
+    unlabelled: bool
+    members: Positions
+    # Those of them that the view shows, in its order.
+    shown: Positions
+    # The selected workload's pods, or with no selection all pods: now, and in the earlier placement.
+    count: int
+    earlier_count: int | None
+    # By a shown node's position, how many nodes it stands for.
+    folded: dict[int, int] = field(default_factory=dict)
+
+
+class Columns:
+    def __init__(self, subject: Subject, view: View) -> None:
+        self._subject, self._view = subject, view
+        self._placement = subject.placement
+        self.key = view.key or self._placement.zone_key
+
+    def build(self) -> list[Column]:
+        placement, earlier = self._placement, self._subject.earlier
+        domains = dict(_domains(placement.nodes, self.key))
+        if self.key == placement.zone_key:
+            nobody = np.array([], dtype=np.intp)
+            domains = {(None, zone): nobody for zone in placement.empty_zones} | domains
+        before = self._counts(earlier) if earlier and self._subject.selected else None
+        now = self._counts(placement)
+        return [
+            Column(
+                domain[0],
+                f"no {short_key(self.key)}" if domain[1] is None else domain[1] or '""',
+                domain[1] is None,
+                domains[domain],
+                shown,
+                now.get(domain, 0),
+                None if before is None else before.get(domain, 0),
+                folded,
+            )
+            for domain in sorted(domains, key=lambda d: (d[0] or "", d[1] is None, d[1] or ""))
+            for shown, folded in [self._folded(self._ordered(domains[domain]))]
+        ]
+
+    @cached_property
+    def load(self) -> NDArray[np.float64]:
+        """For each node, the requested share of its CPU or its memory, whichever is larger."""
+        state = self._placement.world.state
+        shares = [
+            state.requested(name) / np.maximum(state.nodes.allocatable(name), 1)
+            for name in ("cpu", "memory")
+        ]
+        return np.minimum(np.maximum(*shares), 1.0)
+
+    @cached_property
+    def selected(self) -> Numbers:
+        return _selected_on_each(self._placement, self._subject.selected)
+
+    @cached_property
+    def slots(self) -> Numbers:
+        """How many pods each node shows, those that have just left it included."""
+        placement, subject = self._placement, self._subject
+        left = (pod for pods in subject.moves.left.values() for pod in pods if self.shows(pod))
+        slots = placement.world.state.pod_count + _on_each(placement.nodes, left)
+        if hidden := self._hidden:
+            pods = (pod for id_ in hidden for pod in placement.world.pods_of(id_).values())
+            slots = slots - _on_each(placement.nodes, pods)
+        return slots
+
+    def shows(self, pod: Pod) -> bool:
+        return pod.workload not in self._hidden
+
+    @cached_property
+    def _hidden(self) -> frozenset[str]:
+        workloads = self._placement.workloads.items() if self._view.hide_daemons else ()
+        return frozenset(id_ for id_, w in workloads if w.per_node) - {self._subject.selected}
+
+    def _counts(self, placement: Placement) -> dict[Domain, int]:
+        selected = self._subject.selected
+        counts = placement.world.state.pod_count
+        if selected:
+            counts = _selected_on_each(placement, selected)
+        domains = _domains(placement.nodes, self.key)
+        return {domain: int(counts[members].sum()) for domain, members in domains.items()}
+
+    def _ordered(self, members: Positions) -> Positions:
+        if self._view.only_relevant and self._subject.selected:
+            members = members[self._relevant[members]]
+        if self._view.order is Order.NAME:
+            return members
+        measure = self.load if self._view.order is Order.LOAD else self.selected
+        return members[np.argsort(-measure[members], kind="stable")]
+
+    @cached_property
+    def _relevant(self) -> NDArray[np.bool_]:
+        return (self.selected > 0) | self._placement.nodes.mask_of(self._subject.moves.left)
+
+    def _folded(self, members: Positions) -> tuple[Positions, dict[int, int]]:
+        if not self._view.fold:
+            return members, {}
+        state, moves = self._placement.world.state, self._subject.moves
+        touched = {*moves.left, *(pod.node for pod in moves.arrived)}
+        alike = defaultdict(list)
+        for position in members.tolist():
+            node = state.nodes[position]
+            likeness = (
+                node.name if node.name in touched or node.planned else "",
+                node.taints,
+                node.unschedulable,
+                *node.allocatable.items(),
+                *sorted(pod.workload for pod in state.pods_on[position]),
+            )
+            alike[likeness].append(position)
+        sizes = {group[0]: len(group) for group in alike.values()}
+        return np.array(list(sizes), dtype=np.intp), sizes
+
+
+@per_table
+def _domains(nodes: NodeTable, key: str) -> dict[Domain, Positions]:
+    members = defaultdict(list)
+    for position, node in enumerate(nodes):
+        members[node.cluster, node.labels.get(key)].append(position)
+    return {domain: np.array(each, dtype=np.intp) for domain, each in members.items()}
+
+
+def _selected_on_each(placement: Placement, workload: str | None) -> Numbers:
+    pods: Sequence[Pod] = placement.placed(workload) if workload else ()
+    return _on_each(placement.nodes, pods)
+
+
+def _on_each(nodes: NodeTable, pods: Iterable[Pod]) -> Numbers:
+    positions = [nodes.position[pod.node or ""] for pod in pods if pod.node in nodes.position]
+    return np.bincount(np.array(positions, dtype=np.intp), minlength=len(nodes))

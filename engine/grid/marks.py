@@ -1,0 +1,76 @@
+"""The small signs of the grid: for a pod, a node's condition, a load and a score."""
+
+from podgrid.engine.explain.explanation import Explanation
+from podgrid.engine.grid.legend import DAEMON, GLYPHS
+from podgrid.engine.grid.view import Subject
+from podgrid.engine.model.labels import NOT_READY_TAINT, UNREACHABLE_TAINT, UNSCHEDULABLE_TAINT
+from podgrid.engine.model.node import Node
+from podgrid.engine.model.pod import Pod, PodState
+from podgrid.engine.spans import Span, Tone, span
+
+ARRIVED = Span("+", Tone.GOOD)
+LEFT = Span("−", Tone.BAD)
+LOST = Span("✗", Tone.BAD)
+UNMODELLED = Span("?", Tone.WARNING)
+BLANK = Span(" ")
+
+_LEVELS = "▁▂▃▄▅▆▇█"
+_NEARLY_FULL = 0.9
+
+
+def pod_marks(subject: Subject, pod: Pod, *, left: bool = False) -> tuple[Span, Span]:
+    """What has happened to it, and its workload's glyph."""
+    glyph = subject.legend.get(pod.workload, DAEMON)
+    moved = left or pod in subject.moves.arrived
+    if pod.workload == subject.selected and glyph is DAEMON:
+        glyph = Span(GLYPHS[0], Tone.ACCENT)
+    if not subject.stands_out(pod) and not moved:
+        glyph = glyph._replace(tone=Tone.FAINT)
+    if pod.state is PodState.LOST:
+        return LOST, glyph
+    if left:
+        return LEFT, glyph._replace(tone=Tone.MUTED)
+    if pod.state is not PodState.RUNNING and subject.placement.caveats(pod):
+        return UNMODELLED, glyph
+    return ARRIVED if moved else BLANK, glyph
+
+
+def is_down(node: Node) -> bool:
+    return any(taint.key in (UNREACHABLE_TAINT, NOT_READY_TAINT) for taint in node.taints)
+
+
+def conditions(node: Node) -> list[tuple[Span, str]]:
+    """Whatever sets a node apart, each as a sign and in words."""
+    found = [(Span("◌", Tone.ACCENT), "planned")] if node.planned else []
+    if is_down(node):
+        found.append((LOST, "down"))
+    if node.unschedulable:
+        found.append((Span("⊘", Tone.WARNING), "cordoned"))
+    implied = (UNREACHABLE_TAINT, NOT_READY_TAINT, UNSCHEDULABLE_TAINT)
+    if taints := [str(taint) for taint in node.taints if taint.key not in implied]:
+        found.append((Span("!", Tone.WARNING), ", ".join(taints)))
+    return found
+
+
+def fill_bar(share: float, cells: int) -> list[Span]:
+    filled = min(cells, max(round(share * cells), share > 0))
+    tone = Tone.WARNING if share >= _NEARLY_FULL else Tone.MUTED
+    return [Span("▰" * filled, tone), Span("▱" * (cells - filled), Tone.FAINT)]
+
+
+def load_level(share: float) -> Span:
+    level = _LEVELS[min(int(share * len(_LEVELS)), len(_LEVELS) - 1)]
+    return Span(level, Tone.WARNING if share >= _NEARLY_FULL else Tone.FAINT)
+
+
+def fit_mark(overlay: Explanation, node: Node) -> Span:
+    """✗ if the pod does not fit; else its score, starred where that is the best."""
+    position = overlay.state.nodes.position.get(node.name)
+    if position is None:
+        return Span("–", Tone.MUTED)
+    if not overlay.attempt.feasible[position]:
+        return LOST
+    score = overlay.totals.get(position, "fits")
+    if position in overlay.attempt.tied:
+        return span(f"★ {score}", Tone.GOOD)
+    return span(f"✓ {score}", Tone.ACCENT if position in overlay.totals else Tone.MUTED)

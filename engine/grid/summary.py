@@ -1,0 +1,51 @@
+"""A workload, or a whole cluster, in a few words."""
+
+from podgrid.engine.model.pod import PodState
+from podgrid.engine.placement.placement import Placement
+from podgrid.engine.rehearsal.odds import Layout
+from podgrid.engine.spans import Span, Tone
+from podgrid.engine.text import counted, layout
+
+_MOST_DOMAINS = 6
+
+
+def readiness(placement: Placement, workload: str) -> Span:
+    """`2/3`: placed, of those that it has or wants."""
+    states = placement.states(workload)
+    placed = states[PodState.RUNNING] + states[PodState.PLACED]
+    wanted = placement.workloads[workload].controller.replicas
+    wanted = max(wanted or 0, placed) if wanted else states.total()
+    stuck = states[PodState.PENDING] or states[PodState.WAITING] or workload in placement.unmade
+    tone = Tone.BAD if stuck else Tone.WARNING if states[PodState.LOST] else Tone.MUTED
+    return Span(f"{placed}/{wanted}", tone)
+
+
+def spread_of(placement: Placement, workload: str, key: str | None = None) -> str:
+    """`1·0·2`; over many domains, how many of them it is in."""
+    key = key or placement.zone_key
+    counts = placement.domains(workload, key)
+    if key == placement.zone_key:
+        empty = dict.fromkeys(placement.empty_zones, 0)
+        counts = dict(sorted((empty | counts).items(), key=lambda e: (e[0] is None, e[0])))
+    if len(counts) <= _MOST_DOMAINS:
+        return layout(counts.values())
+    return f"in {sum(map(bool, counts.values())):,} of {len(counts):,}"
+
+
+def headline(placement: Placement) -> str:
+    cluster = placement.cluster
+    noun = "assumed node" if cluster.nodes_assumed else "node"
+    parts = (
+        cluster.inventory.title,
+        "live" if cluster.inventory.live else "",
+        counted(len(placement.nodes), noun),
+        counted(placement.pod_count, "pod"),
+    )
+    return " · ".join(filter(None, parts))
+
+
+def outcome_of(chance: Layout) -> str:
+    """Fullest zone first, whichever zone that is."""
+    stuck = ((chance.pending, "Pending"), (chance.waiting, "waiting"))
+    parts = [layout(reversed(chance.zones)), *(f"{count} {word}" for count, word in stuck if count)]
+    return ", ".join(filter(None, parts)) or "no pods"

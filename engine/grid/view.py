@@ -1,0 +1,76 @@
+"""What a grid shows, and how closely."""
+
+from dataclasses import dataclass
+from enum import IntEnum, StrEnum
+from functools import cached_property
+from typing import NamedTuple
+
+from podgrid.engine.explain.explanation import Explanation
+from podgrid.engine.grid.legend import Legend
+from podgrid.engine.model.pod import Pod
+from podgrid.engine.placement.moves import Moves, moves_between
+from podgrid.engine.placement.placement import Placement
+from podgrid.engine.spans import Line
+
+
+class Zoom(IntEnum):
+    NAMES = 0
+    PODS = 1
+    NODES = 2
+    TOTALS = 3
+
+
+class Order(StrEnum):
+    NAME = "name"
+    LOAD = "load"
+    SELECTION = "the selected workload's pods"
+
+
+@dataclass(frozen=True)
+class View:
+    # The node label whose values are the columns; None for the zone.
+    key: str | None = None
+    # None for the closest that fits.
+    zoom: Zoom | None = None
+    order: Order = Order.NAME
+    hide_daemons: bool = False
+    # Nodes of one size with the same workloads on them show as one.
+    fold: bool = False
+    # Only the nodes that hold the selected workload, or that it has just left.
+    only_relevant: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    placement: Placement
+    legend: Legend
+    # The placement whose differences from this one are marked.
+    earlier: Placement | None = None
+    selected: str | None = None
+    # With no workload selected, the pods of other namespaces fade.
+    namespace: str | None = None
+    # Shades each node by whether, and how well, one pod fits there.
+    overlay: Explanation | None = None
+
+    @cached_property
+    def moves(self) -> Moves:
+        return moves_between(self.earlier, self.placement) if self.earlier else Moves()
+
+    def stands_out(self, pod: Pod) -> bool:
+        if self.selected:
+            return pod.workload == self.selected
+        return self.namespace in (None, pod.namespace)
+
+
+class Spot(NamedTuple):
+    """Part of a row that the cursor can rest on: a node, a pod on a node, or an unplaced pod."""
+
+    x: int
+    width: int
+    node: str | None
+    pod: Pod | None = None
+
+
+class Row(NamedTuple):
+    spans: Line
+    spots: tuple[Spot, ...] = ()

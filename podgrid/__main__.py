@@ -1,0 +1,5 @@
+import sys
+
+from podgrid.cli import main
+
+sys.exit(main())

@@ -1,0 +1,59 @@
+"""`podgrid explain`."""
+
+import click
+
+from podgrid.cli.output import print_json, print_lines, progress_line, terminal_width
+from podgrid.cli.request import takes_sources
+from podgrid.engine.explain.explanation import Explanation, explain
+from podgrid.engine.explain.pod_lookup import find_pod
+from podgrid.engine.explain.report import report
+from podgrid.engine.model.paths import Json
+from podgrid.engine.spans import Tone, span
+from podgrid.request import Request
+
+
+@click.command("explain")
+@click.argument("name", metavar="NAMESPACE/POD")
+@takes_sources
+@click.option("-o", "--output", type=click.Choice(["text", "json"]), default="text")
+def command(request: Request, name: str, output: str) -> int:
+    """Say why a pod gets its node, and not the others.
+
+    A workload's name stands for the first of its pods that is stuck, else its first pod.
+    """
+    with progress_line() as progress:
+        placement = request.open(progress).placement
+    pod = find_pod(placement, name)
+    explanation = explain(placement, pod)
+    if output == "json":
+        print_json(_as_json(explanation) | {"assumptions": list(placement.assumptions)})
+    else:
+        notes = [[span(f"Note: {text}", Tone.MUTED)] for text in placement.assumptions]
+        print_lines([*report(explanation, terminal_width()), *[[]] * bool(notes), *notes])
+    return int(not pod.is_placed)
+
+
+def _as_json(explanation: Explanation) -> Json:
+    preemption, remedy = explanation.preemption, explanation.remedy
+    return {
+        "pod": explanation.pod.key,
+        "state": explanation.pod.state.value,
+        "node": explanation.node,
+        "message": explanation.message,
+        "nodes": [
+            {
+                "name": node.name,
+                "feasible": bool(explanation.attempt.feasible[position]),
+                "reasons": [
+                    {"plugin": each.plugin, "message": each.message, "detail": each.detail}
+                    for each in explanation.reasons(position)
+                ],
+                "scores": explanation.scores(position),
+            }
+            for position, node in enumerate(explanation.state.nodes)
+        ],
+        "nominated": preemption.node if preemption else None,
+        "victims": [victim.key for victim in preemption.victims] if preemption else [],
+        "remedy": {"change": remedy.change, "node": remedy.node} if remedy else None,
+        "unmodelled": list(explanation.caveats),
+    }

@@ -1,0 +1,40 @@
+"""`podgrid place`."""
+
+import click
+
+from podgrid.cli.output import print_json, print_lines, progress_line, terminal_width
+from podgrid.cli.place_json import placement_json
+from podgrid.cli.place_text import placement_text
+from podgrid.cli.request import takes_sources
+from podgrid.engine.grid.view import View, Zoom
+from podgrid.engine.rehearsal.odds import odds
+from podgrid.request import Request
+
+
+@click.command("place")
+@takes_sources
+@click.option("-o", "--output", type=click.Choice(["grid", "json"]), default="grid")
+@click.option("--runs", type=click.IntRange(min=1), metavar="N", help="Add the odds over N runs.")
+@click.option("--by", metavar="LABEL", help="The node label whose values are the columns.")
+@click.option("--zoom", type=click.Choice(Zoom, case_sensitive=False), help="How much to show.")
+@click.option("--timeline", is_flag=True, help="List what happens, step by step.")
+def command(
+    request: Request,
+    output: str,
+    runs: int | None,
+    by: str | None,
+    zoom: Zoom | None,
+    timeline: bool,
+) -> int:
+    """Print the grid: where every pod goes. What-ifs apply in the order given."""
+    with progress_line() as progress:
+        session = request.open(progress)
+        progress("Placing")
+        placement = session.placement
+        chances = odds(session, runs) if runs else None
+    if output == "json":
+        print_json(placement_json(session, chances, timeline))
+    else:
+        view, focus = View(key=by, zoom=zoom), request.sources.namespace
+        print_lines(placement_text(session, chances, timeline, view, focus, terminal_width()))
+    return int(placement.has_problem)

@@ -1,0 +1,88 @@
+"""A placement as JSON. The names are a contract: add to them, but keep every one."""
+
+from podgrid.engine.model.labels import HOSTNAME
+from podgrid.engine.model.paths import Json
+from podgrid.engine.model.pod import Pod, PodState
+from podgrid.engine.model.refusal import Refusal
+from podgrid.engine.placement.placement import Placement
+from podgrid.engine.rehearsal.odds import Odds
+from podgrid.engine.rehearsal.timeline import timeline
+from podgrid.engine.rehearsal.worst_case import worst_case
+from podgrid.engine.session import Session
+
+
+def placement_json(session: Session, odds: Odds | None, with_timeline: bool) -> Json:
+    placement = session.placement
+    result = {
+        "nodes": [
+            {"name": node.name, "zone": node.zone, "cluster": node.cluster, "planned": node.planned}
+            for node in placement.nodes
+        ],
+        "pods": [_pod(pod, placement) for pod in placement.pods()],
+        "workloads": [
+            _workload(id_, placement) | (_chances(id_, session, odds) if odds else {})
+            for id_ in placement.workloads
+        ],
+        "rejected": [_rejection(refusal) for refusal in placement.refusals],
+        "assumptions": list(placement.assumptions),
+        "rehearsals": [{"title": each.title, "verdict": each.verdict} for each in placement.stages],
+    }
+    if with_timeline:
+        result["timeline"] = [moment.text for moment in timeline(placement)]
+    return result
+
+
+def _pod(pod: Pod, placement: Placement) -> Json:
+    node = placement.nodes.named(pod.node)
+    entry: Json = {
+        "namespace": pod.namespace,
+        "name": pod.name,
+        "workload": pod.workload,
+        "state": pod.state.value,
+        "node": pod.node,
+        "cluster": node.cluster if node else None,
+        "message": pod.message,
+    }
+    if pod.state is not PodState.RUNNING and (caveats := placement.caveats(pod)):
+        entry["unmodelled"] = caveats
+    return entry
+
+
+def _workload(id_: str, placement: Placement) -> Json:
+    states = placement.states(id_)
+    return {
+        "id": id_,
+        "placed": states[PodState.RUNNING] + states[PodState.PLACED],
+        "pending": states[PodState.PENDING],
+        "waiting": states[PodState.WAITING],
+        "zones": placement.zones(id_),
+    }
+
+
+def _chances(id_: str, session: Session, odds: Odds) -> Json:
+    in_zone = worst_case(session, id_, session.placement.zone_key)
+    on_node = worst_case(session, id_, HOSTNAME)
+    return {
+        "odds": [
+            {
+                "zones": list(each.zones),
+                "pending": each.pending,
+                "waiting": each.waiting,
+                "share": each.share,
+            }
+            for each in odds.of(id_)
+        ],
+        "most_in_one_zone": in_zone.most,
+        "most_on_one_node": on_node.most,
+        "most_is_exact": in_zone.exact and on_node.exact,
+    }
+
+
+def _rejection(refusal: Refusal) -> Json:
+    document, line = refusal.document, refusal.line
+    return {
+        "object": str(document.key),
+        "message": refusal.message,
+        "file": document.source.name if line else None,
+        "line": line,
+    }

@@ -1,0 +1,91 @@
+"""A placement for a reader."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from podgrid.engine.grid.layout import Grid
+from podgrid.engine.grid.legend import Legend, legend_of
+from podgrid.engine.grid.summary import headline, outcome_of, readiness, spread_of
+from podgrid.engine.grid.view import Subject, View
+from podgrid.engine.model.pod import PodState
+from podgrid.engine.placement.placement import Placement
+from podgrid.engine.rehearsal.odds import Odds
+from podgrid.engine.rehearsal.timeline import timeline
+from podgrid.engine.rehearsal.worst_case import worst_case
+from podgrid.engine.session import Session
+from podgrid.engine.spans import Line, Span, Tone, span
+from podgrid.engine.text import counted, listed
+
+# Past this many rows, the grid trades pods' names for glyphs.
+_ROWS = 50
+
+
+def placement_text(
+    session: Session, odds: Odds | None, steps: bool, view: View, focus: str | None, width: int
+) -> list[Line]:
+    placement = session.placement
+    legend = legend_of(placement.workloads.values(), focus)
+    listing = [id_ for id_ in legend if focus in (None, placement.workloads[id_].namespace)]
+    earlier = placement.at(placement.stages[-1].events.start) if placement.stages else None
+    grid = Grid(Subject(placement, legend, earlier, namespace=focus), view, width, _ROWS)
+    sections: list[list[Line]] = [
+        [[span(headline(placement), Tone.STRONG)]],
+        [row.spans for row in grid.rows()],
+        list(_workloads(placement, legend, listing, view.key)),
+        [line for id_ in listing for line in _odds(session, odds, id_)] if odds else [],
+        [
+            [span(f"{n:>3}  {m.text}")]
+            for n, m in enumerate(timeline(placement) if steps else (), 1)
+        ],
+        [[span(f"{each.title}: ", Tone.STRONG), span(each.verdict)] for each in placement.stages],
+        [*_unplaced(placement), *_refusals(placement)],
+        [[span(f"Note: {text}", Tone.MUTED)] for text in placement.assumptions],
+    ]
+    return [line for section in sections if section for line in ([], *section)][1:]
+
+
+def _workloads(
+    placement: Placement, legend: Legend, listing: list[str], key: str | None
+) -> Iterator[Line]:
+    widest = max(map(len, listing), default=0)
+    for id_ in listing:
+        count = readiness(placement, id_)
+        yield [
+            legend[id_],
+            span(f" {id_.ljust(widest)} "),
+            count._replace(text=count.text.rjust(7)),
+            Span(f"  {spread_of(placement, id_, key)}"),
+        ]
+
+
+def _odds(session: Session, odds: Odds, id_: str) -> Iterator[Line]:
+    workload = session.placement.workloads[id_]
+    if workload.per_node or len(session.placement.pods_of(id_)) < 2:
+        return
+    yield [span(id_, Tone.STRONG), Span(f" in {counted(odds.runs, 'run')}", Tone.MUTED)]
+    for each in odds.of(id_):
+        yield [Span(f"  {each.share:>6.1%}  {outcome_of(each)}")]
+    yield [span(f"  {worst_case(session, id_, session.placement.zone_key).verdict}", Tone.MUTED)]
+
+
+def _unplaced(placement: Placement) -> Iterator[Line]:
+    alike = defaultdict(list)
+    for pod in placement.unplaced:
+        alike[pod.workload, pod.state, pod.message].append(pod)
+    for (_, state, message), pods in alike.items():
+        tone = Tone.BAD if state is PodState.PENDING else Tone.WARNING
+        names = span(f" {listed(pod.key for pod in pods)}", Tone.STRONG)
+        yield [Span(state.value.capitalize(), tone), names, span(f": {message}")]
+    if placement.strays:
+        names = span(listed(pod.key for pod in placement.strays))
+        yield [Span("On nodes that the input lacks: ", Tone.MUTED), names]
+
+
+def _refusals(placement: Placement) -> Iterator[Line]:
+    for refusal in placement.refusals:
+        document = refusal.document
+        for violation in refusal.violations:
+            line = document.line(violation.path)
+            where = f" ({document.source.name}:{line})" if line else ""
+            name = span(f" {document.key}", Tone.STRONG)
+            yield [Span("Refused", Tone.BAD), name, span(f"{where}: {violation}")]

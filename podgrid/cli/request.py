@@ -1,0 +1,164 @@
+"""The flags that say what to open. Nothing heavy is imported until a command runs."""
+
+from collections.abc import Callable, Iterable
+from functools import wraps
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from podgrid.demos import DEFAULT_DEMO, DEMOS
+from podgrid.engine.errors import InputError
+
+if TYPE_CHECKING:
+    from podgrid.request import Request
+
+# The key under which a context's `meta` holds the command's arguments as they were typed.
+ARGUMENTS = "podgrid.arguments"
+
+# Flag, the form of its value, and its help.
+_WHAT_IFS = (
+    ("rollout", "FILE", "What if these manifests were applied?"),
+    ("restart", "WORKLOAD", "What if its pods were rolled?"),
+    ("scale", "WORKLOAD=N", "What if it had N replicas?"),
+    ("drain", "NODE", "What if this node, or those labelled KEY=VALUE, were drained?"),
+    ("drain-zone", "ZONE", "What if this zone were drained?"),
+    ("upgrade", None, "What if every node were drained in turn?"),
+    ("fail-node", "NODE", "What if this node failed?"),
+    ("fail-zone", "ZONE", "What if this zone failed?"),
+    ("fail-label", "KEY=VALUE", "What if the nodes with this label failed?"),
+    ("recover", None, "What if the failed nodes came back?"),
+    ("add-node", "LIKE", "What if there were another node like this one?"),
+    ("add-zone", "NEW=LIKE", "What if there were another zone like this one?"),
+    ("remove-node", "NODE", "What if this node were deleted?"),
+    ("cordon", "NODE", "What if this node took no new pods?"),
+    ("uncordon", "NODE", "What if it took them again?"),
+    ("taint", "NODE:TAINT", "What if it had KEY=VALUE:EFFECT, or with KEY-, did not?"),
+    ("label", "NODE:LABEL", "What if it had KEY=VALUE, or with KEY-, did not?"),
+)
+
+context_option = click.option("--context", metavar="NAME", help="The kubeconfig context to read.")
+kubeconfig_option = click.option("--kubeconfig", type=click.Path(), help="The kubeconfig to use.")
+
+_OPTIONS = (
+    click.option(
+        "-f",
+        "--filename",
+        type=click.Path(readable=False),
+        multiple=True,
+        help="A file, a folder, or - for standard input. Repeatable.",
+    ),
+    click.option("-R", "--recursive", is_flag=True, help="Read folders to any depth."),
+    click.option(
+        "-k", "--kustomize", type=click.Path(), multiple=True, help="A kustomization's folder."
+    ),
+    click.option("--live", is_flag=True, help="Read the cluster too, beneath the files."),
+    context_option,
+    kubeconfig_option,
+    click.option(
+        "-n", "--namespace", metavar="NAME", help="For objects that name none; also the focus."
+    ),
+    click.option(
+        "--demo",
+        type=click.Choice(list(DEMOS)),
+        is_flag=False,
+        flag_value=DEFAULT_DEMO,
+        metavar="[NAME]",
+        help=f"A built-in example: {', '.join(DEMOS)}.",
+    ),
+    click.option(
+        "--nodes",
+        metavar="SHAPE",
+        multiple=True,
+        help="Assume nodes: 3x2 is 3 zones of 2. Also 2+2+1,cpu=8,disk=ssd,db=yes:NoSchedule.",
+    ),
+    click.option(
+        "--cluster",
+        metavar="NAME=PATH",
+        multiple=True,
+        help="Another cluster, from a path or from context:NAME.",
+    ),
+    click.option(
+        "--assume",
+        metavar="KEY=VALUE",
+        multiple=True,
+        help="A version, such as kubernetes=1.33 or strimzi=0.45.",
+    ),
+    click.option(
+        "--autoscale/--no-autoscale",
+        default=None,
+        help="Also infer node groups from labels; or add no nodes at all.",
+    ),
+    click.option("--seed", type=int, default=0, metavar="N", help="Tie-breaking."),
+    click.option("--from-scratch", is_flag=True, help="Place changed workloads anew: no rollout."),
+    *(
+        click.option(f"--{flag}", metavar=form, multiple=bool(form), count=not form, help=help_)
+        for flag, form, help_ in _WHAT_IFS
+    ),
+)
+
+
+def takes_sources(function: Callable[..., int]) -> Callable[..., int]:
+    """Give a command the source and what-if flags, which it receives as `request`."""
+
+    @wraps(function)
+    def command(**values: Any) -> int:
+        request = _take_request(values)
+        return function(request=request, **values)
+
+    for option in reversed(_OPTIONS):
+        option(command)
+    return command
+
+
+def _take_request(values: dict[str, Any]) -> "Request":
+    from podgrid.engine.cluster.options import Options
+    from podgrid.engine.sources.loading import SourceSpec
+    from podgrid.request import Request
+
+    take = values.pop
+    return Request(
+        SourceSpec(
+            paths=take("filename"),
+            recursive=take("recursive"),
+            kustomizations=take("kustomize"),
+            live=take("live"),
+            context=take("context"),
+            kubeconfig=take("kubeconfig"),
+            namespace=take("namespace"),
+        ),
+        DEMOS.get(take("demo")),
+        _pairs("--cluster", take("cluster"), "eu=eu.yaml or eu=context:prod-eu"),
+        Options(
+            nodes=take("nodes"),
+            assume=_pairs("--assume", take("assume"), "kubernetes=1.33"),
+            seed=take("seed"),
+            from_scratch=take("from_scratch"),
+            autoscale=take("autoscale"),
+        ),
+        _take_what_ifs(values),
+    )
+
+
+def _pairs(flag: str, texts: Iterable[str], example: str) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for text in texts:
+        key, _, value = text.partition("=")
+        if not (key and value):
+            raise InputError(f"{flag} {text}: expected a name and a value, such as {example}")
+        if pairs.setdefault(key, value) != value:
+            raise InputError(f"{flag} {key} is given twice")
+    return pairs
+
+
+def _take_what_ifs(values: dict[str, Any]) -> list[tuple[str, str]]:
+    """Click groups values by flag; only its parser knows the order in which they came."""
+    given = {}
+    for flag, form, _ in _WHAT_IFS:
+        name = flag.replace("-", "_")
+        value = values.pop(name)
+        given[name] = iter([(flag, text) for text in (value if form else [""] * value)])
+    context = click.get_current_context()
+    if context.invoked_subcommand:
+        return []
+    order = context.command.make_parser(context).parse_args(list(context.meta[ARGUMENTS]))[2]
+    return [next(given[each.name]) for each in order if each.name in given]

@@ -1,0 +1,62 @@
+"""`podgrid` itself: the explorer, and the way to the other commands."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+import click
+
+from podgrid.cli.request import ARGUMENTS, takes_sources
+
+if TYPE_CHECKING:
+    from podgrid.request import Request
+
+# Each is a module with a `command`. Listed here so that --help imports none of them.
+_COMMANDS = {
+    "place": "Print the grid: where every pod goes.",
+    "explain": "Say why a pod gets its node, and not the others.",
+    "check": "Find rules that fail or do nothing, and fix them.",
+    "resilience": "Tabulate what each outage would cost.",
+    "snapshot": "Save a live cluster as a file.",
+}
+
+
+class _Root(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = import_module(f"podgrid.cli.{cmd_name}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(_COMMANDS.items()))
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """As with kubectl, flags may stand before the command."""
+        rest = self.make_parser(ctx).parse_args(list(args))[1]
+        ctx.meta[ARGUMENTS] = own = [*args[: len(args) - len(rest)], *rest[1:]]
+        return super().parse_args(ctx, [*rest[:1], *own])
+
+
+@click.group(
+    cls=_Root,
+    invoke_without_command=True,
+    subcommand_metavar="[COMMAND]",
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(package_name="podgrid", message="podgrid %(version)s")
+@takes_sources
+@click.option("--select", metavar="WORKLOAD", help="Open the explorer on this workload or pod.")
+def root(request: "Request", select: str | None) -> int:
+    """See where Kubernetes puts pods, why, and what a change would do.
+
+    With no command, opens the explorer. With no source, reads the current kubeconfig context.
+    """
+    if click.get_current_context().invoked_subcommand:
+        return 0
+    from podgrid.cli.explore import explore
+
+    return explore(request, select)

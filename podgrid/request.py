@@ -1,0 +1,76 @@
+"""What the user asks to open: on the command line, in the explorer or from Python."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from podgrid.demos import Demo
+from podgrid.engine.cluster.options import Options
+from podgrid.engine.errors import InputError
+from podgrid.engine.model.inventory import Inventory
+from podgrid.engine.rehearsal.syntax import parse_what_if
+from podgrid.engine.session import Session
+from podgrid.engine.sources.loading import SourceSpec, load
+from podgrid.engine.sources.manifests import Progress, quiet, read_text
+
+_CONTEXT = "context:"
+
+
+@dataclass(frozen=True)
+class Request:
+    sources: SourceSpec = field(default_factory=SourceSpec)
+    demo: Demo | None = None
+    # By name: a path, or `context:` and the name of one.
+    clusters: Mapping[str, str] = field(default_factory=dict)
+    options: Options = field(default_factory=Options)
+    # Flags without their dashes, and their values.
+    what_ifs: Sequence[tuple[str, str]] = ()
+
+    @property
+    def live(self) -> bool:
+        return self.demo is None and self._own_sources.uses_cluster
+
+    def open(self, progress: Progress = quiet) -> Session:
+        inventory = self.load(progress)
+        options = replace(self.options, clusters=self.load_clusters(progress))
+        session = Session.open(inventory, options)
+        for flag, text in self.what_ifs:
+            session = session.apply(parse_what_if(flag, text, inventory.namespace))
+        return session
+
+    def load(self, progress: Progress = quiet) -> Inventory:
+        sources = self._own_sources
+        if self.demo is None:
+            return load(sources, progress)
+        if sources.live or sources.context:
+            raise InputError("a demo is a cluster of its own: leave out --live and --context")
+        inventory = _demo_inventory(self.demo, self.demo.files)
+        if sources.paths or sources.kustomizations:
+            return inventory.overlaid(load(sources, progress).documents.values())
+        return inventory
+
+    def load_clusters(self, progress: Progress = quiet) -> dict[str, Inventory]:
+        demo, loaded = self.demo, {}
+        if demo:
+            loaded = {name: _demo_inventory(demo, [file]) for name, file in demo.clusters.items()}
+        for name, where in self.clusters.items():
+            spec = SourceSpec(paths=(where,), recursive=self.sources.recursive)
+            if where.startswith(_CONTEXT):
+                context = where.removeprefix(_CONTEXT)
+                spec = SourceSpec(context=context, kubeconfig=self.sources.kubeconfig)
+            loaded[name] = load(spec, progress)
+        return loaded
+
+    @property
+    def _own_sources(self) -> SourceSpec:
+        """Beside files, a kubeconfig that `--cluster` needs does not also ask for `--live`."""
+        sources = self.sources
+        needed = any(where.startswith(_CONTEXT) for where in self.clusters.values())
+        if needed and not replace(sources, kubeconfig=None).uses_cluster:
+            return replace(sources, kubeconfig=None)
+        return sources
+
+
+def _demo_inventory(demo: Demo, files: Sequence[str]) -> Inventory:
+    """Read as text with no file behind it, so that saving never changes the installed copy."""
+    documents = (document for file in files for document in read_text(demo.text(file), file))
+    return Inventory(title=f"demo {demo.name}").overlaid(documents)
