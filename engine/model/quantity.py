@@ -44,7 +44,8 @@ def _is_cpu(resource: str) -> bool:
 
 def to_amount(resource: str, value: Fraction) -> int:
     """Round up to the scheduler's unit: millicores for cpu, whole units for the rest."""
-    return min(math.ceil(value * 1000 if _is_cpu(resource) else value), _LARGEST_AMOUNT)
+    amount = math.ceil(value * 1000 if _is_cpu(resource) else value)
+    return max(-_LARGEST_AMOUNT, min(amount, _LARGEST_AMOUNT))
 
 
 def to_amounts(quantities: Mapping[str, Quantity]) -> dict[str, int]:

@@ -69,7 +69,7 @@ _OTHERS_WITHOUT_NAMESPACE = {
     "kubescheduler.config.k8s.io": "KubeSchedulerConfiguration",
     "multicluster.admiralty.io": "ClusterSource ClusterSummary",
     "networking.k8s.io": "IngressClass IPAddress ServiceCIDR",
-    "podgrid.io": "WorkloadMapping",
+    "podgrid.io": "WorkloadMapping NodeGroup ClusterAutoscaler InstanceCatalog",
     "rbac.authorization.k8s.io": "ClusterRole ClusterRoleBinding",
     "resource.k8s.io": "DeviceClass ResourceSlice",
     "storage.k8s.io": "VolumeAttributesClass",

@@ -57,13 +57,14 @@ _DRIVER_SETTINGS: tuple[FieldPath, ...] = (
 _PLACEMENT_FIELD = re.compile(
     r"(?i:.*(?:affinity|selectors?|tolerations|spreadconstraints|resources|labels|taints))"
     r"|requirements|limits|requests|roles|zones|accessModes|node\.roles|rack|zoneAwareness"
-    r"|workloadRef|nodeClassRef|nodeIds"
+    r"|workloadRef|nodeClassRef|nodeIds|hostPath"
 )
 _PLACEMENT_TEXT = re.compile(
     r"(?i:.*(?:image|imagename|version|classname|class|size|storage|type|policy|topologykey|mode))"
     r"|name|kind|namespace|status|phase|schedulerName|nodeName|customConfig|pvcName|schedule"
     r"|maxSurge|maxUnavailable|minAvailable|stableRS|currentPodHash|(?:current|target)Primary"
     r"|instanceNames|zone|consolidateAfter|sizeLimit"
+    r"|claimName|health|serviceName|disabledDefaultServices|protocol|hostIP|medium|driver"
 )
 _NEVER_NEEDED = re.compile(r"(?i:.*(?:args|command|envfrom))")
 _ENVIRONMENT = re.compile(r"(?i:.*env(?:s|vars)?)")

@@ -92,7 +92,8 @@ class TextSource:
             progress(offset / len(self.text))
             return decoder.shrink(item)
 
-        reader = YamlReader(self.text, on_item)
+        # kubectl ends the last line, which adds a line break to a `|` scalar there.
+        reader = YamlReader(self.text if self.text.endswith("\n") else self.text + "\n", on_item)
         self._yaml_starts = reader.starts
         values: list[Any] = []
         for value in reader.documents():

@@ -42,25 +42,29 @@ def parse_yaml(text: str) -> list[Any]:
 
 def dump_yaml(value: Any) -> str:
     """Block style in the given order, with quotes wherever kubectl would not read a string."""
-    text = yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=2**30)
-    return text.removesuffix("...\n") if text.endswith("\n...\n") else text
+    # Most runs write no YAML, and need not wait for this import.
+    from ruamel.yaml import YAML
+    from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString
 
+    def styled(item: Any) -> Any:
+        if isinstance(item, dict):
+            return {styled(key): styled(entry) for key, entry in item.items()}
+        if isinstance(item, list | tuple):
+            return list(map(styled, item))
+        if not isinstance(item, str):
+            return item
+        if isinstance(resolve(item), str) and item.replace("\n", "").isprintable():
+            if "\n" not in item:
+                return str(item)
+            # As a whole document, ruamel would not indent it, which kubectl requires.
+            if item is not value and not item[0].isspace():
+                return LiteralScalarString(item)
+        return DoubleQuotedScalarString(item)
 
-class _Dumper(yaml.SafeDumper):
-    def ignore_aliases(self, data: Any) -> bool:
-        return True
-
-    def represent_str(self, data: str) -> yaml.ScalarNode:
-        style = None
-        if not isinstance(resolve(data), str) or re.search("[\x85\u2028\u2029]", data):
-            style = '"'
-        elif "\n" in data:
-            style = "|"
-        return self.represent_scalar(f"{_TAG}str", data, style)
-
-
-_Dumper.add_representer(str, _Dumper.represent_str)
-_Dumper.add_multi_representer(str, lambda dumper, data: dumper.represent_str(str(data)))
+    emitter, text = YAML(), io.StringIO()
+    emitter.width = 2**30
+    emitter.dump(styled(value), text)
+    return re.sub(r"(?<=\n)\.\.\.\n\Z", "", text.getvalue())
 
 
 class YamlReader:

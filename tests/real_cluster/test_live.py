@@ -1,4 +1,7 @@
 import json
+import threading
+import time
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -7,9 +10,10 @@ from podgrid.engine.admission.template_digest import stripped_template, template
 from podgrid.engine.errors import InputError
 from podgrid.engine.model.document import ObjectKey
 from podgrid.engine.sources import listing
+from podgrid.engine.sources.following import follow
 from podgrid.engine.sources.kinds import BUILT_IN, CUSTOM
 from podgrid.engine.sources.loading import SourceSpec, load
-from podgrid.engine.sources.manifests import read_paths
+from podgrid.engine.sources.manifests import read_paths, read_text
 from podgrid.engine.sources.snapshot import snapshot
 from podgrid.engine.sources.yaml_text import dump_yaml, parse_yaml
 from tests.support.controlplane import ControlPlane, collection, needs_control_plane
@@ -21,6 +25,7 @@ pytestmark = needs_control_plane
 
 CLUSTER_ROLE = Path(__file__).parents[2] / "docs" / "clusterrole.yaml"
 RBAC = "rbac.authorization.k8s.io"
+CACHE = "apiVersion: example.com/v1\nkind: Cache\nmetadata: {name: a}\n"
 WEB = ObjectKey("apps", "Deployment", "shop", "web")
 
 
@@ -148,15 +153,28 @@ def test_a_snapshot_opens_to_the_same_cluster(plane, tmp_path):
     assert len(printed.split()) == len(inventory.documents)
 
 
+def audited(plane):
+    finished_lines = plane.audit_log.read_text().split("\n")[:-1]
+    return [e for e in map(json.loads, finished_lines) if e.get("userAgent") == "podgrid"]
+
+
+def follow_a_change(plane, spec, inventory):
+    label = {"metadata": {"labels": {"changed": str(time.time_ns())}}}
+    plane.request("PATCH", "/apis/apps/v1/namespaces/shop/deployments/web", label)
+    with closing(follow(spec, inventory, threading.Event())) as updates:
+        changed = next(updates).documents[WEB]
+    assert changed.body["metadata"]["labels"] == label["metadata"]["labels"]
+
+
 def test_the_shipped_role_is_enough_and_only_reading_is_audited(plane, tmp_path):
     spec = as_user(plane, tmp_path, "reader", "podgrid")
     before = (Path(spec.kubeconfig).read_bytes(), Path(spec.kubeconfig).stat().st_mtime_ns)
     inventory = load(spec)
+    follow_a_change(plane, spec, inventory)
     assert (inventory.assumptions, inventory.namespace) == ((), "shop")
     assert (Path(spec.kubeconfig).read_bytes(), Path(spec.kubeconfig).stat().st_mtime_ns) == before
-    finished_lines = plane.audit_log.read_text().split("\n")[:-1]
-    events = [e for e in map(json.loads, finished_lines) if e.get("userAgent") == "podgrid"]
-    assert {event["verb"] for event in events} == {"get", "list"}
+    events = audited(plane)
+    assert {event["verb"] for event in events} == {"get", "list", "watch"}
     touched = {event["objectRef"]["resource"] for event in events if "objectRef" in event}
     assert touched - {"caches"} == {kind.plural for kind in BUILT_IN} | {"kafkas", "kafkanodepools"}
     assert "secrets" not in touched
@@ -169,7 +187,9 @@ def test_the_shipped_role_grants_no_more_than_is_listed():
 
 
 def test_a_user_of_one_namespace_gets_that_namespace(plane, tmp_path):
-    inventory = load(as_user(plane, tmp_path, "tenant", "podgrid", "shop"))
+    spec = as_user(plane, tmp_path, "tenant", "podgrid", "shop")
+    inventory = load(spec)
+    follow_a_change(plane, spec, inventory)
     assert {key.namespace for key in inventory.documents} == {"shop"}
     assert (len(names(inventory, "Pod")), names(inventory, "Kafka")) == (5, ["events"])
     assert not inventory.listed_kinds
@@ -190,7 +210,7 @@ def test_a_cluster_info_dump_folder_opens(plane, tmp_path):
 
 
 def kubectl_reads(plane, text):
-    manifest = "apiVersion: example.com/v1\nkind: Cache\nmetadata: {name: a}\n" + text
+    manifest = CACHE + text
     read = kubectl(
         plane, "create", "--dry-run=client", "--validate=false", "-f-", "-ojson", stdin=manifest
     )
@@ -200,6 +220,12 @@ def kubectl_reads(plane, text):
 def test_kubectl_reads_yaml_as_podgrid_does(plane):
     text = "spec:\n" + "".join(f"- {sample}\n" for sample in [*WORDS, *STRUCTURES])
     assert kubectl_reads(plane, text)["spec"] == parse_yaml(text)[0]["spec"]
+
+
+@pytest.mark.parametrize("ending", ["|\n  a", "|+\n  a\n  ", ">\r\n  a\r\n  b", "|-\n  a"])
+def test_kubectl_reads_an_unended_last_line_as_podgrid_does(plane, ending):
+    (read,) = read_text(f"{CACHE}spec: {ending}", "in.yaml")
+    assert kubectl_reads(plane, f"spec: {ending}")["spec"] == read.body["spec"]
 
 
 def test_kubectl_reads_back_the_strings_that_podgrid_writes(plane):

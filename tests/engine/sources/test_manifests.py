@@ -69,6 +69,12 @@ def test_a_field_knows_its_line(tmp_path, form):
     assert "containers" in lines[pod.line(("spec", "containers", 7, "name")) - 1]
 
 
+@pytest.mark.parametrize(("header", "value"), [("|", "a\n"), (">+", "a\n"), ("|-", "a")])
+def test_a_block_scalar_at_the_end_needs_no_final_line_break(header, value):
+    (pod,) = read_text(f"{dump_yaml(POD)}note: {header}\n  a", "in.yaml")
+    assert pod.body["note"] == value
+
+
 def test_addresses_count_empty_documents():
     documents = read_text(f"---\n---\n{dump_yaml(LIST)}", "in.yaml")
     assert [document.address for document in documents] == [(1, "items", 0), (1, "items", 1)]

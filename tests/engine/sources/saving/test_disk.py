@@ -15,6 +15,7 @@ from podgrid.engine.sources.saving import Revision, plan_save, write
 OLD = "apiVersion: v1\r\nkind: Pod # é😀\r\nmetadata: {name: web}\r\nspec:\r\n  nodeName: a"
 NEW = OLD.replace("nodeName: a", "nodeName: b")
 APP = Path("app.yaml")
+NOBODY = 65534
 
 
 def plan(documents):
@@ -104,12 +105,18 @@ def test_a_refusal_comes_before_any_file_is_written(load, spoil, message):
     assert contents() == before
 
 
-@pytest.mark.skipif(os.geteuid() == 0, reason="root may write in any folder")
 def test_a_read_only_folder(load):
     saving = plan(load(OLD))
+    APP.chmod(0o666)
     Path().chmod(0o555)
-    with pytest.raises(InputError, match=r"app\.yaml: Permission denied"):
-        write(saving)
+    # Root may write in any folder.
+    user = os.geteuid()
+    os.seteuid(user or NOBODY)
+    try:
+        with pytest.raises(InputError, match=r"app\.yaml: Permission denied"):
+            write(saving)
+    finally:
+        os.seteuid(user)
     assert contents() == {"app.yaml": OLD}
 
 

@@ -1,0 +1,42 @@
+"""Work that several rows share."""
+
+import time
+
+from podgrid.engine.cluster.options import Options
+from podgrid.engine.model.document import Generated
+from podgrid.engine.session import Session
+from podgrid.engine.sources.loading import SourceSpec, load
+from podgrid.engine.sources.manifests import documents_from
+from tests.benchmarks.files import inventory_of
+
+NEWCOMER = "default/Deployment/newcomer"
+
+
+def open_file(path, size, meter):
+    """From the file to its placement."""
+    with meter.timing():
+        start = time.process_time()
+        inventory = load(SourceSpec((str(path),)))
+        reading = time.process_time() - start
+        placement = Session.open(inventory, Options()).placement
+    assert (placement.pod_count, len(placement.events)) == (size.pods, 0)
+    megabytes = path.stat().st_size / 1e6
+    return (
+        f"{megabytes:,.0f} MB at {megabytes / meter.cpu:,.1f} MB/s of CPU; "
+        f"reading alone {reading:.2f} s"
+    )
+
+
+def session_with(size, *bodies):
+    """The cluster with these objects on top, built but not yet placed."""
+    documents = documents_from(bodies, Generated("benchmark"), "default")
+    return Session.open(inventory_of(size).overlaid(documents), Options())
+
+
+def seconds_a_pod(size, deployment, meter):
+    """The CPU time of placing a new Deployment, for each of its replicas."""
+    session, replicas = session_with(size, deployment), deployment["spec"]["replicas"]
+    with meter.timing():
+        placement = session.placement
+    assert sum(placement.zones(NEWCOMER).values()) == replicas
+    return meter.cpu / replicas
