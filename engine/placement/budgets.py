@@ -16,6 +16,7 @@ _UNSCALABLE = frozenset({"DaemonSet", "Job", "CronJob"})
 
 @dataclass(frozen=True)
 class BudgetStatus:
+    expected: int
     healthy: int
     desired: int
     allowed: int
@@ -31,6 +32,18 @@ def covered_pods(budget: Budget, world: World) -> list[Pod]:
         return []
     selection = Selection(frozenset([budget.namespace]), budget.selector)
     return [*world.state.census.pods(selection), *filter(selection.matches, world.pending.values())]
+
+
+def budgets_over(pod: Pod, cluster: Cluster) -> tuple[Budget, ...]:
+    return tuple(
+        budget
+        for budget in cluster.catalog.budgets.get(pod.namespace, ())
+        if budget.selector is not None and budget.selector.matches(pod.labels)
+    )
+
+
+def limit_field(budget: Budget) -> str:
+    return "minAvailable" if budget.max_unavailable is None else "maxUnavailable"
 
 
 def budget_status(budget: Budget, world: World, cluster: Cluster) -> BudgetStatus:
@@ -51,17 +64,13 @@ def budget_status(budget: Budget, world: World, cluster: Cluster) -> BudgetStatu
     allowed = max(0, healthy - desired) if expected else 0
     if budget.recorded_allowance is not None and pods == covered_pods(budget, cluster.found):
         allowed = budget.recorded_allowance
-    return BudgetStatus(healthy, desired, allowed)
+    return BudgetStatus(expected, healthy, desired, allowed)
 
 
 def eviction_objection(pod: Pod, world: World, cluster: Cluster) -> Objection | None:
     if pod.status.terminating or pod.status.phase == "Pending" or pod.node is None:
         return None
-    budgets = [
-        budget
-        for budget in cluster.catalog.budgets.get(pod.namespace, ())
-        if budget.selector is not None and budget.selector.matches(pod.labels)
-    ]
+    budgets = budgets_over(pod, cluster)
     if not budgets:
         return None
     budget, names = budgets[0], listed(each.document.key.name for each in budgets)

@@ -1,6 +1,6 @@
 """Pods that a controller makes from an earlier template, which only its pods still show."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
 
@@ -27,6 +27,17 @@ def partition_of(workload: Workload) -> int:
     if isinstance(workload.controller, Roster) and value_at(strategy, ("rollingUpdate",)):
         return workload.controller.partition
     return 0
+
+
+def is_resumed(workload: Workload, pods: Mapping[str, Pod]) -> bool:
+    """Whether it was found in mid-rollout, and has had its strategy or its pause edited."""
+    strategy = workload.strategy_at
+    if strategy is None or (baseline := strategy.document.baseline) is None:
+        return False
+    paths = (strategy.path, ("spec", "paused"))
+    return any(
+        value_at(baseline.body, path) != value_at(strategy.document.body, path) for path in paths
+    ) and any(pod.revision != workload.revision for pod in pods.values())
 
 
 def keeps_old_template(member: Member, workload: Workload) -> bool:

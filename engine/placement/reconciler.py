@@ -14,10 +14,11 @@ from podgrid.engine.model.chance import name_suffix
 from podgrid.engine.model.pod import Pod, PodState
 from podgrid.engine.model.quantity import QuantityError
 from podgrid.engine.model.refusal import RefusedError
-from podgrid.engine.model.workload import Member, Plan, Situation, Workload
+from podgrid.engine.model.workload import Controller, Member, Plan, Situation, Workload
 from podgrid.engine.placement.old_templates import (
     has_replica_sets,
     is_paused,
+    is_resumed,
     keeps_old_template,
     made_like,
     oldest,
@@ -34,7 +35,11 @@ class Reconciler:
     ) -> None:
         self.cluster = cluster
         # Workloads whose controller replaces outdated pods, and that deletes surplus ones.
-        self.rolling = {id_ for id_, each in cluster.workloads.items() if each.template_changed}
+        self.rolling = {
+            id_
+            for id_, each in cluster.workloads.items()
+            if each.template_changed or is_resumed(each, cluster.found.pods_of(id_))
+        }
         self.trimming = {id_ for id_, each in cluster.workloads.items() if each.replicas_changed}
         # Why the pods of a workload are refused, where that shows only on making one.
         self.refused: dict[str, str] = {}
@@ -52,7 +57,8 @@ class Reconciler:
         self._vacancies: dict[str, tuple[Pod, ...]] = {}
         # A pod of the template that a partition or a pause keeps in force.
         self._models: dict[str, Pod] = {}
-        self._rescaled = set(self.trimming)
+        # Where a new replica count has yet to take effect: the controller before it, if known.
+        self._rescaled: dict[str, Controller | None] = dict.fromkeys(self.trimming)
         self._gone_for_good: set[str] = set()
         # The revision that the objects give, and the one that a restart has put in its place.
         self._restarts: dict[str, tuple[str, str]] = {}
@@ -104,7 +110,11 @@ class Reconciler:
             if plan.waiting and plan.blocker:
                 reason = f"not created until {plan.blocker.name} is {_awaited(plan.blocker)}"
                 self._hold(plan.waiting, workload, reason)
-            return self._carry_out(plan, workload)
+            if self._carry_out(plan, workload):
+                return True
+            if id_ in self.over_quota and isinstance(pool := workload.controller, Pool):
+                return self._carry_out(pool.retire(self._situation(workload)), workload)
+            return False
         except (RefusedError, QuantityError) as error:
             self.refused[id_] = str(error)
             return False
@@ -174,7 +184,7 @@ class Reconciler:
                 self.trimming.add(id_)
                 disturbed.add(id_)
                 if before.controller.replicas != workload.controller.replicas:
-                    self._rescaled.add(id_)
+                    self._rescaled[id_] = before.controller
                 elif workload.strategy_at:
                     # A lower partition or an end to a pause lets a rollout go on.
                     self.rolling.add(id_)
@@ -227,11 +237,12 @@ class Reconciler:
             plan = Plan(create=pool.new_members(1, self._situation(workload)))
             acted |= self._carry_out(plan, workload, model)
         if workload.id in self._rescaled:
-            self._rescaled.remove(workload.id)
-            situation = dataclasses.replace(self._situation(workload), rolls=False)
-            revisions = {pod.revision: pod for pod in situation.pods if not pod.status.terminating}
-            if len(revisions) == 1 and workload.revision not in revisions:
-                acted |= self._carry_out(pool.plan(situation), workload, *revisions.values())
+            earlier, situation = self._rescaled.pop(workload.id), self._situation(workload)
+            if any(pod.revision != workload.revision for pod in situation.pods):
+                for plan, model in pool.rescale(earlier, situation):
+                    outdated = model.revision != workload.revision
+                    acted |= self._carry_out(plan, workload, model if outdated else None)
+                self.rolling.add(workload.id)
         return acted
 
     def _has_run(self, workload: Workload) -> bool:

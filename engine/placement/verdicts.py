@@ -3,13 +3,18 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from podgrid.engine.model.labels import POD_TEMPLATE_HASH, short_key
-from podgrid.engine.model.paths import value_at
+from podgrid.engine.model.labels import short_key
+from podgrid.engine.model.paths import FieldPath, value_at
 from podgrid.engine.model.pod import Pod, PodState
 from podgrid.engine.model.workload import Workload
-from podgrid.engine.placement.old_templates import has_replica_sets, is_paused, partition_of
+from podgrid.engine.placement.old_templates import (
+    has_replica_sets,
+    is_paused,
+    is_resumed,
+    partition_of,
+)
 from podgrid.engine.placement.placement import Placement
-from podgrid.engine.scheduler.plugins.pod_topology_spread import tally
+from podgrid.engine.scheduler.plugins.pod_topology_spread import Tally, tally
 from podgrid.engine.text import counted, layout, listed
 from podgrid.engine.workloads.controllers.pool import Pool, RollingUpdate
 from podgrid.engine.workloads.controllers.roster import Roster
@@ -48,8 +53,13 @@ def stranded(before: Placement, after: Placement) -> str:
 
 def change_title(workloads: Sequence[str], placement: Placement) -> str:
     changed = [placement.workloads[id_] for id_ in workloads]
-    verb = "Roll out" if any(each.template_changed for each in changed) else "Scale"
+    verb = "Roll out" if any(_rolls_at_once(each, placement) for each in changed) else "Scale"
     return f"{verb} {listed(each.title for each in changed)}"
+
+
+def _rolls_at_once(workload: Workload, placement: Placement) -> bool:
+    found = placement.cluster.found.pods_of(workload.id)
+    return workload.template_changed or is_resumed(workload, found)
 
 
 def change_verdict(workloads: Sequence[str], before: Placement, after: Placement) -> str:
@@ -66,15 +76,15 @@ def _verdict(workload: Workload, before: Placement, after: Placement) -> str:
     earlier = before.workloads.get(workload.id)
     revised = earlier is not None and (
         earlier.revision != workload.revision
-        or (earlier.template_changed and not before.events)
+        or (_rolls_at_once(earlier, before) and not before.events)
         or (earlier.controller.replicas == workload.controller.replicas and earlier is not workload)
     )
-    if revised and _old_pods(workload, before):
+    if revised and old_pods(workload, before):
         return sentence(_rollout(workload, before, after))
     return sentence(_scaling(workload, before, after))
 
 
-def _old_pods(workload: Workload, placement: Placement) -> list[Pod]:
+def old_pods(workload: Workload, placement: Placement) -> list[Pod]:
     pods = placement.world.pods_of(workload.id).values()
     return [pod for pod in pods if pod.revision != workload.revision]
 
@@ -96,7 +106,7 @@ def _scaling(workload: Workload, before: Placement, after: Placement) -> Iterato
 
 
 def _rollout(workload: Workload, before: Placement, after: Placement) -> Iterator[str]:
-    old = [pod for pod in _old_pods(workload, after) if not pod.status.terminating]
+    old = [pod for pod in old_pods(workload, after) if not pod.status.terminating]
     unplaced = _unplaced(workload, after)
     new = sum(pod.revision == workload.revision for pod in after.placed(workload.id))
     if old and (reason := _why_nothing_is_replaced(workload)):
@@ -178,23 +188,38 @@ def _newest(workload: Workload, placement: Placement) -> Pod | None:
     return max(placement.placed(workload.id), key=lambda pod: pod.status.created, default=None)
 
 
-def _broken_spread(workload: Workload, placement: Placement) -> str:
+def broken_spreads(workload: Workload, placement: Placement) -> dict[FieldPath, Tally]:
+    """The constraints that the pods exceed as they stand, by path. The required ones first."""
     pod = _newest(workload, placement)
-    if pod is None:
-        return ""
+    if pod is None or not pod.shape.spreads:
+        return {}
+    state, broken = placement.world.state.fork(), {}
     for spread in sorted(pod.shape.spreads, key=lambda each: not each.required):
-        counts = tally(spread, [spread.topology_key], pod, placement.world.state).counts.values()
-        if counts and (skew := max(counts) - min(counts)) > spread.max_skew:
-            key = short_key(spread.topology_key)
-            return f"the {key} skew is {skew}, over maxSkew {spread.max_skew}"
+        keys = [each.topology_key for each in pod.shape.spreads if each.required == spread.required]
+        counted_now = tally(spread, keys, pod, state)
+        if _skew(counted_now) > spread.max_skew:
+            broken[spread.path] = counted_now
+    return broken
+
+
+def _skew(each: Tally) -> int:
+    counts = each.totals.take(each.domains)
+    return int(counts.max() - counts.min()) if len(counts) else 0
+
+
+def _broken_spread(workload: Workload, placement: Placement) -> str:
+    for each in broken_spreads(workload, placement).values():
+        key = short_key(each.spread.topology_key)
+        return f"the {key} skew is {_skew(each)}, over maxSkew {each.spread.max_skew}"
     return ""
 
 
 def _cause_of_skew(workload: Workload, placement: Placement) -> str:
     pod = _newest(workload, placement)
     constraints = pod.shape.spec.topology_spread_constraints if pod else ()
-    if has_replica_sets(workload) and not any(each.match_label_keys for each in constraints):
-        return f", because old pods counted too (matchLabelKeys lacks {POD_TEMPLATE_HASH})"
+    label = workload.revision_label
+    if has_replica_sets(workload) and any(label not in c.match_label_keys for c in constraints):
+        return f", because old pods counted too (matchLabelKeys lacks {label})"
     return ""
 
 

@@ -10,7 +10,7 @@ from podgrid.engine.model.node import Node
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.policies import Budget
 from podgrid.engine.model.refusal import Fault, Refusal, Violation
-from podgrid.engine.placement.budgets import Objection, eviction_objection
+from podgrid.engine.placement.budgets import Objection, eviction_objection, limit_field
 from podgrid.engine.placement.simulation import Simulation
 from podgrid.engine.placement.verdicts import names, obstacle, sentence, stranded
 from podgrid.engine.rehearsal.lookup import find_domain, find_node
@@ -166,9 +166,9 @@ def _flags_for(pod: Pod, simulation: Simulation) -> Iterator[str]:
 def _refusals(refused: Sequence[tuple[Pod, Objection]]) -> Iterator[Refusal]:
     violations: dict[Budget, list[Violation]] = defaultdict(list)
     for pod, (budget, reason) in sorted(refused, key=lambda each: each[0].key):
-        limit = "minAvailable" if budget.max_unavailable is None else "maxUnavailable"
+        path = ("spec", limit_field(budget))
         message = f"cannot evict {pod.name} from {pod.node}: {reason}"
-        violations[budget].append(Violation(Fault.FORBIDDEN, ("spec", limit), message))
+        violations[budget].append(Violation(Fault.FORBIDDEN, path, message))
     return (Refusal(budget.document, tuple(each)) for budget, each in violations.items())
 
 

@@ -31,10 +31,14 @@ def find_node(nodes: NodeTable, name: str) -> Node:
     raise _unknown("node", name, nodes.position)
 
 
-def find_domain(nodes: NodeTable, key: str, value: str) -> list[Node]:
-    """The nodes that carry a label."""
+def find_label(nodes: NodeTable, key: str) -> None:
     if key not in nodes.label_keys:
         raise _unknown("node label", key, nodes.label_keys)
+
+
+def find_domain(nodes: NodeTable, key: str, value: str) -> list[Node]:
+    """The nodes that carry a label."""
+    find_label(nodes, key)
     if found := [node for node in nodes if node.labels.get(key) == value]:
         return found
     raise _unknown(key, value, nodes.topology(key).values)

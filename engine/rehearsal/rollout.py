@@ -8,6 +8,7 @@ from podgrid.engine.cluster.world import Event, Happening
 from podgrid.engine.errors import InputError
 from podgrid.engine.model.document import Document
 from podgrid.engine.model.refusal import Refusal
+from podgrid.engine.model.workload import Workload
 from podgrid.engine.placement.placement import Placement
 from podgrid.engine.placement.simulation import Simulation
 from podgrid.engine.placement.verdicts import change_verdict, sentence, stranded
@@ -56,10 +57,14 @@ class Restart:
         workload = find_workload(cluster.workloads, self.workload, cluster.inventory.namespace)
         if workload.document is None:
             raise InputError(f"cannot restart {workload.id}: the input has only its pods")
-        restarted = simulation.reconciler.restarted(workload)
-        simulation.switch_to(restarted, f"{workload.title} is restarted")
-        simulation.settle()
+        restart(simulation, workload)
         return change_verdict([workload.id], before, simulation.result())
+
+
+def restart(simulation: Simulation, workload: Workload) -> None:
+    restarted = simulation.reconciler.restarted(workload)
+    simulation.switch_to(restarted, f"{workload.title} is restarted")
+    simulation.settle()
 
 
 def apply_accepted(

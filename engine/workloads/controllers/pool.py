@@ -9,8 +9,9 @@ from podgrid.engine.model.chance import name_suffix
 from podgrid.engine.model.labels import Labels
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.policies import CountOrPercent, resolve_count
-from podgrid.engine.model.workload import Member, Plan, Situation
+from podgrid.engine.model.workload import Controller, Member, Plan, Situation
 from podgrid.engine.workloads.controllers.deletion_order import first_to_go
+from podgrid.engine.workloads.controllers.proportion import proportional_sizes
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class Pool:
     def plan(self, situation: Situation) -> Plan:
         if self.idle and not situation.rolls:
             return Plan()
-        active = [pod for pod in situation.pods if not pod.status.terminating]
+        active = _active(situation)
         old = [pod for pod in situation.pods if self.strategy and situation.is_outdated(pod)]
         if old and isinstance(self.strategy, Recreate):
             leaving = [pod for pod in old if not pod.status.terminating]
@@ -63,14 +64,22 @@ class Pool:
         return Plan(create=self.new_members(-surplus, situation))
 
     def _roll(self, strategy: RollingUpdate, active: Sequence[Pod], situation: Situation) -> Plan:
-        surge, unavailable = strategy.bounds(self.replicas)
+        surge, _ = strategy.bounds(self.replicas)
         new = [pod for pod in active if not situation.is_outdated(pod)]
         if len(new) > self.replicas:
             return Plan(delete=first_to_go(len(new) - self.replicas, new, active, situation.seed))
         room = min(self.replicas + surge - len(active), self.replicas - len(new))
         if room > 0:
             return Plan(create=self.new_members(room, situation))
-        least_available = self.replicas - unavailable
+        return self.retire(situation)
+
+    def retire(self, situation: Situation) -> Plan:
+        """The old pods that a rolling update can spare, even if its new ones are refused."""
+        if not isinstance(self.strategy, RollingUpdate):
+            return Plan()
+        active = _active(situation)
+        new = [pod for pod in active if not situation.is_outdated(pod)]
+        least_available = self.replicas - self.strategy.bounds(self.replicas)[1]
         budget = len(active) - least_available - sum(not pod.is_healthy for pod in new)
         if budget <= 0:
             return Plan()
@@ -83,6 +92,37 @@ class Pool:
             budget, spare = budget - broken, spare - more
             doomed += first_to_go(broken + more, pods, active, situation.seed)
         return Plan(delete=doomed)
+
+    def rescale(self, earlier: Controller | None, situation: Situation) -> list[tuple[Plan, Pod]]:
+        """What a new replica count does to each revision, with a pod for new ones to take after."""
+        active = _active(situation)
+        revisions = _oldest_first(active)
+        if len(revisions) == 1:
+            sizes = [self.replicas]
+        elif revisions and isinstance(self.strategy, RollingUpdate):
+            was = earlier.limit if isinstance(earlier, Pool) else 0
+            sizes = proportional_sizes(list(map(len, revisions)), was or len(active), self.limit)
+        else:
+            return []
+        changes = [size - len(pods) for size, pods in zip(sizes, revisions, strict=True)]
+        members = iter(self.new_members(sum(max(each, 0) for each in changes), situation))
+        return [
+            (
+                Plan(
+                    create=list(itertools.islice(members, max(change, 0))),
+                    delete=first_to_go(-change, pods, active, situation.seed),
+                ),
+                pods[0],
+            )
+            for change, pods in zip(changes, revisions, strict=True)
+        ]
+
+    @property
+    def limit(self) -> int:
+        """The most pods that it may have during a rollout."""
+        if self.replicas and isinstance(self.strategy, RollingUpdate):
+            return self.replicas + self.strategy.bounds(self.replicas)[0]
+        return self.replicas
 
     def new_members(self, count: int, situation: Situation) -> list[Member]:
         if count <= 0:
@@ -115,6 +155,10 @@ def unused_name(prefix: str, taken: set[str], *identity: object) -> str:
         attempt += 1
     taken.add(name)
     return name
+
+
+def _active(situation: Situation) -> list[Pod]:
+    return [pod for pod in situation.pods if not pod.status.terminating]
 
 
 def _oldest_first(pods: Sequence[Pod]) -> list[list[Pod]]:

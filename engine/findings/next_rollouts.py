@@ -1,0 +1,65 @@
+"""What a workload's coming rollouts would do, with a new image and nothing else changed."""
+
+from collections.abc import Sequence
+
+from msgspec import structs
+
+from podgrid.engine.findings.scene import Scene, per_scene
+from podgrid.engine.model.pod import Pod
+from podgrid.engine.model.workload import Workload
+from podgrid.engine.placement.placement import Placement
+from podgrid.engine.placement.verdicts import broken_spreads, old_pods
+from podgrid.engine.rehearsal.rollout import restart
+from podgrid.engine.workloads.controllers.daemon import Daemon
+from podgrid.engine.workloads.controllers.pool import Pool, RollingUpdate
+
+# Each rollout breaks ties anew, so a small workload with a spread gets several in a row.
+_MOST_ROLLOUTS, _PODS_OVER_ALL_ROLLOUTS = 8, 100
+# A rollout's cost grows with the square of its size.
+_MOST_PODS = 500
+
+
+def pace_of(workload: Workload, pods: int) -> tuple[int, int] | None:
+    """Its surge and its unavailability, if old and new pods ever run side by side."""
+    controller = workload.controller
+    if isinstance(controller, Pool) and isinstance(controller.strategy, RollingUpdate):
+        return controller.strategy.bounds(controller.replicas)
+    if isinstance(controller, Daemon) and (bounds := controller.bounds(pods))[0]:
+        return bounds
+    return None
+
+
+@per_scene
+def next_rollouts(scene: Scene, workload: Workload) -> Sequence[Placement]:
+    """Where each would end, up to the first that sticks or skews. Empty if none could."""
+    pods = scene.placement.pods_of(workload.id)
+    pace = pace_of(workload, len(pods))
+    if not (pods and pace and workload.document) or workload.id in scene.cluster.barred:
+        return ()
+    if not all(pod.is_placed and pod.revision == workload.revision for pod in pods):
+        return ()
+    if not _could_go_wrong(scene, pods, unavailable=pace[1]):
+        return ()
+    rounds = min(_PODS_OVER_ALL_ROLLOUTS // len(pods), _MOST_ROLLOUTS)
+    already = broken_spreads(workload, scene.placement).keys()
+    simulation, results = scene.placement.resume(), []
+    for _ in range(max(rounds, 1) if pods[0].shape.spreads else 1):
+        restart(simulation, simulation.cluster.workloads[workload.id])
+        results.append(after := simulation.result())
+        rolled = after.workloads[workload.id]
+        if old_pods(rolled, after) or broken_spreads(rolled, after).keys() - already:
+            break
+    return results
+
+
+def _could_go_wrong(scene: Scene, pods: Sequence[Pod], unavailable: int) -> bool:
+    """A pod with no rule about other pods can always take the room that an old one leaves."""
+    pod, shape = pods[0], pods[0].shape
+    if len(pods) <= _MOST_PODS and (shape.spreads or any(each.required for each in shape.terms)):
+        return True
+    if unavailable:
+        return False
+    if len(pods) <= _MOST_PODS and pod.namespace in scene.cluster.catalog.quotas:
+        return True
+    extra = structs.replace(pod, node=None)
+    return scene.scheduler.attempt(extra, scene.state).node is None

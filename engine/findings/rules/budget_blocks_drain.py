@@ -1,0 +1,125 @@
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+
+from podgrid.engine.findings.finding import Finding, Severity, Suggestion, Suggestions
+from podgrid.engine.findings.rule import FindingRule
+from podgrid.engine.findings.scene import Scene, per_scene
+from podgrid.engine.findings.suggesting import drafted, scaling
+from podgrid.engine.model.paths import value_at
+from podgrid.engine.model.pod import Pod
+from podgrid.engine.model.policies import Budget
+from podgrid.engine.model.workload import Location, Workload
+from podgrid.engine.placement.budgets import budget_status, budgets_over, limit_field
+from podgrid.engine.rules.draft import Draft
+from podgrid.engine.text import counted, listed
+
+
+class BudgetBlocksDrain(FindingRule):
+    """A disruption budget allows no eviction, even with every replica healthy.
+
+    Every drain of a node that holds such a pod retries for ever, which stalls cluster upgrades
+    and keeps autoscalers from removing the node. So does a pod under two budgets, whatever they
+    allow. A budget that an operator manages draws a note, as the operator may move the pod itself.
+    """
+
+    id = "budget-blocks-drain"
+
+    def check(self, scene: Scene) -> Iterator[Finding]:
+        for workload in scene.workloads:
+            if workload.namespace not in scene.cluster.catalog.budgets or workload.per_node:
+                continue
+            covered: dict[tuple[Budget, ...], list[Pod]] = defaultdict(list)
+            for pod in scene.placement.placed(workload.id):
+                if not (pod.status.mirror or pod.status.terminating):
+                    covered[budgets_over(pod, scene.cluster)].append(pod)
+            for budgets, pods in covered.items():
+                if budgets and (cause := _cause(scene, workload, budgets)):
+                    yield self._finding(scene, workload, budgets, pods, cause)
+
+    def gain(self, finding: Finding, before: Scene, after: Scene) -> str:
+        return "a drain can evict its pods"
+
+    def _finding(
+        self,
+        scene: Scene,
+        workload: Workload,
+        budgets: Sequence[Budget],
+        pods: Sequence[Pod],
+        cause: str,
+    ) -> Finding:
+        budget = budgets[-1]
+        nodes = listed(sorted({pod.node or "" for pod in pods}), most=2)
+        where = "its pods' nodes" if scene.cluster.nodes_assumed else nodes
+        document = budget.document
+        owners = value_at(document.body, ("metadata", "ownerReferences"))
+        managed = bool(owners) or document.key not in scene.cluster.inventory.documents
+        field = "selector" if len(budgets) > 1 else limit_field(budget)
+        return Finding(
+            self.id,
+            Severity.NOTE if managed else Severity.WARNING,
+            workload.id,
+            f"Draining {where} would never finish: {cause}.",
+            Location(document, ("spec", field)),
+            subject=document.key,
+            suggest=tuple if managed else partial(_suggest, scene, workload, budget),
+        )
+
+
+def _cause(scene: Scene, workload: Workload, budgets: Sequence[Budget]) -> str | None:
+    names = listed(each.document.key.name for each in budgets)
+    if len(budgets) > 1:
+        return f"the disruption budgets {names} select the same pods, and eviction accepts only one"
+    budget = budgets[0]
+    status = budget_status(budget, scene.placement.world, scene.cluster)
+    field = limit_field(budget)
+    limit = value_at(budget.document.body, ("spec", field))
+    if limit is None:
+        return f"the disruption budget {names} sets no limit, which allows no eviction"
+    if not status.expected:
+        return (
+            f"the disruption budget {names} has {field} {limit}, "
+            f"but a {workload.kind} has no replica count to take that from"
+        )
+    replicas = max(status.expected, status.healthy, workload.controller.replicas or 0)
+    if isinstance(budget.min_available, int):
+        replicas = max(replicas, _autoscaled_minimums(scene).get(workload.id, 0))
+    if status.desired < replicas:
+        return None
+    return (
+        f"the disruption budget {names} has {field} {limit}, "
+        f"which allows no eviction from {counted(replicas, 'replica')}"
+    )
+
+
+@per_scene
+def _autoscaled_minimums(scene: Scene) -> Mapping[str, int]:
+    """By workload id. A manifest that leaves `replicas` to an autoscaler reads as one replica."""
+    minimums = {}
+    for key, document in scene.cluster.inventory.documents.items():
+        if key.kind == "HorizontalPodAutoscaler":
+            kind, name = (
+                value_at(document.body, ("spec", "scaleTargetRef", f)) for f in ("kind", "name")
+            )
+            least = value_at(document.body, ("spec", "minReplicas"))
+            minimums[f"{key.namespace}/{kind}/{name}"] = least if isinstance(least, int) else 1
+    return minimums
+
+
+def _suggest(scene: Scene, workload: Workload, budget: Budget) -> Suggestions:
+    yield _allowing_one(scene, workload, budget)
+    if isinstance(budget.min_available, int):
+        yield scaling(scene, workload, budget.min_available + 1)
+
+
+def _allowing_one(scene: Scene, workload: Workload, budget: Budget) -> Suggestion | None:
+    def write(draft: Draft) -> None:
+        draft.put(Location(budget.document, ("spec", "maxUnavailable")), 1)
+        draft.put(Location(budget.document, ("spec", "minAvailable")), None)
+
+    title = "Set maxUnavailable to 1"
+    if budget.min_available is not None:
+        title = "Replace minAvailable with maxUnavailable: 1"
+    alone = workload.controller.replicas == 1
+    price = "the only replica is down while it moves" if alone else ""
+    return drafted(scene, workload, title, write, price=price)

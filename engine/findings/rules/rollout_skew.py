@@ -1,0 +1,81 @@
+from collections.abc import Iterator, Mapping
+from functools import partial
+
+from podgrid.engine.findings.constraints import Constraint, constraints_of
+from podgrid.engine.findings.finding import Finding, Severity, Suggestions
+from podgrid.engine.findings.next_rollouts import next_rollouts
+from podgrid.engine.findings.rule import FindingRule
+from podgrid.engine.findings.scene import Scene, anchor
+from podgrid.engine.findings.suggesting import setting
+from podgrid.engine.model.paths import value_at
+from podgrid.engine.placement.verdicts import broken_spreads, old_pods
+from podgrid.engine.text import layout
+
+_MOST_DOMAINS_SHOWN = 8
+
+
+class RolloutSkew(FindingRule):
+    """A rollout would leave the replicas less evenly spread than maxSkew allows.
+
+    A spread constraint counts old and new pods together, so each new pod is placed by a balance
+    that changes as soon as old pods leave. Nothing moves pods afterwards. With the revision's
+    label in matchLabelKeys, only pods of one revision count. A ScheduleAnyway constraint promised
+    nothing, and draws a note.
+    """
+
+    id = "rollout-skew"
+    rehearses = True
+
+    def check(self, scene: Scene) -> Iterator[Finding]:
+        for workload in scene.workloads:
+            spreads = [each for each in constraints_of(scene, workload) if _mixes_revisions(each)]
+            if spreads and (ends := next_rollouts(scene, workload)):
+                rolled = ends[-1].workloads[workload.id]
+                if old_pods(rolled, ends[-1]):
+                    continue
+                already = broken_spreads(workload, scene.placement)
+                broken = broken_spreads(rolled, ends[-1])
+                for each in spreads:
+                    if each.path in broken and each.path not in already:
+                        yield self._finding(each, broken[each.path].counts, len(ends))
+
+    def gain(self, finding: Finding, before: Scene, after: Scene) -> str:
+        return "old pods no longer count in a rollout"
+
+    def _finding(self, spread: Constraint, counts: Mapping[str, int], rollouts: int) -> Finding:
+        workload, pods = spread.workload, counts.values()
+        lead = "The next rollout" if rollouts == 1 else f"A run of {rollouts} rollouts"
+        where = " on the assumed nodes" if spread.scene.cluster.nodes_assumed else ""
+        shape = layout(pods) if len(pods) <= _MOST_DOMAINS_SHOWN else f"{min(pods)} to {max(pods)}"
+        max_skew = value_at(workload.template, (*spread.path, "maxSkew"))
+        return Finding(
+            self.id,
+            Severity.WARNING if spread.required else Severity.NOTE,
+            workload.id,
+            f"{lead} can leave the {spread.title} at {shape}{where}, over maxSkew {max_skew}: "
+            f"without {workload.revision_label} in matchLabelKeys, it counts old pods that are "
+            "about to go.",
+            anchor(workload, spread.path),
+            subject=(spread.key, spread.required),
+            suggest=partial(_suggest, spread),
+        )
+
+
+def _label_keys(spread: Constraint) -> list[str]:
+    return list(value_at(spread.workload.template, (*spread.path, "matchLabelKeys"), []))
+
+
+def _mixes_revisions(each: Constraint) -> bool:
+    label = each.workload.revision_label
+    return (
+        each.is_spread
+        and each.selects_itself
+        and label is not None
+        and label not in _label_keys(each)
+    )
+
+
+def _suggest(spread: Constraint) -> Suggestions:
+    workload, label = spread.workload, spread.workload.revision_label
+    keys = {(*spread.path, "matchLabelKeys"): [*_label_keys(spread), label]}
+    yield setting(spread.scene, workload, f"Add {label} to matchLabelKeys", keys)
