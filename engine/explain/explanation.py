@@ -119,7 +119,7 @@ class Explanation:
 
 
 def explain(placement: Placement, pod: Pod) -> Explanation:
-    world, queued, start = _turn_of(pod, placement)
+    world, queued, start = turn_of(pod, placement)
     state, luck = world.state, luck_of(pod, placement.seed)
     scheduler = Scheduler(state.catalog)
     attempt = scheduler.attempt(queued, state, luck, start)
@@ -132,7 +132,7 @@ def explain(placement: Placement, pod: Pod) -> Explanation:
     return Explanation(pod, state, scheduler, attempt, preemption, placement.caveats(pod))
 
 
-def _turn_of(pod: Pod, placement: Placement) -> tuple[World, Pod, int]:
+def turn_of(pod: Pod, placement: Placement) -> tuple[World, Pod, int]:
     """The world that the pod met, the pod as it was queued, and where the scan began."""
     events = placement.events
     turn = None

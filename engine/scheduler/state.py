@@ -9,7 +9,7 @@ import numpy as np
 from podgrid.engine.model.catalog import Catalog
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.scheduler.census import Census
-from podgrid.engine.scheduler.nodes import NodeTable, Numbers
+from podgrid.engine.scheduler.nodes import Mask, NodeTable, Numbers
 from podgrid.engine.scheduler.storage import Storage
 
 _SCORED = ("cpu", "memory")
@@ -63,6 +63,10 @@ class ClusterState:
         fork.score_requested = {name: each.copy() for name, each in self.score_requested.items()}
         fork._requested = {name: each.copy() for name, each in list(self._requested.items())}
         return fork
+
+    def territory(self, pod: Pod) -> Mask:
+        """The nodes of the clusters in which the pod could ever run."""
+        return self.nodes.all
 
     def requested(self, resource: str) -> Numbers:
         if resource not in self._requested:
