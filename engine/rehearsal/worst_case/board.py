@@ -36,8 +36,11 @@ class Sort:
     @property
     def suited(self) -> Mask:
         """The nodes that would be open if no other pod were in the way."""
-        barred = [each.nodes for each in self.checks if not each.resolvable]
-        return self.open | ~np.logical_or.reduce([np.zeros_like(self.open), *barred])
+        barred = np.zeros_like(self.open)
+        for each in self.checks:
+            if not each.resolvable:
+                barred |= each.nodes
+        return self.open | ~barred
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from podgrid.engine.model.labels import short_key
-from podgrid.engine.model.storage import NO_PROVISIONER
+from podgrid.engine.model.storage import NO_PROVISIONER, Volume
 from podgrid.engine.rehearsal.worst_case.board import Board
 from podgrid.engine.scheduler.nodes import Mask, Numbers, Positions, Topology
 from podgrid.engine.scheduler.plugins.inter_pod_affinity import InterPodAffinity, selection_of
@@ -237,7 +237,8 @@ def _one_to_a_node(board: Board) -> Iterator[Limit]:
 
 
 def _free_volumes(board: Board, domains: Domains) -> Iterator[Limit]:
-    storage, volumes, claims = board.state.storage, {}, set()
+    storage, claims = board.state.storage, set()
+    volumes: dict[str, Volume] = {}
     for pod in board.pods:
         for key, claim in storage.claims_of(pod):
             storage_class = storage.class_of(claim) if storage.is_delayed(claim) else None

@@ -9,9 +9,12 @@ from msgspec import structs
 
 from podgrid.engine.cluster.world import Event, Happening
 from podgrid.engine.model.labels import BETA_ZONE, HOSTNAME, ZONE, short_key
-from podgrid.engine.model.pod import Pod, PodState
+from podgrid.engine.model.pod import Pod, PodState, cluster_of
 from podgrid.engine.placement.placement import Placement
 from podgrid.engine.rehearsal.anew import fresh_replicas, world_without
+from podgrid.engine.rehearsal.clusters.catalog import election_of
+from podgrid.engine.rehearsal.clusters.state import FleetState
+from podgrid.engine.rehearsal.clusters.targets import SOURCE
 from podgrid.engine.rehearsal.worst_case.board import Board
 from podgrid.engine.rehearsal.worst_case.limits import Domains, Limit, limits_of, upper_bounds
 from podgrid.engine.rehearsal.worst_case.search import Search
@@ -47,8 +50,8 @@ def worst_case(session: Session, workload_id: str, key: str) -> WorstCase:
     Under the hostname key each node is a domain. Under any other, the nodes that lack it make one.
     """
     placement = session.placement
-    where = "on one node" if key == HOSTNAME else f"in one {_noun(key)}"
-    if placement.workloads[workload_id].per_node:
+    workload, where = placement.workloads[workload_id], in_one(key)
+    if workload.per_node:
         return _fixed(placement, placement.placed(workload_id), key, where, "one pod to a node")
     replicas = fresh_replicas(placement, workload_id)
     if not replicas.pods or not placement.nodes:
@@ -56,12 +59,15 @@ def worst_case(session: Session, workload_id: str, key: str) -> WorstCase:
     if all(pod.node for pod in replicas.pods):
         return _fixed(placement, replicas.pods, key, where, "nodeName")
     total = len(replicas.pods)
+    if election_of(workload, placement.cluster.catalog) or cluster_of(workload.namespace):
+        return WorstCase(total, False, None, "Unknown: its pods can run in another cluster.")
     framework = Scheduler(placement.cluster.catalog).framework(replicas.pods[0])
     if framework is None:
         return WorstCase(total, False, None, "Unknown: podgrid does not model its scheduler.")
-
-    board = Board(world_without(placement, workload_id).state, framework, replicas)
-    return _searched(board, _domain_codes(placement.nodes, key), where)
+    state = world_without(placement, workload_id).state
+    if isinstance(state, FleetState):
+        state = state.views.members[SOURCE]
+    return _searched(Board(state, framework, replicas), _domain_codes(state.nodes, key), where)
 
 
 def _searched(board: Board, codes: Positions, where: str) -> WorstCase:
@@ -102,7 +108,7 @@ def _searched(board: Board, codes: Positions, where: str) -> WorstCase:
 def worst_placement(session: Session, workload_id: str, worst: WorstCase) -> Placement:
     """The session's placement, with one workload in its worst layout."""
     placement = session.placement
-    if placement.workloads[workload_id].per_node:
+    if placement.workloads[workload_id].per_node or not worst.pods:
         return placement
     placed = {pod.name for pod in worst.pods}
     events = []
@@ -125,9 +131,12 @@ def worst_placement(session: Session, workload_id: str, worst: WorstCase) -> Pla
     return replace(placement, start=start, events=events, world=world, waiting=waiting, stages=())
 
 
-def _noun(key: str) -> str:
+def in_one(key: str) -> str:
+    """As in "2 replicas in one zone"."""
+    if key == HOSTNAME:
+        return "on one node"
     word = short_key(ZONE if key == BETA_ZONE else key)
-    return f"domain of {key}" if word == key else word
+    return f"in one domain of {key}" if word == key else f"in one {word}"
 
 
 @per_table

@@ -79,7 +79,7 @@ class Search:
         if len(board.pods) > _MOST_REPLICAS_TO_BACKTRACK:
             return False
         likeness = self._likeness * 2 + inside
-        seen: set[Hashable] = set()
+        seen: set[object] = set()
 
         def explore() -> bool:
             if board.own[inside].sum() > self.reached:

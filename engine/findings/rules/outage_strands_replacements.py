@@ -1,0 +1,168 @@
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from podgrid.engine.findings.constraints import Constraint, constraints_of
+from podgrid.engine.findings.finding import Finding, Severity, Suggestions
+from podgrid.engine.findings.rule import FindingRule
+from podgrid.engine.findings.scene import Scene, anchor, per_scene
+from podgrid.engine.findings.suggesting import setting
+from podgrid.engine.model.labels import HOSTNAME, UNREACHABLE_TAINT
+from podgrid.engine.model.node import Taint
+from podgrid.engine.model.podspec import tolerated
+from podgrid.engine.model.shape import Spread
+from podgrid.engine.model.workload import Workload
+from podgrid.engine.rehearsal.clusters.fleet import Fleet
+from podgrid.engine.rehearsal.lookup import find_domain
+from podgrid.engine.rehearsal.resilience.aftermath import Outage, aftermaths
+from podgrid.engine.rehearsal.resilience.stranding import Strandings
+from podgrid.engine.rehearsal.resilience.wording import any_of
+from podgrid.engine.rehearsal.taints import outlasts
+from podgrid.engine.scheduler.nodes import Mask
+from podgrid.engine.text import counted
+from podgrid.engine.workloads.controllers.roster import keeps_names
+
+
+@dataclass(frozen=True)
+class _Risk:
+    constraint: Constraint
+    # The values of a node label. Losing any one of them is as bad.
+    key: str
+    values: Sequence[str]
+    stranded: int
+    # Whether fewer would be stranded if the spread honoured taints.
+    avoidable: bool
+
+    @property
+    def places(self) -> list[str]:
+        plain = self.key in (self.constraint.scene.placement.zone_key, HOSTNAME)
+        return [value if plain else f"{self.key}={value}" for value in self.values]
+
+
+class OutageStrandsReplacements(FindingRule):
+    """If a zone or node fails, a hard rule keeps the replacements Pending although there is room.
+
+    A spread goes on counting a dead zone, as one with no pods, so no other zone may rise above
+    maxSkew. `nodeTaintsPolicy: Honor` leaves the dead zone out. Where minDomains or a required
+    anti-affinity holds the replacements back, that is the price of the rule, and only a note.
+    """
+
+    id = "outage-strands-replacements"
+    rehearses = True
+
+    def check(self, scene: Scene) -> Iterator[Finding]:
+        # The arithmetic takes one scheduler to see all the nodes.
+        for workload in () if isinstance(scene.cluster, Fleet) else scene.workloads:
+            if risk := _worst_risk(scene, workload):
+                yield Finding(
+                    self.id,
+                    Severity.WARNING if risk.avoidable else Severity.NOTE,
+                    workload.id,
+                    _message(risk),
+                    anchor(workload, risk.constraint.path),
+                    suggest=partial(_suggest, risk),
+                )
+
+    def gain(self, finding: Finding, before: Scene, after: Scene) -> str:
+        id_ = finding.workload or ""
+        risk = _worst_risk(before, before.cluster.workloads[id_])
+        if risk is None:
+            return ""
+        place, domain = risk.places[0], (risk.key, risk.values[0])
+
+        def short(scene: Scene) -> int:
+            outage = Outage(place, find_domain(scene.nodes, *domain), domain)
+            aftermath = aftermaths(scene.placement, outage, {id_}).get(id_)
+            return aftermath.short if aftermath else 0
+
+        return f"if {place} fails, Pending {short(before)} → {short(after)}"
+
+
+@per_scene
+def _worst_risk(scene: Scene, workload: Workload) -> _Risk | None:
+    constraints = _hard_rules(scene, workload)
+    if not constraints or not _is_replaced(constraints[0]):
+        return None
+    pod, pods = constraints[0].pod, scene.placement.pods_of(workload.id)
+    framework = scene.scheduler.framework(pod)
+    if framework is None or len(pods) < 2 or not all(each.is_placed for each in pods):
+        return None
+    strandings = Strandings(scene.state, framework, pod, pods)
+    risks = []
+    for constraint in constraints:
+        for key, value, dead in _outages(scene, constraint.key, strandings):
+            if stranded := strandings.by(constraint.term, dead):
+                avoidable = strandings.by(constraint.term, dead, honoring_taints=True) < stranded
+                risks.append(_Risk(constraint, key, [value], stranded, avoidable))
+    if not risks:
+        return None
+    worst = max(risks, key=lambda risk: (risk.avoidable, risk.stranded))
+    alike = (risk for risk in risks if replace(risk, values=worst.values) == worst)
+    return replace(worst, values=[risk.values[0] for risk in alike])
+
+
+def _hard_rules(scene: Scene, workload: Workload) -> Sequence[Constraint]:
+    return [
+        each
+        for each in constraints_of(scene, workload)
+        if each.required and not each.attracts and each.selects_itself
+    ]
+
+
+def _is_replaced(constraint: Constraint) -> bool:
+    """Whether a pod on a dead node gets a successor, and that one keeps off dead nodes."""
+    workload, pod = constraint.workload, constraint.pod
+    if workload.per_node or keeps_names(workload) or not workload.controller.recreates:
+        return False
+    return not (
+        outlasts(pod, Taint(UNREACHABLE_TAINT, effect="NoExecute"))
+        or tolerated(Taint(UNREACHABLE_TAINT, effect="NoSchedule"), pod.shape.spec.tolerations)
+    )
+
+
+def _outages(scene: Scene, key: str, strandings: Strandings) -> Iterator[tuple[str, str, Mask]]:
+    """Each zone that has replicas, and the fullest of the rule's own domains."""
+    zone_key = scene.placement.zone_key
+    for each in dict.fromkeys((zone_key, key)):
+        topology = scene.nodes.topology(each)
+        totals = topology.totals(strandings.own)[:-1]
+        occupied = np.flatnonzero(totals)
+        if each != zone_key and len(occupied):
+            occupied = np.array([totals.argmax()])
+        for code in occupied.tolist():
+            yield each, topology.values[code], topology.codes == code
+
+
+def _message(risk: _Risk) -> str:
+    constraint, term = risk.constraint, risk.constraint.term
+    verb = "stays" if risk.stranded == 1 else "stay"
+    toll = f"If {any_of(risk.places)} fails, {counted(risk.stranded, 'replacement')} {verb} Pending"
+    if isinstance(term, Spread) and risk.avoidable:
+        return (
+            f"{toll} although there is room: the {constraint.title} still counts unreachable "
+            f"nodes, with no pods, so nothing else may rise above maxSkew {term.max_skew}."
+        )
+    rule = f"the {constraint.title}"
+    if isinstance(term, Spread) and term.min_domains > 1:
+        rule = f"minDomains {term.min_domains} in {rule}"
+    return f"{toll} until it returns, which is the price of {rule}."
+
+
+def _suggest(risk: _Risk) -> Suggestions:
+    scene, workload = risk.constraint.scene, risk.constraint.workload
+    if risk.avoidable:
+        ignoring = [
+            each.path
+            for each in _hard_rules(scene, workload)
+            if isinstance(each.term, Spread) and not each.term.honors_taints
+        ]
+        yield setting(
+            scene,
+            workload,
+            "Set nodeTaintsPolicy to Honor",
+            {(*path, "nodeTaintsPolicy"): "Honor" for path in ignoring},
+            price="the replacements do not move back after the outage",
+        )
+    yield risk.constraint.relaxed()
