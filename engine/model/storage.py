@@ -54,8 +54,10 @@ class Volume(msgspec.Struct, frozen=True, kw_only=True):
     attributes_class: str = ""
     labels: Labels = {}
     node_affinity: NodeSelector | None = None
-    # The namespace and name of the claim that it is reserved for.
+    # The namespace and name of the claim that it is held for.
     claim: tuple[str, str] | None = None
+    # Whether the input names that claim, so that it was not podgrid that matched the two.
+    reserved: bool = False
     available: bool = True
     driver: str = ""
     handle: str = ""
@@ -173,6 +175,7 @@ def read_volume(document: Document) -> Volume:
         labels=metadata.labels,
         node_affinity=spec.node_affinity.required,
         claim=(spec.claim_ref.namespace, spec.claim_ref.name) if spec.claim_ref else None,
+        reserved=bool(spec.claim_ref),
         available=available and metadata.deletion_timestamp is None,
         driver=spec.csi.driver,
         handle=spec.csi.volume_handle,

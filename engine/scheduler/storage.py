@@ -139,7 +139,8 @@ class Storage:
         if claim := self.claims.pop(key, None):
             volume = self.volumes.pop(claim.volume_name, None)
             if volume and not volume.provisioned:
-                self.volumes[volume.name] = replace(volume, claim=None)
+                kept = volume.reserved and claim.implied
+                self.volumes[volume.name] = volume if kept else replace(volume, claim=None)
 
     def provision(self, key: ClaimKey, node: Node | None) -> None:
         """Make a volume that `node` can reach. With no node, the provisioner alone knows where."""
