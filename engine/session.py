@@ -1,11 +1,9 @@
 """The loaded cluster plus a list of edits. Every operation gives a new session."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from podgrid.engine.cluster.build import build_cluster, rebuild_cluster
 from podgrid.engine.cluster.cluster import Cluster
 from podgrid.engine.cluster.options import Options
 from podgrid.engine.edits import Edit, ShelvedRule, edited_documents
@@ -15,12 +13,22 @@ from podgrid.engine.model.inventory import Inventory
 from podgrid.engine.model.refusal import Fault, RefusedError, Violation
 from podgrid.engine.placement.placement import Placement
 from podgrid.engine.placement.simulation import WhatIf, place
+from podgrid.engine.rehearsal.clusters.fleet import build_fleet, rebuild_fleet
 
 # An edit changes the objects before anything is placed; what-ifs happen afterwards, in order.
 Step = Edit | WhatIf
 
 # Only placing reads these, so the cluster need not be built again when they change.
 _PLACING_OPTIONS = frozenset({"seed", "from_scratch"})
+
+
+@dataclass(eq=False)
+class _Results:
+    """Each worked out when first needed. Two threads may both do so, but neither has to wait."""
+
+    edited: Sequence[Document] | None = None
+    cluster: Cluster | None = None
+    placement: Placement | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,10 +39,11 @@ class Session:
     undone: tuple[Step, ...] = ()
     # The session without its last step, if that is at hand, so that undo places nothing again.
     _earlier: "Session | None" = None
+    _results: _Results = field(default_factory=_Results)
 
     @staticmethod
     def open(inventory: Inventory, options: Options) -> "Session":
-        return Session(build_cluster(inventory, options))
+        return Session(build_fleet(inventory, options))
 
     @property
     def options(self) -> Options:
@@ -48,18 +57,24 @@ class Session:
     def what_ifs(self) -> Sequence[WhatIf]:
         return [step for step in self.steps if not isinstance(step, Edit)]
 
-    @cached_property
+    @property
     def edited(self) -> Sequence[Document]:
         """The objects that the edits leave different from how they were loaded."""
-        return edited_documents(self.loaded.inventory, self.edits)
+        if self._results.edited is None:
+            self._results.edited = edited_documents(self.loaded.inventory, self.edits)
+        return self._results.edited
 
-    @cached_property
+    @property
     def cluster(self) -> Cluster:
-        return rebuild_cluster(self.loaded, self.edited)
+        if self._results.cluster is None:
+            self._results.cluster = rebuild_fleet(self.loaded, self.edited)
+        return self._results.cluster
 
-    @cached_property
+    @property
     def placement(self) -> Placement:
-        return place(self.cluster, self.what_ifs)
+        if self._results.placement is None:
+            self._results.placement = place(self.cluster, self.what_ifs)
+        return self._results.placement
 
     def shelf(self, workload: str) -> tuple[ShelvedRule, ...]:
         """A workload's switched-off rules."""
@@ -84,7 +99,7 @@ class Session:
         if not self.steps:
             return self
         earlier = self._earlier or Session(self.loaded, self.steps[:-1])
-        return earlier._remembering((*self.undone, self.steps[-1]))
+        return replace(earlier, undone=(*self.undone, self.steps[-1]))
 
     def redo(self) -> "Session":
         if not self.undone:
@@ -104,16 +119,12 @@ class Session:
         if changes.keys() <= _PLACING_OPTIONS:
             loaded = replace(self.loaded, options=options)
         else:
-            loaded = build_cluster(self.loaded.inventory, options)
+            loaded = build_fleet(self.loaded.inventory, options)
         return Session(loaded, self.steps, self.undone)
 
-    def reloaded(self, inventory: Inventory) -> "Session":
-        """The same steps on newer objects."""
-        return Session(build_cluster(inventory, self.options), self.steps, self.undone)
-
-    def _remembering(self, undone: tuple[Step, ...]) -> "Session":
-        session = replace(self, undone=undone)
-        for result in ("edited", "cluster", "placement"):
-            if result in vars(self):
-                vars(session)[result] = vars(self)[result]
-        return session
+    def reloaded(
+        self, inventory: Inventory, clusters: Mapping[str, Inventory] | None = None
+    ) -> "Session":
+        """The same steps on newer objects; `clusters` are those of the other clusters."""
+        options = self.options if clusters is None else replace(self.options, clusters=clusters)
+        return Session(build_fleet(inventory, options), self.steps, self.undone)

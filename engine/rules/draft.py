@@ -8,7 +8,8 @@ from podgrid.engine.edits import Change, Edit, ShelvedRule
 from podgrid.engine.errors import InputError
 from podgrid.engine.model.document import Document, ObjectKey
 from podgrid.engine.model.paths import FieldPath, Json, format_path, value_at, with_value
-from podgrid.engine.model.workload import Location, Workload
+from podgrid.engine.model.workload import Location, Workload, scaffolded
+from podgrid.engine.rules import annotation
 from podgrid.engine.rules.rule import Kind, Rule
 from podgrid.engine.session import Session
 
@@ -30,24 +31,28 @@ class Draft:
         self._shelves: dict[str, tuple[ShelvedRule, ...]] = {}
 
     def edit(self, title: str) -> Edit:
+        workloads = self._session.cluster.workloads.values()
+        bodies = {key: scaffolded(body, key, workloads) for key, body in self._bodies.items()}
         changes = tuple(
             Change(key, path, value)
-            for key, body in self._bodies.items()
+            for key, body in bodies.items()
             for path, value in _differences(self._documents[key].body, body, ())
         )
         shelves = {id: s for id, s in self._shelves.items() if s != self._session.shelf(id)}
         return Edit(title, changes, shelves)
 
-    def entries(self, kind: Kind, workload: Workload, home: FieldPath) -> list[Entry]:
+    def entries(
+        self, kind: Kind, workload: Workload, home: FieldPath, annotated: bool = False
+    ) -> list[Entry]:
         """The user's own rules at `home`, on and off, by slot."""
-        location = kind.locate(workload, home)
+        location = locate(kind, workload, home, annotated)
         if location is None:
             return []
         written = self._read(location)
         values = split(kind, kind.implied(workload) if written is None else written)
         entries = [Entry(value, True) for value in values]
         for path, value in self._shelf(workload):
-            if path[:-1] == home:
+            if path[:-1] == _shelf_home(home, annotated):
                 entries.insert(int(path[-1]), Entry(value, False))
         return entries
 
@@ -57,7 +62,7 @@ class Draft:
             raise InputError(f"This {old.kind.title} is read-only: {old.read_only}")
         if new and old.slot is not None and _content(new) == _content(old):
             return
-        entries = self.entries(old.kind, old.workload, old.home)
+        entries = self.entries(old.kind, old.workload, old.home, old.annotated)
         stays = new is not None and new.home == old.home
         kept = [Entry(new.value, new.on)] if new and stays else []
         if old.slot is not None:
@@ -73,6 +78,10 @@ class Draft:
 
     def put(self, location: Location, value: Any) -> None:
         """Write a field. None removes it, and the parents that it leaves empty."""
+        if holder := annotation.holding(location):
+            others = self._read(Location(holder.document, holder.path[:-1]))
+            self.put(holder, annotation.rewritten(others, location.path[len(holder.path) :], value))
+            return
         document, path = location
         self._documents[document.key] = document
         body = self._bodies.get(document.key, document.body)
@@ -92,7 +101,7 @@ class Draft:
         self._bodies[document.key] = with_value(body, path, value)
 
     def _with_arrival(self, rule: Rule) -> list[Entry]:
-        entries = self.entries(rule.kind, rule.workload, rule.home)
+        entries = self.entries(rule.kind, rule.workload, rule.home, rule.annotated)
         joined = [
             rule.kind.joined(rule, entry.value) if rule.on and entry.on else None
             for entry in entries
@@ -102,8 +111,8 @@ class Draft:
         return [Entry(new or old.value, old.on) for new, old in zip(joined, entries, strict=True)]
 
     def _store(self, rule: Rule, entries: list[Entry]) -> None:
-        kind, workload, home = rule.kind, rule.workload, rule.home
-        location = kind.locate(workload, home)
+        kind, workload, home = rule.kind, rule.workload, _shelf_home(rule.home, rule.annotated)
+        location = locate(kind, workload, rule.home, rule.annotated)
         if location is None:
             what = f"{rule.strength or ''} {kind.title}".strip()
             raise InputError(f"A {workload.kind} has no field for a {what}")
@@ -139,11 +148,17 @@ class Draft:
             self.put(location, None)
 
     def _read(self, location: Location) -> Any:
+        if holder := annotation.holding(location):
+            return value_at(annotation.read(self._read(holder)), location.path[len(holder.path) :])
         body = self._bodies.get(location.document.key, location.document.body)
         return value_at(body, location.path)
 
     def _shelf(self, workload: Workload) -> tuple[ShelvedRule, ...]:
         return self._shelves.get(workload.id, self._session.shelf(workload.id))
+
+
+def locate(kind: Kind, workload: Workload, home: FieldPath, annotated: bool) -> Location | None:
+    return annotation.locate(workload, home) if annotated else kind.locate(workload, home)
 
 
 def split(kind: Kind, value: Any) -> list[Any]:
@@ -165,6 +180,10 @@ def revised(session: Session, title: str, old: Rule, new: Rule | None, *twins: R
 
 def _content(rule: Rule) -> tuple[FieldPath, Any, bool]:
     return rule.home, rule.value, rule.on
+
+
+def _shelf_home(home: FieldPath, annotated: bool) -> FieldPath:
+    return annotation.path_of(home) if annotated else home
 
 
 def _shelf_order(shelved: ShelvedRule) -> tuple[str, int]:

@@ -5,9 +5,11 @@ from dataclasses import replace
 
 from podgrid.engine.model.paths import FieldPath
 from podgrid.engine.model.workload import Location, Workload
-from podgrid.engine.rules.draft import Draft, split
+from podgrid.engine.rehearsal.clusters.catalog import election_of
+from podgrid.engine.rehearsal.clusters.election import CONSTRAINTS
+from podgrid.engine.rules.draft import Draft, locate, split
 from podgrid.engine.rules.kinds import KINDS, REPLICAS, SPREAD
-from podgrid.engine.rules.rule import Kind, Rule
+from podgrid.engine.rules.rule import Kind, Level, Rule
 from podgrid.engine.rules.selector_fields import read_selector
 from podgrid.engine.session import Session
 
@@ -24,12 +26,20 @@ def rules_of(session: Session, workload_id: str) -> list[Rule]:
 
 def uncounted_rules(session: Session, workload: Workload) -> list[Rule]:
     """Without `matches`, for which the pods must be placed."""
-    return [
-        rule
-        for kind in KINDS
-        for home in kind.homes(workload)
-        for rule in rules_at(session, kind, workload, home)
-    ]
+    election = election_of(workload, session.cluster.catalog)
+    rules: list[Rule] = []
+    for kind in KINDS:
+        for home in kind.homes(workload):
+            in_spec = rules_at(session, kind, workload, home)
+            if election is None or not any(home[:2] == ("spec", name) for name in CONSTRAINTS):
+                rules += in_spec
+                continue
+            annotated = filter(_is_legible, _own_rules(session, kind, workload, home, True))
+            rules += [replace(rule, level=Level.CLUSTER) for rule in annotated]
+            lifted = Level.CLUSTER if election.lifts_spec else Level.NEITHER
+            level = lifted if election.from_spec else Level.NODE
+            rules += [replace(rule, level=level) for rule in in_spec]
+    return rules
 
 
 def rules_at(session: Session, kind: Kind, workload: Workload, home: FieldPath) -> list[Rule]:
@@ -49,7 +59,7 @@ def rules_at(session: Session, kind: Kind, workload: Workload, home: FieldPath) 
 
 def twins_of(session: Session, rule: Rule) -> list[Rule]:
     """The same spread constraint in the other workloads that its selector spans."""
-    if rule.kind is not SPREAD or rule.slot is None or rule.read_only:
+    if rule.kind is not SPREAD or rule.slot is None or rule.read_only or rule.annotated:
         return []
     selector = read_selector(rule.value.get("labelSelector"))
     if selector is None or not selector.matches(rule.workload.labels):
@@ -64,15 +74,17 @@ def twins_of(session: Session, rule: Rule) -> list[Rule]:
     return list(twins.values())[1:]
 
 
-def _own_rules(session: Session, kind: Kind, workload: Workload, home: FieldPath) -> Iterator[Rule]:
-    root = kind.locate(workload, home)
+def _own_rules(
+    session: Session, kind: Kind, workload: Workload, home: FieldPath, annotated: bool = False
+) -> Iterator[Rule]:
+    root = locate(kind, workload, home, annotated)
     index = 0
-    for slot, (value, on) in enumerate(Draft(session).entries(kind, workload, home)):
+    for slot, (value, on) in enumerate(Draft(session).entries(kind, workload, home, annotated)):
         location = root if on else None
         if location and kind.listed:
             location = Location(location.document, (*location.path, index))
             index += 1
-        yield Rule(kind, workload, home, value, slot, on, location=location)
+        yield Rule(kind, workload, home, value, slot, on, location=location, annotated=annotated)
 
 
 def _is_legible(rule: Rule) -> bool:

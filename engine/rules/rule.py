@@ -18,6 +18,14 @@ class Strength(StrEnum):
     PREFERRED = "preferred"
 
 
+class Level(StrEnum):
+    """Which of Admiralty's two decisions a rule takes part in."""
+
+    CLUSTER = "cluster"
+    NODE = "node"
+    NEITHER = "unused"
+
+
 class Matches(NamedTuple):
     number: int
     noun: str
@@ -42,6 +50,10 @@ class Rule:
     # A rule that is off, or not the user's, is nowhere.
     location: Location | None = None
     matches: Matches | None = None
+    # Whether it is written in Admiralty's annotation for the proxy pod, not in the pod spec.
+    annotated: bool = False
+    # Only where Admiralty places the pods.
+    level: Level | None = None
 
     @property
     def strength(self) -> Strength | None:

@@ -13,6 +13,7 @@ from podgrid.engine.errors import InputError
 from podgrid.engine.model.workload import Workload
 from podgrid.engine.rules import editing
 from podgrid.engine.rules.form import Form
+from podgrid.engine.rules.levels import level_changes
 from podgrid.engine.rules.listing import NO_MANIFEST, rules_of, twins_of, uncounted_rules
 from podgrid.engine.rules.offers import Offer, Step, neighbours_of, offers_for
 from podgrid.engine.rules.raw_yaml import placement_yaml, yaml_edit
@@ -45,6 +46,7 @@ class RulesPanel(LineList[Rule | str]):
         Binding("minus", "step(-1)", "decrease", show=False),
         Binding("space", "switch", "on/off"),
         Binding("r", "flip", "required/preferred"),
+        Binding("m", "change_level", "cluster/node level"),
         Binding("x,delete", "delete", "delete"),
         Binding("y", "edit_yaml", "edit as YAML", show=False),
         Binding("e", "external_editor", "edit in $EDITOR", show=False),
@@ -97,6 +99,20 @@ class RulesPanel(LineList[Rule | str]):
 
     def action_delete(self) -> None:
         self._change(editing.delete_rule)
+
+    def action_change_level(self) -> None:
+        if not isinstance(rule := self.current, Rule):
+            return
+        session = self._session
+        with self._refusing():
+            items = [Item(*change) for change in level_changes(session, rule)]
+            menu = Menu("Level", items, lambda edit: self._preview_if_accepted(session, edit))
+            self._open(menu, partial(self._submit, session))
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        if action == "change_level":
+            return any(isinstance(row, Rule) and row.level for row in self.rows)
+        return super().check_action(action, parameters)
 
     def action_add(self) -> None:
         if not (workload := self._editable_workload()):
@@ -203,6 +219,7 @@ class RulesPanel(LineList[Rule | str]):
         last = [_ADD_ROW if workload.document else _UNCHANGEABLE] if workload else []
         self.set_rows([*rules, *last], self._changed_row(rules) if same else 0)
         self._describe()
+        self.refresh_bindings()
 
     def _open(self, sheet: Sheet[T], then: Callable[[T], None]) -> None:
         def closed(result: T | None) -> None:
@@ -241,11 +258,11 @@ class RulesPanel(LineList[Rule | str]):
 
     def _changed_row(self, rules: Sequence[Rule]) -> int | None:
         """The cursor follows a rule that was added, changed or moved, and otherwise stays."""
-        before = [(r.home, r.value) for r in self.rows if isinstance(r, Rule)]
+        before = [(r.home, r.value, r.level) for r in self.rows if isinstance(r, Rule)]
         changed = [
             index
             for index, rule in enumerate(rules)
-            if not rule.read_only and (rule.home, rule.value) not in before
+            if not rule.read_only and (rule.home, rule.value, rule.level) not in before
         ]
         return changed[0] if changed and self.cursor not in changed else None
 

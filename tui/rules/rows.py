@@ -4,12 +4,13 @@ from textual.content import Content
 
 from podgrid.engine.rules.kinds import APART, NEAR, SPREAD
 from podgrid.engine.rules.listing import BY_OPERATOR
-from podgrid.engine.rules.rule import Rule, Strength
+from podgrid.engine.rules.rule import Level, Rule, Strength
 from podgrid.tui.line_list import clickable
 from podgrid.tui.rules.wording import plain
 
 _ROOMY = 56
 _NAME_WIDTH = 9
+_LEVEL_WIDTH = 8
 _BRIEF = {
     "required": "req.",
     "preferred": "pref",
@@ -27,7 +28,7 @@ def rule_line(rule: Rule, width: int) -> Content:
     roomy = width >= _ROOMY
     gap = Content("  " if roomy else " ")
     head = plain(rule.kind.name.ljust(_NAME_WIDTH + roomy), "$text-primary")
-    head += _strength(rule, roomy)
+    head += _level(rule) + _strength(rule, roomy)
     dial, tail = _dial(rule, roomy), _tail(rule, roomy)
     room = width - head.cell_length - sum(len(p) + len(gap) for p in (dial, tail) if p)
     summary = _cut(plain(rule.summary), room, 2)
@@ -53,6 +54,13 @@ def whereabouts(rule: Rule) -> str:
 
 def _word(word: str, roomy: bool) -> str:
     return word if roomy else _BRIEF.get(word, word)
+
+
+def _level(rule: Rule) -> Content:
+    if rule.level is None:
+        return Content()
+    word = plain(rule.level, "$text-error" if rule.level is Level.NEITHER else "$text-secondary")
+    return clickable(word, "change_level").pad_right(_LEVEL_WIDTH - len(rule.level))
 
 
 def _strength(rule: Rule, roomy: bool) -> Content:

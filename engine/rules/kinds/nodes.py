@@ -9,6 +9,7 @@ from podgrid.engine.model.paths import FieldPath
 from podgrid.engine.model.podspec import PREFERRED, REQUIRED, Toleration
 from podgrid.engine.model.selectors import NodeSelectorTerm, Selector
 from podgrid.engine.model.workload import Workload
+from podgrid.engine.rules.counting import count_nodes
 from podgrid.engine.rules.fields import ANY, Choice, Field, Number, Word
 from podgrid.engine.rules.kinds.weighted import WEIGHT, WeightedKind
 from podgrid.engine.rules.rule import Kind, Matches, Rule, Strength
@@ -42,7 +43,7 @@ class NodeSelectorKind(Kind):
         if not labels:
             return None
         selector = Selector.of(labels)
-        return Matches(sum(selector.matches(n.labels) for n in session.placement.nodes), "node")
+        return count_nodes(session, rule, lambda node: selector.matches(node.labels))
 
 
 class NodeAffinityKind(WeightedKind):
@@ -90,7 +91,7 @@ class NodeAffinityKind(WeightedKind):
         def fits(node: Node) -> bool:
             return labels.matches(node.labels) and fields.matches({"metadata.name": node.name})
 
-        return Matches(sum(map(fits, session.placement.nodes)), "node")
+        return count_nodes(session, rule, fits)
 
 
 _TOLERATION = (
@@ -162,5 +163,4 @@ class TolerationKind(Kind):
         written = lenient(rule.value, Toleration)
         if written is None:
             return None
-        nodes = session.placement.nodes
-        return Matches(sum(any(map(written.tolerates, node.taints)) for node in nodes), "node")
+        return count_nodes(session, rule, lambda node: any(map(written.tolerates, node.taints)))

@@ -9,6 +9,7 @@ from podgrid.engine.model.labels import short_key
 from podgrid.engine.model.paths import FieldPath
 from podgrid.engine.model.podspec import PREFERRED, REQUIRED, PodAffinityTerm
 from podgrid.engine.model.workload import Workload
+from podgrid.engine.rules.counting import count_pods
 from podgrid.engine.rules.fields import Choice, Field, Number, Word, WordList
 from podgrid.engine.rules.kinds.weighted import STRENGTH, WEIGHT, WeightedKind
 from podgrid.engine.rules.rule import Kind, Matches, Rule, Strength
@@ -133,8 +134,7 @@ class PodAffinityKind(WeightedKind):
         if term.label_selector is None:
             return Matches(0, "pod")
         namespaces = _namespaces(session, rule.workload, term)
-        count = session.placement.count_matching(term.label_selector.compile(), namespaces)
-        return Matches(count, "pod")
+        return count_pods(session, rule, term.label_selector.compile(), namespaces)
 
 
 def _namespaces(session: Session, workload: Workload, term: PodAffinityTerm) -> frozenset[str]:
@@ -184,4 +184,4 @@ class SpreadKind(Kind):
         if selector is None:
             return Matches(0, "pod")
         namespaces = frozenset([rule.workload.namespace])
-        return Matches(session.placement.count_matching(selector, namespaces), "pod")
+        return count_pods(session, rule, selector, namespaces)

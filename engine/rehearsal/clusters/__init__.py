@@ -1,0 +1,1 @@
+"""Several clusters side by side, and Admiralty, which places pods across them."""

@@ -1,0 +1,42 @@
+"""How many nodes, clusters or pods a rule matches, where its scheduler would look."""
+
+from collections.abc import Callable
+
+from podgrid.engine.model.node import Node
+from podgrid.engine.model.selectors import Selector
+from podgrid.engine.rehearsal.clusters.state import FleetState
+from podgrid.engine.rehearsal.clusters.targets import SOURCE
+from podgrid.engine.rules.rule import Level, Matches, Rule
+from podgrid.engine.scheduler.census import Selection
+from podgrid.engine.session import Session
+
+
+def count_nodes(session: Session, rule: Rule, fits: Callable[[Node], bool]) -> Matches:
+    state = session.placement.world.state
+    if not isinstance(state, FleetState):
+        return Matches(sum(map(fits, state.nodes)), "node")
+    views, namespace = state.views, rule.workload.namespace
+    if rule.level is Level.CLUSTER:
+        names = (target.node_name for target in state.catalog.serving(namespace))
+        virtual = views.proxies.nodes
+        return Matches(sum(map(fits, virtual.where(virtual.mask_of(names)))), "cluster")
+    members = state.catalog.members_for(rule.workload)
+    return Matches(
+        sum(fits(node) for name in members for node in views.members[name].nodes), "node"
+    )
+
+
+def count_pods(
+    session: Session, rule: Rule, selector: Selector, namespaces: frozenset[str]
+) -> Matches:
+    placement = session.placement
+    state = placement.world.state
+    if rule.level is not Level.NODE or not isinstance(state, FleetState):
+        return Matches(placement.count_matching(selector, namespaces), "pod")
+    views, selection = state.views, Selection(namespaces, selector)
+    members = state.catalog.members_for(rule.workload)
+    placed = sum(len(views.members[name].census.pods(selection)) for name in members)
+    unplaced = (
+        views.seen_in(SOURCE, pod) for pod in placement.pods_of(rule.workload.id) if not pod.node
+    )
+    return Matches(placed + sum(map(selection.matches, unplaced)), "pod")
