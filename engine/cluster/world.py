@@ -38,6 +38,8 @@ class Event(msgspec.Struct, frozen=True):
     scan_start: int = 0
     # For NODES, the nodes from now on.
     nodes: NodeTable | None = None
+    # What the nodes that an autoscaler adds with it rest on.
+    assumptions: tuple[str, ...] = ()
     # For APPLIED, a state whose catalog and new storage objects hold from now on.
     applied: ClusterState | None = None
     # For DELETED: the claims made for the pod go too, as if it had never been.
@@ -134,7 +136,7 @@ class World:
         if nodes.position == old.nodes.position:
             old.nodes = nodes
         else:
-            self.state = ClusterState(old.catalog, nodes, old.storage, self.pods())
+            self.state = type(old)(old.catalog, nodes, old.storage, self.pods())
             self.state.nominated = old.nominated
 
 

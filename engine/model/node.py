@@ -27,6 +27,8 @@ class Node(msgspec.Struct, frozen=True, kw_only=True):
     name: str
     labels: Labels
     allocatable: Mapping[str, int]
+    # Empty if it is not stated.
+    capacity: Mapping[str, int] = {}
     taints: tuple[Taint, ...] = ()
     unschedulable: bool = False
     # Name → size in bytes.
@@ -42,6 +44,11 @@ class Node(msgspec.Struct, frozen=True, kw_only=True):
     def zone(self) -> str:
         """Empty for a node in no zone."""
         return self.labels.get(ZONE) or self.labels.get(BETA_ZONE, "")
+
+    @property
+    def size(self) -> Mapping[str, int]:
+        """Its capacity, as far as that is known."""
+        return {**self.allocatable, **self.capacity}
 
 
 class _Image(Api, frozen=True):
@@ -78,6 +85,7 @@ def read_node(document: Document) -> Node:
         name=document.key.name,
         labels=written.metadata.labels,
         allocatable=to_amounts(status.allocatable or status.capacity),
+        capacity=to_amounts(status.capacity),
         taints=written.spec.taints,
         unschedulable=written.spec.unschedulable,
         images={name: image.size_bytes for image in status.images for name in image.names},

@@ -319,7 +319,7 @@ class Simulation:
         attempt = self._scheduler.diagnose(pod, state, attempt, allowance, luck)
         may_preempt = self.preempts and self._preemptions[pod.key] < _MOST_PREEMPTIONS_BY_A_POD
         if attempt.preemptions and may_preempt:
-            self._preempt(pod, attempt, luck)
+            self._preempt(pod, attempt, luck, start)
             return True
         if attempt.message != pod.message:
             self.record(Event(Happening.PENDING, replace(pod, message=attempt.message)))
@@ -340,12 +340,12 @@ class Simulation:
         if self._shuffle and slow and not dead:
             self._shuffle.later(Lag.STARTUP, partial(self._get_ready, placed))
 
-    def _preempt(self, pod: Pod, attempt: Attempt, luck: int) -> None:
+    def _preempt(self, pod: Pod, attempt: Attempt, luck: int, scan_start: int) -> None:
         self._preemptions[pod.key] += 1
         choice = choose_preemption(attempt, self.world.state.nodes, luck)
         status = replace(pod.status, nominated_node=choice.node)
         nominee = replace(pod, message=attempt.message, status=status)
-        self.record(Event(Happening.NOMINATED, nominee))
+        self.record(Event(Happening.NOMINATED, nominee, scan_start=scan_start))
         for victim in choice.victims:
             self.reconciler.note_loss(victim)
             self.record(Event(Happening.EVICTED, victim, f"preempted by {pod.key}"))
