@@ -1,15 +1,18 @@
 """What a workload's coming rollouts would do, with a new image and nothing else changed."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 from msgspec import structs
 
 from podgrid.engine.findings.scene import Scene, per_scene
+from podgrid.engine.model.paths import FieldPath
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.workload import Workload
 from podgrid.engine.placement.placement import Placement
-from podgrid.engine.placement.verdicts import broken_spreads, old_pods
+from podgrid.engine.placement.verdicts import broken_spreads
 from podgrid.engine.rehearsal.rollout import restart
+from podgrid.engine.scheduler.plugins.pod_topology_spread import Tally
 from podgrid.engine.workloads.controllers.daemon import Daemon
 from podgrid.engine.workloads.controllers.pool import Pool, RollingUpdate
 
@@ -17,6 +20,16 @@ from podgrid.engine.workloads.controllers.pool import Pool, RollingUpdate
 _MOST_ROLLOUTS, _PODS_OVER_ALL_ROLLOUTS = 8, 100
 # A rollout's cost grows with the square of its size.
 _MOST_PODS = 500
+
+
+@dataclass(frozen=True)
+class Mishap:
+    """The first rollout that sticks, or that finishes with a spread newly broken."""
+
+    number: int
+    end: Placement
+    # Empty if it sticks.
+    skewed: Mapping[FieldPath, Tally]
 
 
 def pace_of(workload: Workload, pods: int) -> tuple[int, int] | None:
@@ -30,26 +43,30 @@ def pace_of(workload: Workload, pods: int) -> tuple[int, int] | None:
 
 
 @per_scene
-def next_rollouts(scene: Scene, workload: Workload) -> Sequence[Placement]:
-    """Where each would end, up to the first that sticks or skews. Empty if none could."""
-    pods = scene.placement.pods_of(workload.id)
+def mishap_of(scene: Scene, workload: Workload) -> Mishap | None:
+    pods = list(scene.placement.world.pods_of(workload.id).values())
     pace = pace_of(workload, len(pods))
     if not (pods and pace and workload.document) or workload.id in scene.cluster.barred:
-        return ()
-    if not all(pod.is_placed and pod.revision == workload.revision for pod in pods):
-        return ()
+        return None
+    settled = all(pod.is_placed and pod.revision == workload.revision for pod in pods)
+    if not settled or workload.id in scene.placement.waiting:
+        return None
     if not _could_go_wrong(scene, pods, unavailable=pace[1]):
-        return ()
+        return None
     rounds = min(_PODS_OVER_ALL_ROLLOUTS // len(pods), _MOST_ROLLOUTS)
-    already = broken_spreads(workload, scene.placement).keys()
-    simulation, results = scene.placement.resume(), []
-    for _ in range(max(rounds, 1) if pods[0].shape.spreads else 1):
+    rounds = max(rounds, 1) if pods[0].shape.spreads else 1
+    already = broken_spreads(pods[0], scene.state)
+    simulation = scene.placement.resume()
+    for number in range(1, rounds + 1):
         restart(simulation, simulation.cluster.workloads[workload.id])
-        results.append(after := simulation.result())
-        rolled = after.workloads[workload.id]
-        if old_pods(rolled, after) or broken_spreads(rolled, after).keys() - already:
-            break
-    return results
+        revision = simulation.cluster.workloads[workload.id].revision
+        pods = list(simulation.world.pods_of(workload.id).values())
+        if not all(pod.is_placed and pod.revision == revision for pod in pods) or not pods:
+            return Mishap(number, simulation.result(), {})
+        broken = broken_spreads(pods[0], simulation.world.state)
+        if skewed := {path: each for path, each in broken.items() if path not in already}:
+            return Mishap(number, simulation.result(), skewed)
+    return None
 
 
 def _could_go_wrong(scene: Scene, pods: Sequence[Pod], unavailable: int) -> bool:

@@ -7,6 +7,7 @@ from podgrid.engine.cluster.cluster import Cluster
 from podgrid.engine.cluster.world import World
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.policies import Budget, resolve_count
+from podgrid.engine.rehearsal.clusters.state import is_delegate
 from podgrid.engine.scheduler.census import Selection
 from podgrid.engine.text import counted, listed
 
@@ -71,7 +72,8 @@ def eviction_objection(pod: Pod, world: World, cluster: Cluster) -> Objection | 
     if pod.status.terminating or pod.status.phase == "Pending" or pod.node is None:
         return None
     budgets = budgets_over(pod, cluster)
-    if not budgets:
+    # A drain evicts the delegate in the other cluster, which the source's budgets do not select.
+    if not budgets or is_delegate(pod, world.state):
         return None
     budget, names = budgets[0], listed(each.document.key.name for each in budgets)
     if len(budgets) > 1:

@@ -321,7 +321,7 @@ class Reconciler:
         """Where a pod may start; and where one may stay, which NoSchedule does not affect."""
         world, sample = self._world, self._factory(workload).sample()
         nodes = world.state.nodes
-        habitable = nodes.wanted_by(sample.shape)
+        habitable = nodes.wanted_by(sample.shape) & world.state.territory(sample)
         if sample.node:
             habitable = habitable & nodes.mask_of([sample.node])
         eligible = habitable & nodes.tolerated_by(sample.shape.spec.tolerations)

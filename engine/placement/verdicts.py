@@ -15,6 +15,7 @@ from podgrid.engine.placement.old_templates import (
 )
 from podgrid.engine.placement.placement import Placement
 from podgrid.engine.scheduler.plugins.pod_topology_spread import Tally, tally
+from podgrid.engine.scheduler.state import ClusterState
 from podgrid.engine.text import counted, layout, listed
 from podgrid.engine.workloads.controllers.pool import Pool, RollingUpdate
 from podgrid.engine.workloads.controllers.roster import Roster
@@ -188,12 +189,9 @@ def _newest(workload: Workload, placement: Placement) -> Pod | None:
     return max(placement.placed(workload.id), key=lambda pod: pod.status.created, default=None)
 
 
-def broken_spreads(workload: Workload, placement: Placement) -> dict[FieldPath, Tally]:
-    """The constraints that the pods exceed as they stand, by path. The required ones first."""
-    pod = _newest(workload, placement)
-    if pod is None or not pod.shape.spreads:
-        return {}
-    state, broken = placement.world.state.fork(), {}
+def broken_spreads(pod: Pod, state: ClusterState) -> dict[FieldPath, Tally]:
+    """A pod's constraints that are exceeded as things stand, by path. The required ones first."""
+    broken = {}
     for spread in sorted(pod.shape.spreads, key=lambda each: not each.required):
         keys = [each.topology_key for each in pod.shape.spreads if each.required == spread.required]
         counted_now = tally(spread, keys, pod, state)
@@ -208,7 +206,8 @@ def _skew(each: Tally) -> int:
 
 
 def _broken_spread(workload: Workload, placement: Placement) -> str:
-    for each in broken_spreads(workload, placement).values():
+    pod = _newest(workload, placement)
+    for each in broken_spreads(pod, placement.world.state.fork()).values() if pod else ():
         key = short_key(each.spread.topology_key)
         return f"the {key} skew is {_skew(each)}, over maxSkew {each.spread.max_skew}"
     return ""

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from podgrid.engine.cluster.build import rebuild_cluster
 from podgrid.engine.cluster.world import Event, Happening
 from podgrid.engine.errors import InputError
 from podgrid.engine.model.document import Document
@@ -12,6 +11,7 @@ from podgrid.engine.model.workload import Workload
 from podgrid.engine.placement.placement import Placement
 from podgrid.engine.placement.simulation import Simulation
 from podgrid.engine.placement.verdicts import change_verdict, sentence, stranded
+from podgrid.engine.rehearsal.clusters.fleet import rebuild_fleet
 from podgrid.engine.rehearsal.lookup import find_workload
 from podgrid.engine.text import listed
 
@@ -72,7 +72,7 @@ def apply_accepted(
 ) -> list[Refusal]:
     """Apply the objects that the API server takes, and report the others."""
     keys = {document.key for document in documents}
-    trial = rebuild_cluster(simulation.cluster, documents)
+    trial = rebuild_fleet(simulation.cluster, documents)
     refusals = [each for each in trial.refusals if each.document.key in keys]
     simulation.refusals += refusals
     refused = {each.document.key for each in refusals}

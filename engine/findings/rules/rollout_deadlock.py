@@ -2,7 +2,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from podgrid.engine.findings.finding import PENDING, Finding, Severity, Suggestion, Suggestions
-from podgrid.engine.findings.next_rollouts import next_rollouts, pace_of
+from podgrid.engine.findings.next_rollouts import mishap_of, pace_of
 from podgrid.engine.findings.rule import CAUSE, FindingRule
 from podgrid.engine.findings.scene import Scene, anchor
 from podgrid.engine.findings.suggesting import drafted
@@ -33,10 +33,14 @@ class RolloutDeadlock(FindingRule):
     def check(self, scene: Scene) -> Iterator[Finding]:
         troubled = {pod.workload for pod in scene.placement.unplaced}
         for workload in scene.workloads:
-            under_way = workload.id in troubled
-            for end in [scene.placement] if under_way else next_rollouts(scene, workload)[-1:]:
-                if pod := _held_up(scene, workload, end):
-                    yield self._finding(scene, workload, end, pod)
+            if workload.id in troubled:
+                end = scene.placement
+            elif mishap := mishap_of(scene, workload):
+                end = mishap.end
+            else:
+                continue
+            if pod := _held_up(scene, workload, end):
+                yield self._finding(scene, workload, end, pod)
 
     def gain(self, finding: Finding, before: Scene, after: Scene) -> str:
         return "the rollout finishes"

@@ -3,12 +3,11 @@ from functools import partial
 
 from podgrid.engine.findings.constraints import Constraint, constraints_of
 from podgrid.engine.findings.finding import Finding, Severity, Suggestions
-from podgrid.engine.findings.next_rollouts import next_rollouts
+from podgrid.engine.findings.next_rollouts import mishap_of
 from podgrid.engine.findings.rule import FindingRule
 from podgrid.engine.findings.scene import Scene, anchor
 from podgrid.engine.findings.suggesting import setting
 from podgrid.engine.model.paths import value_at
-from podgrid.engine.placement.verdicts import broken_spreads, old_pods
 from podgrid.engine.text import layout
 
 _MOST_DOMAINS_SHOWN = 8
@@ -29,15 +28,10 @@ class RolloutSkew(FindingRule):
     def check(self, scene: Scene) -> Iterator[Finding]:
         for workload in scene.workloads:
             spreads = [each for each in constraints_of(scene, workload) if _mixes_revisions(each)]
-            if spreads and (ends := next_rollouts(scene, workload)):
-                rolled = ends[-1].workloads[workload.id]
-                if old_pods(rolled, ends[-1]):
-                    continue
-                already = broken_spreads(workload, scene.placement)
-                broken = broken_spreads(rolled, ends[-1])
+            if spreads and (mishap := mishap_of(scene, workload)):
                 for each in spreads:
-                    if each.path in broken and each.path not in already:
-                        yield self._finding(each, broken[each.path].counts, len(ends))
+                    if tally := mishap.skewed.get(each.path):
+                        yield self._finding(each, tally.counts, mishap.number)
 
     def gain(self, finding: Finding, before: Scene, after: Scene) -> str:
         return "old pods no longer count in a rollout"
