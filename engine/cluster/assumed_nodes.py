@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
+from podgrid.engine.cluster.label_choice import labels_satisfying
 from podgrid.engine.cluster.node_groups import (
     KUBELET_LABELS,
     ROOMY,
@@ -15,7 +16,7 @@ from podgrid.engine.model.labels import BETA_REGION, BETA_ZONE, HOSTNAME, REGION
 from podgrid.engine.model.node import Node
 from podgrid.engine.model.selectors import Requirement, Selector
 from podgrid.engine.model.shape import PodShape
-from podgrid.engine.text import listed
+from podgrid.engine.text import counted, listed
 
 _ZONES, _PER_ZONE = 3, 2
 # Labels that a cloud's nodes have, under a prefix that nobody else may use.
@@ -28,10 +29,12 @@ def is_custom(key: str) -> bool:
     return not reserved or key in _CLOUD_LABELS
 
 
-def assume_nodes(demand: Sequence[tuple[PodShape, int]]) -> tuple[list[Node], str]:
-    """`demand` holds each pod shape with its number of replicas."""
+def assume_nodes(
+    demand: Sequence[tuple[PodShape, int]], pool_zones: Collection[str] = ()
+) -> tuple[list[Node], str]:
+    """`demand` holds each pod shape with its number of replicas. Pools tell the real zones."""
     needs = list(dict.fromkeys(_needs(shape) for shape, _ in demand))
-    zones = _zone_names(needs)
+    zones = sorted(pool_zones) or _zone_names(needs)
     topology_keys = {term.topology_key for shape, _ in demand for term in shape.terms}
     topology_keys |= {spread.topology_key for shape, _ in demand for spread in shape.spreads}
     custom_keys = sorted(filter(is_custom, topology_keys))
@@ -46,7 +49,9 @@ def assume_nodes(demand: Sequence[tuple[PodShape, int]]) -> tuple[list[Node], st
         )
         for labels in _label_sets(needs, set(custom_keys))
     ]
-    note = f"The input has no Nodes; assuming {len(zones)} zones of {_PER_ZONE} roomy nodes"
+    note = (
+        f"The input has no Nodes; assuming {counted(len(zones), 'zone')} of {_PER_ZONE} roomy nodes"
+    )
     added = {key for group in groups for key in group.labels} - KUBELET_LABELS.keys()
     if keys := sorted(added.union(custom_keys)):
         note += f", labelled with {listed(keys)}"
@@ -84,29 +89,14 @@ def _label_sets(needs: Iterable[Selector], varying: set[str]) -> list[dict[str, 
             and (is_custom(each.key) or each.key in (*KUBELET_LABELS, REGION))
             and (each.key not in varying or each.operator == "In")
         ]
-        group = next((each for each in groups if _satisfy(each + wanted) is not None), None)
+        group = next(
+            (each for each in groups if labels_satisfying(each + wanted) is not None), None
+        )
         if group is not None:
             group += wanted
-        elif _satisfy(wanted) is not None:
+        elif labels_satisfying(wanted) is not None:
             groups.append(wanted)
-    return [_satisfy(group) or {} for group in groups]
-
-
-def _satisfy(requirements: Sequence[Requirement]) -> dict[str, str] | None:
-    labels = {}
-    for key in dict.fromkeys(each.key for each in requirements):
-        about = [each for each in requirements if each.key == key]
-        offers: list[str | None] = [KUBELET_LABELS.get(key)]
-        for each in about:
-            if each.operator in ("Gt", "Lt") and each.well_formed:
-                offers.append(str(int(each.values[0]) + (1 if each.operator == "Gt" else -1)))
-            offers += each.values
-        fitting = [each for each in (*offers, "true") if all(one.admits(each) for one in about)]
-        if not fitting:
-            return None
-        if fitting[0] is not None:
-            labels[key] = fitting[0]
-    return labels
+    return [labels_satisfying(group) or {} for group in groups]
 
 
 def _allocatable(demand: Iterable[tuple[PodShape, int]]) -> dict[str, int]:

@@ -24,6 +24,7 @@ from podgrid.engine.model.inventory import Inventory
 from podgrid.engine.model.pod import Pod, PodState
 from podgrid.engine.model.refusal import Refusal
 from podgrid.engine.model.workload import Workload
+from podgrid.engine.rehearsal.autoscalers.autoscaling import Descriptions
 from podgrid.engine.scheduler.nodes import NodeTable
 from podgrid.engine.scheduler.state import ClusterState
 from podgrid.engine.text import counted, listed
@@ -48,13 +49,14 @@ def build_cluster(inventory: Inventory, options: Options) -> Cluster:
     pods = [pod for each in pods_of.values() for pod in each]
 
     nodes, notes = given_nodes(intake, options.nodes)
+    autoscalers = Descriptions(intake)
     assumed = not nodes and "Node" not in known_kinds
     samples, barred = _try_pods(
         [each for each in workloads.values() if assumed or _is_untried(each)], catalog, intake
     )
     if assumed:
         demand = [(pod.shape, workloads[pod.workload].controller.replicas or 1) for pod in samples]
-        nodes, note = assume_nodes(demand)
+        nodes, note = assume_nodes(demand, autoscalers.zones)
         notes = [note]
     table = NodeTable(nodes)
     if options.nodes and intake.documents.get(("", "Node")):
@@ -68,6 +70,7 @@ def build_cluster(inventory: Inventory, options: Options) -> Cluster:
         workloads=workloads,
         found=World(ClusterState(catalog, table, storage, pods), pods),
         nodes_assumed=assumed,
+        autoscaling=autoscalers.beside(table),
         refusals=_in_order(intake.refusals),
         barred=barred,
         assumptions=[

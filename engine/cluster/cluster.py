@@ -11,6 +11,8 @@ from podgrid.engine.model.inventory import Inventory
 from podgrid.engine.model.refusal import Refusal
 from podgrid.engine.model.version import Version
 from podgrid.engine.model.workload import Workload
+from podgrid.engine.rehearsal.autoscalers.autoscaling import Autoscaling
+from podgrid.engine.rehearsal.autoscalers.pool import Pool
 from podgrid.engine.scheduler.nodes import NodeTable
 
 
@@ -32,6 +34,7 @@ class Cluster:
     assumptions: Sequence[str]
     # Each Deployment's ReplicaSets.
     replica_sets: Mapping[ObjectKey, Sequence[Document]]
+    autoscaling: Autoscaling = field(default_factory=Autoscaling)
     # A memo: workloads that have nothing to do in `found`.
     at_rest: set[Workload] = field(default_factory=set)
 
@@ -42,3 +45,8 @@ class Cluster:
     @property
     def catalog(self) -> Catalog:
         return self.found.state.catalog
+
+    @property
+    def pools(self) -> Sequence[Pool]:
+        """The autoscalers' pools that are switched on."""
+        return self.autoscaling.pools(self.options.autoscale)

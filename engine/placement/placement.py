@@ -14,6 +14,9 @@ from podgrid.engine.model.refusal import Refusal
 from podgrid.engine.model.selectors import Selector
 from podgrid.engine.model.workload import Workload
 from podgrid.engine.placement import caveats
+from podgrid.engine.placement.growth import Growth
+from podgrid.engine.rehearsal.autoscalers.obstacle import Obstacle
+from podgrid.engine.rehearsal.autoscalers.pool import Pool
 from podgrid.engine.scheduler.census import Selection
 from podgrid.engine.scheduler.nodes import NodeTable
 
@@ -46,6 +49,8 @@ class Placement:
     refusals: Sequence[Refusal] = ()
     # Workload id → why a pod that it tried to make was refused.
     unmade: Mapping[str, str] = field(default_factory=dict)
+    # Node labels, as key and value, under which no new node can start.
+    dead_domains: frozenset[tuple[str, str]] = frozenset()
 
     @property
     def nodes(self) -> NodeTable:
@@ -63,7 +68,24 @@ class Placement:
     @cached_property
     def empty_zones(self) -> Sequence[str]:
         """Zones that an autoscaler can reach, switched on or not, and that have no node."""
-        return []
+        return self._growth.empty_zones()
+
+    @property
+    def pools(self) -> Sequence[Pool]:
+        """The autoscalers' pools that are switched on."""
+        return self._growth.pools
+
+    def reachable(self, pod: Pod, key: str) -> frozenset[str]:
+        """The values of a node label on the nodes that a pool could launch for this pod."""
+        return self._growth.reachable(pod, key)
+
+    def pool_obstacles(self, pod: Pod) -> Sequence[Obstacle]:
+        """Why each pool adds no node for a pod that fits nowhere. Empty if one would."""
+        return self._growth.obstacles(pod)
+
+    @cached_property
+    def _growth(self) -> Growth:
+        return Growth(self.cluster, self.world, self.dead_domains, self.seed)
 
     def pods(self) -> Iterator[Pod]:
         for workload in self.workloads:
@@ -141,6 +163,7 @@ class Placement:
         tried = {event.pod.key: event.pod for event in self.events if event.pod}
         return [
             *self.cluster.assumptions,
+            *dict.fromkeys(each for event in self.events for each in event.assumptions),
             *caveats.assumptions(tried.values(), self.world.state),
             *(f"{id_} cannot make its pods: {why}" for id_, why in self.unmade.items()),
         ]

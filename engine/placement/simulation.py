@@ -1,4 +1,4 @@
-"""Controllers and the scheduler take turns until nothing more happens.
+"""Controllers, the scheduler and the autoscalers take turns until nothing more happens.
 
 A bound pod is ready at once, and a deleted one is gone at once, unless the run is shuffled.
 """
@@ -11,7 +11,6 @@ from typing import Any, Protocol
 
 from msgspec.structs import replace
 
-from podgrid.engine.cluster.build import rebuild_cluster
 from podgrid.engine.cluster.cluster import Cluster
 from podgrid.engine.cluster.world import Event, Happening
 from podgrid.engine.model.chance import draw
@@ -20,16 +19,21 @@ from podgrid.engine.model.node import Node
 from podgrid.engine.model.pod import NOW, Pod, PodState, PodStatus
 from podgrid.engine.model.refusal import Refusal
 from podgrid.engine.placement.attempts import allowance_in, first_scan_start, luck_of
+from podgrid.engine.placement.growth import Growth, PodId, pod_id
 from podgrid.engine.placement.placement import Placement, Stage
 from podgrid.engine.placement.queue import Queue
 from podgrid.engine.placement.reconciler import Reconciler
 from podgrid.engine.placement.shuffle import Lag, Shuffle
 from podgrid.engine.placement.verdicts import change_title, change_verdict
+from podgrid.engine.rehearsal.autoscalers.planning import Launch, story
+from podgrid.engine.rehearsal.clusters.fleet import rebuild_fleet
 from podgrid.engine.scheduler.cycle import Attempt, Scheduler, choose_preemption
 from podgrid.engine.scheduler.nodes import NodeTable
 
 # A preemption that does not let its pod in would otherwise repeat for ever.
 _MOST_PREEMPTIONS_BY_A_POD = 3
+# In a shuffled run, new nodes get ready one after another, in at most so many groups.
+_WAVES = 4
 
 
 class WhatIf(Protocol):
@@ -77,6 +81,8 @@ class Simulation:
         self._stages: list[Stage] = []
         self._scheduler = Scheduler(cluster.catalog)
         self._scan_starts: dict[str, int] = {}
+        # The pods that the latest nodes were for. If none of them lands, more nodes won't help.
+        self._provided_for: frozenset[PodId] = frozenset()
         self._disturbed = {
             id_ for id_, workload in cluster.workloads.items() if workload not in cluster.at_rest
         }
@@ -127,9 +133,15 @@ class Simulation:
 
     def settle(self) -> None:
         """Ends on a round in which no pod found a node, so every message is about the end state."""
-        if self._shuffle:
-            self._settle_shuffled(self._shuffle)
-            return
+        while True:
+            if self._shuffle:
+                self._settle_shuffled(self._shuffle)
+            else:
+                self._settle_in_order()
+            if not self._grow():
+                return
+
+    def _settle_in_order(self) -> None:
         progress = True
         while progress:
             progress = False
@@ -155,7 +167,7 @@ class Simulation:
         """Wait before trying something again. True if nothing more will happen."""
         if self._shuffle:
             self.pause()
-            return not self._step(self._shuffle)
+            return not (self._step(self._shuffle) or self._grow())
         self.settle()
         return True
 
@@ -177,6 +189,8 @@ class Simulation:
         if event.what is Happening.PENDING:
             return
         self._last_failure = None
+        if self._provided_for and event.pod and pod_id(event.pod) in self._provided_for:
+            self._provided_for = frozenset()
         if self._shuffle:
             for key in self._parked:
                 self._shuffle.later(Lag.RETRY, partial(self._give_turn, key))
@@ -202,7 +216,7 @@ class Simulation:
 
     def apply(self, documents: Sequence[Document], note: str) -> None:
         """As `kubectl apply` would, in the middle of things."""
-        self.switch_to(rebuild_cluster(self.cluster, documents), note)
+        self.switch_to(rebuild_fleet(self.cluster, documents), note)
         if names := {each.key.name for each in documents if each.key.kind == "Node"}:
             kept = [node for node in self.world.state.nodes if node.name not in names]
             self.set_nodes(kept + [node for node in self.cluster.nodes if node.name in names], note)
@@ -226,7 +240,26 @@ class Simulation:
             refusals=(*self.cluster.refusals, *self.refusals),
             unmade=dict(self.reconciler.refused),
             resume=frozen.fork,
+            dead_domains=self.dead_domains,
         )
+
+    def _grow(self) -> bool:
+        """Give the autoscalers their turn. True if they add nodes."""
+        growth = Growth(self.cluster, self.world, self.dead_domains, self.seed)
+        launches = growth.launches(passed_over=self._provided_for)
+        self._provided_for |= {pod_id(pod) for each in launches for pod in each.pods}
+        if self._shuffle and launches:
+            launches = self._shuffle.mixed(launches)
+            for wave in range(min(_WAVES, len(launches))):
+                self._shuffle.later(Lag.STARTUP, partial(self._join, launches[wave::_WAVES]))
+        elif launches:
+            self._join(launches)
+        return bool(launches)
+
+    def _join(self, launches: Sequence[Launch]) -> None:
+        nodes = NodeTable([*self.world.state.nodes, *(each.node for each in launches)])
+        assumed = tuple(dict.fromkeys(one for each in launches for one in each.assumptions))
+        self.record(Event(Happening.NODES, note=story(launches), nodes=nodes, assumptions=assumed))
 
     def _request(self, event: Event) -> None:
         if event.what is not Happening.DELETED or event.pod is None:

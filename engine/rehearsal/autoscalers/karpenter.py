@@ -1,0 +1,83 @@
+"""Karpenter's provisioner: one batch of Pending pods becomes claims."""
+
+from collections.abc import Sequence
+from functools import cache
+
+from podgrid.engine.model.labels import HOSTNAME
+from podgrid.engine.model.pod import Pod
+from podgrid.engine.model.selectors import Selector
+from podgrid.engine.model.shape import PodShape, Spread
+from podgrid.engine.rehearsal.autoscalers.obstacle import Cause, Obstacle
+from podgrid.engine.rehearsal.autoscalers.packing import Claim, Packing, largest_first
+from podgrid.engine.rehearsal.autoscalers.pool import NODE_POOL, Pool
+from podgrid.engine.rehearsal.autoscalers.survey import Survey, repelling
+from podgrid.engine.rehearsal.autoscalers.wishes import relaxing_wishes
+
+
+class Karpenter:
+    title = "Karpenter"
+
+    def __init__(self, survey: Survey, seed: int) -> None:
+        self.pools = [pool for pool in survey.cluster.pools if pool.kind == NODE_POOL]
+        self._survey = survey
+        self._seed = seed
+        soft = any(not taint.repels for pool in self.pools for taint in pool.taints)
+        self._wishes = cache(lambda shape: list(relaxing_wishes(shape, soft)))
+        self._values = cache(_values)
+
+    def claims(self, pods: Sequence[Pod], most: int) -> list[Claim]:
+        packing = Packing(self._survey, min(len(pods), most), self._seed, self._offered)
+        refused = None
+        for pod in largest_first(pods):
+            twin = (pod.shape, pod.labels, pod.claims)
+            if twin != refused:
+                refused = twin if self._seat(pod, packing)[1] else None
+        return packing.claims
+
+    def obstacles(self, pod: Pod) -> list[Obstacle]:
+        node, obstacles = self._seat(pod, Packing(self._survey, 1, self._seed, self._offered))
+        text = f"adds no node, since Karpenter expects the pod to fit on {node}"
+        return [Obstacle(self.pools[0], Cause.IGNORED, text)] if node else obstacles
+
+    def _seat(self, pod: Pod, packing: Packing) -> tuple[str | None, list[Obstacle]]:
+        """The existing node that it would take, if any; and if it gets no place at all, why."""
+        feature = _unsupported(pod.shape)
+        text = f"is of no use, since Karpenter passes over pods with {feature}"
+        obstacles = [Obstacle(pool, Cause.IGNORED, text) for pool in self.pools]
+        for wish in () if feature else self._wishes(pod.shape):
+            quotas = packing.quotas(pod, wish)
+            if node := packing.use_existing(pod, wish, quotas):
+                return node.name, []
+            if packing.share(pod, wish, quotas, emptiest=True):
+                return None, []
+            obstacles = []
+            for pool in self.pools:
+                if (obstacle := packing.open(pod, wish, quotas, pool)) is None:
+                    return None, []
+                obstacles.append(obstacle)
+        return None, obstacles
+
+    def _offered(self, pod: Pod, spread: Spread) -> frozenset[str]:
+        """Also by pools that the pod cannot use, except for a taint that the spread honors."""
+        pools = (
+            pool
+            for pool in self.pools
+            if not (spread.honors_taints and repelling(pool.taints, pod, shy=True))
+        )
+        return frozenset().union(*(self._values(pool, spread.topology_key) for pool in pools))
+
+
+def _values(pool: Pool, key: str) -> list[str]:
+    return pool.values(key, pool.fitting(Selector()), Selector())
+
+
+def _unsupported(shape: PodShape) -> str:
+    terms = shape.node_affinity.node_selector_terms if shape.node_affinity else ()
+    rules = (*shape.node_selector.requirements, *(r for t in terms for r in t.match_expressions))
+    if any(term.match_fields for term in terms):
+        return "matchFields"
+    if any(each.key == HOSTNAME for each in rules):
+        return f"a node rule on {HOSTNAME}"
+    if shape.node_affinity and not any(term.match_expressions for term in terms):
+        return "an empty node affinity"
+    return "dynamic resource claims" if shape.spec.resource_claims else ""

@@ -1,0 +1,148 @@
+"""What each pool could give a pod, leaving other pods and the pool's limits aside."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+
+import numpy as np
+
+from podgrid.engine.cluster.cluster import Cluster
+from podgrid.engine.model.labels import BETA_ZONE, ZONE
+from podgrid.engine.model.node import Taint
+from podgrid.engine.model.pod import Pod
+from podgrid.engine.model.podspec import tolerated
+from podgrid.engine.model.quantity import QuantityError, format_amount
+from podgrid.engine.model.refusal import RefusedError
+from podgrid.engine.model.selectors import Requirement, Selector
+from podgrid.engine.rehearsal.autoscalers.obstacle import Cause, Obstacle
+from podgrid.engine.rehearsal.autoscalers.pool import Pool
+from podgrid.engine.rehearsal.autoscalers.wishes import Wish, hard_wishes, node_rules
+from podgrid.engine.scheduler.cycle import Scheduler
+from podgrid.engine.scheduler.nodes import Mask, Numbers
+from podgrid.engine.scheduler.plugins.node_affinity import REQUIRED_NODE_AFFINITY
+from podgrid.engine.scheduler.state import ClusterState
+from podgrid.engine.text import listed
+from podgrid.engine.workloads.pod_factory import PodFactory
+
+_VOLUME_PLUGINS = ("VolumeBinding", "VolumeZone")
+
+
+def requests_of(pod: Pod) -> Counter[str]:
+    return +Counter({**pod.shape.requests, "pods": 1})
+
+
+def repelling(taints: Sequence[Taint], pod: Pod, shy: bool = False) -> Taint | None:
+    tolerations = pod.shape.spec.tolerations
+    return next((t for t in taints if (t.repels or shy) and not tolerated(t, tolerations)), None)
+
+
+class Survey:
+    """Good for one state of the cluster. `down` holds the labels of failed domains."""
+
+    def __init__(
+        self, cluster: Cluster, state: ClusterState, down: Collection[tuple[str, str]] = ()
+    ) -> None:
+        self.cluster = cluster
+        self.state = state
+        self.scheduler = Scheduler(state.catalog)
+        down = [*down, *((BETA_ZONE, value) for key, value in down if key == ZONE)]
+        self.up = Selector(tuple(Requirement(key, "NotIn", (one,)) for key, one in sorted(down)))
+        self._rooms: dict[tuple[Pool, str], Numbers] = {}
+        self._empty_states: dict[Pool, ClusterState] = {}
+
+    def options(self, pod: Pod, wish: Wish, pool: Pool) -> Mask | Obstacle:
+        """The offers on which the pod could run alone."""
+        if taint := repelling(pool.taints, pod, wish.shy):
+            text = f"has the taint {taint}, which the pod does not tolerate"
+            return Obstacle(pool, Cause.TAINT, text, ("spec", "tolerations"), taint)
+        options = pool.fitting(wish.labels)
+        if not options.any():
+            return _unlabelled(pod, wish.labels, pool)
+        if pod.claims and (options := self._near_volumes(pod, pool, options)) is None:
+            text = "has no node that can use the pod's volumes"
+            return Obstacle(pool, Cause.VOLUME, text, ("spec", "volumes"))
+        roomy = options & self.holding(pool, requests_of(pod))
+        if not roomy.any():
+            return self._too_small(pod, pool, options)
+        roomy = roomy & pool.fitting(wish.labels & self.up)
+        if not roomy.any():
+            return Obstacle(pool, Cause.OUTAGE, "has nodes for it only where the outage is")
+        return roomy
+
+    def reachable(self, pod: Pod, key: str) -> frozenset[str]:
+        """The values of a label on the nodes that could be launched for a pod."""
+        return frozenset(
+            value
+            for pool in self.cluster.pools
+            for wish in hard_wishes(pod.shape, ())
+            if not isinstance(options := self.options(pod, wish, pool), Obstacle)
+            for value in pool.values(key, options, wish.labels & self.up)
+        )
+
+    def holding(self, pool: Pool, requests: Mapping[str, int]) -> Mask:
+        mask = pool.table.all
+        for name, amount in requests.items():
+            mask = mask & (self._room(pool, name) >= amount)
+        return mask
+
+    def _room(self, pool: Pool, resource: str) -> Numbers:
+        """What each offer has left beside its DaemonSet pods."""
+        if (pool, resource) not in self._rooms:
+            room = pool.table.allocatable(resource)
+            for daemon in self._daemons:
+                if not repelling(pool.taints, daemon):
+                    masks = [pool.table.none, *map(pool.fitting, node_rules(daemon.shape))]
+                    room = room - np.any(masks, axis=0) * requests_of(daemon)[resource]
+            self._rooms[pool, resource] = room
+        return self._rooms[pool, resource]
+
+    @cached_property
+    def _daemons(self) -> Sequence[Pod]:
+        samples = []
+        for id_, workload in self.cluster.workloads.items():
+            if workload.per_node and id_ not in self.cluster.barred:
+                with suppress(RefusedError, QuantityError):
+                    samples.append(PodFactory(workload, self.cluster.catalog).sample())
+        return samples
+
+    def _near_volumes(self, pod: Pod, pool: Pool, options: Mask) -> Mask | None:
+        if pool not in self._empty_states:
+            state = ClusterState(self.state.catalog, pool.table, self.state.storage)
+            self._empty_states[pool] = state
+        state, framework = self._empty_states[pool], self.scheduler.framework(pod)
+        if framework:
+            for failure in framework.prefilter(pod, state) + framework.filter(pod, state):
+                if failure.plugin in _VOLUME_PLUGINS or failure.ends_attempt:
+                    options = options & ~failure.nodes
+        return options if options.any() else None
+
+    def _too_small(self, pod: Pod, pool: Pool, options: Mask) -> Obstacle:
+        requests = requests_of(pod)
+        most = {name: max(0, int(self._room(pool, name)[options].max())) for name in requests}
+        lacks = [
+            f"{format_amount(name, amount)} {name} (at most {format_amount(name, most[name])})"
+            for name, amount in requests.items()
+            if amount > most[name]
+        ]
+        bases = dict.fromkeys(pool.offers[at].basis for at in np.flatnonzero(options).tolist())
+        wanted = listed(lacks) or "all of its requests at once"
+        text = f"has no node with room for {wanted}, assuming {listed(bases)}"
+        return Obstacle(pool, Cause.SIZE, text, ("spec", "containers"))
+
+
+def _unlabelled(pod: Pod, wanted: Selector, pool: Pool) -> Obstacle:
+    """Names the first requirement that leaves no offer."""
+    anything = pool.fitting(Selector())
+    if not anything.any():
+        return Obstacle(pool, Cause.LABEL, "has requirements that no known instance type meets")
+    rules = wanted.requirements
+    unmet = next(r for at, r in enumerate(rules, 1) if not pool.fitting(Selector(rules[:at])).any())
+    text = f"has no node with {unmet}"
+    if pool.fitting(Selector((unmet,))).any():
+        text += " that also meets the pod's other node rules"
+    elif values := pool.values(unmet.key, anything, Selector()):
+        text += f", only {listed(values)}"
+    selects = unmet.key in pod.shape.spec.node_selector
+    path = ("spec", "nodeSelector", unmet.key) if selects else REQUIRED_NODE_AFFINITY
+    return Obstacle(pool, Cause.LABEL, text, path, requirement=unmet)
