@@ -94,8 +94,9 @@ class Framework:
         failures = []
         for node, others in nominees.items():
             trial, here = state.fork(), state.nodes.mask_of([node])
-            for other in others:
-                trial.add(structs.replace(other, node=node))
+            trial.arriving = [structs.replace(other, node=node) for other in others]
+            for other in trial.arriving:
+                trial.add(other)
             failures += [
                 replace(each, nodes=each.nodes & here) for each in self._filter(pod, trial)
             ]

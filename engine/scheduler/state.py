@@ -28,6 +28,8 @@ class ClusterState:
         self.nominated: dict[str, Pod] = {}
         # Pods taken off their node in a dry run of preemption.
         self.lifted: list[Pod] = []
+        # Nominated pods put on their node, to see whether another would still fit beside them.
+        self.arriving: Sequence[Pod] = ()
 
         residents: list[list[Pod]] = [[] for _ in nodes]
         for pod in pods:

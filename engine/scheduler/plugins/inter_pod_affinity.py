@@ -54,6 +54,14 @@ def _domain(state: ClusterState, key: str, position: int) -> str:
     return "on this node" if key == HOSTNAME else f"in {state.nodes[position].labels[key]}"
 
 
+def _in_force(term: AffinityTerm, state: ClusterState) -> bool:
+    """Whether some pod had the term, in some domain, when the attempt began."""
+    having = Having(by_term, term)
+    holders = [*state.census.pods(having), *filter(having.matches, state.lifted)]
+    nodes = (state.nodes.named(each.node) for each in holders if each not in state.arriving)
+    return any(node and term.topology_key in node.labels for node in nodes)
+
+
 def _told_once(detail: Callable[[int], str], theirs: Failure, own: Failure, position: int) -> str:
     """Where the pod avoids the very pods that repel it, its own rule says it all."""
     mutual = own.nodes[position] and set(theirs.culprits(position)) <= set(own.culprits(position))
@@ -63,17 +71,20 @@ def _told_once(detail: Callable[[int], str], theirs: Failure, own: Failure, posi
 class InterPodAffinity(Plugin):
     def filter(self, pod: Pod, state: ClusterState) -> Iterator[Failure]:
         own = [term for term in pod.shape.terms if term.required]
+        theirs = [term for term in terms_aimed_at(pod, state) if term.anti and term.required]
+        # Upstream decides to skip the plugin before it has looked at nominated pods.
+        if state.arriving and not own and not any(_in_force(term, state) for term in theirs):
+            return
         if wanted := [term for term in own if not term.anti]:
             yield from self._far_from(wanted, pod, state)
         avoided = {term: self._too_near(term, pod, state, own=True) for term in own if term.anti}
         yield from avoided.values()
-        for term in terms_aimed_at(pod, state):
-            if term.anti and term.required:
-                failure = self._too_near(term, pod, state, own=False)
-                for mine, mirror in avoided.items():
-                    if mine.topology_key == term.topology_key:
-                        failure.detail = partial(_told_once, failure.detail, failure, mirror)
-                yield failure
+        for term in theirs:
+            failure = self._too_near(term, pod, state, own=False)
+            for mine, mirror in avoided.items():
+                if mine.topology_key == term.topology_key:
+                    failure.detail = partial(_told_once, failure.detail, failure, mirror)
+            yield failure
 
     def _far_from(
         self, terms: Sequence[AffinityTerm], pod: Pod, state: ClusterState

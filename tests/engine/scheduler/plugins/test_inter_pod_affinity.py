@@ -75,3 +75,19 @@ def test_preferences_of_both_sides_add_up():
     incoming = pod(app="web", affinity={"podAffinity": preferring(71, "db")})
     # 29 of 100 comes to 28 in floats.
     assert scores(predict([*CLUSTER, shy], incoming), "InterPodAffinity") == [200, 200, 0, 56]
+
+
+@pytest.mark.parametrize(
+    ("others", "affinity", "repelled"),
+    [
+        ([], None, False),
+        ([], apart(term("absent")), True),
+        ([pod("hermit", on="b1", affinity=apart(term("web")))], None, True),
+        ([pod("hermit", on="nowhere", affinity=apart(term("web")))], None, False),
+    ],
+)
+def test_a_nominee_repels_only_if_the_plugin_has_other_work(others, affinity, repelled):
+    nominee = pod("nominee", affinity=apart(term("web", HOSTNAME)))
+    nominee["status"] = {"nominatedNodeName": "a1"}
+    prediction = predict([*NODES, nominee, *others], pod(app="web", affinity=affinity))
+    assert ("a1" not in prediction.feasible) == repelled
