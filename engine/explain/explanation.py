@@ -42,6 +42,8 @@ class Explanation:
     attempt: Attempt
     preemption: Candidate | None
     caveats: Sequence[str]
+    # For a pending pod: why each autoscaler's pool adds no node for it.
+    obstacles: Sequence[str] = ()
 
     @property
     def node(self) -> str | None:
@@ -129,7 +131,10 @@ def explain(placement: Placement, pod: Pod) -> Explanation:
         attempt = scheduler.diagnose(queued, state, attempt, allowance, luck)
         if attempt.preemptions:
             preemption = choose_preemption(attempt, state.nodes, luck)
-    return Explanation(pod, state, scheduler, attempt, preemption, placement.caveats(pod))
+    stuck = pod.state is PodState.PENDING and attempt.fits_nowhere
+    obstacles = [str(each) for each in placement.pool_obstacles(pod)] if stuck else []
+    caveats = placement.caveats(pod)
+    return Explanation(pod, state, scheduler, attempt, preemption, caveats, obstacles)
 
 
 def turn_of(pod: Pod, placement: Placement) -> tuple[World, Pod, int]:

@@ -30,6 +30,17 @@ def find_pod(placement: Placement, text: str) -> Pod:
     raise InputError(f"{workload.id} has no pods")
 
 
+def find_by_part(placement: Placement, text: str) -> Pod | str:
+    """The node, else the pod, with this name or else with this in its name."""
+    for fits in (text.__eq__, lambda name: text in name):
+        if node := next(filter(fits, placement.nodes.position), None):
+            return node
+        pods = (*placement.world.pods(), *placement.unplaced)
+        if pod := next((pod for pod in pods if fits(pod.name) or text == pod.key), None):
+            return pod
+    raise InputError(f'no node or pod has "{text}" in its name')
+
+
 def telling_pod(placement: Placement, workload: str) -> Pod | None:
     """The pod that a user would ask about first."""
     ranks = (PodState.PENDING, PodState.WAITING, PodState.LOST, PodState.PLACED, PodState.RUNNING)

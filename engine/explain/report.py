@@ -20,7 +20,7 @@ _SCORE_NAMES = {"NodeResourcesBalancedAllocation": "BalancedAllocation"}
 def report(explanation: Explanation, width: int = 80) -> list[Line]:
     """The verdict comes first. Only the score table heeds `width`; other lines are for wrapping."""
     sections = (
-        [*_verdict(explanation), *_caveats(explanation)],
+        [*_verdict(explanation), *_autoscaling(explanation), *_caveats(explanation)],
         list(_rejections(explanation)),
         list(spread_lines(explanation)),
         list(_score_table(explanation, width)),
@@ -31,7 +31,7 @@ def report(explanation: Explanation, width: int = 80) -> list[Line]:
 
 
 def _scheduler_message(explanation: Explanation) -> Iterator[Line]:
-    tried = _fits_nowhere(explanation) and explanation.pod.state is not PodState.WAITING
+    tried = explanation.attempt.fits_nowhere and explanation.pod.state is not PodState.WAITING
     if tried and explanation.message:
         yield [Span("FailedScheduling ", Tone.STRONG), span(explanation.message, Tone.MUTED)]
 
@@ -53,17 +53,20 @@ def _verdict(explanation: Explanation) -> Iterator[Line]:
     elif pod.state is PodState.WAITING:
         yield [name, Span(" is waiting", Tone.WARNING), span(f": {pod.message}")]
     else:
-        why = "no node fits" if _fits_nowhere(explanation) else pod.message
+        why = "no node fits" if explanation.attempt.fits_nowhere else pod.message
         yield [name, Span(" is Pending", Tone.BAD), span(f": {why}" if why else "")]
         if remedy := explanation.remedy:
             yield [span(f"→ {remedy.change}", Tone.ACCENT), span(f", and it fits on {remedy.node}")]
-        elif _fits_nowhere(explanation):
+        elif explanation.attempt.fits_nowhere:
             yield [Span("No single change to its rules, requests or nodes admits it", Tone.MUTED)]
 
 
-def _fits_nowhere(explanation: Explanation) -> bool:
-    """As opposed to a pod that was never tried, or on which the scheduler failed."""
-    return bool(explanation.attempt.failures) and not explanation.attempt.feasible.any()
+def _autoscaling(explanation: Explanation) -> Iterator[Line]:
+    node = explanation.state.nodes.named(explanation.pod.node)
+    if node and node.planned:
+        yield [Span("That node does not exist yet: an autoscaler adds it", Tone.MUTED)]
+    for obstacle in explanation.obstacles:
+        yield [Span("No new node: ", Tone.WARNING), span(obstacle)]
 
 
 def _margin(explanation: Explanation) -> str:
@@ -100,7 +103,7 @@ def _today(explanation: Explanation) -> Iterator[Line]:
     elif attempt.node:
         barred = "" if attempt.feasible[position] else " could not go there, and"
         yield [span(f"Placed today, it{barred} would go to {attempt.node}", Tone.MUTED)]
-    elif _fits_nowhere(explanation):
+    elif attempt.fits_nowhere:
         yield [Span("Placed today, it would fit nowhere", Tone.WARNING)]
 
 

@@ -47,6 +47,11 @@ class Attempt:
     message: str | None = None
     preemptions: Sequence[Candidate] = ()
 
+    @property
+    def fits_nowhere(self) -> bool:
+        """As opposed to a pod that was never tried, or on which the scheduler failed."""
+        return bool(self.failures) and not self.feasible.any()
+
 
 class DividedState(ClusterState, ABC):
     """Several clusters as one. Each has a scheduler of its own, to which attempts are handed on."""

@@ -4,6 +4,7 @@ from podgrid.engine.explain.explanation import explain
 from podgrid.engine.explain.report import report
 from podgrid.engine.model.labels import HOSTNAME
 from podgrid.engine.spans import plain_text
+from tests.real_cluster.decisions.dice import manifest
 from tests.real_cluster.decisions.scenario import random_scenario
 from tests.support.explaining import TAINT, lines, starting
 from tests.support.replicated import apart, deployment, stateful_set
@@ -148,3 +149,22 @@ def test_every_pod_of_a_random_cluster_is_explained(number):
             assert [not explanation.details(at) for at in range(len(feasible))] == feasible
         if each.state == "placed" and not explanation.preemption:
             assert explanation.attempt.node == each.node
+
+
+def node_pool(cpu_limit):
+    requirements = [expression("node.kubernetes.io/instance-type", "In", "m5.xlarge")]
+    reference = {"group": "karpenter.k8s.aws", "kind": "EC2NodeClass", "name": "default"}
+    template = {"spec": {"requirements": requirements, "nodeClassRef": reference}}
+    spec = {"template": template, "limits": {"cpu": cpu_limit}}
+    return manifest("karpenter.sh/v1", "NodePool", "compute", spec=spec)
+
+
+def test_a_node_that_an_autoscaler_adds_is_called_so():
+    text = lines(node("n1", "a"), BUSY, node_pool("100"), deployment(1, cpu="3"))
+    assert text[1] == "That node does not exist yet: an autoscaler adds it"
+
+
+def test_why_an_autoscaler_adds_no_node():
+    text = lines(node("n1", "a"), BUSY, node_pool("0"), deployment(1, cpu="3"))
+    [line] = starting("No new node: ", text)
+    assert "compute" in line and "limit" in line
