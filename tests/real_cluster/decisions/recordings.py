@@ -27,4 +27,9 @@ def recordings(version, seed, decisions, folder):
                 unfinished.replace(path)
             case = json.loads(path.read_text())
             decisions -= len(case["steps"])
-            yield case
+            yield case | {"left_out": _left_out(scenario, case)}
+
+
+def _left_out(scenario, case):
+    parts = {"objects": "running pods that were not admitted", "steps": "steps after a retry"}
+    return {name: len(scenario[part]) - len(case[part]) for part, name in parts.items()}

@@ -40,8 +40,10 @@ def outcome(step):
 class Tally:
     def __init__(self):
         self.outcomes, self.features, self.reasons = Counter(), Counter(), Counter()
+        self.left_out = Counter()
 
     def add(self, case):
+        self.left_out.update(case["left_out"])
         kinds = Counter(obj["kind"] for obj in case["objects"])
         of_cluster = [f"cluster with a {kind}" for kind in CLUSTER_KINDS if kinds[kind]]
         of_cluster += ["cluster of over 100 nodes"] * (kinds["Node"] > 100)
@@ -53,6 +55,7 @@ class Tally:
 
     def __str__(self):
         sections = {"Outcomes": self.outcomes, "Features": self.features, "Reasons": self.reasons}
+        sections["Left out"] = self.left_out
         return "\n\n".join(
             "\n".join([title, *(f"{count:7}  {name}" for name, count in counts.most_common())])
             for title, counts in sections.items()
