@@ -4,19 +4,26 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
 from podgrid.engine.findings.constraints import Constraint
-from podgrid.engine.findings.finding import PENDING, Finding, Severity, Suggestions
+from podgrid.engine.findings.finding import PENDING, Finding, Severity, Suggestion, Suggestions
 from podgrid.engine.findings.scene import Scene, anchor, per_scene
+from podgrid.engine.findings.suggesting import scaling, setting
 from podgrid.engine.model.paths import FieldPath
 from podgrid.engine.model.pod import Pod, PodState
+from podgrid.engine.model.podspec import tolerated
 from podgrid.engine.model.shape import AffinityTerm, Spread
 from podgrid.engine.model.workload import Workload
 from podgrid.engine.scheduler.nodes import Mask
 from podgrid.engine.scheduler.plugin import Failure
-from podgrid.engine.text import counted
+from podgrid.engine.text import counted, listed
 
 # The plugins whose verdict on a node does not depend on other pods.
 NODE_RULES = ("NodeAffinity", "TaintToleration", "NodeUnschedulable")
+# The taints that report a node's condition.
+CONDITION_PREFIX = "node.kubernetes.io/"
+TOLERATIONS: FieldPath = ("spec", "tolerations")
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +67,49 @@ class Blockage:
         paths = {each.path for each in constraints}
         return self.open_without(lambda failure: failure.path in paths)
 
+    def ruled_out_by(self, constraint: Constraint) -> Mask:
+        return ~self.passing(each for each in self.failures if each.path == constraint.path)
+
+    def closest(self, among: Mask) -> int:
+        """The position of the node with the fewest obstacles."""
+        # A node that the pod's own node rules exclude is no near miss.
+        distance = sum(
+            (each.nodes * (10 if each.plugin in NODE_RULES else 1) for each in self.failures),
+            np.zeros(len(among), dtype=np.int64),
+        )
+        positions = np.flatnonzero(among)
+        return int(positions[distance[positions].argmin()])
+
+    def details(self, position: int) -> str:
+        """Everything that is in the way on one node."""
+        objections = self.objections(position)
+        # Each replica's anti-affinity repels the next, which repeats the pod's own term.
+        own = [each for each in objections if each.path or not is_anti_affinity(each)]
+        repeated = any(map(is_anti_affinity, own))
+        shown = own if repeated else objections
+        return "; ".join(dict.fromkeys(each.detail(position) for each in shown))
+
+    def tolerating(self, position: int) -> Suggestion | None:
+        """Tolerations for the taints of one node, unless those say that it is out of order."""
+        tolerations, node = self.pod.shape.spec.tolerations, self.scene.nodes[position]
+        taints = [each for each in node.taints if each.repels and not tolerated(each, tolerations)]
+        if not taints or any(each.key.startswith(CONDITION_PREFIX) for each in taints):
+            return None
+        added = [
+            {"key": each.key}
+            | ({"value": each.value} if each.value else {"operator": "Exists"})
+            | {"effect": each.effect}
+            for each in taints
+        ]
+        location = self.workload.locate(TOLERATIONS)
+        change = {TOLERATIONS: [*((location and location.value) or ()), *added]}
+        title, price = f"Tolerate {listed(map(str, taints))}", "it uses nodes that were set aside"
+        return setting(self.scene, self.workload, title, change, price=price)
+
+    def fewer_replicas(self) -> Suggestion | None:
+        placed = len(self.scene.placement.placed(self.workload.id))
+        return scaling(self.scene, self.workload, placed)
+
     def objections(self, position: int) -> list[Failure]:
         return [failure for failure in self.failures if failure.nodes[position]]
 
@@ -90,6 +140,15 @@ class Blockage:
             explains=(PENDING,),
             suggest=suggest,
         )
+
+
+def raised_by(*plugins: str) -> Callable[[Failure], bool]:
+    return lambda failure: failure.plugin in plugins
+
+
+def is_anti_affinity(failure: Failure) -> bool:
+    """The pod's own, which has a path, or that of the pods in place."""
+    return failure.plugin == "InterPodAffinity" and failure.resolvable
 
 
 @per_scene

@@ -6,6 +6,7 @@ from podgrid.engine.findings.finding import Finding
 from podgrid.engine.findings.proof import proven_fixes
 from podgrid.engine.findings.rule import all_rules
 from podgrid.engine.findings.scene import Scene
+from podgrid.engine.interruption import checkpoint
 from podgrid.engine.model.paths import value_at
 from podgrid.engine.session import Session
 
@@ -19,8 +20,11 @@ def check(session: Session, *, rehearse: bool = True) -> list[Finding]:
     """Most severe first. Rules that run simulations of their own need `rehearse`."""
     scene = Scene(session)
     rules = [rule for rule in all_rules().values() if rehearse or not rule.rehearses]
-    findings = _deepest([finding for rule in rules for finding in rule.check(scene)])
-    kept = [finding for finding in findings if not _is_ignored(finding, scene)]
+    findings: list[Finding] = []
+    for rule in rules:
+        checkpoint()
+        findings += rule.check(scene)
+    kept = [finding for finding in _deepest(findings) if not _is_ignored(finding, scene)]
     kept.sort(key=lambda each: (each.severity.rank, each.workload or "", each.rule))
     return _distinct(kept)
 

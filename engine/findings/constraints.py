@@ -1,18 +1,22 @@
 """One view of the rules that pair a pod selector with a topology key."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
+from podgrid.engine.errors import InputError
 from podgrid.engine.findings.finding import SHARED_NODE, SHARED_ZONE, Suggestion
 from podgrid.engine.findings.scene import Scene, per_scene, written
-from podgrid.engine.findings.suggesting import NO_GUARANTEE, flipping, removing
-from podgrid.engine.model.labels import short_key
+from podgrid.engine.findings.suggesting import NO_GUARANTEE, flipping, removing, setting
+from podgrid.engine.model.labels import BETA_ZONE, HOSTNAME, REGION, ZONE, short_key
 from podgrid.engine.model.paths import FieldPath, value_at
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.selectors import Selector
 from podgrid.engine.model.shape import AffinityTerm, Spread
 from podgrid.engine.model.workload import Location, Workload
-from podgrid.engine.rules.selector_fields import read_selector
+from podgrid.engine.rules.presets import own_selector
+from podgrid.engine.rules.selector_fields import read_selector, write_selector
 from podgrid.engine.scheduler.census import Selection
 from podgrid.engine.scheduler.plugins.inter_pod_affinity import selection_of
 
@@ -58,12 +62,12 @@ class Constraint:
             return f"{strength} {self.noun} on {place}"
         return f"{strength} {place} {self.noun}"
 
-    @property
+    @cached_property
     def selector(self) -> Selector | None:
         """As written, without its label keys."""
         return read_selector(value_at(self.workload.template, (*self.path, "labelSelector")))
 
-    @property
+    @cached_property
     def selection(self) -> Selection:
         """The pods that the scheduler counts."""
         if isinstance(self.term, AffinityTerm):
@@ -79,7 +83,20 @@ class Constraint:
     @property
     def crowding(self) -> tuple[str, ...]:
         """The symptoms that follow if it has no effect."""
-        return () if self.attracts else (SHARED_NODE, SHARED_ZONE)
+        if self.attracts:
+            return ()
+        # Any spread constraint also replaces the default spreading over zones.
+        by_node_alone = self.key == HOSTNAME and not self.is_spread
+        return (SHARED_NODE,) if by_node_alone else (SHARED_NODE, SHARED_ZONE)
+
+    @property
+    def subject(self) -> Hashable:
+        """Tells it from the workload's other rules, whatever its selector and strength."""
+        return self.noun, self.key
+
+    @property
+    def domain_noun(self) -> str:
+        return domain_noun(self.key)
 
     def location(self, field: str) -> Location | None:
         return written(self.workload, (*self.path, field)) or written(self.workload, self.path)
@@ -93,8 +110,35 @@ class Constraint:
         title = f"Make the {self.title.removeprefix('required ')} {how}"
         return flipping(self.scene, self.workload, title, self.path, price=NO_GUARANTEE)
 
+    def hardened(self) -> Suggestion | None:
+        how = "DoNotSchedule" if self.is_spread else "required"
+        title = f"Make the {self.title.removeprefix('preferred ')} {how}"
+        return flipping(self.scene, self.workload, title, self.path)
+
+    def with_field(
+        self, field: str, value: Any, *, safe: bool = False, price: str = ""
+    ) -> Suggestion | None:
+        title, change = f"Set {field} to {value}", {(*self.path, field): value}
+        return setting(self.scene, self.workload, title, change, safe=safe, price=price)
+
+    def selecting(self, selector: Selector, *, safe: bool = False) -> Suggestion | None:
+        path = (*self.path, "labelSelector")
+        change = {path: write_selector(selector, value_at(self.workload.template, path))}
+        return setting(self.scene, self.workload, f"Select {selector}", change, safe=safe)
+
+    def selecting_own_pods(self, *, safe: bool = False) -> Suggestion | None:
+        try:
+            return self.selecting(own_selector(self.scene.session, self.workload), safe=safe)
+        except InputError:
+            return None
+
     def removed(self) -> Suggestion | None:
         return removing(self.scene, self.workload, f"Remove the {self.title}", self.path)
+
+
+def domain_noun(key: str) -> str:
+    nouns = {HOSTNAME: "node", ZONE: "zone", BETA_ZONE: "zone", REGION: "region"}
+    return nouns.get(key, "domain")
 
 
 @per_scene

@@ -40,6 +40,10 @@ class Suggestion:
     safe: bool = False
     # What it gives up that placing again does not show.
     price: str = ""
+    # Whether it may take the room of other workloads' pods, which is then part of its price.
+    displaces: bool = False
+    # Of the suggestions with one family name, only the first that is proved is offered.
+    family: str = ""
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from podgrid.engine.findings.rule import MISTAKE, all_rules
 from podgrid.engine.findings.scene import Scene
 from podgrid.engine.model.refusal import RefusedError
 from podgrid.engine.session import Session
+from podgrid.engine.text import counted
 
 
 def proven_fixes(session: Session, finding: Finding, *, only_safe: bool = False) -> list[Fix]:
@@ -32,11 +33,16 @@ def from_scratch(session: Session) -> Session:
     return session.with_options(seed=session.options.seed, from_scratch=True)
 
 
-def new_errors(before: Session, after: Session, edit: Edit) -> list[str]:
+def newly_stuck(before: Session, after: Session) -> Counter[str]:
+    """How many more pods of each workload have no node."""
+    stuck = Counter(pod.workload for pod in after.placement.unplaced)
+    return stuck - Counter(pod.workload for pod in before.placement.unplaced)
+
+
+def new_errors(before: Session, after: Session, edit: Edit, displaces: bool = False) -> list[str]:
     """The messages of the errors that an edit brings about, or uncovers in a refused object."""
     was, now = before.placement, after.placement
-    stuck = Counter(pod.workload for pod in now.unplaced)
-    stuck -= Counter(pod.workload for pod in was.unplaced)
+    stuck = Counter[str]() if displaces else newly_stuck(before, after)
     edited = edited_workloads(after, edit)
     # Other workloads' selectors may rely on a label.
     relabelled = any(
@@ -77,13 +83,21 @@ class Proof:
         self._rule = all_rules()[finding.rule]
 
     def fixes(self, only_safe: bool) -> Iterator[Fix]:
-        tried = []
+        tried: list[object] = [()]
         for suggestion in filter(None, self._finding.suggest()):
-            changes = suggestion.edit.changes
-            if changes and changes not in tried and (suggestion.safe or not only_safe):
-                tried.append(changes)
-                with suppress(RefusedError, InputError):
-                    yield from self._proved(suggestion)
+            changes, family = suggestion.edit.changes, suggestion.family
+            if changes in tried or family in tried or (only_safe and not suggestion.safe):
+                continue
+            tried.append(changes)
+            with suppress(RefusedError, InputError):
+                for fix in self._proved(suggestion):
+                    tried += filter(None, [family])
+                    yield fix
+
+    @property
+    def is_needed(self) -> bool:
+        """False if the session has changed since the check, and the finding has gone."""
+        return self._shows(self._scene(self._session))
 
     def _proved(self, suggestion: Suggestion) -> Iterator[Fix]:
         finding, edit = self._finding, suggestion.edit
@@ -92,7 +106,7 @@ class Proof:
         after = self._scene(from_scratch(rolled) if self._fresh else rolled)
         if self._shows(after) or self._leaves_pods_stuck(after, suggestion):
             return
-        errors = new_errors(before, after.session, edit)
+        errors = new_errors(before, after.session, edit, suggestion.displaces)
         # What was wrong behind a refusal was wrong already.
         if errors and not self._was_refused(edit):
             return
@@ -100,6 +114,11 @@ class Proof:
         parts = [
             self._rule.gain(finding, now, after),
             *describe(finding.workload, now, after, rolled),
+            *(
+                f"{counted(number, 'pod')} of {id_} would be Pending instead"
+                for id_, number in newly_stuck(before, after.session).items()
+                if suggestion.displaces
+            ),
             suggestion.price,
             *(f"still to mend: {message.removesuffix('.')}" for message in errors[:1]),
         ]

@@ -12,7 +12,7 @@ from podgrid.engine.findings.finding import Finding
 from podgrid.engine.findings.scene import Scene
 
 # Depths: a rule that only reports a symptom; one that says what is in the way; one that says why
-# that is; one that finds the slip in the manifest.
+# that is; one that finds the slip in the manifest. Add a little to outrank a rule of the same sort.
 SYMPTOM, OBSTACLE, CAUSE, MISTAKE = 0, 10, 20, 30
 
 

@@ -4,11 +4,13 @@ from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from functools import cached_property, wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
+from podgrid.engine.interruption import checkpoint
 from podgrid.engine.model.paths import FieldPath
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.quantity import QuantityError
 from podgrid.engine.model.refusal import RefusedError
 from podgrid.engine.model.workload import Location, Member, Workload
+from podgrid.engine.rehearsal.clusters.fleet import follows_own_rules
 from podgrid.engine.scheduler.census import Selection
 from podgrid.engine.scheduler.cycle import Scheduler
 from podgrid.engine.scheduler.nodes import Mask
@@ -30,6 +32,7 @@ def per_scene(
     def remembered(scene: "Scene", /, *args: P.args, **kwargs: P.kwargs) -> T:
         key = (compute, *args)
         if key not in scene.memory:
+            checkpoint()
             scene.memory[key] = compute(scene, *args, **kwargs)
         result: T = scene.memory[key]
         return result
@@ -47,8 +50,11 @@ class Scene:
         self.nodes = self.placement.nodes
         everything = self.cluster.workloads
         ids = everything if only is None else sorted(everything.keys() & set(only))
-        # The ones to examine.
-        self.workloads: Sequence[Workload] = [everything[id_] for id_ in ids]
+        self.in_scope: Sequence[Workload] = [everything[id_] for id_ in ids]
+        # The ones to examine: those whose own rules pick their nodes.
+        self.workloads: Sequence[Workload] = [
+            each for each in self.in_scope if follows_own_rules(each, self.cluster)
+        ]
         self.memory: dict[Hashable, Any] = {}
 
     @cached_property
@@ -98,7 +104,7 @@ class Scene:
         """The nodes that a pod may use, going by their labels, taints and cordons."""
         nodes, shape = self.nodes, pod.shape
         tolerated = nodes.tolerated_by(shape.spec.tolerations)
-        return nodes.wanted_by(shape) & tolerated & ~nodes.unschedulable
+        return nodes.wanted_by(shape) & tolerated & ~nodes.unschedulable & self.state.territory(pod)
 
     @cached_property
     def _off_the_nodes(self) -> PodIndex:

@@ -37,7 +37,7 @@ def likeness(written: str, real: str) -> float:
     """From 0 to 1. A name with a prefix or a suffix more is close to the name."""
     if is_typo(written, real):
         return 0.95
-    left, right = set(_words(written)), set(_words(real))
+    left, right = set(words(written)), set(words(real))
     if left and right and (left <= right or right <= left):
         return 0.8 + 0.1 * len(left & right) / len(left | right)
     return 0.9 * SequenceMatcher(None, written.lower(), real.lower()).ratio()
@@ -62,10 +62,10 @@ def meant_keys(written: str, keys: Collection[str]) -> list[str]:
 
 
 def _bare(text: str) -> str:
-    return "".join(_words(text))
+    return "".join(words(text))
 
 
-def _words(text: str) -> list[str]:
+def words(text: str) -> list[str]:
     return re.findall(r"[a-z0-9]+", text.lower())
 
 

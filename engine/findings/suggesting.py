@@ -1,7 +1,7 @@
 """Builders of suggestions. Each gives None where the object has no field for the change."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
 
 from podgrid.engine.errors import InputError
 from podgrid.engine.findings.finding import Suggestion
@@ -14,6 +14,8 @@ from podgrid.engine.rules.listing import rules_at
 from podgrid.engine.rules.rule import Rule
 
 NO_GUARANTEE = "it is no longer guaranteed"
+
+AnyPath = TypeVar("AnyPath", bound=FieldPath)
 
 
 def drafted(
@@ -39,7 +41,7 @@ def setting(
     scene: Scene,
     workload: Workload,
     title: str,
-    values: dict[FieldPath, Any],
+    values: Mapping[AnyPath, Any],
     *,
     safe: bool = False,
     price: str = "",

@@ -1,13 +1,10 @@
 from collections.abc import Iterator
 from functools import partial
 
-import numpy as np
-
-from podgrid.engine.findings.blockage import NODE_RULES, Blockage, blockages
+from podgrid.engine.findings.blockage import Blockage, blockages
 from podgrid.engine.findings.finding import Finding, Severity, Suggestions
 from podgrid.engine.findings.rule import SYMPTOM, FindingRule
 from podgrid.engine.findings.scene import Scene
-from podgrid.engine.findings.suggesting import scaling
 
 
 class PodPending(FindingRule):
@@ -31,20 +28,13 @@ class PodPending(FindingRule):
                 yield blockage.finding(self.id, cause, severity=Severity.NOTE if untried else None)
 
     def _closest(self, blockage: Blockage) -> Finding:
-        # A node that the pod's own node rules exclude is no near miss.
-        distance = sum(
-            (each.nodes * (10 if each.plugin in NODE_RULES else 1) for each in blockage.failures),
-            np.int64(0),
-        )
-        position = int(np.argmin(distance))
-        objections = blockage.objections(position)
-        details = "; ".join(dict.fromkeys(each.detail(position) for each in objections))
-        cause = f"the closest node is {blockage.scene.nodes[position].name} ({details})"
+        position = blockage.closest(blockage.scene.nodes.all)
+        objections, name = blockage.objections(position), blockage.scene.nodes[position].name
+        cause = f"the closest node is {name} ({blockage.details(position)})"
         path = objections[0].path if objections else ()
         return blockage.finding(self.id, cause, path, partial(_suggest, blockage))
 
 
 def _suggest(blockage: Blockage) -> Suggestions:
-    scene, workload = blockage.scene, blockage.workload
     yield from (each.relaxed() for each in blockage.constraints)
-    yield scaling(scene, workload, len(scene.placement.placed(workload.id)))
+    yield blockage.fewer_replicas()

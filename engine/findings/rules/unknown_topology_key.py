@@ -8,7 +8,7 @@ from podgrid.engine.findings.finding import PENDING, Finding, Severity, Suggesti
 from podgrid.engine.findings.rule import MISTAKE, FindingRule
 from podgrid.engine.findings.scene import Scene, per_scene
 from podgrid.engine.findings.spelling import SUCCESSORS, is_typo, meant_keys, nearest
-from podgrid.engine.findings.suggesting import NO_GUARANTEE, drafted, rule_at, setting
+from podgrid.engine.findings.suggesting import NO_GUARANTEE, drafted, rule_at
 from podgrid.engine.model.labels import HOSTNAME, REGION, ZONE
 from podgrid.engine.rules.draft import Draft
 
@@ -86,14 +86,12 @@ def _suggest(constraint: Constraint) -> Suggestions:
     scene, workload, key = constraint.scene, constraint.workload, constraint.key
     evident = meant_keys(key, scene.nodes.label_keys)
     for index, meant in enumerate(_meant(scene, key)[:2]):
-        title = f"Set topologyKey to {meant}"
         standard = meant in (HOSTNAME, ZONE, REGION) or SUCCESSORS.get(meant) == key
         safe = index == 0 and meant in evident and (standard or is_typo(key, meant))
-        change = {(*constraint.path, "topologyKey"): meant}
-        yield setting(scene, workload, title, change, safe=safe)
+        yield constraint.with_field("topologyKey", meant, safe=safe)
         if constraint.required and index == 0:
             write = partial(_write_preferred, constraint, meant)
-            title += ", as a preference"
+            title = f"Set topologyKey to {meant}, as a preference"
             yield drafted(scene, workload, title, write, price=NO_GUARANTEE)
     if not evident:
         yield constraint.removed()

@@ -1,0 +1,17 @@
+# Placement depends on all the manifests together, so the hooks read a folder, not the changed files.
+- id: podgrid
+  name: podgrid check
+  description: Find pod placement rules that fail or do nothing.
+  entry: podgrid check
+  args: [-R, -f, .]
+  language: python
+  files: \.(ya?ml|json)$
+  pass_filenames: false
+- id: podgrid-fix
+  name: podgrid check --fix
+  description: Apply the safe fixes to pod placement rules, and report the rest.
+  entry: podgrid check --fix
+  args: [-R, -f, .]
+  language: python
+  files: \.(ya?ml|json)$
+  pass_filenames: false

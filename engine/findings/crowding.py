@@ -1,0 +1,88 @@
+"""Replicas that are together although nothing asks them to be."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from podgrid.engine.findings.finding import Finding, Severity
+from podgrid.engine.findings.scene import Scene, anchor, per_scene
+from podgrid.engine.findings.separation import separating
+from podgrid.engine.findings.usable import positions_of, reachable_domains
+from podgrid.engine.model.labels import HOSTNAME
+from podgrid.engine.model.pod import Pod, PodState
+from podgrid.engine.model.workload import Workload
+from podgrid.engine.scheduler.nodes import Positions
+from podgrid.engine.scheduler.plugins.inter_pod_affinity import selection_of
+
+_BATCH = ("Job", "CronJob")
+
+
+@dataclass(frozen=True, eq=False)
+class Replicas:
+    """Two or more, all placed, and each on a node of the input."""
+
+    scene: Scene
+    workload: Workload
+    pods: Sequence[Pod]
+    positions: Positions
+
+    @property
+    def on_one_node(self) -> bool:
+        return bool((self.positions == self.positions[0]).all())
+
+    @property
+    def verb(self) -> str:
+        running = all(pod.state is PodState.RUNNING for pod in self.pods)
+        return "are" if running else "would be"
+
+    def fullest(self, key: str) -> tuple[str | None, int]:
+        """The value of a node label that has most of them, and how many."""
+        topology = self.scene.nodes.topology(key)
+        counts = np.bincount(topology.codes[self.positions], minlength=len(topology.values) + 1)
+        if counts[-1]:
+            return None, 0
+        return topology.values[int(counts.argmax())], int(counts.max())
+
+    def choice(self, key: str) -> int:
+        """How many domains they could use; one, if an affinity asks for them to be together."""
+        pod, catalog = self.pods[-1], self.scene.cluster.catalog
+        for term in pod.shape.terms:
+            binds = not term.anti and term.topology_key in (key, HOSTNAME)
+            if binds and (term.required or selection_of(term, catalog).matches(pod)):
+                return 1
+        if pod.shape.spec.node_name and "nodeName" in self.workload.template.get("spec", {}):
+            return 1
+        if key == HOSTNAME:
+            return int(self.scene.reach(pod).sum())
+        return len(reachable_domains(self.scene, pod, key))
+
+    def finding(self, rule: str, message: str, symptom: str, *keys: str) -> Finding:
+        """`keys` are the labels that the replicas could be spread over."""
+        scene, workload = self.scene, self.workload
+        # On invented nodes a layout is chance, and says little about the real one.
+        assumed = scene.cluster.nodes_assumed
+        return Finding(
+            rule,
+            Severity.WARNING if keys and not assumed else Severity.NOTE,
+            workload.id,
+            f"On the assumed nodes, {message[0].lower()}{message[1:]}" if assumed else message,
+            anchor(workload),
+            explains=(symptom,),
+            suggest=lambda: (each for key in keys for each in separating(scene, workload, key)),
+        )
+
+
+@per_scene
+def all_replicas(scene: Scene) -> Sequence[Replicas]:
+    found = []
+    stuck = {pod.workload for pod in scene.placement.unplaced}
+    for workload in scene.workloads:
+        serves = workload.kind not in _BATCH and workload.id not in stuck
+        if serves and (workload.controller.replicas or 0) > 1:
+            everyone = scene.placement.world.pods_of(workload.id).values()
+            pods = [pod for pod in everyone if not pod.status.terminating]
+            positions = positions_of(scene.nodes, pods)
+            if len(positions) == len(pods) > 1 and all(pod.is_placed for pod in pods):
+                found.append(Replicas(scene, workload, pods, positions))
+    return found

@@ -1,0 +1,90 @@
+"""One view of the label requirements in a nodeSelector and in node affinities."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from podgrid.engine.findings.finding import Suggestion
+from podgrid.engine.findings.scene import Scene, per_scene, written
+from podgrid.engine.findings.suggesting import setting
+from podgrid.engine.model.paths import FieldPath, value_at
+from podgrid.engine.model.podspec import PREFERRED, REQUIRED
+from podgrid.engine.model.selectors import Requirement
+from podgrid.engine.model.workload import Location, Workload
+from podgrid.engine.rules.selector_fields import lenient
+
+NODE_SELECTOR = ("spec", "nodeSelector")
+NODE_TERMS = ("spec", "affinity", "nodeAffinity", REQUIRED, "nodeSelectorTerms")
+NODE_PREFERENCES = ("spec", "affinity", "nodeAffinity", PREFERRED)
+
+
+@dataclass(frozen=True, eq=False)
+class Demand:
+    scene: Scene
+    workload: Workload
+    requirement: Requirement
+    # Within the pod template.
+    path: FieldPath
+
+    @property
+    def in_selector(self) -> bool:
+        return self.path[:-1] == NODE_SELECTOR
+
+    @property
+    def required(self) -> bool:
+        return PREFERRED not in self.path
+
+    @property
+    def excludes(self) -> bool:
+        return self.requirement.operator in ("NotIn", "DoesNotExist")
+
+    @property
+    def title(self) -> str:
+        if self.in_selector:
+            return "nodeSelector"
+        return f"{'required' if self.required else 'preferred'} node affinity"
+
+    @property
+    def location(self) -> Location | None:
+        return written(self.workload, self.path)
+
+    def replaced(self, new: Requirement, *, safe: bool = False) -> Suggestion | None:
+        change: dict[FieldPath, object]
+        if self.in_selector:
+            change = {(*NODE_SELECTOR, new.key): new.values[0]}
+            change.setdefault(self.path, None)
+        else:
+            change = {(*self.path, "key"): new.key}
+            if new.values:
+                change[*self.path, "values"] = list(new.values)
+        title = f"Change {self.requirement} to {new}"
+        return setting(self.scene, self.workload, title, change, safe=safe)
+
+    def dropped(self) -> Suggestion | None:
+        path = self.path
+        if not self.in_selector and len(value_at(self.workload.template, path[:-1])) == 1:
+            # An empty term would match no node, so the term goes too.
+            home = NODE_TERMS if self.required else NODE_PREFERENCES
+            alone = len(value_at(self.workload.template, home)) == 1
+            path = home if alone else path[: len(home) + 1]
+        title = f"Remove {self.requirement} from the {self.title}"
+        price = "its pods may then use nodes that it ruled out" if self.required else ""
+        return setting(self.scene, self.workload, title, {path: None}, price=price)
+
+
+@per_scene
+def demands_of(scene: Scene, workload: Workload) -> Sequence[Demand]:
+    """Those that the user wrote."""
+    found = (Demand(scene, workload, *each) for each in _requirements(workload))
+    return [each for each in found if each.location or workload.document is None]
+
+
+def _requirements(workload: Workload) -> Iterator[tuple[Requirement, FieldPath]]:
+    template = workload.template
+    for key, value in value_at(template, NODE_SELECTOR, {}).items():
+        yield Requirement(key, "In", (value,)), (*NODE_SELECTOR, key)
+    for home, wrapper in ((NODE_TERMS, ()), (NODE_PREFERENCES, ("preference",))):
+        for term in range(len(value_at(template, home, ()))):
+            expressions = (*home, term, *wrapper, "matchExpressions")
+            for index, value in enumerate(value_at(template, expressions, ())):
+                if requirement := lenient(value, Requirement):
+                    yield requirement, (*expressions, index)

@@ -1,0 +1,184 @@
+"""What a pod selector that picks the wrong pods, or none, was probably meant to be."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from enum import IntEnum
+from typing import NamedTuple
+
+from podgrid.engine.findings.constraints import Constraint, all_constraints, constraints_of
+from podgrid.engine.findings.scene import Scene, per_scene
+from podgrid.engine.findings.spelling import is_typo, likeness, words
+from podgrid.engine.model.labels import Labels
+from podgrid.engine.model.pod import Pod
+from podgrid.engine.model.selectors import Requirement, Selector
+from podgrid.engine.scheduler.census import Selection
+
+# Words that dress up a name, where others such as `cache` would name something else.
+_QUALIFIER = re.compile(r"prod|production|staging|stage|dev|test|qa|app|svc|service|deployment")
+_NAME_KEYS = ("app", "app.kubernetes.io/name", "k8s-app", "name")
+
+
+class Closeness(IntEnum):
+    UNRELATED = 0
+    # One name is part of the other. They may well be two workloads.
+    SIMILAR = 1
+    PROBABLE = 2
+    EVIDENT = 3
+
+
+class Repair(NamedTuple):
+    closeness: Closeness
+    selector: Selector
+    # The pod that it would pick, and the labels of that pod that were missed.
+    pod: Pod
+    labels: Selector
+
+
+def users_selectors(scene: Scene) -> Iterator[Constraint]:
+    """The rules that miss their own pods, and whose selectors the user can change."""
+    for each in all_constraints(scene):
+        if not each.selects_itself and each.is_users("labelSelector") and not _runs_selected(each):
+            yield each
+
+
+def others_selected(constraint: Constraint) -> list[str]:
+    owners = constraint.scene.owners(constraint.selection)
+    return [id_ for id_ in owners if id_ != constraint.workload.id]
+
+
+def own_repair(constraint: Constraint) -> Repair | None:
+    """The selector, changed as little as it takes to pick the workload's own pods."""
+    namespaces, pod = constraint.selection.namespaces, constraint.pod
+    if constraint.selector is None or (namespaces and pod.namespace not in namespaces):
+        return None
+    return _repair(constraint.selector, pod, {constraint.workload.name, *pod.labels.values()})
+
+
+@per_scene
+def best_repair(scene: Scene, constraint: Constraint) -> Repair | None:
+    """Toward its own pods; or, for an affinity term, toward those of a workload nearly named."""
+    own = own_repair(constraint)
+    selector, namespaces = constraint.selector, constraint.selection.namespaces
+    if constraint.is_spread or selector is None:
+        return own
+    toward_others = _repair_toward_any(scene, selector, namespaces)
+    repairs = [toward_others, own] if constraint.attracts else [own, toward_others]
+    return max(filter(None, repairs), key=lambda each: each.closeness, default=None)
+
+
+def elsewhere(constraint: Constraint) -> list[str]:
+    """The other namespaces in which an affinity term would pick pods."""
+    repair = own_repair(constraint)
+    misspelt = repair and repair.closeness >= Closeness.PROBABLE and not constraint.attracts
+    if constraint.is_spread or constraint.selector is None or misspelt:
+        return []
+    return _namespaces_with(constraint.scene, constraint.selection.selector)
+
+
+def lost_defaults(constraint: Constraint) -> str:
+    """The clause to add if a broken spread rule is all that replaces the default spreading."""
+    rules = constraints_of(constraint.scene, constraint.workload)
+    working = any(each.is_spread and each.selects_itself for each in rules)
+    had_defaults = constraint.workload.spreads_by_selector
+    if constraint.is_spread and had_defaults and not working:
+        return ", and it also switches off default spreading"
+    return ""
+
+
+def _runs_selected(constraint: Constraint) -> bool:
+    """A webhook or an operator may give running pods a label that their template lacks."""
+    workload = constraint.workload
+    found = constraint.scene.cluster.found.pods_of(workload.id).values()
+    return not workload.template_changed and any(map(constraint.selection.matches, found))
+
+
+@per_scene
+def _namespaces_with(scene: Scene, selector: Selector) -> list[str]:
+    return sorted({pod.namespace for pod in scene.selected(Selection(None, selector))})
+
+
+@per_scene
+def _repair_toward_any(
+    scene: Scene, selector: Selector, namespaces: frozenset[str] | None
+) -> Repair | None:
+    index = _pods_by_fragment(scene)
+    wanted = [value for each in selector.requirements for value in each.values]
+    candidates = dict.fromkeys(
+        pod
+        for namespace in sorted(namespaces or index)
+        for value in wanted
+        for fragment in _fragments(value)
+        for pod in index.get(namespace, {}).get(fragment, ())
+    )
+    repairs = filter(None, (_repair(selector, pod, pod.labels.values()) for pod in candidates))
+    best = max(repairs, key=lambda each: each.closeness, default=None)
+    return best if best and best.closeness > Closeness.UNRELATED else None
+
+
+@per_scene
+def _pods_by_fragment(scene: Scene) -> Mapping[str, Mapping[str, Sequence[Pod]]]:
+    """By namespace: one pod of each workload, filed under the fragments of its label values."""
+    index: dict[str, dict[str, list[Pod]]] = {}
+    for workload in scene.cluster.workloads.values():
+        pods = scene.placement.world.pods_of(workload.id).values()
+        if pod := next(iter(pods), None) or scene.sample(workload):
+            filed = index.setdefault(pod.namespace, {})
+            for value in set(workload.labels.values()):
+                for fragment in _fragments(value):
+                    filed.setdefault(fragment, []).append(pod)
+    return index
+
+
+def _fragments(value: str) -> set[str]:
+    """Two values that are one slip or one qualifier apart share a fragment."""
+    bare = "".join(word for word in words(value) if not _QUALIFIER.fullmatch(word))
+    return {bare, *(bare[:at] + bare[at + 1 :] for at in range(len(bare)))} - {""}
+
+
+def _repair(selector: Selector, pod: Pod, names: Collection[str]) -> Repair | None:
+    closeness, kept, missed = Closeness.EVIDENT, [], []
+    for each in selector.requirements:
+        if each.admits(pod.labels.get(each.key)):
+            kept.append(each)
+            continue
+        options = list(_mended(each, pod.labels, names))
+        if not options:
+            return None
+        how_close, mended = max(options, key=lambda option: option[0])
+        closeness = min(closeness, how_close)
+        kept.append(mended)
+        missed.append(Requirement(mended.key, "In", (pod.labels[mended.key],)))
+    if not missed:
+        return None
+    return Repair(closeness, Selector(tuple(kept)), pod, Selector(tuple(missed)))
+
+
+def _mended(
+    requirement: Requirement, labels: Labels, names: Collection[str]
+) -> Iterator[tuple[Closeness, Requirement]]:
+    key, operator, values = requirement.key, requirement.operator, requirement.values
+    if operator not in ("In", "Exists"):
+        return
+    for other, value in labels.items():
+        if other == key:
+            for written in values:
+                mended = tuple(value if each == written else each for each in values)
+                yield _closeness(written, value, names), Requirement(key, operator, mended)
+        elif key not in labels and requirement.admits(value):
+            same_name = key.rpartition("/")[2] == other.rpartition("/")[2]
+            if is_typo(key, other) or (values and (same_name or {key, other} <= {*_NAME_KEYS})):
+                yield Closeness.EVIDENT, Requirement(other, operator, values)
+            elif values:
+                yield Closeness.SIMILAR, Requirement(other, operator, values)
+
+
+def _closeness(written: str, real: str, names: Collection[str]) -> Closeness:
+    """`names` holds what else the pod is called, such as the name of its Kafka cluster."""
+    if is_typo(written, real):
+        return Closeness.EVIDENT
+    if likeness(written, real) < 0.8:
+        return Closeness.PROBABLE if written in names else Closeness.UNRELATED
+    if written in names:
+        return Closeness.EVIDENT
+    extra = set(words(written)) ^ set(words(real))
+    return Closeness.PROBABLE if all(map(_QUALIFIER.fullmatch, extra)) else Closeness.SIMILAR

@@ -1,0 +1,175 @@
+"""Sorts the API server's objections by their kind, for the rules that report and mend them."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from podgrid.engine.edits import Change, Edit
+from podgrid.engine.findings.finding import Finding, Severity, Suggestion, Suggestions
+from podgrid.engine.findings.rule import MISTAKE, FindingRule
+from podgrid.engine.findings.scene import Scene, per_scene
+from podgrid.engine.model.document import Document, ObjectKey
+from podgrid.engine.model.paths import FieldPath, format_path, value_at, with_value
+from podgrid.engine.model.podspec import PREFERRED, REQUIRED
+from podgrid.engine.model.refusal import Fault, Violation
+from podgrid.engine.model.workload import Location
+from podgrid.engine.text import counted
+from podgrid.engine.workloads.kinds import BUILT_IN
+from podgrid.engine.workloads.operators.known import lacks_field
+
+WRONG_SHAPE, UNKNOWN_FIELD, WRONG_TYPE = "wrong-term-shape", "unknown-field", "wrong-type"
+NOT_IN_RESOURCE, OTHER = "field-not-in-resource", "refused"
+
+# The fields that only the other form of a list has.
+_FOREIGN = {
+    REQUIRED: {"weight", "podAffinityTerm", "preference"},
+    PREFERRED: {
+        *("labelSelector", "topologyKey", "namespaces", "namespaceSelector"),
+        *("matchLabelKeys", "mismatchLabelKeys"),
+        *("matchExpressions", "matchFields", "nodeSelectorTerms"),
+    },
+}
+_BY_FAULT = {Fault.UNKNOWN_FIELD: UNKNOWN_FIELD, Fault.WRONG_TYPE: WRONG_TYPE}
+
+
+@dataclass(frozen=True)
+class Objection:
+    """One cause. In a list of terms in the wrong form, the first violation stands for all."""
+
+    rule: str
+    document: Document
+    violation: Violation
+    # The field to mend.
+    path: FieldPath
+
+    @property
+    def value(self) -> Any:
+        return value_at(self.document.body, self.path)
+
+    def suggestion(self, title: str, *values: tuple[FieldPath, Any], safe: bool) -> Suggestion:
+        key = self.document.key
+        changes = tuple(Change(key, path, value) for path, value in values)
+        return Suggestion(title, Edit(f"{key.name}: {title[0].lower()}{title[1:]}", changes), safe)
+
+    def moved(self) -> Suggestion | None:
+        """The value, put where it evidently belongs."""
+        path, meant, body = self.path, self.violation.meant, self.document.body
+        if meant is None:
+            return None
+        if path[: len(meant)] == meant:
+            title = f"Unwrap the value of {last_name(meant)}"
+            return self.suggestion(title, (meant, self.value), safe=True)
+        if meant[: len(path)] == path:
+            wrapped = with_value(None, meant[len(path) :], self.value)
+            how = "a list" if isinstance(meant[-1], int) else f"a mapping, under {meant[-1]}"
+            return self.suggestion(f"Make {last_name(path)} {how}", (path, wrapped), safe=True)
+        if value_at(body, meant) is not None:
+            return None
+        if meant[:-1] == path[:-1] != ():
+            # As one change, so that the field keeps its place.
+            holder = value_at(body, path[:-1])
+            renamed = {meant[-1] if key == path[-1] else key: holder[key] for key in holder}
+            title = f"Rename {path[-1]} to {meant[-1]}"
+            return self.suggestion(title, (path[:-1], renamed), safe=True)
+        emptied = path
+        while _is_only_field(body, emptied) and meant[: len(emptied) - 1] != emptied[:-1]:
+            emptied = emptied[:-1]
+        title = f"Move {last_name(path)} to {format_path(meant)}"
+        return self.suggestion(title, (meant, self.value), (emptied, None), safe=True)
+
+
+class RefusalRule(FindingRule):
+    """Reports the objections that bear its id."""
+
+    depth = MISTAKE
+
+    def check(self, scene: Scene) -> Iterator[Finding]:
+        for each in objections(scene):
+            if each.rule == self.id:
+                key, at = each.document.key, each.violation.path
+                yield Finding(
+                    self.id,
+                    Severity.ERROR,
+                    _workload_id(scene, each.document),
+                    f"The API server would refuse {key.kind} {key.name}: {_briefly(each)}",
+                    Location(each.document, at),
+                    subject=(key, each.path),
+                    suggest=partial(self.suggest, each),
+                )
+
+    def suggest(self, objection: Objection) -> Suggestions:
+        return ()
+
+    def gain(self, finding: Finding, before: Scene, after: Scene) -> str:
+        key = finding.location and finding.location.document.key
+        left = sum(each.document.key == key for each in objections(after))
+        return f"still refused, for {counted(left, 'other fault')}" if left else ""
+
+
+@per_scene
+def objections(scene: Scene) -> Sequence[Objection]:
+    """Of objects and their pods. An eviction that a budget refuses is not among them."""
+    found: dict[Hashable, Objection] = {}
+    for refusal in scene.cluster.refusals:
+        document = refusal.document
+        for violation in refusal.violations:
+            misshapen = _misshapen_list(document, violation.path)
+            rule = WRONG_SHAPE if misshapen else _BY_FAULT.get(violation.fault, OTHER)
+            if lacks_field(document, violation):
+                rule = NOT_IN_RESOURCE
+            path = misshapen or violation.path
+            found.setdefault((document.key, path), Objection(rule, document, violation, path))
+    return list(found.values())
+
+
+def last_name(path: FieldPath) -> str:
+    """The path from its last field name on, as in `tolerations[0]`."""
+    names = [index for index, step in enumerate(path) if isinstance(step, str)]
+    return format_path(path[max(names, default=0) :])
+
+
+def _misshapen_list(document: Document, path: FieldPath) -> FieldPath | None:
+    """The required or preferred field on the way to `path`, if it has the other one's form."""
+    at = next((index for index, step in enumerate(path) if step in _FOREIGN), None)
+    if at is None:
+        return None
+    home = path[: at + 1]
+    value = value_at(document.body, home)
+    if path[at] == REQUIRED:
+        value = value_at(value, ("nodeSelectorTerms",), value)
+    entries = value if isinstance(value, list) else [value]
+    foreign = _FOREIGN[str(path[at])]
+    return home if any(isinstance(e, dict) and foreign & e.keys() for e in entries) else None
+
+
+def _briefly(objection: Objection) -> str:
+    """The line number says where, so the end of the path will do."""
+    violation = objection.violation
+    if objection.rule != WRONG_SHAPE or violation.path == objection.path:
+        names = [index for index, step in enumerate(violation.path) if isinstance(step, str)]
+        text = str(replace(violation, path=violation.path[min(names[-2:], default=0) :]))
+    else:
+        text = violation.message
+    return text if text.endswith((".", "?")) else f"{text}."
+
+
+def _workload_id(scene: Scene, document: Document) -> str | None:
+    key = document.key
+    if made := _made_from(scene).get(key):
+        return made[0] if len(made) == 1 else str(key)
+    is_custom = "." in key.group and not key.group.endswith(".k8s.io")
+    return str(key) if key[:2] in BUILT_IN or (is_custom and key.namespace) else None
+
+
+@per_scene
+def _made_from(scene: Scene) -> dict[ObjectKey, list[str]]:
+    made: dict[ObjectKey, list[str]] = {}
+    for id_, workload in scene.cluster.workloads.items():
+        if workload.document:
+            made.setdefault(workload.document.key, []).append(id_)
+    return made
+
+
+def _is_only_field(body: Any, path: FieldPath) -> bool:
+    return len(path) > 2 and isinstance(path[-2], str) and len(value_at(body, path[:-1])) == 1

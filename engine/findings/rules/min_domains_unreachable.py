@@ -1,0 +1,55 @@
+from collections.abc import Iterator
+from functools import partial
+
+from podgrid.engine.findings.blockage import blockage_of
+from podgrid.engine.findings.constraints import Constraint, all_constraints
+from podgrid.engine.findings.finding import Finding, Severity, Suggestions
+from podgrid.engine.findings.rule import OBSTACLE, FindingRule
+from podgrid.engine.findings.scene import Scene
+from podgrid.engine.findings.spreads import tally_of
+from podgrid.engine.findings.usable import domain_names
+from podgrid.engine.model.shape import Spread
+from podgrid.engine.text import counted, listed
+
+
+class MinDomainsUnreachable(FindingRule):
+    """A spread constraint's minDomains is more than the zones or nodes that there are.
+
+    The scheduler then takes the emptiest domain to hold no pods, so each real one takes maxSkew
+    pods and no more. Nodes that an autoscaler in the input would add are counted.
+    """
+
+    id = "min-domains-unreachable"
+    depth = OBSTACLE + 8
+
+    def check(self, scene: Scene) -> Iterator[Finding]:
+        for each in all_constraints(scene):
+            tally = isinstance(each.term, Spread) and each.term.min_domains > 1 and tally_of(each)
+            if not tally or not 0 < len(tally.domains) < tally.spread.min_domains:
+                continue
+            found, spread, noun = len(tally.domains), tally.spread, each.domain_noun
+            cause = (
+                f"minDomains is {spread.min_domains}, but the pods can reach only "
+                f"{counted(found, noun)} "
+                f"({listed(domain_names(scene.nodes, each.key, tally.domains))}), "
+                f"so each takes at most {counted(spread.max_skew, 'pod')}"
+            )
+            suggest, workload = partial(_suggest, each, found), each.workload
+            blockage = blockage_of(scene, workload)
+            if blockage and blockage.ruled_out_by(each)[tally.eligible].all():
+                yield blockage.finding(self.id, cause, (*each.path, "minDomains"), suggest)
+            elif not scene.cluster.nodes_assumed and not _is_stuck_elsewhere(each):
+                location = each.location("minDomains")
+                yield Finding(
+                    self.id, Severity.NOTE, workload.id, f"{cause}.", location, suggest=suggest
+                )
+
+
+def _is_stuck_elsewhere(constraint: Constraint) -> bool:
+    """Workloads that share a constraint share its finding: that of the one with a pending pod."""
+    return any(not pod.node for pod in constraint.scene.selected(constraint.selection))
+
+
+def _suggest(constraint: Constraint, domains: int) -> Suggestions:
+    price = f"pods no longer wait for another {constraint.domain_noun}"
+    yield constraint.with_field("minDomains", domains, price=price)

@@ -1,0 +1,53 @@
+from collections.abc import Iterator
+
+from podgrid.engine.findings.finding import Finding, Severity, Suggestions
+from podgrid.engine.findings.refusals import OTHER, Objection, RefusalRule, last_name
+from podgrid.engine.findings.rule import SYMPTOM
+from podgrid.engine.findings.scene import Scene, anchor
+from podgrid.engine.findings.spelling import is_typo
+from podgrid.engine.model.paths import value_at
+
+# The placement fields that take one of a few words.
+_CHOICES = {
+    "operator": ("In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt", "Equal"),
+    "effect": ("NoSchedule", "PreferNoSchedule", "NoExecute"),
+    "whenUnsatisfiable": ("DoNotSchedule", "ScheduleAnyway"),
+    "nodeAffinityPolicy": ("Honor", "Ignore"),
+    "nodeTaintsPolicy": ("Honor", "Ignore"),
+}
+# What a field most likely should be, if it is missing or out of range.
+_USUAL = {"weight": (100,), "maxSkew": (1,), "whenUnsatisfiable": _CHOICES["whenUnsatisfiable"]}
+
+
+class Refused(RefusalRule):
+    """The API server would refuse an object, or the pods that it makes.
+
+    A value is missing or invalid, or an admission plugin objects: a quota, a limit range, or a
+    class that does not exist.
+    """
+
+    id = OTHER
+    depth = SYMPTOM
+
+    def check(self, scene: Scene) -> Iterator[Finding]:
+        yield from super().check(scene)
+        for workload in scene.workloads:
+            why = scene.placement.unmade.get(workload.id)
+            if why and workload.id not in scene.cluster.barred:
+                message = f"The API server would refuse its next pod: {why.removesuffix('.')}."
+                yield Finding(self.id, Severity.ERROR, workload.id, message, anchor(workload))
+
+    def suggest(self, objection: Objection) -> Suggestions:
+        path, value = objection.path, objection.value
+        field = last_name(path)
+        for word in _CHOICES.get(field, ()):
+            if isinstance(value, str) and is_typo(value, word):
+                yield objection.suggestion(f"Set {field} to {word}", (path, word), safe=True)
+                return
+        for usual in _USUAL.get(field, ()):
+            yield objection.suggestion(f"Set {field} to {usual}", (path, usual), safe=False)
+        holder = value_at(objection.document.body, path[:-1])
+        if field == "minDomains" and value_at(holder, ("whenUnsatisfiable",)) == "ScheduleAnyway":
+            hard = ((*path[:-1], "whenUnsatisfiable"), "DoNotSchedule")
+            yield objection.suggestion("Make the spread DoNotSchedule", hard, safe=False)
+            yield objection.suggestion("Remove minDomains", (path, None), safe=False)

@@ -1,0 +1,28 @@
+from collections.abc import Iterator
+
+from podgrid.engine.findings.crowding import all_replicas
+from podgrid.engine.findings.finding import SHARED_ZONE, Finding
+from podgrid.engine.findings.rule import SYMPTOM, FindingRule
+from podgrid.engine.findings.scene import Scene
+
+
+class ReplicasShareZone(FindingRule):
+    """All of a workload's replicas are in one zone, although they could use others.
+
+    An anti-affinity by host allows this. A workload that its node rules or a pod affinity hold in
+    one zone is not reported.
+    """
+
+    id = "replicas-share-zone"
+    depth = SYMPTOM
+
+    def check(self, scene: Scene) -> Iterator[Finding]:
+        key = scene.placement.zone_key
+        for each in all_replicas(scene):
+            zone, most = each.fullest(key)
+            if most == len(each.pods) and not each.on_one_node and each.choice(key) > 1:
+                message = (
+                    f"All {most:,} replicas {each.verb} in {zone}, "
+                    "so the loss of that zone takes them all."
+                )
+                yield each.finding(self.id, message, SHARED_ZONE, key)

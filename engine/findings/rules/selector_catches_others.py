@@ -1,0 +1,118 @@
+from collections.abc import Iterator
+from functools import partial
+
+from podgrid.engine.findings.blockage import blockage_of, is_anti_affinity
+from podgrid.engine.findings.constraints import Constraint, all_constraints, constraints_of
+from podgrid.engine.findings.finding import PENDING, Finding, Severity, Suggestions
+from podgrid.engine.findings.rule import MISTAKE, FindingRule
+from podgrid.engine.findings.scene import Scene, per_scene
+from podgrid.engine.findings.usable import reachable_domains
+from podgrid.engine.model.selectors import Selector
+from podgrid.engine.scheduler.census import Selection
+from podgrid.engine.text import listed
+
+
+class SelectorCatchesOthers(FindingRule):
+    """A rule for a workload's own replicas also picks the pods of other workloads.
+
+    A spread constraint then evens out the sum, not the replicas, and an anti-affinity competes for
+    nodes with pods that it was never about. Workloads that all carry the same rule, or that the
+    selector lists by name, are taken to be meant.
+    """
+
+    id = "selector-catches-others"
+    depth = MISTAKE - 1
+
+    def check(self, scene: Scene) -> Iterator[Finding]:
+        for each in all_constraints(scene):
+            if not each.selector or not _is_for_own_replicas(each):
+                continue
+            caught = _bystanders(scene, each.selection, each.selector)
+            if caught and not _has_narrower_twin(each):
+                yield self._finding(each, caught)
+
+    def _finding(self, constraint: Constraint, caught: list[str]) -> Finding:
+        scene = constraint.scene
+        names = listed(scene.cluster.workloads[id_].title for id_ in caught)
+        cause = f"the selector {constraint.selector} of the {constraint.title} also picks {names}"
+        location = constraint.location("labelSelector")
+        suggest = partial(_suggest, constraint)
+        if (blockage := blockage_of(scene, constraint.workload)) and _would_fit(constraint):
+            usual = Severity.WARNING if scene.cluster.nodes_assumed else Severity.ERROR
+            severity, message, explains = usual, f"{blockage.toll}: {cause}.", [PENDING]
+        else:
+            effect = (
+                "so it evens out their sum and not these replicas"
+                if constraint.is_spread
+                else f"so the replicas also avoid each {constraint.domain_noun} that those are in"
+            )
+            severity = Severity.WARNING if _is_risky(constraint) else Severity.NOTE
+            message = f"T{cause[1:]}, {effect}."
+            explains = (
+                [*constraint.crowding] if constraint.is_spread and constraint.required else []
+            )
+        workload, subject = constraint.workload.id, constraint.subject
+        return Finding(
+            self.id, severity, workload, message, location, subject, tuple(explains), suggest
+        )
+
+
+def _is_for_own_replicas(constraint: Constraint) -> bool:
+    requirements = constraint.selector.requirements if constraint.selector else ()
+    return (
+        not constraint.attracts
+        and bool(requirements)
+        and all(each.operator == "In" and len(each.values) == 1 for each in requirements)
+        and (constraint.workload.controller.replicas or 0) > 1
+        and constraint.selects_itself
+        and constraint.selection.namespaces == frozenset([constraint.pod.namespace])
+        and constraint.location("labelSelector") is not None
+    )
+
+
+@per_scene
+def _bystanders(scene: Scene, selection: Selection, selector: Selector) -> list[str]:
+    """The selected workloads that have no rule with this selector themselves."""
+    owners = scene.owners(selection)
+    return [
+        id_
+        for id_ in (owners if len(owners) > 1 else ())
+        if all(
+            each.selector != selector
+            for each in constraints_of(scene, scene.cluster.workloads[id_])
+        )
+    ]
+
+
+def _has_narrower_twin(constraint: Constraint) -> bool:
+    """An author who also wrote a rule for the replicas alone knows the difference."""
+    scene, workload = constraint.scene, constraint.workload
+    return any(
+        not each.attracts and list(scene.owners(each.selection)) == [workload.id]
+        for each in constraints_of(scene, workload)
+    )
+
+
+def _would_fit(constraint: Constraint) -> bool:
+    """Whether the caught pods are all that keeps the pending one off some node."""
+    blockage = blockage_of(constraint.scene, constraint.workload)
+    if blockage is None or constraint.is_spread or not constraint.required:
+        return False
+    nodes = constraint.scene.nodes
+    own = nodes.mask_of(
+        pod.node or "" for pod in blockage.scene.placement.placed(constraint.workload.id)
+    )
+    free_of_own = nodes.topology(constraint.key).pooled(own.astype(int)) == 0
+    blocked = blockage.ruled_out_by(constraint)
+    return bool((blockage.open_without(is_anti_affinity) & blocked & free_of_own).any())
+
+
+def _is_risky(constraint: Constraint) -> bool:
+    if constraint.is_spread or not constraint.required:
+        return constraint.required
+    domains = reachable_domains(constraint.scene, constraint.pod, constraint.key)
+    return len(constraint.scene.selected(constraint.selection)) >= len(domains)
+
+
+def _suggest(constraint: Constraint) -> Suggestions:
+    yield constraint.selecting_own_pods()

@@ -1,0 +1,57 @@
+from collections.abc import Iterator
+from functools import partial
+
+from podgrid.engine.findings.constraints import Constraint
+from podgrid.engine.findings.finding import PENDING, Finding, Severity, Suggestions
+from podgrid.engine.findings.pod_selectors import elsewhere, others_selected, users_selectors
+from podgrid.engine.findings.rule import MISTAKE, FindingRule
+from podgrid.engine.findings.scene import Scene
+from podgrid.engine.findings.spelling import is_typo
+from podgrid.engine.findings.suggesting import setting
+from podgrid.engine.model.paths import value_at
+from podgrid.engine.text import listed
+
+
+class SelectorInOtherNamespace(FindingRule):
+    """An affinity term's pods exist, but not in a namespace where it looks.
+
+    Without namespaces or namespaceSelector, a term sees only the pod's own namespace.
+    """
+
+    id = "selector-in-other-namespace"
+    depth = MISTAKE
+
+    def check(self, scene: Scene) -> Iterator[Finding]:
+        for each in users_selectors(scene):
+            if others_selected(each) or not (found := elsewhere(each)):
+                continue
+            blocks = each.required and each.attracts
+            searched = listed(sorted(each.selection.namespaces or ()))
+            looks = f"looks only in {searched}" if searched else "selects no namespace"
+            # Pods that many namespaces have a copy of are most likely not deployed here yet.
+            certain = blocks or len(found) == 1 or each.pod.namespace in found
+            yield Finding(
+                self.id,
+                Severity.ERROR if certain else Severity.NOTE,
+                each.workload.id,
+                f"The pods with {each.selector} are in the namespace {listed(found)}, but the "
+                f"{each.title} {looks}, so it "
+                f"{'rules out every node' if blocks else 'has no effect'}.",
+                each.location("labelSelector"),
+                subject=each.subject,
+                explains=(PENDING,) if blocks else (),
+                suggest=partial(_suggest, each, found),
+            )
+
+
+def _suggest(constraint: Constraint, found: list[str]) -> Suggestions:
+    scene, workload, path = constraint.scene, constraint.workload, (*constraint.path, "namespaces")
+    written = value_at(workload.template, path, [])
+    for name in found[:3]:
+        misspelt = [each for each in written if is_typo(each, name)]
+        kept = [each for each in written if each not in misspelt]
+        title = f"Look in the namespace {name}"
+        yield setting(scene, workload, title, {path: [*kept, name]}, safe=bool(misspelt))
+    if len(found) > 1:
+        everywhere = {(*constraint.path, "namespaceSelector"): dict[str, str]()}
+        yield setting(scene, workload, "Look in every namespace", everywhere)

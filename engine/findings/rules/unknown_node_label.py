@@ -1,0 +1,151 @@
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from podgrid.engine.cluster.assumed_nodes import is_custom
+from podgrid.engine.findings.blockage import blockage_of
+from podgrid.engine.findings.finding import PENDING, Finding, Severity, Suggestions
+from podgrid.engine.findings.node_demands import Demand, demands_of
+from podgrid.engine.findings.rule import MISTAKE, FindingRule
+from podgrid.engine.findings.scene import Scene, per_scene
+from podgrid.engine.findings.spelling import is_typo, meant_keys, nearest
+from podgrid.engine.model.selectors import Requirement
+from podgrid.engine.text import listed
+
+# A label with more values than this names single nodes, and one is no slip for another.
+_MOST_VALUES = 200
+
+
+class _Guess(NamedTuple):
+    requirement: Requirement
+    evident: bool
+
+
+class UnknownNodeLabel(FindingRule):
+    """A nodeSelector or node affinity names a label or a value that no node has.
+
+    A requirement then rules out every node. A preference, or an exclusion with NotIn, does nothing.
+    A label that is absent but resembles none is reported only where it keeps pods Pending.
+    """
+
+    id = "unknown-node-label"
+    depth = MISTAKE
+
+    def check(self, scene: Scene) -> Iterator[Finding]:
+        for workload in scene.workloads if scene.nodes else ():
+            demands = demands_of(scene, workload)
+            for demand in demands:
+                if _can_be_judged(demand) and (finding := self._finding(demand, demands)):
+                    yield finding
+
+    def _finding(self, demand: Demand, siblings: Sequence[Demand]) -> Finding | None:
+        scene, workload, requirement = demand.scene, demand.workload, demand.requirement
+        guesses = [
+            each
+            for each in _guesses(scene, requirement)
+            if not any(_spelt_out(each.requirement, requirement, other) for other in siblings)
+        ]
+        slip = bool(guesses) and guesses[0].evident
+        unmet = not demand.excludes and not scene.nodes.satisfying(requirement).any()
+        if not slip and not unmet:
+            return None
+        pod = scene.sample(workload) if demand.required and unmet else None
+        blocks = pod is not None and not scene.nodes.wanted_by(pod.shape).any()
+        blockage = blockage_of(scene, workload) if blocks else None
+        if not slip and not blockage:
+            return None
+        cause = f"no node has {_absent(scene, requirement, guesses, unmet)}, "
+        if blockage:
+            message = f"{blockage.toll}: {cause}which the {demand.title} asks for"
+        else:
+            message = f"N{cause[1:]}so the {demand.title} {_effect(demand, blocks, unmet)}"
+        doubtful = scene.cluster.nodes_assumed and not slip
+        return Finding(
+            self.id,
+            Severity.WARNING if doubtful or not (unmet or demand.excludes) else Severity.ERROR,
+            workload.id,
+            message + _hint(scene, requirement, guesses),
+            demand.location,
+            subject=str(requirement),
+            explains=(PENDING,) if blocks else (),
+            suggest=partial(_suggest, demand, guesses),
+        )
+
+
+def _can_be_judged(demand: Demand) -> bool:
+    """Of invented nodes, podgrid knows only which keys Kubernetes reserves."""
+    scene, key = demand.scene, demand.requirement.key
+    return not scene.cluster.nodes_assumed or not (is_custom(key) or key in scene.nodes.label_keys)
+
+
+@per_scene
+def _guesses(scene: Scene, requirement: Requirement) -> list[_Guess]:
+    nodes, key, values = scene.nodes, requirement.key, requirement.values
+    if key in nodes.label_keys:
+        return list(_other_values(scene, requirement)) if requirement.well_formed else []
+    guesses = []
+    for other in meant_keys(key, nodes.label_keys):
+        rekeyed = Requirement(other, requirement.operator, values)
+        if nodes.topology(other).code_of.keys() & set(values):
+            guesses.append(_Guess(rekeyed, evident=True))
+        elif not values or requirement.operator in ("Gt", "Lt"):
+            guesses.append(_Guess(rekeyed, is_typo(key, other)))
+        else:
+            guesses += _other_values(scene, rekeyed)
+    for other in nearest(key, nodes.label_keys, at_least=0.6)[:3] if not guesses else ():
+        if not values or nodes.topology(other).code_of.keys() & set(values):
+            guesses.append(_Guess(Requirement(other, requirement.operator, values), evident=False))
+    return guesses
+
+
+def _other_values(scene: Scene, requirement: Requirement) -> Iterator[_Guess]:
+    key, operator, values = requirement.key, requirement.operator, requirement.values
+    real = scene.nodes.topology(key).code_of
+    if operator not in ("In", "NotIn") or len(real) > _MOST_VALUES:
+        return
+    unknown = [each for each in values if each not in real]
+    others = [each for each in real if each not in values]
+    slips = {old: new for old in unknown for new in others if is_typo(old, new)}
+    if slips:
+        yield _Guess(Requirement(key, operator, tuple(slips.get(v, v) for v in values)), True)
+    elif len(unknown) == len(values) == 1:
+        for value in nearest(values[0], others)[:2]:
+            yield _Guess(Requirement(key, operator, (value,)), evident=False)
+
+
+def _spelt_out(guess: Requirement, written: Requirement, sibling: Demand) -> bool:
+    """Charts that serve several clusters list each spelling of a label."""
+    other = sibling.requirement
+    return other != written and other.key == guess.key and {*guess.values} <= {*other.values}
+
+
+def _absent(scene: Scene, requirement: Requirement, guesses: list[_Guess], unmet: bool) -> str:
+    key = requirement.key
+    if key not in scene.nodes.label_keys:
+        return f"the label {key}"
+    if unmet:
+        return str(requirement)
+    meant = guesses[0].requirement.values
+    return listed(f"{key}={value}" for value in requirement.values if value not in meant)
+
+
+def _effect(demand: Demand, blocks: bool, unmet: bool) -> str:
+    if blocks:
+        return "rules out every node"
+    if demand.excludes:
+        return "does not exclude what it is meant to"
+    return "has no effect" if unmet and not demand.required else "misses some nodes"
+
+
+def _hint(scene: Scene, requirement: Requirement, guesses: list[_Guess]) -> str:
+    if guesses:
+        return f"; did you mean {guesses[0].requirement}?"
+    values = scene.nodes.topology(requirement.key).values
+    return f"; the nodes have {listed(values)}." if values else "."
+
+
+def _suggest(demand: Demand, guesses: list[_Guess]) -> Suggestions:
+    for index, guess in enumerate(guesses[:3]):
+        yield demand.replaced(guess.requirement, safe=guess.evident and index == 0)
+    if not (guesses and guesses[0].evident):
+        yield demand.dropped()

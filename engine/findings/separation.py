@@ -1,0 +1,48 @@
+"""The rules that podgrid adds to keep replicas apart."""
+
+from dataclasses import replace
+from functools import partial
+
+from podgrid.engine.findings.constraints import constraints_of, domain_noun
+from podgrid.engine.findings.finding import Suggestions
+from podgrid.engine.findings.scene import Scene
+from podgrid.engine.findings.suggesting import adding
+from podgrid.engine.model.labels import POD_TEMPLATE_HASH
+from podgrid.engine.model.workload import Workload
+from podgrid.engine.rules.presets import apart_rule, spread_rule
+from podgrid.engine.rules.rule import Rule
+from podgrid.engine.session import Session
+
+_ONLY_A_PREFERENCE = "it is not guaranteed"
+
+
+def spread_evenly(session: Session, workload: Workload, key: str, max_skew: int = 1) -> Rule:
+    """A hard spread that holds through a rollout, and lets pods leave a domain that has failed."""
+    rule = spread_rule(session, workload, key, max_skew=max_skew)
+    more: dict[str, object] = {"nodeTaintsPolicy": "Honor"}
+    if (label := workload.revision_label or "").endswith(POD_TEMPLATE_HASH):
+        more["matchLabelKeys"] = [label]
+    return replace(rule, value=rule.value | more)
+
+
+def separating(scene: Scene, workload: Workload, key: str) -> Suggestions:
+    """One hard rule and one soft: a spread if the object has a field for it, else anti-affinity."""
+    session, noun = scene.session, domain_noun(key)
+
+    def add(family: str, title: str, make: partial[Rule], price: str = "") -> Suggestions:
+        if suggestion := adding(scene, workload, title, make, price=price):
+            yield replace(suggestion, family=f"{family} {key}")
+
+    for each in constraints_of(scene, workload):
+        if each.key == key and each.selects_itself and not each.attracts:
+            tighter = each.with_field("maxSkew", 1) if each.is_spread else None
+            if suggestion := tighter if each.required else each.hardened():
+                yield replace(suggestion, family=f"hard {key}")
+    even = partial(spread_evenly, session, workload, key)
+    apart = partial(apart_rule, session, workload, None, key)
+    yield from add("hard", f"Require an even spread over {noun}s", even)
+    yield from add("hard", f"Require a {noun} for each replica", apart)
+    even = partial(spread_rule, session, workload, key, required=False)
+    yield from add("soft", f"Prefer an even spread over {noun}s", even, _ONLY_A_PREFERENCE)
+    apart = partial(apart, required=False)
+    yield from add("soft", f"Prefer a {noun} for each replica", apart, _ONLY_A_PREFERENCE)

@@ -1,0 +1,128 @@
+"""Meets goals one after another, and keeps the edits that are proved to meet them all."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from podgrid.engine.edits import Edit
+from podgrid.engine.errors import InputError
+from podgrid.engine.findings.blockage import blockage_of
+from podgrid.engine.findings.finding import Fix, Suggestion
+from podgrid.engine.findings.outcome import describe
+from podgrid.engine.findings.proof import from_scratch, new_errors
+from podgrid.engine.findings.scene import Scene
+from podgrid.engine.goals.goal import Goal
+from podgrid.engine.model.labels import HOSTNAME
+from podgrid.engine.model.refusal import RefusedError
+from podgrid.engine.session import Session
+from podgrid.engine.text import listed
+
+_MOST_ALTERNATIVES = 2
+
+
+@dataclass(frozen=True)
+class Proposal:
+    # Each meets all the goals. The least restrictive comes first.
+    fixes: Sequence[Fix]
+    verdict: str
+    # Whether the goals are met as things are.
+    met: bool = False
+
+
+def propose(session: Session, workload_id: str, goals: Iterable[Goal]) -> Proposal:
+    if workload_id not in session.cluster.workloads:
+        raise InputError(f"There is no workload {workload_id}")
+    # What parts replicas over zones parts them over nodes too.
+    ordered = sorted(
+        set(goals), key=lambda goal: (goal.rank >= 0, goal.key == HOSTNAME, goal.rank, goal.title)
+    )
+    if not ordered:
+        return Proposal((), "Pick a goal.")
+    return _Search(session, workload_id, ordered).proposal()
+
+
+class _Search:
+    def __init__(self, session: Session, workload_id: str, goals: Sequence[Goal]) -> None:
+        self._session = session
+        self._id = workload_id
+        self._goals = goals
+        self._start = self._scene(session)
+        # Why the first edit that failed did.
+        self._setback = ""
+
+    def proposal(self) -> Proposal:
+        start, workload = self._start, self._start.cluster.workloads[self._id]
+        if proofs := self._proofs(start):
+            return Proposal((), f"Already met: {'; '.join(proofs)}.", met=True)
+        unmet = (goal for goal in self._goals if not goal.proof(start, workload))
+        if lacks := list(dict.fromkeys(filter(None, (g.lack(start, workload) for g in unmet)))):
+            return Proposal((), " ".join(lacks))
+        found = self._extend(self._session, start, (), self._goals)
+        if fixes := list(islice(found, _MOST_ALTERNATIVES)):
+            return Proposal(
+                fixes, "Proved on these nodes, for every choice that the scheduler has."
+            )
+        unreachable = f"No rule that podgrid can write into this {workload.kind} guarantees that."
+        return Proposal((), self._setback or unreachable)
+
+    def _extend(
+        self, session: Session, scene: Scene, taken: Sequence[Suggestion], goals: Sequence[Goal]
+    ) -> Iterator[Fix]:
+        if not goals:
+            yield from self._fix(session, scene, taken)
+            return
+        goal, workload = goals[0], scene.cluster.workloads[self._id]
+        if goal.proof(scene, workload):
+            yield from self._extend(session, scene, taken, goals[1:])
+            return
+        served = set()
+        for step in filter(None, goal.steps(scene, workload)):
+            if not step.edit.changes or step.family in served:
+                continue
+            try:
+                edited = session.apply(step.edit)
+            except RefusedError:
+                continue
+            after = self._scene(edited)
+            if self._is_placed(after, step) and goal.proof(
+                after, after.cluster.workloads[self._id]
+            ):
+                for fix in self._extend(edited, after, (*taken, step), goals[1:]):
+                    served |= {step.family} - {""}
+                    yield fix
+
+    def _fix(self, session: Session, scene: Scene, taken: Sequence[Suggestion]) -> Iterator[Fix]:
+        """A later rule may have undone what an earlier one proved."""
+        title = listed((each.title for each in taken), most=len(taken))
+        changes = tuple(change for each in taken for change in each.edit.changes)
+        edit = Edit(f"{scene.cluster.workloads[self._id].title}: {title}", changes)
+        if errors := new_errors(self._start.session, scene.session, edit):
+            self._setback = self._setback or f"If you {title}: {errors[0].removesuffix('.')}."
+        elif proofs := self._proofs(scene):
+            before = Scene(self._session, [self._id])
+            outcome = "; ".join([*proofs, *describe(self._id, before, scene, session)])
+            yield Fix(title[0].upper() + title[1:], False, edit, outcome)
+
+    def _proofs(self, scene: Scene) -> list[str]:
+        workload = scene.cluster.workloads[self._id]
+        proofs = [goal.proof(scene, workload) for goal in self._goals]
+        return (
+            list(dict.fromkeys(proofs)) if all(proofs) and not blockage_of(scene, workload) else []
+        )
+
+    def _is_placed(self, scene: Scene, step: Suggestion) -> bool:
+        blockage = blockage_of(scene, scene.cluster.workloads[self._id])
+        if blockage and blockage.failures and not self._setback:
+            # The node to make room on is one that the new rules allow.
+            allowed = blockage.passing(
+                each for each in blockage.failures if each.plugin == "PodTopologySpread"
+            )
+            position = blockage.closest(allowed if allowed.any() else scene.nodes.all)
+            self._setback = (
+                f"The cluster lacks room: if you {step.title}, {blockage.toll.lower()} "
+                f"({scene.nodes[position].name}: {blockage.details(position)})."
+            )
+        return blockage is None
+
+    def _scene(self, session: Session) -> Scene:
+        return Scene(from_scratch(session), [self._id])

@@ -1,0 +1,137 @@
+"""Goals that limit how many replicas one zone or node may hold."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import count
+
+from podgrid.engine.findings.constraints import constraints_of, domain_noun
+from podgrid.engine.findings.finding import Suggestion, Suggestions
+from podgrid.engine.findings.scene import Scene
+from podgrid.engine.findings.separation import spread_evenly
+from podgrid.engine.findings.suggesting import drafted, rule_at
+from podgrid.engine.findings.usable import domain_names, reachable_domains
+from podgrid.engine.goals.goal import Goal
+from podgrid.engine.model.labels import ZONE
+from podgrid.engine.model.workload import Workload
+from podgrid.engine.rehearsal.worst_case import worst_case
+from podgrid.engine.rules.draft import Draft
+from podgrid.engine.rules.presets import apart_rule
+from podgrid.engine.rules.rule import Rule
+from podgrid.engine.text import counted, listed
+
+
+@dataclass(frozen=True)
+class _Outlasting(Goal):
+    key: str = ZONE
+    rank = 1
+
+    def may_lose(self, replicas: int) -> int:
+        raise NotImplementedError
+
+    @property
+    def fewest_domains(self) -> int:
+        return next(each for each in count(1) if self.may_lose(each) >= 1)
+
+    def proof(self, scene: Scene, workload: Workload) -> str:
+        total = workload.controller.replicas or len(scene.placement.placed(workload.id))
+        worst = worst_case(scene.session, workload.id, self._key(scene))
+        if not 0 < worst.most <= self.may_lose(total):
+            return ""
+        return f"at most {worst.most:,} of {total:,} replicas can share a {domain_noun(self.key)}"
+
+    def lack(self, scene: Scene, workload: Workload) -> str:
+        key, noun = self._key(scene), domain_noun(self.key)
+        needed, usable = counted(self.fewest_domains, noun), self._domains(scene, workload)
+        if len(usable) >= self.fewest_domains:
+            return ""
+        if key not in scene.nodes.label_keys:
+            return f"The cluster lacks {noun}s: no node has the label {key}."
+        existing = scene.nodes.topology(key).values
+        if len(existing) < self.fewest_domains:
+            return f"The cluster lacks a {noun}: it takes {needed}, and has {listed(existing)}."
+        others = listed(sorted({*existing} - {*usable}))
+        return (
+            f"It takes {needed}, but its node rules and the nodes' taints leave the pods "
+            f"{listed(usable) or 'none'}: they lack a node that suits them in {others}."
+        )
+
+    def steps(self, scene: Scene, workload: Workload) -> Suggestions:
+        domains, now = len(self._domains(scene, workload)), workload.controller.replicas
+        if now is None or domains < self.fewest_domains:
+            return
+        replicas = next(n for n in count(max(now, 1)) if -(-n // domains) <= self.may_lose(n))
+        session, key, noun = scene.session, self._key(scene), domain_noun(self.key)
+        step = partial(_step, scene, workload, replicas)
+        yield step("", None)
+        # With a skew of s, a domain that holds m leaves at least m − s to each of the others.
+        too_many = self.may_lose(replicas) + 1
+        loosest = too_many - (replicas - too_many) // (domains - 1) - 1
+        for skew in dict.fromkeys([max(loosest, 1), 1]):
+            title = f"spread over {noun}s with maxSkew {skew}"
+            spread = step(title, partial(_spread, scene, workload, key, skew))
+            yield spread and replace(spread, family="spread")
+        yield step(
+            f"require a {noun} for each replica", partial(apart_rule, session, workload, None, key)
+        )
+
+    def _key(self, scene: Scene) -> str:
+        return scene.placement.zone_key if self.key == ZONE else self.key
+
+    def _domains(self, scene: Scene, workload: Workload) -> list[str]:
+        pod, key = scene.sample(workload), self._key(scene)
+        return domain_names(scene.nodes, key, reachable_domains(scene, pod, key)) if pod else []
+
+
+@dataclass(frozen=True)
+class Survive(_Outlasting):
+    """Some replica is left, whichever domain is lost."""
+
+    @property
+    def title(self) -> str:
+        return f"Survive the loss of a {domain_noun(self.key)}"
+
+    def may_lose(self, replicas: int) -> int:
+        return replicas - 1
+
+
+@dataclass(frozen=True)
+class KeepQuorum(_Outlasting):
+    """More than half of the replicas are left, whichever domain is lost."""
+
+    rank = 0
+
+    @property
+    def title(self) -> str:
+        return f"Keep a quorum through the loss of a {domain_noun(self.key)}"
+
+    def may_lose(self, replicas: int) -> int:
+        return (replicas - 1) // 2
+
+
+def _spread(scene: Scene, workload: Workload, key: str, skew: int) -> Rule:
+    """A pod may have only one hard spread for each key, so one that is there is tightened."""
+    for each in constraints_of(scene, workload):
+        if each.is_spread and each.required and each.key == key:
+            rule = rule_at(scene, workload, each.path)
+            own = {} if each.selects_itself else spread_evenly(scene.session, workload, key).value
+            return replace(rule, value=rule.value | own | {"maxSkew": skew})
+    return spread_evenly(scene.session, workload, key, skew)
+
+
+def _step(
+    scene: Scene, workload: Workload, replicas: int, title: str, make: partial[Rule] | None
+) -> Suggestion | None:
+    location = workload.replicas_at if replicas != workload.controller.replicas else None
+    titles = [f"set {location.path[-1]} to {replicas}"] if location else []
+    if not (title := " and ".join(filter(None, [*titles, title]))):
+        return None
+
+    def write(draft: Draft) -> None:
+        if location:
+            draft.put(location, replicas)
+        if make:
+            rule = make()
+            # A rule with a slot is taken as unchanged if it equals itself.
+            draft.revise(replace(rule, value={}), rule)
+
+    return drafted(scene, workload, title, write)

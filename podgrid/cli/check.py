@@ -1,0 +1,141 @@
+"""`podgrid check`."""
+
+import sys
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+
+import click
+
+from podgrid.cli.check_json import findings_json
+from podgrid.cli.check_report import Reported, plan_of, report
+from podgrid.cli.check_sarif import findings_sarif
+from podgrid.cli.check_text import findings_text
+from podgrid.cli.output import print_json, print_lines, print_text, progress_line, warn
+from podgrid.cli.request import takes_sources
+from podgrid.engine.errors import InputError
+from podgrid.engine.findings.check import check
+from podgrid.engine.findings.finding import Finding, Severity
+from podgrid.engine.findings.repair import Repair, repaired
+from podgrid.engine.findings.rule import all_rules
+from podgrid.engine.findings.spelling import nearest
+from podgrid.engine.session import Session
+from podgrid.engine.sources.saving import write
+from podgrid.engine.text import counted
+from podgrid.request import Request
+
+_NEVER = "never"
+
+
+@dataclass(frozen=True)
+class _Checker:
+    ignored: Collection[str]
+    quick: bool
+    focus: str | None
+
+    def __call__(self, session: Session) -> list[Finding]:
+        findings = check(session, rehearse=not self.quick)
+        return [each for each in findings if each.rule not in self.ignored and self._shows(each)]
+
+    def _shows(self, finding: Finding) -> bool:
+        """-n narrows what is said of a cluster, but never hides a fault in a file."""
+        namespace = (finding.workload or "").partition("/")[0]
+        return bool(finding.file) or not self.focus or namespace in ("", self.focus)
+
+
+def _rule_ids(context: click.Context, flag: click.Parameter, texts: Sequence[str]) -> set[str]:
+    ids = {id_ for text in texts for id_ in text.replace(",", " ").split()}
+    for id_ in sorted(ids - all_rules().keys()):
+        guess = "".join(f"; did you mean {each}?" for each in nearest(id_, all_rules(), 0.5)[:1])
+        raise click.BadParameter(f"there is no rule {id_}{guess}")
+    return ids
+
+
+@click.command("check")
+@takes_sources
+@click.option("-o", "--output", type=click.Choice(["text", "json", "sarif"]), default="text")
+@click.option("--diff", is_flag=True, help="Print the safe fixes as a patch; change nothing.")
+@click.option("--fix", is_flag=True, help="Write the safe fixes, and report what is left.")
+@click.option(
+    "--fail-on",
+    type=click.Choice([*map(str, Severity), _NEVER]),
+    default=str(Severity.ERROR),
+    help="The mildest severity that gives exit status 1. By default, error.",
+)
+@click.option(
+    "--ignore", metavar="RULE", multiple=True, callback=_rule_ids, help="Leave out these rules."
+)
+@click.option("--quick", is_flag=True, help="Rehearse nothing, and offer no fixes.")
+def command(
+    request: Request,
+    output: str,
+    diff: bool,
+    fix: bool,
+    fail_on: str,
+    ignore: set[str],
+    quick: bool,
+) -> int:
+    """Find placement rules that fail or do nothing, with fixes that are proved to work."""
+    if diff and (fix or output != "text"):
+        raise click.UsageError(f"--diff cannot go with {'--fix' if fix else f'-o {output}'}")
+    find = _Checker(ignore, quick, request.sources.namespace)
+    if fix:
+        _fix(request, find)
+    with progress_line() as progress:
+        session = _opened(request, progress)
+        findings = find(session)
+        reported = report(session, findings, progress, with_fixes=not (quick or diff))
+        repair = repaired(session, find, may_change=lambda key: True) if diff else None
+    if repair:
+        _print_diff(repair, findings)
+    else:
+        _print(session, reported, output)
+    failing = () if fail_on == _NEVER else findings
+    return int(any(each.severity.reaches(Severity(fail_on)) for each in failing))
+
+
+def _opened(request: Request, progress: Callable[[str], None]) -> Session:
+    session = request.open(progress)
+    progress("Checking")
+    placement = session.placement
+    # A check that passes on the wrong folder would go on passing unnoticed.
+    if not placement.workloads and not placement.refusals:
+        title = session.cluster.inventory.title
+        raise InputError(f"{title}: there is no workload to check, only other objects")
+    return session
+
+
+def _fix(request: Request, find: _Checker) -> None:
+    with progress_line() as progress:
+        session = _opened(request, progress)
+        documents = session.loaded.inventory.documents
+        if not any(each.source.file for each in documents.values()):
+            raise InputError("--fix needs files to write to; --diff prints the changes instead")
+        repair = repaired(
+            session, find, lambda key: key in documents and documents[key].source.file is not None
+        )
+    write(plan_of(repair.session.loaded, repair.session.edits))
+    for finding, fix in repair.taken:
+        warn(f"Fixed {finding.rule} in {finding.file or finding.workload}: {fix.title}")
+
+
+def _print_diff(repair: Repair, findings: Sequence[Finding]) -> None:
+    diff = plan_of(repair.session.loaded, repair.session.edits).diff
+    if diff and sys.stdout.isatty():
+        print_text(diff.replace("\r\n", "\n"))
+    else:
+        # A patch applies only if it keeps every byte, such as a carriage return.
+        click.echo(diff.encode(errors="surrogatepass"), nl=False)
+    fixes = f"{len(repair.taken):,} safe fix{'' if len(repair.taken) == 1 else 'es'}"
+    warn(f"{fixes} for {counted(len(findings), 'finding')}.")
+
+
+def _print(session: Session, reported: Sequence[Reported], output: str) -> None:
+    assumptions = session.placement.assumptions
+    if output == "json":
+        print_json(findings_json(reported, assumptions))
+    elif output == "sarif":
+        print_json(findings_sarif(reported, assumptions))
+    else:
+        for each in assumptions:
+            warn(each)
+        print_lines(findings_text(reported, len(session.placement.workloads)))

@@ -1,0 +1,56 @@
+"""Findings with their fixes and the text that those would change, for every output format."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from podgrid.engine.cluster.cluster import Cluster
+from podgrid.engine.edits import Edit, edited_documents
+from podgrid.engine.errors import InputError
+from podgrid.engine.findings.check import proven_fixes
+from podgrid.engine.findings.finding import Finding, Fix
+from podgrid.engine.session import Session
+from podgrid.engine.sources.saving import Revision, SavePlan, plan_save
+
+
+@dataclass(frozen=True)
+class Offer:
+    fix: Fix
+    cluster: Cluster
+
+    @cached_property
+    def plan(self) -> SavePlan:
+        """Empty for a text that the edit cannot be written into."""
+        try:
+            return plan_of(self.cluster, [self.fix.edit])
+        except InputError:
+            return SavePlan((), ())
+
+
+@dataclass(frozen=True)
+class Reported:
+    finding: Finding
+    offers: Sequence[Offer]
+
+
+def report(
+    session: Session,
+    findings: Sequence[Finding],
+    progress: Callable[[str], None],
+    *,
+    with_fixes: bool,
+) -> list[Reported]:
+    reported = []
+    for number, finding in enumerate(findings, 1):
+        fixes = []
+        if with_fixes:
+            progress(f"Proving fixes: {number:,} of {len(findings):,} (--quick skips this)")
+            fixes = proven_fixes(session, finding)
+        reported.append(Reported(finding, [Offer(fix, session.loaded) for fix in fixes]))
+    return reported
+
+
+def plan_of(loaded: Cluster, edits: Iterable[Edit]) -> SavePlan:
+    inventory = loaded.inventory
+    edited = edited_documents(inventory, edits)
+    return plan_save(Revision(inventory.documents[each.key], each.body) for each in edited)

@@ -1,0 +1,89 @@
+"""`podgrid check`, for people."""
+
+import re
+import textwrap
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cache
+
+from podgrid.cli.check_report import Offer, Reported
+from podgrid.cli.output import terminal_width
+from podgrid.engine.findings.finding import Finding, Severity
+from podgrid.engine.sources.text_source import TextSource
+from podgrid.engine.spans import Line, Tone, span
+from podgrid.engine.text import counted, listed
+
+_TONES = {Severity.ERROR: Tone.BAD, Severity.WARNING: Tone.WARNING, Severity.NOTE: Tone.ACCENT}
+_LINES_BEFORE, _LINES_AFTER = 2, 2
+# A longer line is most likely a whole dump.
+_LONGEST_EXCERPT = 300
+_LARGEST_TEXT = 2**25
+
+
+def findings_text(reported: Sequence[Reported], workloads: int) -> Iterator[Line]:
+    lines_of = cache(_lines_of)
+    for each in reported:
+        finding = each.finding
+        tone = _TONES[finding.severity]
+        place = f"{finding.file}:{finding.line}: " if finding.file else ""
+        yield [
+            span(place, Tone.STRONG),
+            span(f"{finding.severity} {finding.rule}", tone),
+            span(f" in {finding.workload}" if finding.workload else "", Tone.MUTED),
+        ]
+        yield from ([span(text)] for text in _wrapped(finding.message, "  "))
+        source = finding.location and finding.location.document.source
+        if isinstance(source, TextSource):
+            yield from _excerpt(finding, lines_of(source), tone)
+        for offer in each.offers:
+            yield from _offer(offer)
+        yield []
+    yield [span(_summary(reported, workloads), Tone.STRONG if reported else Tone.GOOD)]
+
+
+def _lines_of(source: TextSource) -> list[str]:
+    return re.split(r"\r\n?|\n", source.text) if len(source.data) < _LARGEST_TEXT else []
+
+
+def _wrapped(text: str, indent: str) -> list[str]:
+    """Labels and names stay whole, so that they can be searched for."""
+    return textwrap.wrap(
+        text,
+        max(terminal_width(), 40),
+        initial_indent=indent,
+        subsequent_indent=indent,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def _excerpt(finding: Finding, lines: Sequence[str], tone: Tone) -> Iterator[Line]:
+    line = finding.line or 0
+    numbers = range(max(line - _LINES_BEFORE, 1), min(line + _LINES_AFTER, len(lines)) + 1)
+    if line not in numbers or any(len(lines[each - 1]) > _LONGEST_EXCERPT for each in numbers):
+        return
+    texts = textwrap.dedent("\n".join(lines[each - 1] for each in numbers)).split("\n")
+    for number, text in zip(numbers, texts, strict=True):
+        if number > line and text.rstrip() in ("", "---"):
+            return
+        gutter = f"{number:>{len(str(numbers[-1]))}} | "
+        if number == line:
+            yield [span(f"  > {gutter}", tone), span(text, Tone.STRONG)]
+        else:
+            yield [span(f"    {gutter}{text}", Tone.MUTED)]
+
+
+def _offer(offer: Offer) -> Iterator[Line]:
+    fix = offer.fix
+    yield [span("  safe fix: " if fix.safe else "  fix: ", Tone.GOOD), span(fix.title)]
+    yield from ([span(text, Tone.MUTED)] for text in _wrapped(fix.outcome, "      "))
+
+
+def _summary(reported: Sequence[Reported], workloads: int) -> str:
+    counts = Counter(each.finding.severity for each in reported)
+    found = listed(counted(counts[each], str(each)) for each in Severity if counts[each])
+    summary = f"{found or 'No findings'} in {counted(workloads, 'workload')}."
+    fixable = sum(
+        any(offer.fix.safe and offer.plan.files for offer in each.offers) for each in reported
+    )
+    return f"{summary} --fix mends {fixable:,}; --diff shows how." if fixable else summary
