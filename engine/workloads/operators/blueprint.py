@@ -126,8 +126,8 @@ class Blueprint:
         else:
             term = {"labelSelector": selector, "topologyKey": HOSTNAME}
             default = [{"weight": 100, "podAffinityTerm": term}]
-            fields = {(*AFFINITY, "podAntiAffinity", PREFERRED): default}
-            self.displaced = Displaced(self.locations[AFFINITY], fields)
+            home = (*AFFINITY, "podAntiAffinity", PREFERRED)
+            self.displaced = Displaced(self.locations[AFFINITY], {home: default})
 
     def require_of_nodes(self, expression: Json, key_at: Location | None = None) -> None:
         """Terms are alternatives, so it must go into each."""

@@ -133,6 +133,8 @@ def _numbers(document: Document, context: Context) -> list[int]:
             named[number] = pod.key.name
             if value_at(pod.body, (*LABELS, _ROLE)) == "primary":
                 primary = number
+    if value_at(document.body, ("metadata", "annotations", "cnpg.io/hibernation")) == "on":
+        return []
     last_made = status.latest_generated_node if named else 0
     return instance_numbers(named, primary, last_made, replica_count(document, _INSTANCES))
 

@@ -2,12 +2,15 @@
 
 from collections.abc import Mapping
 
+from podgrid.engine.model.document import Document
+from podgrid.engine.model.refusal import Fault, RefusedError, Violation
+from podgrid.engine.model.workload import Location
 from podgrid.engine.workloads.expansion import Context
 from podgrid.engine.workloads.operators.argo import ROLLOUT
 from podgrid.engine.workloads.operators.cloudnative_pg import POSTGRES_CLUSTER
 from podgrid.engine.workloads.operators.elasticsearch import ELASTICSEARCH
 from podgrid.engine.workloads.operators.kubegres import KUBEGRES
-from podgrid.engine.workloads.operators.layout import Operator
+from podgrid.engine.workloads.operators.layout import AFFINITY, PLACEMENT_FIELDS, Operator
 from podgrid.engine.workloads.operators.mapping import MAPPING_KIND, read_mappings
 from podgrid.engine.workloads.operators.prometheus import ALERTMANAGER, PROMETHEUS
 from podgrid.engine.workloads.operators.rabbitmq import RABBITMQ_CLUSTER
@@ -33,3 +36,22 @@ _OPERATORS: Mapping[tuple[str, str], Operator] = {
 def operators_in(context: Context) -> Mapping[tuple[str, str], Operator]:
     """With the kinds that the input's WorkloadMappings describe, which take precedence."""
     return {**_OPERATORS, **read_mappings(context.every(*MAPPING_KIND))}
+
+
+def lacks_field(document: Document, violation: Violation) -> bool:
+    """Whether a resource is refused for a placement field that pods have, and it has nowhere."""
+    is_unknown = violation.fault is Fault.UNKNOWN_FIELD and not violation.meant
+    return is_unknown and document.key[:2] in _OPERATORS and violation.path[-1] in PLACEMENT_FIELDS
+
+
+def affinity_beside(stray: Location) -> Location | None:
+    """The `affinity` of the one component that a field was evidently written for."""
+    try:
+        layouts = _OPERATORS[stray.document.key[:2]].layouts(stray.document)
+    except RefusedError:
+        return None
+    paths = [path for layout in layouts if (path := layout.locate(AFFINITY))]
+    for length in range(len(stray.path), 0, -1):
+        if near := [path for path in paths if path[:length] == stray.path[:length]]:
+            return Location(stray.document, near[0]) if len(near) == 1 else None
+    return None

@@ -152,7 +152,7 @@ def _stray(
         for inner in value:
             yield from _stray(document, layout, path, inner)
     for intended in get_close_matches(str(name), PLACEMENT_FIELDS, n=1, cutoff=0.9):
-        meant = layout and layout.locate(PLACEMENT_FIELDS[intended])
+        meant = layout.locate(PLACEMENT_FIELDS[intended]) if layout else None
         if meant:
             advice = f"{kind} takes it as {format_path(meant)}"
         elif layout:

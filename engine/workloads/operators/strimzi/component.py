@@ -10,6 +10,7 @@ from podgrid.engine.model.api import Api, decode
 from podgrid.engine.model.document import Document
 from podgrid.engine.model.labels import CONTROLLER_REVISION_HASH, POD_TEMPLATE_HASH, Labels
 from podgrid.engine.model.paths import FieldPath, Json, value_at
+from podgrid.engine.model.refusal import Fault, RefusedError, Violation
 from podgrid.engine.model.selectors import Selector
 from podgrid.engine.model.storage import Claim, ClaimUse
 from podgrid.engine.model.workload import Member, Workload
@@ -82,8 +83,13 @@ def layout(root: FieldPath) -> Layout:
 def rack_key(document: Document, root: FieldPath) -> str:
     """The node label that gives each broker its rack, if one does."""
     path = (*root, "rack")
-    rack = decode(value_at(document.body, path, {}), _Rack, path)
-    return "" if rack.type == "environment-variable" else rack.topology_key
+    written = value_at(document.body, path, {})
+    rack = decode(written, _Rack, path)
+    if not written or rack.type == "environment-variable":
+        return ""
+    if not rack.topology_key:
+        raise RefusedError(Violation(Fault.REQUIRED, (*root, *RACK_KEY), "Required value"))
+    return rack.topology_key
 
 
 def read_disks(document: Document, at: FieldPath) -> list[Disk]:

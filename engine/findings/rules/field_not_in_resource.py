@@ -1,0 +1,50 @@
+from dataclasses import replace
+
+from podgrid.engine.findings.finding import Suggestions
+from podgrid.engine.findings.refusals import Objection, RefusalRule
+from podgrid.engine.model.paths import Json
+from podgrid.engine.model.podspec import PREFERRED, REQUIRED
+from podgrid.engine.model.workload import Location
+from podgrid.engine.workloads.operators.blueprint import as_list, as_mapping, is_in
+from podgrid.engine.workloads.operators.known import affinity_beside
+
+
+class FieldNotInResource(RefusalRule):
+    """A custom resource is given a placement field that pods have and it does not.
+
+    A Strimzi pod template has no nodeSelector, and Kubegres has only affinity and tolerations.
+    kubectl refuses the file; tools that do not validate drop the field, and the pods go anywhere.
+    """
+
+    id = "field-not-in-resource"
+
+    def suggest(self, objection: Objection) -> Suggestions:
+        name, removal = objection.path[-1], (objection.path, None)
+        affinity = affinity_beside(Location(objection.document, objection.path))
+        if affinity and name == "nodeSelector" and as_mapping(objection.value):
+            at = affinity.below("nodeAffinity", REQUIRED, "nodeSelectorTerms")
+            wanted = [is_in(key, _text(value)) for key, value in objection.value.items()]
+            # Terms are alternatives, and a nodeSelector holds beside each.
+            terms = [
+                term | {"matchExpressions": [*as_list(term.get("matchExpressions")), *wanted]}
+                for term in map(as_mapping, as_list(at.value) or [{}])
+            ]
+            title = "Write the nodeSelector as node affinity"
+            yield objection.suggestion(title, (at.path, terms), removal, safe=True)
+        if affinity and name == "topologySpreadConstraints" and as_list(objection.value):
+            at = affinity.below("podAntiAffinity", PREFERRED)
+            terms = [*as_list(at.value), *map(_preference, map(as_mapping, objection.value))]
+            title = "Write the spread as preferred anti-affinity"
+            rewritten = objection.suggestion(title, (at.path, terms), removal, safe=False)
+            yield replace(rewritten, price="an even spread is not guaranteed")
+        yield objection.suggestion(f"Remove {name}", removal, safe=False)
+
+
+def _preference(spread: Json) -> Json:
+    term = {name: spread[name] for name in ("labelSelector", "topologyKey") if name in spread}
+    return {"weight": 100, "podAffinityTerm": term}
+
+
+def _text(value: object) -> str:
+    """A label's value as it was typed, where YAML took it for a boolean or a number."""
+    return str(value).lower() if isinstance(value, bool) else str(value)

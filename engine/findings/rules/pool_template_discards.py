@@ -1,0 +1,54 @@
+from collections.abc import Iterator
+from functools import partial
+
+from podgrid.engine.findings.finding import (
+    SHARED_NODE,
+    SHARED_ZONE,
+    Finding,
+    Severity,
+    Suggestions,
+)
+from podgrid.engine.findings.rule import FindingRule
+from podgrid.engine.findings.scene import Scene
+from podgrid.engine.findings.suggesting import setting
+from podgrid.engine.model.paths import format_path
+from podgrid.engine.model.workload import Displaced, Workload
+from podgrid.engine.text import listed
+
+_SEPARATING = ("podAntiAffinity", "topologySpreadConstraints")
+
+
+class PoolTemplateDiscards(FindingRule):
+    """A KafkaNodePool's template discards placement rules that are written in its Kafka.
+
+    Strimzi does not merge the two. A pool that sets one pod label loses the Kafka's affinity,
+    tolerations and spread; before 0.49, so does a pool with any template at all.
+    """
+
+    id = "pool-template-discards"
+
+    def check(self, scene: Scene) -> Iterator[Finding]:
+        for workload in scene.workloads:
+            displaced = workload.displaced
+            if workload.kind == "KafkaNodePool" and displaced and displaced.fields:
+                names = _names(displaced)
+                crowds = any(name in _SEPARATING for name in names)
+                yield Finding(
+                    self.id,
+                    Severity.WARNING,
+                    workload.id,
+                    f"{format_path(displaced.by.path)} of the pool {workload.name} replaces the "
+                    f"Kafka's, so its pods do not get the {listed(names, 6)} written there.",
+                    displaced.by,
+                    explains=(SHARED_NODE, SHARED_ZONE) if crowds else (),
+                    suggest=partial(_suggest, scene, workload, displaced),
+                )
+
+
+def _names(displaced: Displaced) -> list[str]:
+    return [str(path[-1]) for path in displaced.fields]
+
+
+def _suggest(scene: Scene, workload: Workload, displaced: Displaced) -> Suggestions:
+    title = f"Copy the Kafka's {listed(_names(displaced))} into the pool"
+    yield setting(scene, workload, title, dict(displaced.fields))

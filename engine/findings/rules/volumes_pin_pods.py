@@ -1,0 +1,97 @@
+from collections import Counter
+from collections.abc import Iterator
+
+from podgrid.engine.findings.blockage import Blockage, blockage_of
+from podgrid.engine.findings.constraints import constraints_of
+from podgrid.engine.findings.finding import SHARED_ZONE, Finding, Severity
+from podgrid.engine.findings.rule import FindingRule
+from podgrid.engine.findings.scene import Scene, anchor
+from podgrid.engine.model.pod import Pod
+from podgrid.engine.model.workload import Workload
+from podgrid.engine.scheduler.plugin import Failure
+from podgrid.engine.text import listed
+
+_MOVING = "To move a pod, delete its claim with it once its data is safe elsewhere"
+
+
+class VolumesPinPods(FindingRule):
+    """Volumes that exist already hold pods in their zones, so a new rule cannot move them.
+
+    A restarted pod gets its old claim back, and must go where that volume is. A preferred rule
+    then changes nothing, and a required one leaves the pod Pending halfway through the rollout.
+    """
+
+    id = "volumes-pin-pods"
+    proves_from_scratch = False
+
+    def check(self, scene: Scene) -> Iterator[Finding]:
+        for workload in scene.workloads:
+            blockage = blockage_of(scene, workload) if workload.template_changed else None
+            finding = self._stuck(blockage) if blockage else self._crowded(scene, workload)
+            yield from filter(None, [finding])
+
+    def _stuck(self, blockage: Blockage) -> Finding | None:
+        pod, pin = blockage.pod, _pin(blockage.scene, blockage.pod)
+        if pin is None or not blockage.open_without(_is_about_volumes).any():
+            return None
+        culprits = [
+            each for each in blockage.constraints if blockage.open_without_rules(each).any()
+        ]
+        rule = f"the {culprits[0].title}" if culprits else "the new template"
+        return blockage.finding(
+            self.id,
+            f"{rule} sends {pod.name} away from {pin[1]}, where its claim {pin[0]} holds it. "
+            + _MOVING,
+            culprits[0].path if culprits else (),
+            lambda: (each.relaxed() for each in culprits),
+        )
+
+    def _crowded(self, scene: Scene, workload: Workload) -> Finding | None:
+        pods = scene.placement.world.pods_of(workload.id).values()
+        if len(pods) < 2 or not next(iter(pods)).claims or not (sample := scene.sample(workload)):
+            return None
+        key = scene.placement.zone_key
+        rules = [
+            each
+            for each in constraints_of(scene, workload)
+            if each.key == key and not each.attracts and each.selects_itself
+        ]
+        if not rules:
+            return None
+        pinned = Counter(pin[1] for pod in pods if (pin := _pin(scene, pod)))
+        zones = scene.nodes.topology(key)
+        usable = len(set(zones.codes[scene.reach(sample) & zones.present].tolist()))
+        fair_share = -(-len(pods) // max(usable, 1))
+        crowded = [zone for zone, count in pinned.items() if count > fair_share]
+        if not crowded:
+            return None
+        held = listed(f"{pinned[zone]} in {zone}" for zone in sorted(crowded))
+        return Finding(
+            self.id,
+            Severity.WARNING,
+            workload.id,
+            f"Of the {len(pods)} pods of {workload.title}, existing volumes hold {held}, so the "
+            f"{rules[0].title} cannot even them out. {_MOVING}.",
+            anchor(workload, rules[0].path),
+            explains=(SHARED_ZONE,),
+        )
+
+
+def _is_about_volumes(failure: Failure) -> bool:
+    return failure.plugin in ("VolumeBinding", "VolumeZone")
+
+
+def _pin(scene: Scene, pod: Pod) -> tuple[str, str] | None:
+    """A claim that the cluster has already, and the one zone in which its volume can be used."""
+    storage, zones = (
+        scene.cluster.found.state.storage,
+        scene.nodes.topology(scene.placement.zone_key),
+    )
+    for use in pod.claims:
+        claim = None if use.ephemeral else storage.claims.get((pod.namespace, use.name))
+        volume = storage.volumes.get(claim.volume_name) if claim else None
+        if volume and volume.node_affinity:
+            codes = zones.codes[scene.nodes.matching(volume.node_affinity) & zones.present]
+            if len(codes) and codes.min() == codes.max():
+                return use.name, zones.values[codes[0]]
+    return None
