@@ -1,6 +1,6 @@
 """Text with a meaning attached, which the command line and the explorer each colour their way."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -28,6 +28,8 @@ class Span(NamedTuple):
 
 Line = Sequence[Span]
 
+_HANGING = "  "
+
 
 def span(text: str, tone: Tone | int = Tone.PLAIN) -> Span:
     """For text that may be the user's: it cannot drive a terminal or break the line."""
@@ -52,3 +54,31 @@ def fitted(line: Iterable[Span], width: int) -> list[Span]:
 
 def plain_text(lines: Iterable[Line]) -> str:
     return "\n".join("".join(each.text for each in line).rstrip() for line in lines)
+
+
+def wrapped(line: Line, width: int) -> Iterator[Line]:
+    """Broken at spaces, with the later rows indented."""
+    text = "".join(each.text for each in line)
+    if len(text) <= width or width <= 2 * len(_HANGING):
+        yield line
+        return
+    start = 0
+    while start < len(text):
+        room = width - (len(_HANGING) if start else 0)
+        end = start + room
+        if end < len(text) and (space := text.rfind(" ", start + room // 3, end + 1)) > 0:
+            end = space
+        yield [Span(_HANGING if start else ""), *_slice(line, start, end)]
+        start = len(text) - len(text[end:].lstrip(" "))
+
+
+def highlighted(line: Line, start: int, end: int) -> Line:
+    middle = (each._replace(highlighted=True) for each in _slice(line, start, end))
+    return [*_slice(line, 0, start), *middle, *_slice(line, end, width_of(line))]
+
+
+def _slice(line: Line, start: int, end: int) -> Iterator[Span]:
+    for each in line:
+        if text := each.text[max(start, 0) : max(end, 0)]:
+            yield each._replace(text=text)
+        start, end = start - len(each.text), end - len(each.text)

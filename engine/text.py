@@ -29,9 +29,10 @@ def layout(counts: Iterable[int]) -> str:
     return "·".join(map(str, counts))
 
 
-def shortened(name: str, width: int) -> str:
-    """Cut in the middle: names that Kubernetes makes differ at the end."""
+def shortened(name: str, width: int, tail: int | None = None) -> str:
+    """Cut before the last `tail` characters: names that Kubernetes makes differ at the end."""
     if len(name) <= width:
         return name
-    head = max(0, width - 1) * 2 // 5
-    return f"{name[:head]}…{name[len(name) - (width - 1 - head) :]}"
+    room = max(0, width - 1)
+    kept = room * 3 // 5 if tail is None else min(tail, room)
+    return f"{name[: room - kept]}…{name[len(name) - kept :]}"

@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -17,3 +18,10 @@ def _nobodys_machine(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("KUBECONFIG", str(empty / "kubeconfig"))
     monkeypatch.setenv("XDG_CONFIG_HOME", str(empty))
     monkeypatch.delenv("NO_COLOR", raising=False)
+
+
+def pytest_sessionfinish(session):
+    """CI has everything that the tests need, so a skip there is a test that silently stopped."""
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if os.environ.get("PODGRID_NO_SKIPS") and reporter and reporter.stats.get("skipped"):
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED

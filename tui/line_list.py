@@ -76,6 +76,10 @@ class LineList(ScrollView, Generic[Row], can_focus=True):
     def is_heading(self, row: Row) -> bool:
         return False
 
+    def rows_to_reveal(self, cursor: int) -> range:
+        headed = cursor > 0 and self.is_heading(self.rows[cursor - 1])
+        return range(cursor - headed, cursor + 1)
+
     @property
     def current(self) -> Row | None:
         return None if self.cursor is None else self.rows[self.cursor]
@@ -156,8 +160,6 @@ class LineList(ScrollView, Generic[Row], can_focus=True):
     def _reveal_cursor(self) -> None:
         if self.cursor is None:
             return
-        top = self.cursor
-        if top and self.is_heading(self.rows[top - 1]):
-            top -= 1
-        region = Region(0, top, 1, self.cursor - top + 1)
+        rows = self.rows_to_reveal(self.cursor)
+        region = Region(0, rows.start, 1, min(len(rows), self.scrollable_content_region.height))
         self.scroll_to_region(region, animate=False, force=True, immediate=True, x_axis=False)

@@ -12,11 +12,14 @@ from podgrid.engine.grid.columns import Column, Columns
 from podgrid.engine.grid.view import Row, Spot, Subject, Zoom
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.quantity import format_amount
-from podgrid.engine.scheduler.nodes import NodeTable, per_table
+from podgrid.engine.scheduler.nodes import NodeTable, Numbers, per_table
 from podgrid.engine.spans import Span, Tone, fitted, span, width_of
 from podgrid.engine.text import counted, shortened
 
 _BAR = 5
+_NARROW_BAR = 3
+# A dash and the five random letters.
+_POD_SUFFIX = 6
 _MOST_GLYPH_ROWS = 4
 # Room for "+250" at the end of a crowded node's last row.
 _OVERFLOW_SLOTS = 3
@@ -39,6 +42,7 @@ class NodeCells:
     ) -> None:
         self._subject, self._columns, self._column = subject, columns, column
         self._width, self._named = width, zoom is Zoom.NAMES
+        self._bar = _BAR if width > 3 * _BAR else _NARROW_BAR
         self._per_row = 1 if self._named else max(1, width // 2)
         pod_rows = -(-columns.slots[column.shown] // self._per_row)
         if not self._named:
@@ -89,7 +93,7 @@ class NodeCells:
         elif marks.is_down(node):
             tail, tone = [marks.LOST, Span(" down", Tone.BAD)], Tone.BAD
         else:
-            tail += marks.fill_bar(float(self._columns.load[position]), _BAR)
+            tail += marks.fill_bar(float(self._columns.load[position]), self._bar)
         room = max(1, self._width - width_of(tail) - 1)
         name = node.name if len(node.name) <= room else _short_names(nodes)[position]
         return [*fitted([span(shortened(name, room), tone)], room + 1), *tail]
@@ -112,7 +116,7 @@ class NodeCells:
         tone = glyph.tone if self._subject.selected or left else Tone.PLAIN
         if glyph.tone in (Tone.FAINT, Tone.MUTED):
             tone = Tone.MUTED
-        name = span(f" {shortened(pod.name, self._width - 3)}", tone)
+        name = span(f" {shortened(pod.name, self._width - 3, _POD_SUFFIX)}", tone)
         return Row([sign, glyph, name], () if left else (Spot(0, self._width, node, pod),))
 
     def _glyph_rows(self, node: str, pods: Sequence[tuple[Pod, bool]]) -> Iterator[Row]:
@@ -214,7 +218,7 @@ class Remark:
 
 
 @per_table
-def _noted(nodes: NodeTable, spelt_out: bool) -> "np.typing.NDArray[np.int64]":
+def _noted(nodes: NodeTable, spelt_out: bool) -> Numbers:
     """1 for each node that gets a line of words about its condition."""
     noted = (node.planned or (spelt_out and bool(marks.conditions(node))) for node in nodes)
     return np.fromiter(noted, np.int64, len(nodes))

@@ -27,7 +27,7 @@ class Column:
     members: Positions
     # Those of them that the view shows, in its order.
     shown: Positions
-    # The selected workload's pods, or with no selection all pods: now, and in the earlier placement.
+    # The selected workload's pods, or with no selection all pods: now, and earlier.
     count: int
     earlier_count: int | None
     # By a shown node's position, how many nodes it stands for.

@@ -142,5 +142,5 @@ def _heading(column: Column, width: int) -> list[Span]:
         ]
     room = max(1, width - width_of(count) - 1)
     faded = column.unlabelled or not len(column.members)
-    title = span(shortened(column.title, room), Tone.MUTED if faded else Tone.STRONG)
+    title = span(shortened(column.title, room, tail=room), Tone.MUTED if faded else Tone.STRONG)
     return [*fitted([title], room + 1), *count]

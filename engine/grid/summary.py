@@ -2,7 +2,6 @@
 
 from podgrid.engine.model.pod import PodState
 from podgrid.engine.placement.placement import Placement
-from podgrid.engine.rehearsal.odds import Layout
 from podgrid.engine.spans import Span, Tone
 from podgrid.engine.text import counted, layout
 
@@ -42,10 +41,3 @@ def headline(placement: Placement) -> str:
         counted(placement.pod_count, "pod"),
     )
     return " · ".join(filter(None, parts))
-
-
-def outcome_of(chance: Layout) -> str:
-    """Fullest zone first, whichever zone that is."""
-    stuck = ((chance.pending, "Pending"), (chance.waiting, "waiting"))
-    parts = [layout(reversed(chance.zones)), *(f"{count} {word}" for count, word in stuck if count)]
-    return ", ".join(filter(None, parts)) or "no pods"

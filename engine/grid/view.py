@@ -19,6 +19,9 @@ class Zoom(IntEnum):
     NODES = 2
     TOTALS = 3
 
+    def stepped(self, by: int) -> "Zoom":
+        return Zoom((self + by) % len(Zoom))
+
 
 class Order(StrEnum):
     NAME = "name"

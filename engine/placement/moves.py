@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from podgrid.engine.model.pod import Pod
+from podgrid.engine.model.pod import Pod, PodState
 from podgrid.engine.placement.placement import Placement
 
 
@@ -27,7 +27,13 @@ def moves_between(before: Placement, after: Placement) -> Moves:
         if before.world.pods_of(workload) is not after.world.pods_of(workload):
             earlier, later = before.placed(workload), after.placed(workload)
             arrived += _unmatched(later, earlier)
-            for pod in _unmatched(earlier, later):
+            # A pod that is lost has not left: it still shows on its node.
+            gone = {
+                pod.name
+                for pod in after.world.pods_of(workload).values()
+                if pod.state is PodState.LOST
+            }
+            for pod in _unmatched([pod for pod in earlier if pod.name not in gone], later):
                 left[pod.node or ""].append(pod)
     return Moves(frozenset(arrived), dict(left))
 

@@ -19,6 +19,8 @@ def parse_what_if(flag: str, text: str, namespace: str) -> WhatIf:
     if flag == "rollout":
         inventory = load(SourceSpec(paths=(text,), namespace=namespace))
         return Rollout(list(inventory.documents.values()))
+    if flag not in _PARSERS:
+        raise InputError(f'there is no what-if "{flag}"; try rollout, {", ".join(_PARSERS)}')
     return _PARSERS[flag](text.strip())
 
 

@@ -4,10 +4,10 @@ import click
 
 from podgrid.cli.output import print_json, print_lines, progress_line, terminal_width
 from podgrid.cli.request import takes_sources
-from podgrid.engine.explain.explanation import Explanation, explain
+from podgrid.engine.explain.explanation import Explanation
 from podgrid.engine.explain.pod_lookup import find_pod
-from podgrid.engine.explain.report import report
 from podgrid.engine.model.paths import Json
+from podgrid.engine.rehearsal.clusters.explanation import Levels, explain_levels, report_levels
 from podgrid.engine.spans import Tone, span
 from podgrid.request import Request
 
@@ -24,36 +24,42 @@ def command(request: Request, name: str, output: str) -> int:
     with progress_line() as progress:
         placement = request.open(progress).placement
     pod = find_pod(placement, name)
-    explanation = explain(placement, pod)
+    levels = explain_levels(placement, pod)
     if output == "json":
-        print_json(_as_json(explanation) | {"assumptions": list(placement.assumptions)})
+        print_json(_as_json(levels) | {"assumptions": list(placement.assumptions)})
     else:
         notes = [[span(f"Note: {text}", Tone.MUTED)] for text in placement.assumptions]
-        print_lines([*report(explanation, terminal_width()), *[[]] * bool(notes), *notes])
+        print_lines([*report_levels(levels, terminal_width()), *[[]] * bool(notes), *notes])
     return int(not pod.is_placed)
 
 
-def _as_json(explanation: Explanation) -> Json:
+def _as_json(levels: Levels) -> Json:
+    explanation = levels.whole
     preemption, remedy = explanation.preemption, explanation.remedy
     return {
         "pod": explanation.pod.key,
         "state": explanation.pod.state.value,
         "node": explanation.node,
         "message": explanation.message,
-        "nodes": [
-            {
-                "name": node.name,
-                "feasible": bool(explanation.attempt.feasible[position]),
-                "reasons": [
-                    {"plugin": each.plugin, "message": each.message, "detail": each.detail}
-                    for each in explanation.reasons(position)
-                ],
-                "scores": explanation.scores(position),
-            }
-            for position, node in enumerate(explanation.state.nodes)
-        ],
+        "nodes": _nodes(explanation),
+        "clusters": _nodes(levels.proxy) if levels.proxy else [],
         "nominated": preemption.node if preemption else None,
         "victims": [victim.key for victim in preemption.victims] if preemption else [],
         "remedy": {"change": remedy.change, "node": remedy.node} if remedy else None,
         "unmodelled": list(explanation.caveats),
     }
+
+
+def _nodes(explanation: Explanation) -> list[Json]:
+    return [
+        {
+            "name": node.name,
+            "feasible": bool(explanation.attempt.feasible[position]),
+            "reasons": [
+                {"plugin": each.plugin, "message": each.message, "detail": each.detail}
+                for each in explanation.reasons(position)
+            ],
+            "scores": explanation.scores(position),
+        }
+        for position, node in enumerate(explanation.state.nodes)
+    ]

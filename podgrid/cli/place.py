@@ -27,6 +27,16 @@ def command(
     timeline: bool,
 ) -> int:
     """Print the grid: where every pod goes. What-ifs apply in the order given."""
+    return print_placement(request, output, runs, View(key=by, zoom=zoom), timeline)
+
+
+def print_placement(
+    request: Request,
+    output: str = "grid",
+    runs: int | None = None,
+    view: View | None = None,
+    timeline: bool = False,
+) -> int:
     with progress_line() as progress:
         session = request.open(progress)
         progress("Placing")
@@ -35,6 +45,6 @@ def command(
     if output == "json":
         print_json(placement_json(session, chances, timeline))
     else:
-        view, focus = View(key=by, zoom=zoom), request.sources.namespace
+        view, focus = view or View(), request.sources.namespace
         print_lines(placement_text(session, chances, timeline, view, focus, terminal_width()))
     return int(placement.has_problem)

@@ -2,7 +2,7 @@
 
 from podgrid.engine.model.labels import HOSTNAME
 from podgrid.engine.model.paths import Json
-from podgrid.engine.model.pod import Pod, PodState
+from podgrid.engine.model.pod import Pod, PodState, cluster_of, unqualified
 from podgrid.engine.model.refusal import Refusal
 from podgrid.engine.placement.placement import Placement
 from podgrid.engine.rehearsal.odds import Odds
@@ -35,12 +35,12 @@ def placement_json(session: Session, odds: Odds | None, with_timeline: bool) -> 
 def _pod(pod: Pod, placement: Placement) -> Json:
     node = placement.nodes.named(pod.node)
     entry: Json = {
-        "namespace": pod.namespace,
+        "namespace": unqualified(pod.namespace),
         "name": pod.name,
         "workload": pod.workload,
         "state": pod.state.value,
         "node": pod.node,
-        "cluster": node.cluster if node else None,
+        "cluster": node.cluster if node else cluster_of(pod.namespace),
         "message": pod.message,
     }
     if pod.state is not PodState.RUNNING and (caveats := placement.caveats(pod)):

@@ -5,10 +5,12 @@ from collections.abc import Iterator
 
 from podgrid.engine.grid.layout import Grid
 from podgrid.engine.grid.legend import Legend, legend_of
-from podgrid.engine.grid.summary import headline, outcome_of, readiness, spread_of
+from podgrid.engine.grid.prospects import histogram
+from podgrid.engine.grid.summary import headline, readiness, spread_of
 from podgrid.engine.grid.view import Subject, View
 from podgrid.engine.model.pod import PodState
 from podgrid.engine.placement.placement import Placement
+from podgrid.engine.rehearsal.lookup import find_label
 from podgrid.engine.rehearsal.odds import Odds
 from podgrid.engine.rehearsal.timeline import timeline
 from podgrid.engine.rehearsal.worst_case import worst_case
@@ -24,6 +26,8 @@ def placement_text(
     session: Session, odds: Odds | None, steps: bool, view: View, focus: str | None, width: int
 ) -> list[Line]:
     placement = session.placement
+    if view.key:
+        find_label(placement.nodes, view.key)
     legend = legend_of(placement.workloads.values(), focus)
     listing = [id_ for id_ in legend if focus in (None, placement.workloads[id_].namespace)]
     earlier = placement.at(placement.stages[-1].events.start) if placement.stages else None
@@ -63,9 +67,8 @@ def _odds(session: Session, odds: Odds, id_: str) -> Iterator[Line]:
     if workload.per_node or len(session.placement.pods_of(id_)) < 2:
         return
     yield [span(id_, Tone.STRONG), Span(f" in {counted(odds.runs, 'run')}", Tone.MUTED)]
-    for each in odds.of(id_):
-        yield [Span(f"  {each.share:>6.1%}  {outcome_of(each)}")]
-    yield [span(f"  {worst_case(session, id_, session.placement.zone_key).verdict}", Tone.MUTED)]
+    yield from histogram(odds.of(id_))
+    yield [span(worst_case(session, id_, session.placement.zone_key).verdict, Tone.MUTED)]
 
 
 def _unplaced(placement: Placement) -> Iterator[Line]:

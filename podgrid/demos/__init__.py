@@ -25,7 +25,7 @@ _ALL = (
         "shop",
         "A production cluster with the usual mistakes",
         "Two of redis's three pods share a zone. Press a, then enter, to spread them.",
-        ("nodes.yaml", "shop.yaml", "platform.yaml"),
+        ("nodes.yaml", "shop.yaml", "platform.yaml", "pods.yaml"),
         "redis",
     ),
     Demo(

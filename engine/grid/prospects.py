@@ -1,0 +1,70 @@
+"""What may become of one workload: its odds, its guarantees and its headroom, in words."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+
+from podgrid.engine.errors import InputError
+from podgrid.engine.model.labels import HOSTNAME
+from podgrid.engine.model.pod import PodState
+from podgrid.engine.rehearsal.headroom import headroom
+from podgrid.engine.rehearsal.odds import Layout, Odds, runs
+from podgrid.engine.rehearsal.worst_case import worst_case
+from podgrid.engine.session import Session
+from podgrid.engine.spans import Line, Span, Tone, span
+from podgrid.engine.text import counted, layout
+
+_BAR = 12
+_MOST_LAYOUTS = 6
+# The totals at which to report, so that a first picture comes at once.
+_MILESTONES = (1, 10, 30, *range(100, 1001, 100))
+
+
+def prospects(session: Session, workload: str) -> Iterator[list[Line]]:
+    """Ever fuller reports, up to a thousand runs."""
+    placement = session.placement
+    # Pods that all run already stay as they are, so the question is how they would land anew.
+    anew = set(placement.states(workload)) == {PodState.RUNNING}
+    tally, trials = Odds(), runs(session, anew=workload if anew else None)
+    facts: list[Line] = []
+    for total in _MILESTONES:
+        for trial in islice(trials, total - tally.runs):
+            tally.add(trial)
+        title = f"{placement.workloads[workload].title}{', created anew' * anew}"
+        head = [span(title, Tone.STRONG), Span(f" in {counted(tally.runs, 'run')}", Tone.MUTED)]
+        facts = facts or (list(_facts(session, workload)) if total > 1 else [])
+        yield [head, *histogram(tally.of(workload)), *facts]
+
+
+def histogram(layouts: Sequence[Layout]) -> Iterator[Line]:
+    for each in layouts[:_MOST_LAYOUTS]:
+        filled = max(1, round(each.share * _BAR))
+        tone = Tone.BAD if each.pending or each.waiting else Tone.ACCENT
+        share = (
+            f"{each.share:.0%}"
+            if each.share == 1 or 0.01 <= each.share <= 0.99
+            else f"{each.share:.1%}"
+        )
+        yield [Span(("▇" * filled).ljust(_BAR), tone), Span(f"{share:>6}  {_outcome(each)}")]
+    if rest := layouts[_MOST_LAYOUTS:]:
+        share = f"{sum(each.share for each in rest):>{_BAR + 6}.0%}"
+        yield [Span(f"{share}  {counted(len(rest), 'other layout')}", Tone.MUTED)]
+
+
+def _outcome(chance: Layout) -> str:
+    """Fullest zone first, whichever zone that is."""
+    stuck = ((chance.pending, "Pending"), (chance.waiting, "waiting"))
+    parts = [layout(reversed(chance.zones)), *(f"{count} {word}" for count, word in stuck if count)]
+    return ", ".join(filter(None, parts)) or "no pods"
+
+
+def _facts(session: Session, workload: str) -> Iterator[Line]:
+    for key in (session.placement.zone_key, HOSTNAME):
+        worst = worst_case(session, workload, key)
+        sign = Span("✓ ", Tone.GOOD) if worst.guaranteed else Span("! ", Tone.WARNING)
+        yield [sign, span(worst.verdict)]
+    with suppress(InputError):
+        room = headroom(session, workload)
+        more = f"{'At least ' * room.at_least}{room.more or 'No'} more would fit"
+        why = f"; the next: {room.obstacle}" if room.obstacle else ""
+        yield [Span("+ ", Tone.ACCENT), span(f"{more}{why.rstrip('.')}.")]

@@ -1,0 +1,83 @@
+"""Placement from Python, for asserting it in your own tests. See docs/python.md."""
+
+from collections.abc import Mapping, Sequence
+from os import PathLike, fspath
+from typing import NamedTuple
+
+from podgrid.engine.cluster.options import Options
+from podgrid.engine.errors import InputError
+from podgrid.engine.findings.check import check
+from podgrid.engine.rehearsal.lookup import find_workload
+from podgrid.engine.rehearsal.syntax import parse_what_if
+from podgrid.engine.rehearsal.worst_case import worst_case
+from podgrid.engine.session import Session
+from podgrid.engine.sources.loading import SourceSpec
+from podgrid.request import Request
+
+__all__ = ["Finding", "InputError", "Preview", "preview"]
+
+
+class Finding(NamedTuple):
+    rule: str
+    severity: str
+    workload: str | None
+    message: str
+
+
+class Preview:
+    """Made by `preview`. A workload is given by its id, or by any name that is unambiguous."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._placement = session.placement
+
+    def zones(self, workload: str) -> dict[str, int]:
+        """Its pods in each occupied zone."""
+        return self._placement.zones(self._id(workload))
+
+    def nodes(self, workload: str) -> dict[str, str]:
+        """The node of each of its pods that has one, by the pod's name."""
+        return {
+            pod.name: pod.node for pod in self._placement.placed(self._id(workload)) if pod.node
+        }
+
+    def most_in_one_zone(self, workload: str) -> int:
+        """No layout that its hard rules allow has more."""
+        return worst_case(self._session, self._id(workload), self._placement.zone_key).most
+
+    @property
+    def stuck(self) -> dict[str, str]:
+        """Why each pending or waiting pod is so, by `namespace/name`."""
+        return {pod.key: pod.message or "" for pod in self._placement.unplaced}
+
+    @property
+    def rejected(self) -> dict[str, str]:
+        """Why the API server would refuse each object, by `namespace/Kind/name`."""
+        return {str(each.document.key): each.message for each in self._placement.refusals}
+
+    def findings(self) -> list[Finding]:
+        found = check(self._session)
+        return [Finding(f.rule, f.severity.value, f.workload, f.message) for f in found]
+
+    def what_if(self, flag: str, value: str | PathLike[str] = "") -> "Preview":
+        """Any what-if of the command line, without its dashes: `what_if("fail-zone", "a")`."""
+        namespace = self._placement.cluster.inventory.namespace
+        return Preview(self._session.apply(parse_what_if(flag, fspath(value), namespace)))
+
+    def _id(self, workload: str) -> str:
+        namespace = self._placement.cluster.inventory.namespace
+        return find_workload(self._placement.workloads, workload, namespace).id
+
+
+def preview(
+    path: str | PathLike[str],
+    *more_paths: str | PathLike[str],
+    nodes: str | Sequence[str] = (),
+    namespace: str | None = None,
+    assume: Mapping[str, str] | None = None,
+    seed: int = 0,
+) -> Preview:
+    """Place what these files or folders hold. The options are the command line's."""
+    sources = SourceSpec(paths=tuple(map(fspath, (path, *more_paths))), namespace=namespace)
+    groups = (nodes,) if isinstance(nodes, str) else tuple(nodes)
+    return Preview(Request(sources, options=Options(groups, assume or {}, seed)).open())

@@ -1,0 +1,46 @@
+"""Runs the explorer in the terminal."""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+import click
+
+from podgrid.cli.output import warn
+from podgrid.engine.errors import InputError
+from podgrid.request import Request
+
+
+def explore(request: Request, select: str | None) -> int:
+    """Where there is no screen to draw on, print the grid instead."""
+    if not sys.stdout.isatty():
+        from podgrid.cli.place import print_placement
+
+        return print_placement(request)
+    if not sys.stdin.isatty():
+        _take_the_keyboard()
+    from podgrid.tui.app import ExplorerApp
+    from podgrid.tui.saving import rescue
+
+    app, crashed = ExplorerApp(request, select), True
+    try:
+        error = app.run()
+        crashed = bool(app.return_code)
+    finally:
+        if crashed and app.explorer and app.explorer.has_unsaved_edits:
+            for path in rescue(
+                app.explorer.bench.wanted, Path(tempfile.mkdtemp(prefix="podgrid-"))
+            ):
+                warn(f"podgrid: your unsaved edits are in {click.format_filename(path)}")
+    if error:
+        raise error
+    return 2 if crashed else 0
+
+
+def _take_the_keyboard() -> None:
+    """Standard input was a pipe, and has been read."""
+    try:
+        os.dup2(os.open("/dev/tty", os.O_RDONLY), 0)
+    except OSError:
+        raise InputError("there is no terminal to take keys from; try podgrid place") from None

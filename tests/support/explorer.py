@@ -1,0 +1,94 @@
+"""Drives the whole explorer by keys and clicks."""
+
+import asyncio
+import time
+
+from podgrid.demos import DEMOS
+from podgrid.engine.cluster.options import Options
+from podgrid.engine.sources.loading import SourceSpec
+from podgrid.request import Request
+from podgrid.tui.app import ExplorerApp
+
+# These run for as long as the explorer does.
+_WATCHERS = {"files", "cluster"}
+_GIVE_UP_SECONDS = 90
+
+
+def demo(name="shop"):
+    return ExplorerApp(Request(demo=DEMOS[name]))
+
+
+def files(*paths, select=None, **options):
+    sources = SourceSpec(paths=tuple(map(str, paths)))
+    return ExplorerApp(Request(sources, options=Options(**options)), select)
+
+
+class User:
+    def __init__(self, pilot):
+        self.pilot, self.app = pilot, pilot.app
+
+    @property
+    def explorer(self):
+        return self.app.explorer
+
+    async def press(self, *keys):
+        for key in keys:
+            await self.pilot.press(key)
+            await self.settle()
+
+    async def type(self, text):
+        await self.pilot.press(*text)
+        await self.settle()
+
+    async def click(self, text, times=1):
+        y, line = next((y, line) for y, line in enumerate(self.lines) if text in line)
+        await self.pilot.click(offset=(line.index(text), y), times=times)
+        await self.settle()
+
+    async def settle(self):
+        await self.until(lambda: not self.app.jobs.running - _WATCHERS)
+
+    async def until(self, condition):
+        deadline = time.monotonic() + _GIVE_UP_SECONDS
+        while True:
+            await self.pilot.pause()
+            if condition():
+                return
+            assert time.monotonic() < deadline, self.screen
+            await asyncio.sleep(0.02)
+
+    @property
+    def lines(self):
+        return [strip.text for strip in self.app.screen._compositor.render_strips()]
+
+    @property
+    def screen(self):
+        return "\n".join(self.lines)
+
+    @property
+    def notices(self):
+        return [notice.message for notice in self.app._notifications]
+
+    def zones(self, workload=None):
+        """Of the selected workload unless another is named, as the grid shows them."""
+        return list(self.explorer.placement.domains(workload or self.explorer.workload).values())
+
+
+def script_for(pilot_script):
+    """For `snap_compare`'s `run_before`."""
+
+    async def run(pilot):
+        user = User(pilot)
+        await user.settle()
+        await pilot_script(user)
+
+    return run
+
+
+def use(app, script, size=(100, 30)):
+    async def run():
+        async with app.run_test(size=size) as pilot:
+            await script_for(script)(pilot)
+
+    asyncio.run(run())
+    return app

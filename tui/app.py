@@ -1,0 +1,188 @@
+"""The explorer as a program: opening, switching and leaving."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from importlib.resources import files
+from typing import Any
+
+from textual import events, on
+from textual.app import App, ComposeResult, SystemCommand
+from textual.binding import Binding
+from textual.markup import escape
+from textual.message import Message
+from textual.screen import Screen
+from textual.widgets import Static
+
+from podgrid.demos import DEMOS, Demo
+from podgrid.engine.errors import InputError
+from podgrid.engine.explain.pod_lookup import find_pod
+from podgrid.engine.model.pod import Pod
+from podgrid.engine.session import Session
+from podgrid.engine.sources.kubeconfig import context_names
+from podgrid.engine.sources.loading import NoClusterError, SourceSpec
+from podgrid.engine.spans import Tone, span
+from podgrid.engine.text import printable
+from podgrid.request import Request
+from podgrid.themes.palettes import DARK, THEMES
+from podgrid.tui import settings
+from podgrid.tui.explorer import Explorer
+from podgrid.tui.jobs import Jobs
+from podgrid.tui.keys import KEYS
+from podgrid.tui.rules.menu import Item, Menu
+from podgrid.tui.rules.wording import plain
+from podgrid.tui.sheets.choosing import ask, choose, complain
+
+
+class Loading(Screen[None]):
+    BINDINGS = [Binding("q,escape", "app.quit", "quit")]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.message = Static("Loading…")
+
+    def compose(self) -> ComposeResult:
+        yield self.message
+
+
+class ExplorerApp(App[InputError]):
+    """Exits with the error, if the first thing that it is asked to open cannot be."""
+
+    TITLE = "podgrid"
+    CSS_PATH = [str(files("podgrid.themes") / name) for name in ("rules.tcss", "explorer.tcss")]
+    BINDINGS = [Binding("ctrl+c", "quit", show=False)]
+
+    class _Woken(Message):
+        """A job has a result."""
+
+    def __init__(self, request: Request, select: str | None = None) -> None:
+        super().__init__()
+        self._request, self._select = request, select
+        self.explorer: Explorer | None = None
+        self.jobs = Jobs(lambda: self.post_message(self._Woken()), partial(complain, self))
+        builtin = set(self.available_themes)
+        for theme in THEMES.values():
+            self.register_theme(theme)
+        remembered = str(settings.recall("theme"))
+        self.theme = remembered if remembered in THEMES else DARK.name
+        for name in builtin:
+            self.unregister_theme(name)
+        self.animation_level = "none"
+
+    def get_default_screen(self) -> Screen[Any]:
+        self._loading = Loading()
+        return self._loading
+
+    def on_mount(self) -> None:
+        self.open(self._request, self._select)
+
+    def on_unmount(self) -> None:
+        self.jobs.cancel_all()
+
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(
+            event, events.Key | events.MouseDown | events.MouseScrollDown | events.MouseScrollUp
+        ):
+            self.jobs.hold_back()
+        await super().on_event(event)
+
+    @on(_Woken)
+    def _deliver(self) -> None:
+        self.jobs.deliver()
+
+    def open(self, request: Request, select: str | None = None) -> None:
+        def load() -> tuple[Session, Pod | None]:
+            session = request.open(lambda text: self.jobs.soon("open", partial(self._say, text)))
+            placement = session.placement
+            if select:
+                return session, find_pod(placement, select)
+            with suppress(InputError):
+                if request.demo and request.demo.focus:
+                    return session, find_pod(placement, request.demo.focus)
+            return session, None
+
+        def loaded(result: tuple[Session, Pod | None]) -> None:
+            self.jobs.cancel_all()
+            while len(self.screen_stack) > 1:
+                self.pop_screen()
+            self._request, self.explorer = request, Explorer(request, *result, self.jobs)
+            self.push_screen(self.explorer)
+
+        self._say("Loading…")
+        self.jobs.run("open", load, loaded, patience=0.1, failed=self._could_not_open)
+
+    def _say(self, text: str) -> None:
+        if self.explorer:
+            self.explorer.show_caption([span(text)])
+        else:
+            self._loading.message.update(plain(text))
+
+    def _could_not_open(self, error: InputError) -> None:
+        asked_for_nothing = self._request.sources == SourceSpec(
+            namespace=self._request.sources.namespace
+        )
+        if self.explorer:
+            self.explorer.show_caption([span(str(error), Tone.BAD)])
+        elif isinstance(error, NoClusterError) and asked_for_nothing:
+            self._say("No cluster is set up. Open manifests with podgrid -f PATH, or try a demo.")
+            self.push_screen(
+                _demo_menu(), lambda demo: self._open_demo(demo) if demo else self.exit()
+            )
+        else:
+            self.exit(error)
+
+    def _open_demo(self, demo: Demo) -> None:
+        self.open(Request(demo=demo))
+
+    def action_demos(self) -> None:
+        ask(self, _demo_menu(), lambda demo: self._unless_unsaved(partial(self._open_demo, demo)))
+
+    def action_context(self) -> None:
+        request = self._request
+
+        def switch(context: str) -> None:
+            other = Request(replace(request.sources, context=context), options=request.options)
+            self._unless_unsaved(partial(self.open, other))
+
+        def offer(names: list[str]) -> None:
+            choose(self, "Context", [Item(name, "", name) for name in names], switch)
+
+        self.jobs.run("contexts", partial(context_names, request.sources.kubeconfig), offer)
+
+    async def action_quit(self) -> None:
+        self._unless_unsaved(self.exit)
+
+    def _unless_unsaved(self, go_on: Callable[[], None]) -> None:
+        explorer = self.explorer
+        if not (explorer and explorer.has_unsaved_edits):
+            go_on()
+        elif not self.screen.has_class("-leaving"):
+            items: list[Item[Callable[[], None]]] = [
+                Item("Review and save", "", explorer.action_save),
+                Item("Discard the edits", "", go_on),
+            ]
+            menu = Menu("There are unsaved edits", items, lambda _: None)
+            ask(self, menu.add_class("-leaving"), lambda chosen: chosen())
+
+    def action_next_theme(self) -> None:
+        names = list(THEMES)
+        self.theme = names[(names.index(self.theme) + 1) % len(names)]
+        settings.remember("theme", self.theme)
+
+    def action_export(self) -> None:
+        try:
+            self.notify(printable(f"Wrote {self.save_screenshot()}"), markup=False)
+        except OSError as error:
+            complain(self, InputError(f"cannot write {error.filename}: {error.strerror}"))
+
+    def get_system_commands(self, screen: Screen[Any]) -> Iterator[SystemCommand]:
+        if screen is self.explorer:
+            for key in KEYS:
+                yield SystemCommand(
+                    key.meaning, escape(key.label), partial(screen.run_action, key.action)
+                )
+
+
+def _demo_menu() -> Menu[Demo]:
+    return Menu("Demos", [Item(d.name, d.question, d) for d in DEMOS.values()], lambda _: None)

@@ -1,0 +1,258 @@
+"""What the explorer's keys do."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from textual import on
+from textual.binding import Binding
+
+from podgrid.engine.edits import Edit
+from podgrid.engine.errors import InputError
+from podgrid.engine.findings.check import proven_fixes
+from podgrid.engine.findings.finding import Finding
+from podgrid.engine.findings.rule import all_rules
+from podgrid.engine.goals import Goal, propose
+from podgrid.engine.model.pod import Pod
+from podgrid.engine.model.workload import Workload
+from podgrid.engine.rehearsal.resilience import assessments, table_lines
+from podgrid.engine.rules.offers import neighbours_of
+from podgrid.engine.session import Session
+from podgrid.engine.spans import Span, Tone, span
+from podgrid.engine.text import listed
+from podgrid.tui import saving
+from podgrid.tui.keys import KEYS
+from podgrid.tui.line_list import LineList
+from podgrid.tui.main_screen import MainScreen
+from podgrid.tui.sheets import looks
+from podgrid.tui.sheets.choosing import ask
+from podgrid.tui.sheets.fixes import FixSheet
+from podgrid.tui.sheets.goals import GoalSheet
+from podgrid.tui.sheets.help import help_text
+from podgrid.tui.sheets.page import Page
+from podgrid.tui.sheets.what_if import WhatIfMenu
+
+# With more workloads than this, the resilience table keeps to the selected one's namespace.
+_MOST_ASSESSED = 100
+
+
+class Explorer(MainScreen):
+    BINDINGS = [
+        *(key.binding for key in KEYS),
+        Binding("escape", "back", show=False),
+        Binding("plus,equals_sign", "rules('step(1)')", show=False),
+        Binding("minus", "rules('step(-1)')", show=False),
+    ]
+
+    # The session whose edits were last written as patches or copied.
+    _exported: Session | None = None
+
+    @property
+    def has_unsaved_edits(self) -> bool:
+        session, exported = self.bench.wanted, self._exported
+        return bool(session.edited) and not (exported and exported.edits == session.edits)
+
+    def action_back(self) -> None:
+        if not self.bench.at_rest:
+            self.bench.go_back()
+        elif self.query(".-alone"):
+            self.action_enlarge()
+        elif self.overlay:
+            self.action_overlay()
+        else:
+            self.workloads.enter()
+
+    async def action_rules(self, action: str) -> None:
+        self._restore_panels()
+        self.set_focus(self.rules)
+        await self.rules.run_action(action)
+
+    def action_undo(self) -> None:
+        self.bench.undo()
+
+    def action_redo(self) -> None:
+        self.bench.redo()
+
+    def action_reset(self) -> None:
+        self.bench.change(self.bench.wanted.reset(), "Reset; U redoes")
+
+    def action_reroll(self) -> None:
+        seed = self.bench.wanted.options.seed + 1
+        self.bench.set_options(f"Ties rolled with --seed {seed}", seed=seed)
+
+    def action_from_scratch(self) -> None:
+        anew = not self.bench.wanted.options.from_scratch
+        self.bench.set_options("From scratch" if anew else "As a rollout", from_scratch=anew)
+
+    def action_autoscaler(self) -> None:
+        """Where the input describes no autoscaler, the first press infers one from node labels."""
+        session = self.bench.session
+        was_on = session.options.autoscale
+        if was_on is None:
+            was_on = bool(session.placement.planned or session.placement.empty_zones)
+        self.bench.set_options(f"Autoscaler {'off' if was_on else 'on'}", autoscale=not was_on)
+
+    def action_flip(self) -> None:
+        self.bench.flip()
+
+    def action_step(self, by: int) -> None:
+        step, moments = self.bench.frame.step, self.bench.timeline
+        if step is None:
+            stages = self.bench.session.placement.stages
+            start = stages[-1].events.start if stages else 0
+            step = sum(each.index <= start for each in moments) - 1 if by > 0 else len(moments) - 1
+        self.bench.step_to(step + by)
+
+    def action_worst(self) -> None:
+        if self.bench.frame.mode == "worst case":
+            self.bench.go_back()
+        elif workload := self._selected():
+            self.bench.show_worst(workload.id, self.grid.grid.key)
+
+    def action_what_if(self) -> None:
+        placement = self.bench.session.placement
+        node = self.node or (self.pod.node if self.pod else None)
+        menu = WhatIfMenu(self.app, placement, self.grid.grid.key, node, self.bench.apply)
+        menu.open(placement.workloads.get(self.workload or ""))
+
+    @on(LineList.Selected, "FindingList")
+    def _finding_chosen(self, event: LineList.Selected) -> None:
+        finding: Finding = event.row.finding
+        session = self.bench.session
+        if finding.workload in session.placement.workloads:
+            self.select(finding.workload)
+        where = f"  {finding.file}:{finding.line}" if finding.file else ""
+        sheet = self._fix_sheet(f"{finding.severity}: {finding.rule}{where}", finding.message)
+        otherwise = f"No change to the manifest cures it. {all_rules()[finding.rule].explanation}"
+        self.jobs.run(
+            "fixes", lambda: proven_fixes(session, finding), lambda f: sheet.offer(f, otherwise)
+        )
+
+    def action_goals(self) -> None:
+        session = self.bench.session
+        if not (workload := self._selected()):
+            return
+
+        def chosen(goals: Sequence[Goal]) -> None:
+            sheet = self._fix_sheet(f"Rules for {workload.title}", listed(g.title for g in goals))
+            self.jobs.run(
+                "fixes",
+                lambda: propose(session, workload.id, goals),
+                lambda proposal: sheet.offer(proposal.fixes, about=proposal.verdict),
+            )
+
+        others = neighbours_of(session, workload)
+        ask(self.app, GoalSheet(workload, others, session.placement.zone_key), chosen)
+
+    def _fix_sheet(self, title: str, about: str) -> FixSheet:
+        def closed(edit: Edit | None) -> None:
+            self.jobs.cancel("fixes")
+            self.bench.preview(None)
+            if edit:
+                self.bench.apply(edit)
+
+        sheet = FixSheet(title, about, self.bench.preview)
+        self.app.push_screen(sheet, closed)
+        return sheet
+
+    def action_resilience(self) -> None:
+        session, ids = self.bench.session, None
+        workloads = session.placement.workloads
+        if len(workloads) > _MOST_ASSESSED and (own := self._selected()):
+            ids = {id_ for id_, each in workloads.items() if each.namespace == own.namespace}
+        page = Page("Resilience", lambda width: [[Span("Rehearsing the outages…", Tone.MUTED)]])
+        self.app.push_screen(page, lambda _: self.jobs.cancel("resilience"))
+        self.jobs.stream(
+            "resilience",
+            lambda _: assessments(session, ids),
+            lambda table: page.panel.show(lambda width: table_lines(table, width), from_top=False),
+        )
+
+    def action_save(self) -> None:
+        session = self.bench.wanted
+
+        def exported() -> None:
+            self._exported = session
+
+        try:
+            saving.review(
+                self.app, session, lambda s, text: self.follower.reload(text, s), exported
+            )
+        except InputError as error:
+            self.complain(error)
+
+    def action_reload(self) -> None:
+        self.follower.reload("Refreshed")
+
+    def action_freeze(self) -> None:
+        self.follower.toggle()
+
+    def action_filter(self) -> None:
+        self._restore_panels()
+        self.workloads.start_filtering()
+
+    def action_tab(self, name: str) -> None:
+        if not self.inspector.has_class("-alone"):
+            self._restore_panels()
+        self.inspector.open(name)
+
+    def action_next_pod(self) -> None:
+        if pods := self.placement.pods_of(self.workload or ""):
+            after = pods.index(self.pod) + 1 if self.pod in pods else 0
+            self.select(self.workload, pods[after % len(pods)])
+
+    def action_overlay(self) -> None:
+        self.overlay, self.node = not self.overlay, None
+        self.explain()
+
+    def action_zoom(self, by: int) -> None:
+        self.grid.look(replace(self.grid.view, zoom=self.grid.grid.zoom.stepped(by)))
+
+    def action_columns(self) -> None:
+        looks.choose_columns(self.app, self.placement, self.grid.view, self.grid.look)
+
+    def action_view(self) -> None:
+        looks.choose_view(self.app, self.grid.view, self.grid.look)
+
+    def action_namespace(self) -> None:
+        looks.choose_namespace(self.app, self.placement, self.focus_on_namespace)
+
+    def action_jump(self) -> None:
+        def go(target: Pod | str) -> None:
+            self.set_focus(self.grid)
+            if isinstance(target, Pod):
+                self.select(target.workload, target)
+            else:
+                self.node = target
+                self.grid.point_at(target, None)
+                self.explain()
+
+        looks.ask_for_name(self.app, self.placement, go)
+
+    def action_enlarge(self) -> None:
+        panels = (self.workloads, self.grid, self.rules, self.inspector)
+        if self.query(".-alone"):
+            self._restore_panels()
+        elif own := next((each for each in panels if each.has_focus_within), None):
+            own.add_class("-alone")
+            for each in (*panels, *self.query("#upper, #lower")):
+                each.display = each in (own, own.parent)
+
+    def _restore_panels(self) -> None:
+        if alone := self.query(".-alone"):
+            alone.remove_class("-alone")
+            for each in self.query("#upper, #lower, #upper > *, #lower > *"):
+                each.display = True
+
+    def action_assumptions(self) -> None:
+        facts = self.placement.assumptions or ["Nothing: the input says all that placement needs."]
+        text = [[span(f"· {fact}")] for fact in facts]
+        self.app.push_screen(Page("What podgrid assumed", lambda width: text))
+
+    def action_help(self) -> None:
+        self.app.push_screen(Page("Keys", help_text))
+
+    def _selected(self) -> Workload | None:
+        workload = self.bench.session.placement.workloads.get(self.workload or "")
+        if workload is None:
+            self.complain(InputError("No workload is selected"))
+        return workload

@@ -1,0 +1,164 @@
+"""Keeps the session current as its files and its cluster change."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from threading import Event
+
+from podgrid.engine.errors import InputError
+from podgrid.engine.model.inventory import Inventory
+from podgrid.engine.placement.placement import Placement
+from podgrid.engine.session import Session, Step
+from podgrid.engine.text import listed
+from podgrid.request import Request
+from podgrid.tui.jobs import Jobs
+from podgrid.tui.workbench import Workbench
+
+_Stamps = dict[Path, tuple[int, int] | None]
+_POLL_SECONDS = 0.3
+
+
+@dataclass(frozen=True)
+class _Update:
+    # The user's session that it was made from.
+    origin: Session
+    session: Session
+    without_last_step: Placement | None
+
+
+class Follower:
+    def __init__(
+        self, request: Request, bench: Workbench, jobs: Jobs, changed: Callable[[], None]
+    ) -> None:
+        """`changed` is called when `frozen` or `status` has."""
+        self._request, self._bench, self._jobs, self._changed = request, bench, jobs, changed
+        self.frozen = False
+        # Progress, or the present trouble.
+        self.status = ""
+        self.troubled = False
+        self._stamps = self._stamp(bench.session)
+
+    def start(self) -> None:
+        self._jobs.cancel("files", "cluster")
+        if not self.frozen:
+            if self._stamps:
+                self._jobs.stream("files", self._file_changes, self.reload)
+            if self._bench.session.loaded.inventory.live:
+                self._jobs.stream("cluster", self._cluster_changes, self._take)
+
+    def toggle(self) -> None:
+        self.frozen = not self.frozen
+        self.start()
+        self._changed()
+
+    def reload(self, title: str, steps: tuple[Step, ...] | None = None) -> None:
+        """`steps` replace the session's own, after a save. A failure keeps the last good state."""
+        request, origin = self._request, self._bench.wanted
+        self._jobs.cancel("files", "cluster")
+        self._stamps = self._stamp(origin)
+
+        def load() -> Session:
+            inventory = request.load(self._progress)
+            clusters = request.load_clusters(self._progress)
+            return Session.open(inventory, replace(origin.options, clusters=clusters))
+
+        def loaded(fresh: Session) -> None:
+            now = self._bench.wanted
+            if steps is None:
+                session = Session(fresh.loaded, now.steps, now.undone)
+            else:
+                session = Session(fresh.loaded, (*steps, *now.steps[len(origin.steps) :]))
+            self._stamps = self._stamp(session) | self._stamps
+            self._bench.change(session, title + _overlap(now, session) * (steps is None))
+            self._report("")
+            self.start()
+
+        def failed(error: InputError) -> None:
+            self._report(str(error), troubled=True)
+            self.start()
+
+        self._report("Reading…")
+        self._jobs.run("reload", load, loaded, patience=0.2, failed=failed)
+
+    def _progress(self, message: str) -> None:
+        self._jobs.soon("reload", lambda: self._report(message))
+
+    def _report(self, status: str, *, troubled: bool = False) -> None:
+        self.status, self.troubled = status, troubled and bool(status)
+        self._changed()
+
+    def _stamp(self, session: Session) -> _Stamps:
+        inventories = (session.loaded.inventory, *session.options.clusters.values())
+        sources = {each.source for one in inventories for each in one.documents.values()}
+        named = (Path(path) for path in self._request.sources.paths if path != "-")
+        return _stamps_of([*(source.file for source in sources if source.file), *named])
+
+    def _file_changes(self, stop: Event) -> Iterator[str]:
+        seen = self._stamps
+        while not stop.wait(_POLL_SECONDS):
+            # An editor may write in several goes: wait until it has been still for a while.
+            earlier, seen = seen, _stamps_of(list(seen))
+            if seen == earlier != self._stamps:
+                names = [path.name for path in seen if seen[path] != self._stamps.get(path)]
+                yield f"Reloaded {listed(names)}"
+                return
+
+    def _cluster_changes(self, stop: Event) -> Iterator[_Update | str]:
+        from podgrid.engine.sources.following import follow
+
+        for news in follow(self._request.sources, self._bench.session.loaded.inventory, stop):
+            if isinstance(news, str):
+                yield news
+                continue
+            # The user may preview or edit meanwhile, which makes an update stale before it shows.
+            while self._bench.session.loaded.inventory is not news and not stop.is_set():
+                if self._bench.at_rest:
+                    try:
+                        yield self._placed(news)
+                    except InputError as error:
+                        yield str(error)
+                        break
+                stop.wait(_POLL_SECONDS)
+
+    def _placed(self, inventory: Inventory) -> _Update:
+        origin = self._bench.session
+        session = origin.reloaded(inventory)
+        earlier = session.undo().placement if session.steps else None
+        _ = session.placement
+        return _Update(origin, session, earlier)
+
+    def _take(self, news: _Update | str) -> None:
+        if isinstance(news, str):
+            self._report(news, troubled=True)
+        elif self._bench.at_rest and news.origin is self._bench.session:
+            self._bench.follow(news.session, news.without_last_step)
+
+
+def _stamps_of(paths: list[Path]) -> _Stamps:
+    """A folder's stamp is its listing's, since an editor's swap file changes its time."""
+    stamps: _Stamps = {}
+    for path in paths:
+        try:
+            if path.is_dir():
+                names = sorted(
+                    p.name for p in path.iterdir() if p.suffix in (".yaml", ".yml", ".json")
+                )
+                stamps[path] = (hash(tuple(names)), 0)
+            elif path.is_file():
+                stamps[path] = (path.stat().st_mtime_ns, path.stat().st_size)
+            elif not path.exists():
+                stamps[path] = None
+        except OSError:
+            stamps[path] = None
+    return stamps
+
+
+def _overlap(before: Session, after: Session) -> str:
+    """Edits name fields by path, so they may land differently in an object that has changed."""
+    old, new = before.loaded.inventory.documents, after.loaded.inventory.documents
+    names = [
+        each.key.name
+        for each in before.edited
+        if each.key not in new or new[each.key].body.get("spec") != old[each.key].body.get("spec")
+    ]
+    return f"; {listed(names)} changed beneath your edits, so check the diff" if names else ""

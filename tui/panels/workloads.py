@@ -1,0 +1,135 @@
+"""The workloads by namespace, and their filter."""
+
+from dataclasses import dataclass
+from itertools import groupby
+
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Vertical
+from textual.content import Content
+from textual.message import Message
+from textual.widgets import Input
+
+from podgrid.engine.grid.legend import DAEMON, Legend
+from podgrid.engine.grid.search import matching
+from podgrid.engine.grid.summary import readiness, spread_of
+from podgrid.engine.placement.placement import Placement
+from podgrid.engine.spans import Span, Tone, fitted, span, width_of
+from podgrid.engine.text import shortened
+from podgrid.tui.line_list import LineList
+from podgrid.tui.painting import content_of
+from podgrid.tui.rules.wording import plain
+
+_SHORTEST_NAME = 12
+
+
+class _Heading(str):
+    """Among rows that are otherwise workload ids."""
+
+
+class _Workloads(LineList[str]):
+    BINDINGS = [Binding("enter", "screen.focus('RulesPanel')", "rules")]
+
+    placement: Placement
+    legend: Legend
+
+    def is_heading(self, row: str) -> bool:
+        return isinstance(row, _Heading)
+
+    def render_row(self, row: str, width: int) -> Content:
+        if isinstance(row, _Heading):
+            return content_of([span(f" {row}", Tone.MUTED)])
+        workload = self.placement.workloads[row]
+        count, zones = readiness(self.placement, row), spread_of(self.placement, row)
+        tail = [count, Span(f" {zones} ")]
+        if len(workload.title) > width - 3 - width_of(tail):
+            # In a narrow list the zones say it all, unless something is amiss.
+            roomy = count.tone is Tone.MUTED and width - 4 - len(zones) >= _SHORTEST_NAME
+            tail = [Span(f"{zones} ")] if roomy else [count, Span(" ")]
+        room = max(1, width - 3 - width_of(tail))
+        name = workload.title
+        if len(name) > room:
+            name = name.removeprefix(f"{workload.namespace}-")
+        title = fitted([span(shortened(name, room))], room + 1)
+        return content_of([self.legend.get(row, DAEMON), Span(" "), *title, *tail])
+
+
+class WorkloadsPanel(Vertical):
+    BINDINGS = [
+        Binding("up", "move(-1)", show=False),
+        Binding("down", "move(1)", show=False),
+        Binding("escape", "clear", "clear filter"),
+    ]
+
+    @dataclass
+    class Picked(Message):
+        workload: str
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._filter = Input(placeholder="name, namespace/ or key=value", compact=True)
+        self._list = _Workloads()
+        self.border_title = "Workloads"
+
+    def compose(self) -> ComposeResult:
+        yield self._filter
+        yield self._list
+
+    def show(self, placement: Placement, legend: Legend, selected: str | None) -> None:
+        relisted = legend is not getattr(self._list, "legend", None)
+        self._list.placement, self._list.legend = placement, legend
+        if relisted:
+            self._relist(selected)
+        elif selected != self._list.current:
+            self._list.set_rows(self._list.rows, self._index_of(selected))
+        self._list.refresh()
+
+    def enter(self) -> None:
+        self.screen.set_focus(self._list)
+
+    def start_filtering(self) -> None:
+        self.add_class("-filtering")
+        self.screen.set_focus(self._filter)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "clear" or self.has_class("-filtering")
+
+    def action_move(self, rows: int) -> None:
+        self._list.action_move(rows)
+
+    def action_clear(self) -> None:
+        self._filter.value = ""
+        self._stop_filtering()
+
+    @on(Input.Submitted)
+    def _stop_filtering(self) -> None:
+        self.enter()
+        self.set_class(bool(self._filter.value), "-filtering")
+        self.refresh_bindings()
+
+    @on(Input.Changed)
+    def _refilter(self) -> None:
+        self._relist(None if self._filter.value else self._list.current)
+        self._announce()
+
+    @on(LineList.Highlighted)
+    def _announce(self) -> None:
+        if workload := self._list.current:
+            self.post_message(self.Picked(workload))
+
+    def _relist(self, selected: str | None) -> None:
+        workloads = self._list.placement.workloads
+        found = matching((workloads[id_] for id_ in self._list.legend), self._filter.value)
+        rows: list[str] = []
+        for namespace, members in groupby(found, key=lambda each: each.namespace):
+            rows += [_Heading(namespace), *(each.id for each in members)]
+        self._list.rows = rows
+        empty = _Heading("Nothing matches" if workloads else "No workloads")
+        self._list.set_rows(rows or [empty], self._index_of(selected) or 0)
+        counts = f"{len(found):,} of {len(workloads):,}"
+        self.border_subtitle = plain(counts if self._filter.value else "")
+
+    def _index_of(self, workload: str | None) -> int | None:
+        rows = self._list.rows
+        return rows.index(workload) if workload and workload in rows else None

@@ -1,0 +1,106 @@
+"""Getting the edits out: into files, as patches, or onto the clipboard."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from textual.app import App
+
+from podgrid.engine.edits import Edit
+from podgrid.engine.errors import InputError
+from podgrid.engine.session import Session, Step
+from podgrid.engine.sources.saving import (
+    Patch,
+    Revision,
+    SavePlan,
+    export_patches,
+    plan_save,
+    write,
+)
+from podgrid.engine.spans import Line, Span, Tone, span
+from podgrid.engine.text import counted, listed, printable
+from podgrid.tui.sheets.choosing import ask
+from podgrid.tui.sheets.page import Page
+
+_TONES = (
+    ("+++", Tone.STRONG),
+    ("---", Tone.STRONG),
+    ("+", Tone.GOOD),
+    ("-", Tone.BAD),
+    ("@", Tone.MUTED),
+)
+
+
+def plan_of(session: Session) -> SavePlan:
+    return plan_save(_revisions(session), session.loaded.inventory.context)
+
+
+def diff_lines(plan: SavePlan) -> list[Line]:
+    return [
+        [span(text, next((tone for sign, tone in _TONES if text.startswith(sign)), Tone.PLAIN))]
+        for text in plan.preview.replace("\r\n", "\n").split("\n")[:-1]
+    ]
+
+
+def rescue(session: Session, folder: Path) -> list[Path]:
+    """Every edit as a patch, even one to a file, since this must not fail on the file's text."""
+    context = session.loaded.inventory.context
+    return export_patches([Patch(each, context) for each in _revisions(session)], folder)
+
+
+def review(
+    app: App[Any],
+    session: Session,
+    saved: Callable[[tuple[Step, ...], str], None],
+    exported: Callable[[], None],
+) -> None:
+    """`saved` gets the steps that the files do not now hold, and what to tell the user."""
+    plan = plan_of(session)
+    if not plan.files and not plan.patches:
+        raise InputError("There are no edits to save")
+
+    def act(key: str) -> None:
+        if key == "enter":
+            write(plan)
+            names = listed(
+                each.document.source.name for file in plan.files for each in file.revisions[:1]
+            )
+            saved(tuple(_unsaved_steps(session, plan)), f"Saved {names}")
+            return
+        if key == "p":
+            names = listed(str(path) for path in export_patches(plan.patches, Path()))
+            message = f"Wrote {names}"
+        elif key == "c":
+            app.copy_to_clipboard("\n".join(patch.command for patch in plan.patches))
+            message = "Copied the kubectl command"
+        else:
+            app.copy_to_clipboard("---\n".join(patch.object_yaml for patch in plan.patches))
+            message = "Copied the YAML"
+        app.notify(printable(message), markup=False)
+        if not plan.files:
+            exported()
+
+    lines, choices = diff_lines(plan), []
+    if plan.files:
+        choices.append(("enter", f"save {counted(len(plan.files), 'file')}"))
+    if plan.patches:
+        choices += [("p", "write patch"), ("c", "copy command"), ("y", "copy YAML")]
+        names = listed(patch.key.name for patch in plan.patches)
+        note = f"There is no file for {names}, and podgrid never writes to a cluster."
+        lines = [[span(note, Tone.MUTED)], [Span("")], *lines]
+    ask(app, Page("Save", lambda width: lines, *choices), act)
+
+
+def _revisions(session: Session) -> list[Revision]:
+    loaded = session.loaded.inventory.documents
+    return [Revision(loaded[each.key], each.body) for each in session.edited]
+
+
+def _unsaved_steps(session: Session, plan: SavePlan) -> Iterator[Step]:
+    kept = {patch.key for patch in plan.patches}
+    for step in session.steps:
+        if not isinstance(step, Edit):
+            yield step
+        elif changes := tuple(change for change in step.changes if change.key in kept):
+            yield replace(step, changes=changes)

@@ -1,0 +1,54 @@
+"""Proven fixes to choose from. Moving over one previews it on the grid."""
+
+from collections.abc import Callable, Sequence
+
+from textual import on
+from textual.app import ComposeResult
+from textual.content import Content
+from textual.widgets import Static
+
+from podgrid.engine.edits import Edit
+from podgrid.engine.findings.finding import Fix
+from podgrid.tui.line_list import LineList
+from podgrid.tui.rules.sheet import Sheet
+from podgrid.tui.rules.wording import plain
+
+
+class _Fixes(LineList[Fix]):
+    def render_row(self, row: Fix, width: int) -> Content:
+        tag = plain("  safe" * row.safe, "$success")
+        return plain(row.title).truncate(width - len(tag), ellipsis=True) + tag
+
+
+class FixSheet(Sheet[Edit]):
+    def __init__(self, title: str, about: str, preview: Callable[[Edit], None]) -> None:
+        super().__init__()
+        self._title, self._preview = title, preview
+        self._about = Static(plain(about), id="about")
+        self._list = _Fixes()
+        self._status = Static(plain("Trying fixes…", "$muted"), id="status")
+
+    def compose(self) -> ComposeResult:
+        with self.frame(self._title, ("enter", "take it", "take"), ("esc", "back", "cancel")):
+            yield self._about
+            yield self._list
+            yield self._status
+
+    def offer(self, fixes: Sequence[Fix], otherwise: str = "", about: str = "") -> None:
+        if about:
+            self._about.update(plain(about))
+        self._list.styles.height = len(fixes)
+        self._list.set_rows(fixes, 0)
+        self._status.update(plain(otherwise, "$muted"))
+        self._describe()
+
+    @on(LineList.Highlighted)
+    def _describe(self) -> None:
+        if fix := self._list.current:
+            self._status.update(plain(f"→ {fix.outcome}", "$accent"))
+            self._preview(fix.edit)
+
+    @on(LineList.Selected)
+    def action_take(self) -> None:
+        if fix := self._list.current:
+            self.finish(fix.edit)

@@ -1,0 +1,78 @@
+"""The wishes that a user can tick for a workload."""
+
+from collections.abc import Sequence
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.content import Content
+
+from podgrid.engine.goals import ApartFrom, Goal, KeepQuorum, Near, Survive
+from podgrid.engine.model.labels import HOSTNAME
+from podgrid.engine.model.workload import Workload
+from podgrid.tui.line_list import LineList, clickable
+from podgrid.tui.rules.menu import Item
+from podgrid.tui.rules.sheet import Sheet
+from podgrid.tui.rules.wording import plain
+from podgrid.tui.sheets.choosing import choose
+
+# A goal, or a kind of goal that still needs its other workload.
+_Wish = Goal | type[ApartFrom] | type[Near]
+_OPEN_ENDED = {ApartFrom: "Keep apart from…", Near: "Keep near…"}
+
+
+class _Wishes(LineList[_Wish]):
+    def __init__(self) -> None:
+        super().__init__()
+        self.ticked: list[Goal] = []
+
+    def render_row(self, row: _Wish, width: int) -> Content:
+        title = _OPEN_ENDED[row] if isinstance(row, type) else row.title
+        box = plain("[x] ", "$success") if row in self.ticked else plain("[ ] ")
+        return clickable(box + plain(title), "screen.tick")
+
+
+class GoalSheet(Sheet[Sequence[Goal]]):
+    BINDINGS = [Binding("space", "tick", "tick")]
+
+    def __init__(self, workload: Workload, others: Sequence[Workload], zone_key: str) -> None:
+        super().__init__()
+        self._workload, self._others = workload, others
+        self._list = _Wishes()
+        goals = [kind(key) for kind in (Survive, KeepQuorum) for key in (zone_key, HOSTNAME)]
+        self._set([*goals, ApartFrom, Near], 0)
+
+    def compose(self) -> ComposeResult:
+        hints = ("space", "tick", "tick"), ("enter", "get the rules", "propose")
+        with self.frame(f"Goals: {self._workload.title}", *hints, ("esc", "cancel", "cancel")):
+            yield self._list
+
+    def on_line_list_selected(self) -> None:
+        self.action_propose()
+
+    def action_propose(self) -> None:
+        """With nothing ticked, the goal under the cursor."""
+        if not self._list.ticked:
+            self.action_tick()
+        if self._list.ticked:
+            self.finish(self._list.ticked)
+
+    def action_tick(self) -> None:
+        wish, ticked = self._list.current, self._list.ticked
+        if isinstance(wish, type):
+            items = [Item(w.title, f"{w.kind} in {w.namespace}", wish(w.id)) for w in self._others]
+            choose(self.app, _OPEN_ENDED[wish], items, self._add)
+        elif wish in ticked:
+            ticked.remove(wish)
+        elif wish:
+            ticked.append(wish)
+        self._list.refresh()
+
+    def _add(self, goal: Goal) -> None:
+        if goal not in self._list.ticked:
+            self._list.ticked.append(goal)
+        rows = list(dict.fromkeys([*self._list.rows, goal]))
+        self._set(rows, rows.index(goal))
+
+    def _set(self, rows: Sequence[_Wish], cursor: int) -> None:
+        self._list.styles.height = len(rows)
+        self._list.set_rows(rows, cursor)

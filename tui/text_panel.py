@@ -1,0 +1,51 @@
+"""Wrapped, scrolling lines of spans."""
+
+from collections.abc import Callable, Sequence
+
+from textual.binding import Binding
+from textual.geometry import Size
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+
+from podgrid.engine.spans import Line, wrapped
+from podgrid.tui.painting import strip_of
+
+# Given the width, for tables that adapt to it.
+Text = Callable[[int], Sequence[Line]]
+
+
+class TextPanel(ScrollView, can_focus=True):
+    BINDINGS = [
+        Binding("k", "scroll_up", show=False),
+        Binding("j", "scroll_down", show=False),
+        Binding("g", "scroll_home", show=False),
+        Binding("G", "scroll_end", show=False),
+    ]
+    ALLOW_SELECT = False
+
+    def __init__(self, text: Text = lambda width: (), *, id: str | None = None) -> None:
+        super().__init__(id=id)
+        self._text = text
+        self._rows: list[Line] = []
+
+    def show(self, text: Text | Sequence[Line], *, from_top: bool = True) -> None:
+        self._text = text if callable(text) else lambda width: text
+        self._wrap()
+        if from_top and self.scroll_y:
+            self.scroll_home(animate=False, immediate=True)
+
+    def on_resize(self) -> None:
+        self._wrap()
+
+    def render_line(self, y: int) -> Strip:
+        index = y + self.scroll_offset.y
+        line = self._rows[index] if index < len(self._rows) else ()
+        return strip_of(line, self, self.scrollable_content_region.width)
+
+    def _wrap(self) -> None:
+        # The scroll bar's cell is always left free, so that its coming changes no line.
+        width = self.content_region.width - 1
+        lines = self._text(width) if width > 0 else ()
+        self._rows = [row for line in lines for row in wrapped(line, width)]
+        self.virtual_size = Size(0, len(self._rows))
+        self.refresh()
