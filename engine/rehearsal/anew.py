@@ -14,14 +14,8 @@ from podgrid.engine.placement.reconciler import Reconciler
 def world_without(placement: Placement, workload: str) -> World:
     """Volumes that the input names stay, and still hold the replicas that come back to them."""
     world = placement.world.fork()
-    storage, given = world.state.storage, placement.cluster.found.state.storage.volumes
     for pod in placement.world.pods_of(workload).values():
-        bound = [(key, given.get(claim.volume_name)) for key, claim in storage.claims_of(pod)]
         world.remove(pod, with_implied_claims=True)
-        for key, volume in bound:
-            # Deleting a claim frees its volume, but the input reserves this one.
-            if volume and volume.claim == key and not volume.provisioned:
-                storage.volumes[volume.name] = volume
     return world
 
 

@@ -2,14 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count, islice, repeat
+from random import Random
 
 from podgrid.engine.model.chance import draw
 from podgrid.engine.model.pod import PodState
 from podgrid.engine.placement.placement import Placement
 from podgrid.engine.placement.simulation import place
 from podgrid.engine.rehearsal.anew import cluster_for, world_without
+from podgrid.engine.rehearsal.ties import Ties
 from podgrid.engine.session import Session
 
 # Zones, pending and waiting.
@@ -59,6 +61,11 @@ class Odds:
         self._first = first
         self.runs += 1
 
+    def add_zones(self, workload_id: str, zones: Counter[str]) -> None:
+        """Another run like those before, in which the only workload to move is wholly placed."""
+        self._outcomes[workload_id][tuple(sorted(zones.values())), 0, 0] += 1
+        self.runs += 1
+
     def of(self, workload_id: str) -> list[Layout]:
         """The most likely first."""
         if self._first is None:
@@ -71,10 +78,28 @@ class Odds:
 
 
 def odds(session: Session, number: int, *, anew: str | None = None) -> Odds:
-    tally = Odds()
-    for placement in islice(runs(session, anew=anew), number):
+    return next(islice(filling(session, anew=anew), number - 1, None)) if number > 0 else Odds()
+
+
+def filling(session: Session, *, anew: str | None = None) -> Iterator[Odds]:
+    """The odds after each further run, without end."""
+    placements, tally = runs(session, anew=anew), Odds()
+    tally.add(first := next(placements))
+    yield tally
+    if ties := Ties.of(first):
+        nodes, random = first.nodes, Random(first.seed)
+        resident = Counter(replace(first, world=first.start).zones(ties.workload))
+        while (chosen := ties.run(random)) is not None:
+            tally.add_zones(ties.workload, resident + Counter(nodes[at].zone for at in chosen))
+            yield tally
+        # A replica is stuck, and only whole runs can say what follows. To keep the runs so far
+        # would be to keep only lucky ones.
+        number, tally = tally.runs, Odds()
+        for placement in islice(placements, number):
+            tally.add(placement)
+    for placement in placements:
         tally.add(placement)
-    return tally
+        yield tally
 
 
 def _outcome(placement: Placement, workload: str) -> _Outcome:

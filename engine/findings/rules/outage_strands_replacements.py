@@ -82,7 +82,7 @@ class OutageStrandsReplacements(FindingRule):
 
 @per_scene
 def _worst_risk(scene: Scene, workload: Workload) -> _Risk | None:
-    constraints = _hard_rules(scene, workload)
+    constraints = [each for each in _hard_rules(scene, workload) if not _may_grow(scene, each.key)]
     if not constraints or not _is_replaced(constraints[0]):
         return None
     pod, pods = constraints[0].pod, scene.placement.pods_of(workload.id)
@@ -109,6 +109,12 @@ def _hard_rules(scene: Scene, workload: Workload) -> Sequence[Constraint]:
         for each in constraints_of(scene, workload)
         if each.required and not each.attracts and each.selects_itself
     ]
+
+
+def _may_grow(scene: Scene, key: str) -> bool:
+    """Whether an autoscaler could add a domain, which a replacement would be free to take."""
+    placement = scene.placement
+    return bool(scene.cluster.pools and (key != placement.zone_key or placement.empty_zones))
 
 
 def _is_replaced(constraint: Constraint) -> bool:

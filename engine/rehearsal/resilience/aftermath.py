@@ -78,7 +78,7 @@ def _obstacle(pod: Pod, simulation: Simulation, scheduler: Scheduler) -> str:
     """What is in the way on the live node that comes closest."""
     state = simulation.world.state
     failures = scheduler.attempt(pod, state).failures
-    live = np.flatnonzero(~state.nodes.mask_of(simulation.dead_nodes))
+    live = np.flatnonzero(state.territory(pod) & ~state.nodes.mask_of(simulation.dead_nodes))
     if not failures or not len(live):
         return pod.message or "no node is left"
     # A node that is merely full or crowded says more than one that the pod could never use.

@@ -239,3 +239,12 @@ def test_the_witness_becomes_a_placement_that_leaves_the_others_alone():
     assert shown.pods_of(DB) == session.placement.pods_of(DB)
     piled = worst_placement(session, DB, worst_case(session, DB, ZONE))
     assert list(piled.zones(DB).values()) == [2]
+
+
+def test_the_nodes_of_other_clusters_are_of_no_account():
+    other = open_objects(node("far1", "x"), node("far2", "y")).cluster.inventory
+    web = deployment(4, topologySpreadConstraints=[spread(ZONE)])
+    session = open_objects(node("a1", "a"), node("b1", "b"), web, clusters={"far": other})
+    worst = worst_case(session, WEB, ZONE)
+    assert (worst.most, worst.guaranteed) == (2, True)
+    assert worst_placement(session, WEB, worst).zones(WEB) == {"a": 2, "b": 2}

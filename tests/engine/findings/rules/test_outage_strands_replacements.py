@@ -114,3 +114,12 @@ def test_the_arithmetic_equals_a_rehearsal():
             assert len(session.apply(outage).placement.unplaced) == int(number), seed
             foreseen += 1
     assert foreseen > 20
+
+
+@pytest.mark.parametrize(("autoscale", "number"), [(None, 1), (True, 0)])
+def test_an_autoscaler_adds_the_node_that_a_host_rule_needs(autoscale, number):
+    labels = {"eks.amazonaws.com/nodegroup": "main"}
+    nodes = [node(f"{zone}1", zone, labels) for zone in "abc"]
+    session = opened(*nodes, workload(affinity=apart(term())), autoscale=autoscale)
+    assert len(strandings(session)) == number
+    assert len(session.apply(FailZone("a")).placement.unplaced) == number
