@@ -131,8 +131,8 @@ def fail_nodes(
         tainted[node.name] = with_taint(tainted.get(node.name, node), _NO_EXECUTE)
     update_nodes(simulation, tainted.values(), f"{subject} stops answering")
     lost = [pod for pod in concerned(nodes) if pod.state is not PodState.LOST]
-    for pod in lost:
-        silent = replace(pod, state=PodState.LOST, status=replace(pod.status, ready=False))
+    for each in lost:
+        silent = replace(each, state=PodState.LOST, status=replace(each.status, ready=False))
         simulation.record(Event(Happening.CHANGED, silent, "lost"))
     workloads = simulation.cluster.workloads
     for listed_pod in concerned(cleared):
@@ -168,15 +168,17 @@ def _nodes_to_clear(simulation: Simulation) -> list[Node]:
     """The dead nodes whose pods get deleted. Too many at once look like a network fault."""
     nodes = simulation.world.state.nodes
     dead = [node for node in nodes if node.name in simulation.dead_nodes]
-    if len(dead) == len(nodes):
-        return []
-    sizes, losses = Counter(node.zone for node in nodes), Counter(node.zone for node in dead)
+    # Each cluster has a node controller of its own.
+    alive = {node.cluster for node in nodes if node.name not in simulation.dead_nodes}
+    sizes, losses = (Counter((node.cluster, node.zone) for node in each) for each in (nodes, dead))
     spared = {
         zone
         for zone, lost in losses.items()
         if 2 < lost < sizes[zone] <= _LARGE_ZONE and lost / sizes[zone] >= _UNHEALTHY_ZONE_SHARE
     }
-    return [node for node in dead if node.zone not in spared]
+    return [
+        node for node in dead if node.cluster in alive and (node.cluster, node.zone) not in spared
+    ]
 
 
 def why_never_replaced(pod: Pod, simulation: Simulation) -> str | None:

@@ -4,7 +4,7 @@ import heapq
 import math
 from collections import Counter
 from collections.abc import Sequence
-from functools import cmp_to_key, lru_cache
+from functools import cmp_to_key, lru_cache, partial
 from typing import Any
 
 from podgrid.engine.model.chance import draw
@@ -22,7 +22,7 @@ def first_to_go(count: int, pods: Sequence[Pod], siblings: Sequence[Pod], seed: 
         return []
     crowding = Counter(pod.node for pod in siblings)
     present = _present(pods, seed)
-    by_age = cmp_to_key(lambda one, other: _compare_ages(one, other, present))
+    by_age = cmp_to_key(partial(_compare_ages, present=present))
 
     def standing(pod: Pod) -> tuple[Any, ...]:
         status = pod.status
