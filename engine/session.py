@@ -19,7 +19,7 @@ from podgrid.engine.rehearsal.clusters.fleet import build_fleet, rebuild_fleet
 Step = Edit | WhatIf
 
 # Only placing reads these, so the cluster need not be built again when they change.
-_PLACING_OPTIONS = frozenset({"seed", "from_scratch"})
+_PLACING_OPTIONS = frozenset({"seed", "from_scratch", "autoscale"})
 
 
 @dataclass(eq=False)

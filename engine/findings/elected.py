@@ -1,7 +1,7 @@
 """The workloads that Admiralty places, as the rules about several clusters see them."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -78,17 +78,14 @@ class Elected:
 
 @per_scene
 def elected_in(scene: Scene) -> Sequence[Elected]:
-    if not isinstance(scene.placement.world.state, FleetState):
-        return ()
-    return list(_elected(scene, scene.in_scope))
-
-
-def _elected(scene: Scene, workloads: Iterable[Workload]) -> Iterable[Elected]:
-    for workload in workloads:
-        election = election_of(workload, scene.cluster.catalog)
-        if election and not election.refusal and isinstance(scene.state, FleetState):
-            if pod := scene.sample(workload):
-                yield Elected(scene, workload, election, pod, scene.state.views)
+    return [
+        Elected(scene, workload, election, pod, scene.state.views)
+        for workload in scene.in_scope
+        if (election := election_of(workload, scene.cluster.catalog))
+        and not election.refusal
+        and isinstance(scene.state, FleetState)
+        and (pod := scene.sample(workload))
+    ]
 
 
 def change_of_clusters(workload: str | None, before: Scene, after: Scene) -> str:

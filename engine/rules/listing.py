@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from podgrid.engine.model.paths import FieldPath
+from podgrid.engine.model.pod import cluster_of
 from podgrid.engine.model.workload import Location, Workload
 from podgrid.engine.rehearsal.clusters.catalog import election_of
 from podgrid.engine.rehearsal.clusters.election import CONSTRAINTS
@@ -14,7 +15,6 @@ from podgrid.engine.rules.selector_fields import read_selector
 from podgrid.engine.session import Session
 
 BY_OPERATOR = "added by the operator"
-NO_MANIFEST = "only its pods are in the input"
 _NO_FIELD = "not set in this object"
 
 
@@ -45,7 +45,7 @@ def uncounted_rules(session: Session, workload: Workload) -> list[Rule]:
 def rules_at(session: Session, kind: Kind, workload: Workload, home: FieldPath) -> list[Rule]:
     own = list(_own_rules(session, kind, workload, home))
     live = [rule for rule in own if rule.on]
-    reason = BY_OPERATOR if workload.document else NO_MANIFEST
+    reason = BY_OPERATOR if workload.document else why_no_manifest(workload)
     if kind is REPLICAS and workload.document:
         reason = _NO_FIELD
     added = []
@@ -55,6 +55,11 @@ def rules_at(session: Session, kind: Kind, workload: Workload, home: FieldPath) 
         if _is_legible(rule) and (index >= len(live) or not _reads_as(rule, live[index])):
             added.append(rule)
     return [rule for rule in own if _is_legible(rule)] + added
+
+
+def why_no_manifest(workload: Workload) -> str:
+    cluster = cluster_of(workload.namespace)
+    return f"it belongs to the cluster {cluster}" if cluster else "only its pods are in the input"
 
 
 def twins_of(session: Session, rule: Rule) -> list[Rule]:

@@ -8,6 +8,7 @@ from textual.events import Key
 from podgrid.engine.model.podspec import PREFERRED, REQUIRED
 from podgrid.tui.rules.form_screen import FormScreen
 from podgrid.tui.rules.yaml_screen import YamlScreen
+from tests.support.clusters import by_cluster, elected, fleet, prefers
 from tests.support.rules import HOST, WEB, body, pod_spec, session_of, spread, term, workload
 from tests.support.rules_host import Host, drive
 
@@ -270,3 +271,18 @@ def test_looks(snap_compare, size, panel_width, keys, expected):
         assert app.shows(expected)
 
     assert snap_compare(app, terminal_size=size, run_before=before)
+
+
+def test_m_copies_a_rule_to_the_cluster_level():
+    app = Host(fleet(elected(affinity=prefers("eu"))), "default/Deployment/web")
+
+    async def script(press, _):
+        assert app.shows("nodes     node    preferred")
+        await press("down", "m")
+        assert app.shows("Move to the cluster level")
+        assert by_cluster(app.session.apply(app.preview)) == {"eu": 3}
+        await press("enter")
+        assert app.shows("▸ nodes     cluster preferred")
+
+    drive(app, script)
+    assert by_cluster(app.session) == {"eu": 3}

@@ -14,7 +14,7 @@ from podgrid.engine.model.workload import Workload
 from podgrid.engine.rules import editing
 from podgrid.engine.rules.form import Form
 from podgrid.engine.rules.levels import level_changes
-from podgrid.engine.rules.listing import NO_MANIFEST, rules_of, twins_of, uncounted_rules
+from podgrid.engine.rules.listing import rules_of, twins_of, uncounted_rules, why_no_manifest
 from podgrid.engine.rules.offers import Offer, Step, neighbours_of, offers_for
 from podgrid.engine.rules.raw_yaml import placement_yaml, yaml_edit
 from podgrid.engine.rules.rule import Rule
@@ -33,7 +33,6 @@ from podgrid.tui.rules.yaml_screen import YamlScreen
 T = TypeVar("T")
 
 _ADD_ROW = "+ add a rule"
-_UNCHANGEABLE = "read-only"
 
 
 class RulesPanel(LineList[Rule | str]):
@@ -74,7 +73,7 @@ class RulesPanel(LineList[Rule | str]):
             return rule_line(row, width)
         if row == _ADD_ROW:
             return clickable(plain(row, "$text-success"), "add")
-        return plain(f"{row}: {NO_MANIFEST}", "dim")
+        return plain(row, "dim")
 
     def on_line_list_highlighted(self, event: LineList.Highlighted) -> None:
         event.stop()
@@ -216,7 +215,7 @@ class RulesPanel(LineList[Rule | str]):
         same = self._workload and workload and self._workload.id == workload.id
         self._session, self._workload = session, workload
         self.border_title = plain(f"Rules: {workload.title}" if workload else "Rules")
-        last = [_ADD_ROW if workload.document else _UNCHANGEABLE] if workload else []
+        last = [_last_row(workload)] if workload else []
         self.set_rows([*rules, *last], self._changed_row(rules) if same else 0)
         self._describe()
         self.refresh_bindings()
@@ -252,7 +251,7 @@ class RulesPanel(LineList[Rule | str]):
 
     def _editable_workload(self) -> Workload | None:
         if self._workload and self._workload.document is None:
-            self._refuse(f"{self._workload.title} is read-only: {NO_MANIFEST}")
+            self._refuse(f"{self._workload.title} is read-only: {why_no_manifest(self._workload)}")
             return None
         return self._workload
 
@@ -280,3 +279,7 @@ class RulesPanel(LineList[Rule | str]):
     def _refuse(self, reason: str) -> None:
         self.app.clear_notifications()
         self.notify(printable(reason), severity="warning", markup=False)
+
+
+def _last_row(workload: Workload) -> str:
+    return _ADD_ROW if workload.document else f"read-only: {why_no_manifest(workload)}"

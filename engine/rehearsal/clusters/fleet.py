@@ -152,7 +152,12 @@ def _fleet(clusters: Mapping[str, Cluster], targets: Sequence[Target], joined: J
         targets=targets,
         joined=joined,
     )
-    theirs = (f"In {name}: {note}" for name, each in others.items() for note in each.assumptions)
+    theirs = (
+        f"In {name}: {note}"
+        for name, each in others.items()
+        for note in each.assumptions
+        if note not in source.assumptions
+    )
     return replace(fleet, assumptions=[*source.assumptions, *_assumed(fleet), *theirs])
 
 

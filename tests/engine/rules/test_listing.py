@@ -7,7 +7,7 @@ from podgrid.engine.model.podspec import PREFERRED, REQUIRED
 from podgrid.engine.model.workload import Location
 from podgrid.engine.rules import kinds
 from podgrid.engine.rules.editing import add_rule, delete_rule, flip_rule
-from podgrid.engine.rules.listing import BY_OPERATOR, NO_MANIFEST, rules_at, rules_of, twins_of
+from podgrid.engine.rules.listing import BY_OPERATOR, rules_at, rules_of, twins_of
 from podgrid.engine.rules.offers import offers_for
 from podgrid.engine.rules.presets import apart_rule, spread_rule
 from podgrid.engine.rules.raw_yaml import placement_yaml, yaml_edit
@@ -85,7 +85,7 @@ def test_pods_without_their_owner_are_read_only():
     }
     session = session_of(pod)
     rule = rule_of(session, kinds.NODE_SELECTOR, workload_id="default/Herd/h")
-    assert rule.read_only == NO_MANIFEST
+    assert rule.read_only == "only its pods are in the input"
     assert offers_for(session, rule.workload) == []
     assert placement_yaml(rule.workload) == ""
     with pytest.raises(InputError, match="read-only"):

@@ -2,7 +2,7 @@ import pytest
 
 from podgrid.engine.rules.editing import is_empty, switch_rule
 from podgrid.engine.rules.form import Form
-from podgrid.engine.rules.listing import rules_of
+from podgrid.engine.rules.listing import BY_OPERATOR, rules_of
 from podgrid.engine.rules.raw_yaml import placement_yaml, yaml_edit
 from tests.support.sessions import open_paths
 from tests.support.shared import SHARED, needs_shared
@@ -21,7 +21,7 @@ def test_what_is_left_alone_or_put_back_is_unchanged(path):
         assert is_empty(yaml_edit(session, workload, placement_yaml(workload)))
         for index, rule in enumerate(rules_of(session, workload.id)):
             if rule.read_only:
-                assert rule.kind.name == "replicas"
+                assert rule.kind.name == "replicas" or rule.read_only == BY_OPERATOR
                 continue
             assert is_empty(Form(session, rule).outcome({}).edit)
             if rule.kind.removable:
