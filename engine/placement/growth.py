@@ -58,7 +58,8 @@ class Growth:
         return found
 
     def reachable(self, pod: Pod, key: str) -> frozenset[str]:
-        return frozenset().union(*(each.reachable(pod, key) for _, each in self._surveys))
+        surveys = (survey for part, survey in self._surveys if _may_run_in(part, pod))
+        return frozenset().union(*(each.reachable(pod, key) for each in surveys))
 
     def empty_zones(self) -> list[str]:
         pools = [pool for each in self._clusters for pool in each.autoscaling.described]
@@ -74,3 +75,10 @@ class Growth:
         parts = parts_of(self.cluster, self.world) if self.pools else ()
         growing = (part for part in parts if part.cluster.pools)
         return [(part, Survey(part.cluster, part.state, self.down)) for part in growing]
+
+
+def _may_run_in(part: Part, pod: Pod) -> bool:
+    whole = part.whole
+    return whole is None or any(
+        n.cluster == part.name for n in whole.nodes.where(whole.territory(pod))
+    )

@@ -1,15 +1,19 @@
 """Why a pool adds no node for a pod."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from podgrid.engine.model.node import Taint
 from podgrid.engine.model.paths import FieldPath
 from podgrid.engine.model.selectors import Requirement
 from podgrid.engine.rehearsal.autoscalers.pool import Pool
 
 
 class Cause(Enum):
+    """From the widest miss to the nearest."""
+
+    # The autoscaler does not act on this pod.
+    IGNORED = auto()
     TAINT = auto()
     LABEL = auto()
     SIZE = auto()
@@ -19,8 +23,6 @@ class Cause(Enum):
     OUTAGE = auto()
     # Nothing else is in the way.
     LIMIT = auto()
-    # The autoscaler does not act on this pod.
-    IGNORED = auto()
 
 
 @dataclass(frozen=True)
@@ -31,8 +33,12 @@ class Obstacle:
     text: str
     # The field of the pod that states the rule, if one does.
     path: FieldPath = ()
-    taint: Taint | None = None
+    # The pod's rule that no node of the pool meets.
     requirement: Requirement | None = None
+    # The most that a node has of each resource that it is short of.
+    room: Mapping[str, int] = field(default_factory=dict)
+    # Whether the real pool may have shapes that podgrid does not know of.
+    guessed: bool = False
 
     def __str__(self) -> str:
         return f"{self.pool.title} {self.text}"

@@ -55,7 +55,7 @@ class Survey:
         """The offers on which the pod could run alone."""
         if taint := repelling(pool.taints, pod, wish.shy):
             text = f"has the taint {taint}, which the pod does not tolerate"
-            return Obstacle(pool, Cause.TAINT, text, ("spec", "tolerations"), taint)
+            return Obstacle(pool, Cause.TAINT, text, ("spec", "tolerations"))
         options = pool.fitting(wish.labels)
         if not options.any():
             return _unlabelled(pod, wish.labels, pool)
@@ -120,15 +120,16 @@ class Survey:
     def _too_small(self, pod: Pod, pool: Pool, options: Mask) -> Obstacle:
         requests = requests_of(pod)
         most = {name: max(0, int(self._room(pool, name)[options].max())) for name in requests}
-        lacks = [
-            f"{format_amount(name, amount)} {name} (at most {format_amount(name, most[name])})"
-            for name, amount in requests.items()
-            if amount > most[name]
-        ]
-        bases = dict.fromkeys(pool.offers[at].basis for at in np.flatnonzero(options).tolist())
+        room = {name: most[name] for name, amount in requests.items() if amount > most[name]}
+        lacks = (
+            f"{format_amount(name, requests[name])} {name} (at most {format_amount(name, amount)})"
+            for name, amount in room.items()
+        )
+        offers = [pool.offers[at] for at in np.flatnonzero(options).tolist()]
         wanted = listed(lacks) or "all of its requests at once"
-        text = f"has no node with room for {wanted}, assuming {listed(bases)}"
-        return Obstacle(pool, Cause.SIZE, text, ("spec", "containers"))
+        text = f"has no node with room for {wanted}, assuming {offers[-1].basis}"
+        guessed = any(each.generic for each in offers)
+        return Obstacle(pool, Cause.SIZE, text, ("spec", "containers"), room=room, guessed=guessed)
 
 
 def _unlabelled(pod: Pod, wanted: Selector, pool: Pool) -> Obstacle:

@@ -1,0 +1,86 @@
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+
+from podgrid.engine.edits import Change, Edit
+from podgrid.engine.findings.blockage import Blockage, blockages
+from podgrid.engine.findings.finding import Finding, Suggestion, Suggestions
+from podgrid.engine.findings.rule import FindingRule
+from podgrid.engine.findings.scene import Scene
+from podgrid.engine.model.document import Document
+from podgrid.engine.model.paths import FieldPath
+from podgrid.engine.model.quantity import format_amount
+from podgrid.engine.model.workload import Location
+from podgrid.engine.rehearsal.autoscalers.groups import MOST_NODES
+from podgrid.engine.rehearsal.autoscalers.obstacle import Cause
+from podgrid.engine.rehearsal.autoscalers.pool import NODE_GROUP, Pool
+from podgrid.engine.text import listed
+
+_GIBIBYTE = 2**30
+
+
+class PoolLimitReached(FindingRule):
+    """A pod stays Pending because the pool that could give it a node may not grow.
+
+    A NodePool's limits cap the summed capacity of its nodes, used or not, and rule out each
+    instance type that is larger than what remains. A node group stops at its maximum size.
+    """
+
+    id = "pool-limit-reached"
+
+    def check(self, scene: Scene) -> Iterator[Finding]:
+        for blockage in blockages(scene) if scene.placement.pools else ():
+            obstacles = scene.placement.pool_obstacles(blockage.pod)
+            if limited := [each for each in obstacles if each.cause is Cause.LIMIT]:
+                pools = [each.pool for each in limited]
+                cause = listed(map(str, limited), most=2)
+                finding = blockage.finding(self.id, cause, (), partial(_suggest, blockage, pools))
+                document = pools[0].document
+                location = Location(document, _limits_path(pools[0])) if document else None
+                yield replace(finding, location=location or finding.location)
+
+
+def _limits_path(pool: Pool) -> FieldPath:
+    return ("spec", "maxSize" if pool.kind == NODE_GROUP else "limits")
+
+
+def _suggest(blockage: Blockage, pools: Sequence[Pool]) -> Suggestions:
+    for document, pool in {each.document: each for each in pools}.items():
+        if document:
+            needed = _needed(blockage.scene, pool, document)
+            # A limit steers which shapes are launched, so the exact need may fall short.
+            for margin in (1, 2):
+                yield _raising(pool, document, {name: n * margin for name, n in needed.items()})
+    yield blockage.fewer_replicas()
+
+
+def _needed(scene: Scene, pool: Pool, document: Document) -> dict[str, int]:
+    """What the pool comes to without limits, where that is more than they allow."""
+    lifted = Change(document.key, _limits_path(pool), MOST_NODES if pool.kind == NODE_GROUP else {})
+    placement = scene.session.apply(Edit("", (lifted,))).placement
+    grown = [
+        each for each in placement.pools if each.document and each.document.key == document.key
+    ]
+    usages = [replace(each, limits=pool.limits).usage(placement.nodes) for each in grown]
+    most = {name: max((each[name] for each in usages), default=0) for name in pool.limits}
+    return {name: amount for name, amount in most.items() if amount > pool.limits[name]}
+
+
+def _raising(pool: Pool, document: Document, limits: Mapping[str, int]) -> Suggestion:
+    values = {name: _spelt(name, amount) for name, amount in limits.items()}
+    paths = {
+        name: _limits_path(pool) if pool.kind == NODE_GROUP else (*_limits_path(pool), name)
+        for name in values
+    }
+    parts = listed(f"{'.'.join(map(str, paths[name][1:]))} to {values[name]}" for name in values)
+    title = f"Raise {parts} in {document.key.kind} {document.key.name}"
+    changes = tuple(Change(document.key, paths[name], value) for name, value in values.items())
+    return Suggestion(title, Edit(title, changes), price="more nodes cost more", family=pool.title)
+
+
+def _spelt(resource: str, amount: int) -> int | str:
+    """Rounded up to whole cores and gibibytes."""
+    if resource == "cpu":
+        return -(-amount // 1000)
+    is_size = not format_amount(resource, _GIBIBYTE).isdigit()
+    return f"{-(-amount // _GIBIBYTE)}Gi" if is_size else amount

@@ -1,0 +1,76 @@
+from collections.abc import Iterator
+from functools import partial
+
+from podgrid.engine.findings.constraints import Constraint, all_constraints
+from podgrid.engine.findings.finding import SHARED_ZONE, Finding, Severity, Suggestions
+from podgrid.engine.findings.rule import FindingRule
+from podgrid.engine.findings.scene import Scene
+from podgrid.engine.findings.spanning import revising_all, with_fields
+from podgrid.engine.model.labels import ZONE
+from podgrid.engine.model.shape import Spread
+from podgrid.engine.placement.spread_groups import SpreadGroup, group_of
+from podgrid.engine.text import counted, layout, listed
+
+
+class ZoneWithoutNodes(FindingRule):
+    """A zone spread leaves out a zone that an autoscaler can reach, because it has no node yet.
+
+    The scheduler counts only zones that have a node for the pod, and it decides first. The pods
+    fit, so none is Pending, so no node is added. With minDomains, a pod waits for the missing zone
+    and the autoscaler starts a node there. A ScheduleAnyway constraint draws a note.
+    """
+
+    id = "zone-without-nodes"
+
+    def check(self, scene: Scene) -> Iterator[Finding]:
+        for each in all_constraints(scene) if scene.placement.pools else ():
+            spread = each.term
+            if not isinstance(spread, Spread) or each.key != ZONE or not each.selects_itself:
+                continue
+            group = group_of(scene.placement, each.pod, spread)
+            counted_zones = len(group.counts) - len(group.missing)
+            crowded = max(group.counts.values(), default=0) > spread.max_skew
+            ignored = group.missing and spread.min_domains <= counted_zones
+            if ignored and crowded and not each.workload.per_node and _speaks_for(each, group):
+                yield self._finding(each, group)
+
+    def _finding(self, constraint: Constraint, group: SpreadGroup) -> Finding:
+        others = len(group.members) - 1
+        whose = f"The pods of this and {counted(others, 'more workload')}" if others else "The pods"
+        one = len(group.missing) == 1
+        message = (
+            f"{whose} spread {layout(group.counts.values())}: an autoscaler can reach "
+            f"{listed(group.missing)}, but the scheduler does not count {'it' if one else 'them'} "
+            "without a node there, so no pod waits for one."
+        )
+        return Finding(
+            self.id,
+            Severity.WARNING if constraint.required else Severity.NOTE,
+            constraint.workload.id,
+            message,
+            constraint.location("minDomains"),
+            subject=constraint.subject,
+            explains=(SHARED_ZONE,),
+            suggest=partial(_suggest, constraint, len(group.counts)),
+        )
+
+
+def _speaks_for(constraint: Constraint, group: SpreadGroup) -> bool:
+    """Workloads that share the constraint share one finding: that of the first."""
+    scene, selector = constraint.scene, group.spread.selector
+    for id_ in group.members:
+        pod = scene.sample(scene.cluster.workloads[id_])
+        if pod and any((e.topology_key, e.selector) == (ZONE, selector) for e in pod.shape.spreads):
+            return id_ >= constraint.workload.id
+    return True
+
+
+def _suggest(constraint: Constraint, zones: int) -> Suggestions:
+    title = f"Set minDomains to {zones}"
+    if not constraint.required:
+        title = f"Make the zone spread DoNotSchedule, with minDomains {zones}"
+    revise = with_fields(minDomains=zones, whenUnsatisfiable="DoNotSchedule")
+    price = "pods stay Pending whenever a zone cannot get a node"
+    yield revising_all(
+        constraint.scene, constraint.workload, title, constraint.path, revise, price=price
+    )
