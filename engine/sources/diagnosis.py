@@ -16,7 +16,8 @@ _HEAD = 2**16
 
 
 def explain(source: TextSource, error: ParseError) -> InputError:
-    text = source.data[: 2**23].decode(source.encoding, errors="replace")
+    # This raises an error of its own if the fault lies in the encoding.
+    text = source.text[: 2**23]
     lines = text.split("\n", error.line)
     offending = lines[error.line - 1] if error.line <= len(lines) else ""
     if found := _CONFLICT.search(text):

@@ -18,7 +18,11 @@ from podgrid.engine.admission.template_parts import (
 )
 from podgrid.engine.model.paths import Json
 from podgrid.engine.sources.json_text import decode
-from podgrid.engine.sources.stripping import CONDITION, POD_STATUS, is_implied_condition
+from podgrid.engine.sources.stripping import (
+    POD_STATUS,
+    is_implied_condition,
+    without_idle_containers,
+)
 
 _LISTS = {"containers", "initContainers", "ports", "volumes", "conditions"}
 _NOTHING = Raw()
@@ -50,14 +54,21 @@ class _Metadata(Struct, gc=False):
     deletionTimestamp: str = ""
 
 
+class _Condition(Struct, gc=False):
+    type: str
+    status: str
+    reason: str | None = None
+    message: str | None = None
+    lastTransitionTime: str | None = None
+
+
 _Volume = _struct({"name": True, **VOLUME_SOURCES})
-_Condition = _struct(CONDITION, type=str, status=str)
 _Pod = defstruct(
     "Pod",
     [
         ("metadata", _Metadata),
         ("spec", _struct(POD_SPEC, nodeName=str, volumes=list[_Volume])),  # type: ignore[valid-type]
-        ("status", _struct(POD_STATUS, startTime=str, conditions=list[_Condition])),  # type: ignore[valid-type]
+        ("status", _struct(POD_STATUS, startTime=str, conditions=list[_Condition])),
         # The items of a PodList leave their type out.
         ("kind", Literal["Pod"], "Pod"),
         ("apiVersion", Literal["v1"], "v1"),
@@ -79,6 +90,7 @@ class ItemDecoder:
     def __init__(self) -> None:
         self._shared = _Shared()
         self._words: dict[str, str] = {}
+        self._statuses: dict[tuple[bytes, bytes], Json] = {}
 
     def decode(self, item: Raw) -> Any:
         return self._owned_pod(item) or decode(item)
@@ -96,12 +108,13 @@ class ItemDecoder:
             return None
         if not pod.spec.containers:
             return None
+        spec, common = self._spec(pod.spec)
         return {
             "apiVersion": "v1",
             "kind": "Pod",
             "metadata": self._metadata(pod.metadata),
-            "spec": self._spec(pod.spec),
-            "status": self._status(pod.status),
+            "spec": spec,
+            "status": self._status(pod.status, common),
         }
 
     def _metadata(self, metadata: _Metadata) -> Json:
@@ -127,25 +140,50 @@ class ItemDecoder:
                 kept["annotations"] = self._shared[_encode(needed)]
         return kept
 
-    def _spec(self, spec: Any) -> Json:
-        node, spec.nodeName = spec.nodeName, UNSET
-        if spec.volumes:
-            # Each pod's token volume has a name of its own, and would make its spec unique.
-            needed = [volume for volume in spec.volumes if volume != _Volume(name=volume.name)]
-            spec.volumes = needed or UNSET
-        shared: Json = self._shared[_encode(spec)]
-        return {**shared, "nodeName": self._words.setdefault(node, node)} if node else shared
+    def _spec(self, spec: Any) -> tuple[Json, bytes]:
+        """The spec, and the text of the part that replicas have in common."""
+        # A DaemonSet's pods differ in their affinity, and a StatefulSet's in their volumes.
+        node, affinity, volumes = spec.nodeName, spec.affinity, spec.volumes
+        spec.nodeName = spec.affinity = spec.volumes = UNSET
+        common = _encode(spec)
+        kept = self._shared[common].copy()
+        if node:
+            kept["nodeName"] = self._words.setdefault(node, node)
+        if affinity and (rules := self._shared[bytes(affinity)]) is not None:
+            kept["affinity"] = rules
+        # Each pod's token volume has a name of its own, and would make the list unique.
+        if volumes and (needed := [each for each in volumes if each != _Volume(each.name)]):
+            kept["volumes"] = self._shared[_encode(needed)]
+        return kept, common
 
-    def _status(self, status: Any) -> Json:
+    def _status(self, status: Any, spec: bytes) -> Json:
         started, conditions = status.startTime, status.conditions
         status.startTime = status.conditions = UNSET
-        kept = dict(self._shared[_encode(status)])
+        key = (_encode(status), spec)
+        if (shared := self._statuses.get(key)) is None:
+            shared = without_idle_containers(decode(key[0]), self._shared[spec])
+            self._statuses[key] = shared
+        kept = shared.copy()
         if started:
             kept["startTime"] = started
         if conditions:
             kept["conditions"] = [
-                self._shared[_encode(condition)]
-                for condition in conditions
-                if not is_implied_condition(condition.type, condition.status)
+                self._condition(each)
+                for each in conditions
+                if not is_implied_condition(each.type, each.status)
             ]
+        return kept
+
+    def _condition(self, condition: _Condition) -> Json:
+        word = self._words.setdefault
+        kept = {
+            "type": word(condition.type, condition.type),
+            "status": word(condition.status, condition.status),
+        }
+        if condition.reason:
+            kept["reason"] = condition.reason
+        if condition.message:
+            kept["message"] = condition.message
+        if condition.lastTransitionTime:
+            kept["lastTransitionTime"] = condition.lastTransitionTime
         return kept

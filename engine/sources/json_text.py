@@ -38,7 +38,10 @@ def looks_like_json(data: bytes) -> bool:
 
 def decode(raw: Raw | bytes) -> Any:
     """One value, without the keys whose value is null."""
-    return _without_nulls(_ANY.decode(raw), 0)
+    value, text = _ANY.decode(raw), bytes(raw)
+    if b"null" not in text and text.count(b"{") + text.count(b"[") <= MAX_DEPTH:
+        return value
+    return _without_nulls(value, 0)
 
 
 def json_spans(data: bytes) -> Iterator[tuple[FieldPath, int, Raw | bytes]]:

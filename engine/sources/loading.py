@@ -80,5 +80,8 @@ def _collector_paused() -> Iterator[None]:
     try:
         yield
     finally:
+        # This files them as old, which spares them two more searches.
+        gc.freeze()
+        gc.unfreeze()
         if was_enabled:
             gc.enable()

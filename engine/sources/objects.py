@@ -73,6 +73,8 @@ class ObjectCollector:
         if type(metadata) is not dict:
             metadata = {}
         name, namespace = metadata.get("name", ""), metadata.get("namespace", "")
+        if name == "" and type(body.get("items")) is list:
+            raise _error(source, (*address, "kind"), f"{kind!r} cannot hold items: write List")
         if (group, kind) in CLUSTER_SCOPED:
             namespace = ""
         elif namespace == "":

@@ -12,10 +12,14 @@ _METADATA = whole(
     " creationTimestamp deletionTimestamp"
 )
 _CONTAINER_STATUS = whole("name restartCount resources allocatedResources")
-CONDITION = whole("type status reason message lastTransitionTime")
+_CONTAINER_REPORTS = (
+    ("containers", "containerStatuses"),
+    ("initContainers", "initContainerStatuses"),
+)
+_CONDITION = whole("type status reason message lastTransitionTime")
 POD_STATUS: Shape = {
     **whole("phase startTime nominatedNodeName resize resources allocatedResources"),
-    "conditions": CONDITION,
+    "conditions": _CONDITION,
     "containerStatuses": _CONTAINER_STATUS,
     "initContainerStatuses": _CONTAINER_STATUS,
 }
@@ -74,8 +78,28 @@ def is_implied_condition(kind: Any, status: Any) -> bool:
     return kind in _IMPLIED_CONDITIONS or (kind == "PodScheduled" and status == "True")
 
 
+def without_idle_containers(status: Any, spec: Any) -> Any:
+    """Leave out the reports of containers that have their spec's size and have never restarted."""
+    for containers, reports in _CONTAINER_REPORTS:
+        written, reported = value_at(spec, (containers,)), value_at(status, (reports,))
+        if _is_list_of(dict, written) and _is_list_of(dict, reported):
+            telling = [news for each in reported if len(news := _news(each, written)) > 1]
+            status = with_value(status, (reports,), telling or None)
+    return status
+
+
+def _news(report: Json, containers: list[Json]) -> Json:
+    container = next((each for each in containers if each.get("name") == report.get("name")), {})
+    requests = value_at(container, ("resources", "requests"), {})
+    actual = value_at(report, ("resources", "requests"), {})
+    news = {"name": "", **report}
+    if actual == requests == report.get("allocatedResources", requests):
+        news = {key: news[key] for key in news if key not in ("resources", "allocatedResources")}
+    return {key: value for key, value in news.items() if value != 0}
+
+
 def _strip_pod(pod: Json) -> Json:
-    status = pick(pod.get("status", {}), POD_STATUS)
+    status = without_idle_containers(pick(pod.get("status", {}), POD_STATUS), pod.get("spec"))
     if _is_list_of(dict, value_at(status, ("conditions",))):
         status["conditions"] = [
             condition

@@ -86,18 +86,18 @@ class TextSource:
         return self.data if self.encoding == "utf-8" else self.text.encode()
 
     def _parse_yaml(self, progress: Callable[[float], None]) -> list[Any]:
-        decoder = ItemDecoder()
+        decoder, data = ItemDecoder(), self._utf8
 
         def on_item(item: Any, offset: int) -> Any:
-            progress(offset / len(self.text))
+            progress(offset / len(data))
             return decoder.shrink(item)
 
         # kubectl ends the last line, which adds a line break to a `|` scalar there.
-        reader = YamlReader(self.text if self.text.endswith("\n") else self.text + "\n", on_item)
+        reader = YamlReader(data if data.endswith(b"\n") else data + b"\n", on_item)
         self._yaml_starts = reader.starts
         values: list[Any] = []
         for value in reader.documents():
-            progress(reader.starts[len(values),].offset / len(self.text))
+            progress(reader.starts[len(values),].offset / len(data))
             values.append(value)
         return values
 

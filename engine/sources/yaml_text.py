@@ -70,10 +70,10 @@ def dump_yaml(value: Any) -> str:
 class YamlReader:
     """Reads one text, and notes in `starts` where each document and each List item begins."""
 
-    def __init__(self, text: str, on_item: Callable[[Any, int], Any] | None = None) -> None:
+    def __init__(self, text: str | bytes, on_item: Callable[[Any, int], Any] | None = None) -> None:
         """`on_item` gets each item of a top-level List and its offset, and may replace it."""
         self.starts: dict[FieldPath, Position] = {}
-        self._encoded = text.encode(errors="surrogatepass")
+        self._encoded = text.encode(errors="surrogatepass") if isinstance(text, str) else text
         self._next: Callable[[], Any] = yaml.CSafeLoader(io.BytesIO(self._encoded)).get_event
         self._on_item = on_item
         self._index = 0

@@ -7,11 +7,15 @@ from queue import Queue
 
 import pytest
 
+from podgrid.engine.cluster.options import Options
+from podgrid.engine.edits import Change, Edit
 from podgrid.engine.model.document import ObjectKey
 from podgrid.engine.model.inventory import Inventory
+from podgrid.engine.session import Session
 from podgrid.engine.sources import following, watching
 from podgrid.engine.sources.following import follow
 from podgrid.engine.sources.loading import SourceSpec, load
+from tests.benchmarks.clusters import Size, cluster_objects, newcomer
 from tests.support.controlplane import TOKEN, ControlPlane, needs_control_plane
 from tests.support.faulty_proxy import faulty_proxy
 
@@ -148,6 +152,21 @@ def test_files_stay_on_top(plane, spec, tmp_path):
         plane.delete(node("shared"))
         follower.until(lambda: not follower.latest.documents[key("shared")].baseline)
     assert follower.latest.title == follower.first.title
+
+
+def test_an_edit_stays_applied(plane, spec):
+    plane.create(newcomer(0))
+    with followed(spec) as follower:
+        scale = Change(
+            ObjectKey("apps", "Deployment", "default", "newcomer"), ("spec", "replicas"), 1
+        )
+        session = Session.open(follower.first, Options()).apply(Edit("scale", (scale,)))
+        assert [pod.node for pod in session.placement.pods()] == [None]
+        roomy = next(cluster_objects(Size(nodes=2, pods=0)))
+        plane.create(roomy)
+        follower.until_seen(roomy["metadata"]["name"])
+    pods = session.reloaded(follower.latest).placement.pods()
+    assert [pod.node for pod in pods] == [roomy["metadata"]["name"]]
 
 
 def test_it_resumes_after_a_stop_without_listing_again(plane, proxy, spec):

@@ -9,6 +9,7 @@ from podgrid.engine.errors import InputError
 from podgrid.engine.model.document import ObjectKey
 from podgrid.engine.sources import files
 from podgrid.engine.sources.manifests import read_paths, read_text
+from podgrid.engine.sources.stripping import strip_built_in
 from podgrid.engine.sources.yaml_text import dump_yaml
 
 NODE = {"apiVersion": "v1", "kind": "Node", "metadata": {"name": "n1", "labels": {"city": "Köln"}}}
@@ -19,6 +20,7 @@ POD = {
     "spec": {"priority": 2, "containers": [{"name": "app"}, {"name": "proxy"}]},
 }
 CLEAN = f"{dump_yaml(NODE)}---\n{dump_yaml(POD)}"
+SMALL, LARGE = ({"requests": {"cpu": cores}} for cores in "12")
 LIST = {"apiVersion": "v1", "items": [NODE, POD], "kind": "List"}
 
 
@@ -111,6 +113,7 @@ def test_only_a_plain_file_can_be_saved_to(tmp_path):
         (CLEAN + "<<<<<<< HEAD\na: 1\n=======\n", ":17: .*merge conflict"),
         (CLEAN.replace("apiVersion: v1\nkind: Pod", "kind: Pod"), ":8: this Pod has no apiVersion"),
         (CLEAN.replace("kind: Pod", "kind: pods"), ":9: there is no kind 'pods': write Pod"),
+        (dump_yaml({**LIST, "kind": "list"}), ":18: 'list' cannot hold items: write List"),
         ("apiVersion: apps/v1\nkind: Deploymnet\n", ":2: .*write Deployment"),
         ("apiVersion: kafka.strimzi.io/v1\nkind: kafka\n", ":2: .*write Kafka"),
         (CLEAN.replace("kind: Pod", "kind:\xa0Pod"), ":9: .*no-break space"),
@@ -251,6 +254,25 @@ def test_replicas_in_a_dump_keep_and_share_their_placement_fields(write):
     assert second.body["status"] == {"phase": "Running"}
     assert second.body["metadata"].keys() == {"name", "namespace", "uid", "ownerReferences"}
     assert first.body["spec"]["containers"] is second.body["spec"]["containers"]
+
+
+@pytest.mark.parametrize(
+    ("report", "kept"),
+    [
+        ({"restartCount": 0, "resources": SMALL, "allocatedResources": SMALL["requests"]}, None),
+        ({"restartCount": 2, "resources": SMALL}, {"restartCount": 2}),
+        ({"resources": LARGE}, {"resources": LARGE}),
+        ({"resources": SMALL, "allocatedResources": {"cpu": "2"}},) * 2,
+    ],
+    ids=["idle", "restarted", "shrinking", "growing"],
+)
+def test_a_container_status_is_kept_only_if_it_tells_something(report, kept):
+    pod = replica(1)
+    pod["spec"]["containers"][0]["resources"] = SMALL
+    pod["status"]["containerStatuses"] = [{"name": "app", "ready": True, **report}]
+    (read,) = read_text(json.dumps({**LIST, "items": [pod]}), "dump")
+    assert read.body["status"].get("containerStatuses") == (kept and [{"name": "app", **kept}])
+    assert strip_built_in(pod)["status"] == read.body["status"]
 
 
 @settings(derandomize=True, deadline=None, max_examples=300, database=None)
