@@ -20,7 +20,7 @@ from podgrid.engine.scheduler.plugin import Failure
 from podgrid.engine.text import counted, listed
 
 # The plugins whose verdict on a node does not depend on other pods.
-NODE_RULES = ("NodeAffinity", "TaintToleration", "NodeUnschedulable")
+NODE_RULES = ("NodeAffinity", "TaintToleration", "NodeUnschedulable", "Cluster")
 # The taints that report a node's condition.
 CONDITION_PREFIX = "node.kubernetes.io/"
 TOLERATIONS: FieldPath = ("spec", "tolerations")
@@ -153,7 +153,7 @@ def is_anti_affinity(failure: Failure) -> bool:
 
 @per_scene
 def blockage_of(scene: Scene, workload: Workload) -> Blockage | None:
-    pods = _unplaced(scene).get(workload.id, ())
+    pods = unplaced_by_workload(scene).get(workload.id, ())
     pending = [pod for pod in pods if pod.state is PodState.PENDING]
     if not pending:
         return None
@@ -162,13 +162,13 @@ def blockage_of(scene: Scene, workload: Workload) -> Blockage | None:
 
 
 def blockages(scene: Scene) -> list[Blockage]:
-    stuck = _unplaced(scene)
+    stuck = unplaced_by_workload(scene)
     found = (blockage_of(scene, each) for each in scene.workloads if each.id in stuck)
     return [each for each in found if each]
 
 
 @per_scene
-def _unplaced(scene: Scene) -> dict[str, list[Pod]]:
+def unplaced_by_workload(scene: Scene) -> dict[str, list[Pod]]:
     pods: dict[str, list[Pod]] = {}
     for pod in scene.placement.unplaced:
         pods.setdefault(pod.workload, []).append(pod)

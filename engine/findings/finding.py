@@ -66,7 +66,8 @@ class Finding:
     workload: str | None
     message: str
     location: Location | None
-    # Tells apart the findings of one rule in one workload. A fix that fails must leave it as it is.
+    # What it is about, within its rule and workload. Only a fix that works may change it, and
+    # findings that share it are counted.
     subject: Hashable = ""
     # The symptoms that it accounts for; see `FindingRule.depth`.
     explains: tuple[str, ...] = ()

@@ -6,7 +6,7 @@ from msgspec import structs
 
 from podgrid.engine.cluster.world import Happening
 from podgrid.engine.findings.scene import Scene
-from podgrid.engine.model.pod import PodState
+from podgrid.engine.model.pod import Pod, PodState
 from podgrid.engine.placement.placement import Placement
 from podgrid.engine.session import Session
 from podgrid.engine.text import counted, layout, listed
@@ -18,7 +18,7 @@ _MOST_ZONES_SHOWN = 8
 def describe(workload: str | None, before: Scene, after: Scene, rolled: Session) -> Iterator[str]:
     """`rolled` is the edited session as it would really come about; `after` may be from scratch."""
     was, now = before.placement, after.placement
-    if len(now.refusals) < len(was.refusals):
+    if len(now.cluster.refusals) < len(was.cluster.refusals):
         yield "accepted"
     if workload is None or workload not in now.workloads:
         if len(now.unplaced) != len(was.unplaced):
@@ -33,6 +33,17 @@ def describe(workload: str | None, before: Scene, after: Scene, rolled: Session)
         yield f"{which} replica would stay Pending"
     if rolled is not after.session and (caveat := _rollout(workload, rolled.placement, now)):
         yield caveat
+
+
+def preemptions_in(placement: Placement) -> list[tuple[Pod, Pod]]:
+    """Each pod that preempts, with each of its victims. The evictions follow the nomination."""
+    pairs, nominee = [], None
+    for event in placement.events:
+        if event.what is Happening.EVICTED and nominee and event.pod:
+            pairs.append((nominee, event.pod))
+        else:
+            nominee = event.pod if event.what is Happening.NOMINATED else None
+    return pairs
 
 
 def _changes(workload: str, was: Placement, now: Placement) -> Iterator[str]:
@@ -94,7 +105,7 @@ def _unplaced(workload: str, placement: Placement) -> int:
 
 
 def _evicted(placement: Placement) -> set[str]:
-    return {e.pod.name for e in placement.events if e.pod and e.what is Happening.EVICTED}
+    return {victim.name for _, victim in preemptions_in(placement)}
 
 
 def _is_full(workload_id: str, scene: Scene) -> bool:
@@ -103,4 +114,6 @@ def _is_full(workload_id: str, scene: Scene) -> bool:
     if not pod or not workload.replicas_at or not scene.placement.placed(workload_id):
         return False
     extra = structs.replace(pod, node=None, claims=())
-    return scene.scheduler.attempt(extra, scene.state).node is None
+    if scene.scheduler.attempt(extra, scene.state).node:
+        return False
+    return not scene.placement.pools or bool(scene.placement.pool_obstacles(extra))

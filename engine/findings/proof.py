@@ -97,14 +97,14 @@ class Proof:
     @property
     def is_needed(self) -> bool:
         """False if the session has changed since the check, and the finding has gone."""
-        return self._shows(self._scene(self._session))
+        return self._count(self._scene(self._session)) > 0
 
     def _proved(self, suggestion: Suggestion) -> Iterator[Fix]:
         finding, edit = self._finding, suggestion.edit
         rolled = self._session.apply(edit)
         before = self._fresh or self._session
         after = self._scene(from_scratch(rolled) if self._fresh else rolled)
-        if self._shows(after) or self._leaves_pods_stuck(after, suggestion):
+        if self._count(after) >= self._count_before or self._leaves_pods_stuck(after, suggestion):
             return
         errors = new_errors(before, after.session, edit, suggestion.displaces)
         # What was wrong behind a refusal was wrong already.
@@ -130,16 +130,20 @@ class Proof:
         if not self._rule.proves_from_scratch:
             return None
         fresh = from_scratch(self._session)
-        return fresh if fresh is self._session or self._shows(self._scene(fresh)) else None
+        return fresh if fresh is self._session or self._count(self._scene(fresh)) else None
 
     def _scene(self, session: Session) -> Scene:
         workload = self._finding.workload
         return Scene(session, [workload] if workload else None)
 
-    def _shows(self, scene: Scene) -> bool:
-        """Whether the finding is there, and no milder than it was."""
+    @cached_property
+    def _count_before(self) -> int:
+        return max(self._count(self._scene(self._fresh or self._session)), 1)
+
+    def _count(self, scene: Scene) -> int:
+        """How often the finding is there, and no milder than it was."""
         finding = self._finding
-        return any(
+        return sum(
             each.identity == finding.identity and each.severity.reaches(finding.severity)
             for each in self._rule.check(scene)
         )

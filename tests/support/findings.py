@@ -93,3 +93,31 @@ def only_finding(session, rule):
 
 def fixes_by_title(session, finding):
     return {fix.title: fix for fix in proven_fixes(session, finding)}
+
+
+def cured_by(session, finding, title):
+    """The session after the fix with this title, which must leave no error or warning behind."""
+    after = session.apply(fixes_by_title(session, finding)[title].edit)
+    left = [each.message for each in check(after, rehearse=False) if each.severity != "note"]
+    assert left == []
+    return after
+
+
+def expression(key, operator="In", *values):
+    return {"key": key, "operator": operator, **({"values": list(values)} if values else {})}
+
+
+def on_nodes(*terms, required=True):
+    """Each term is a list of expressions."""
+    listed = [{"matchExpressions": each} for each in terms]
+    preferences = [{"weight": 100, "preference": each} for each in listed]
+    rules = {REQUIRED: {"nodeSelectorTerms": listed}} if required else {PREFERRED: preferences}
+    return {"nodeAffinity": rules}
+
+
+def taint(key="dedicated", value="db", effect="NoSchedule"):
+    return {"key": key, "value": value, "effect": effect}
+
+
+def three_zones(**fields):
+    return [node(f"{zone}1", f"zone-{zone}", **fields) for zone in "abc"]

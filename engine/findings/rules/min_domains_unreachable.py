@@ -8,6 +8,7 @@ from podgrid.engine.findings.rule import OBSTACLE, FindingRule
 from podgrid.engine.findings.scene import Scene
 from podgrid.engine.findings.spreads import tally_of
 from podgrid.engine.findings.usable import domain_names
+from podgrid.engine.model.labels import HOSTNAME
 from podgrid.engine.model.shape import Spread
 from podgrid.engine.text import counted, listed
 
@@ -27,11 +28,16 @@ class MinDomainsUnreachable(FindingRule):
             tally = isinstance(each.term, Spread) and each.term.min_domains > 1 and tally_of(each)
             if not tally or not 0 < len(tally.domains) < tally.spread.min_domains:
                 continue
-            found, spread, noun = len(tally.domains), tally.spread, each.domain_noun
+            names = {*domain_names(scene.nodes, each.key, tally.domains)}
+            names |= scene.placement.reachable(each.pod, each.key)
+            found, spread, noun = len(names), tally.spread, each.domain_noun
+            # A pool can always launch one more host.
+            if found >= spread.min_domains or (each.key == HOSTNAME and scene.placement.pools):
+                continue
             cause = (
                 f"minDomains is {spread.min_domains}, but the pods can reach only "
                 f"{counted(found, noun)} "
-                f"({listed(domain_names(scene.nodes, each.key, tally.domains))}), "
+                f"({listed(sorted(names))}), "
                 f"so each takes at most {counted(spread.max_skew, 'pod')}"
             )
             suggest, workload = partial(_suggest, each, found), each.workload

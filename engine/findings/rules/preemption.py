@@ -5,11 +5,11 @@ from functools import partial
 
 import numpy as np
 
-from podgrid.engine.cluster.world import Happening
 from podgrid.engine.findings.blockage import blockage_of
 from podgrid.engine.findings.finding import Finding, Severity, Suggestions
+from podgrid.engine.findings.outcome import preemptions_in
 from podgrid.engine.findings.rule import OBSTACLE, FindingRule
-from podgrid.engine.findings.scene import Scene, anchor, per_scene
+from podgrid.engine.findings.scene import Scene, anchor
 from podgrid.engine.findings.shrinking import shrinking
 from podgrid.engine.findings.usable import positions_of
 from podgrid.engine.model.pod import Pod
@@ -28,7 +28,7 @@ class Preemption(FindingRule):
     depth = OBSTACLE + 3
 
     def check(self, scene: Scene) -> Iterator[Finding]:
-        preemptions = _preemptions(scene)
+        preemptions = preemptions_in(scene.placement)
         by_preemptor, by_victim = defaultdict(list), defaultdict(list)
         for pod, victim in preemptions:
             owner = scene.cluster.workloads[victim.workload]
@@ -50,18 +50,6 @@ class Preemption(FindingRule):
                     subject="evicts",
                     suggest=partial(_suggest, scene, pairs),
                 )
-
-
-@per_scene
-def _preemptions(scene: Scene) -> list[tuple[Pod, Pod]]:
-    """Each victim with the pod that took its place. The evictions follow the nomination."""
-    pairs, nominee = [], None
-    for event in scene.placement.events:
-        if event.what is Happening.EVICTED and nominee and event.pod:
-            pairs.append((nominee, event.pod))
-        else:
-            nominee = event.pod if event.what is Happening.NOMINATED else None
-    return pairs
 
 
 def _story(pairs: list[tuple[Pod, Pod]]) -> str:

@@ -1,9 +1,5 @@
-from collections.abc import Iterator
-
-from podgrid.engine.findings.finding import Finding, Severity, Suggestions
+from podgrid.engine.findings.finding import Suggestions
 from podgrid.engine.findings.refusals import OTHER, Objection, RefusalRule, last_name
-from podgrid.engine.findings.rule import SYMPTOM
-from podgrid.engine.findings.scene import Scene, anchor
 from podgrid.engine.findings.spelling import is_typo
 from podgrid.engine.model.paths import value_at
 
@@ -22,20 +18,11 @@ _USUAL = {"weight": (100,), "maxSkew": (1,), "whenUnsatisfiable": _CHOICES["when
 class Refused(RefusalRule):
     """The API server would refuse an object, or the pods that it makes.
 
-    A value is missing or invalid, or an admission plugin objects: a quota, a limit range, or a
-    class that does not exist.
+    A value is missing or invalid, or an admission plugin objects: a limit range is exceeded, or a
+    class does not exist.
     """
 
     id = OTHER
-    depth = SYMPTOM
-
-    def check(self, scene: Scene) -> Iterator[Finding]:
-        yield from super().check(scene)
-        for workload in scene.workloads:
-            why = scene.placement.unmade.get(workload.id)
-            if why and workload.id not in scene.cluster.barred:
-                message = f"The API server would refuse its next pod: {why.removesuffix('.')}."
-                yield Finding(self.id, Severity.ERROR, workload.id, message, anchor(workload))
 
     def suggest(self, objection: Objection) -> Suggestions:
         path, value = objection.path, objection.value

@@ -51,7 +51,7 @@ class SelectorCatchesOthers(FindingRule):
             explains = (
                 [*constraint.crowding] if constraint.is_spread and constraint.required else []
             )
-        workload, subject = constraint.workload.id, constraint.subject
+        workload, subject = constraint.workload.id, constraint.noun
         return Finding(
             self.id, severity, workload, message, location, subject, tuple(explains), suggest
         )

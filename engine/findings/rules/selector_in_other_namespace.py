@@ -38,7 +38,7 @@ class SelectorInOtherNamespace(FindingRule):
                 f"{each.title} {looks}, so it "
                 f"{'rules out every node' if blocks else 'has no effect'}.",
                 each.location("labelSelector"),
-                subject=each.subject,
+                subject=each.noun,
                 explains=(PENDING,) if blocks else (),
                 suggest=partial(_suggest, each, found),
             )

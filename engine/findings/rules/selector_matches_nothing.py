@@ -60,7 +60,7 @@ class SelectorMatchesNothing(FindingRule):
             constraint.workload.id,
             f"{message}.",
             constraint.location("labelSelector"),
-            subject=constraint.subject,
+            subject=constraint.noun,
             explains=explains,
             suggest=partial(_suggest, constraint, repair, is_slip),
         )

@@ -43,7 +43,7 @@ class SelectorMissesOwnPods(FindingRule):
                 f"The {each.title} selects {names} but not its own pods{labelled}, "
                 f"so it does not keep them apart{lost_defaults(each)}.",
                 each.location("labelSelector"),
-                subject=each.subject,
+                subject=each.noun,
                 explains=each.crowding,
                 suggest=partial(_suggest, each),
             )

@@ -48,7 +48,7 @@ class UnknownTopologyKey(FindingRule):
             constraint.workload.id,
             message + (f"; did you mean {meant[0]}?" if meant else "."),
             constraint.location("topologyKey"),
-            subject=(constraint.noun, key, str(constraint.selector)),
+            subject=constraint.subject,
             explains=(PENDING,) if blocks else () if harmless else constraint.crowding,
             suggest=partial(_suggest, constraint),
         )

@@ -1,0 +1,14 @@
+"""The findings of a running cluster, without rehearsals or fixes."""
+
+from podgrid.engine.findings.check import check
+from tests.benchmarks.scenarios import session_with
+
+TARGET = "10 s at 5,000 nodes"
+
+
+def run(size, meter):
+    session = session_with(size)
+    workloads = len(session.placement.workloads)
+    with meter.timing():
+        findings = check(session, rehearse=False)
+    return f"{len(findings):,} findings in {workloads:,} workloads"

@@ -1,0 +1,137 @@
+import pytest
+import yaml
+
+from podgrid.engine.findings.check import check, proven_fixes
+from podgrid.engine.model.paths import value_at
+from podgrid.engine.model.podspec import PREFERRED, REQUIRED
+from tests.support.findings import (
+    apart,
+    cured_by,
+    expression,
+    only_finding,
+    opened,
+    spread,
+    term,
+    workload,
+)
+from tests.support.sessions import open_text
+
+SPEC = ("spec", "template", "spec")
+NODE_TERM = {"matchExpressions": [expression("kubernetes.io/os", "In", "linux")]}
+WEIGHTED = {"weight": 100, "podAffinityTerm": term()}
+PREFERENCE = {"weight": 100, "preference": NODE_TERM}
+TERMS = {"nodeSelectorTerms": [NODE_TERM]}
+
+
+def safely_mended(session, rule):
+    finding = only_finding(session, rule)
+    fix = proven_fixes(session, finding)[0]
+    assert fix.safe
+    assert fix.outcome.startswith("accepted; 3 pods placed")
+    return cured_by(session, finding, fix.title).edited[0].body
+
+
+@pytest.mark.parametrize(
+    ("field", "name", "written", "meant"),
+    [
+        ("podAntiAffinity", REQUIRED, [WEIGHTED], [term()]),
+        ("podAntiAffinity", REQUIRED, [WEIGHTED, WEIGHTED], [term(), term()]),
+        ("podAntiAffinity", REQUIRED, [{"weight": 1, **term()}], [term()]),
+        ("podAntiAffinity", PREFERRED, [term()], [WEIGHTED]),
+        ("podAntiAffinity", PREFERRED, [{"weight": 100, **term()}], [WEIGHTED]),
+        ("nodeAffinity", REQUIRED, [PREFERENCE], TERMS),
+        ("nodeAffinity", REQUIRED, {"nodeSelectorTerms": [PREFERENCE]}, TERMS),
+        ("nodeAffinity", PREFERRED, TERMS, [PREFERENCE]),
+        ("nodeAffinity", PREFERRED, [{"weight": 100, **TERMS}], [PREFERENCE]),
+        ("nodeAffinity", PREFERRED, [NODE_TERM], [PREFERENCE]),
+    ],
+)
+def test_a_term_in_the_other_form_is_one_finding_and_keeps_its_strength(
+    field, name, written, meant
+):
+    body = safely_mended(opened(workload(affinity={field: {name: written}})), "wrong-term-shape")
+    assert value_at(body, (*SPEC, "affinity")) == {field: {name: meant}}
+
+
+def test_changing_the_strength_instead_is_offered_but_is_not_safe():
+    session = opened(workload(affinity={"podAntiAffinity": {REQUIRED: [WEIGHTED]}}))
+    other = proven_fixes(session, only_finding(session, "wrong-term-shape"))[1]
+    assert not other.safe
+    body = session.apply(other.edit).edited[0].body
+    assert value_at(body, (*SPEC, "affinity")) == apart(term(), required=False)
+
+
+@pytest.mark.parametrize(
+    ("written", "rule", "meant"),
+    [
+        ({"afinity": apart(term())}, "unknown-field", {"affinity": apart(term())}),
+        (apart(term()), "unknown-field", {"affinity": apart(term())}),
+        (
+            {"affinity": {"topologySpreadConstraints": [spread()]}},
+            "unknown-field",
+            {"topologySpreadConstraints": [spread()]},
+        ),
+        (
+            {"topologySpreadConstraints": spread()},
+            "wrong-type",
+            {"topologySpreadConstraints": [spread()]},
+        ),
+        (
+            {"topologySpreadConstraints": [spread(maxSkew="1")]},
+            "wrong-type",
+            {"topologySpreadConstraints": [spread()]},
+        ),
+        (
+            {"nodeSelector": {"matchLabels": {"kubernetes.io/os": "linux"}}},
+            "wrong-type",
+            {"nodeSelector": {"kubernetes.io/os": "linux"}},
+        ),
+        (
+            {"topologySpreadConstraints": [spread(whenUnsatisfiable="doNotSchedule")]},
+            "refused",
+            {"topologySpreadConstraints": [spread()]},
+        ),
+    ],
+)
+def test_a_slip_in_a_field_is_mended(written, rule, meant):
+    assert safely_mended(opened(workload(**written)), rule) == workload(**meant)
+
+
+def test_a_field_of_the_pod_written_beside_the_template_moves_into_it():
+    body = workload()
+    body["spec"]["affinity"] = apart(term())
+    assert safely_mended(opened(body), "unknown-field") == workload(affinity=apart(term()))
+
+
+@pytest.mark.parametrize("typed", ["true", "yes", "on", "True", "1.10", "010"])
+def test_a_value_is_quoted_as_it_was_typed(typed):
+    text = yaml.safe_dump(workload(nodeSelector={"ssd": "HERE"})).replace("HERE", typed)
+    body = safely_mended(open_text(text, nodes=None), "wrong-type")
+    assert value_at(body, (*SPEC, "nodeSelector")) == {"ssd": typed}
+
+
+def test_two_faults_are_two_findings_and_a_fix_says_what_is_left():
+    session = opened(workload(nodeSelector={"ssd": True}, afinity=apart(term())))
+    findings = check(session, rehearse=False)
+    assert [each.rule for each in findings] == ["unknown-field", "wrong-type"]
+    assert {each.workload for each in findings} == {"default/Deployment/web"}
+    assert "still refused" in proven_fixes(session, findings[0])[0].outcome
+
+
+def test_a_field_that_resembles_none_can_only_be_removed_unsafely():
+    session = opened(workload(colour="red"))
+    (fix,) = proven_fixes(session, only_finding(session, "unknown-field"))
+    assert (fix.title, fix.safe) == ("Remove colour", False)
+
+
+def test_pods_beyond_a_quota_are_reported():
+    quota = {
+        "apiVersion": "v1",
+        "kind": "ResourceQuota",
+        "metadata": {"name": "small"},
+        "spec": {"hard": {"pods": "1"}},
+    }
+    session = opened(quota, workload())
+    finding = only_finding(session, "pods-not-created")
+    assert finding.message.startswith("2 pods are not created: exceeded quota small")
+    cured_by(session, finding, "Set replicas to 1")

@@ -1,0 +1,39 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from podgrid.engine.findings.check import IGNORE_ANNOTATION, check
+from podgrid.engine.findings.rule import all_rules
+from tests.support.findings import apart, opened, rules_found, term, workload
+
+DOCS = Path(__file__).parents[3] / "docs"
+
+
+def test_every_rule_has_a_section_with_an_example_and_is_in_the_index():
+    pages = "\n".join(path.read_text() for path in sorted(DOCS.glob("*.md")))
+    sections = dict(re.findall(r"^#{2,4} `?([a-z-]+)`?\n(.*?)(?=^#{2,4} |\Z)", pages, re.M | re.S))
+    assert [id_ for id_ in all_rules() if "```" not in sections.get(id_, "")] == []
+    index = (DOCS / "findings.md").read_text()
+    assert [id_ for id_ in all_rules() if f"#{id_})" not in index] == []
+
+
+@pytest.mark.parametrize(
+    ("annotation", "found"),
+    [
+        ("preemption, unknown-topology-key", []),
+        ("all", []),
+        ("preemption", ["unknown-topology-key"]),
+    ],
+)
+def test_an_annotation_silences_rules(annotation, found):
+    body = workload(affinity=apart(term("zone")))
+    body["metadata"]["annotations"] = {IGNORE_ANNOTATION: annotation}
+    assert rules_found(opened(body)) == found
+
+
+def test_checking_leaves_the_placement_as_it_was():
+    session = opened(workload(replicas=9, affinity=apart(term(), required=False)))
+    before = [list(pods) for pods in session.placement.world.state.pods_on]
+    assert check(session) == check(session)
+    assert [list(pods) for pods in session.placement.world.state.pods_on] == before
