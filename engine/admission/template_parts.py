@@ -40,6 +40,7 @@ _NEEDED_ANNOTATION = re.compile(
     | kubernetes\.io/config\.mirror$
     | kubectl\.kubernetes\.io/restartedAt$
     | deprecated\.daemonset\.template\.generation$
+    | cnpg\.io/hibernation$
     | (strimzi\.io|rabbitmq\.com|karpenter\.sh|rollout\.argoproj\.io|podgrid\.io)/
     | multicluster\.admiralty\.io/(?!sourcepod-manifest$)
     """,
