@@ -1,8 +1,10 @@
 """Reads the Pods in the input."""
 
+import dataclasses
 from contextlib import suppress
 from datetime import datetime
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -13,11 +15,15 @@ from podgrid.engine.model.catalog import Catalog
 from podgrid.engine.model.document import Document
 from podgrid.engine.model.paths import value_at
 from podgrid.engine.model.pod import NOW, Pod, PodState, PodStatus
-from podgrid.engine.model.podspec import Container, PodSpec, Resources
+from podgrid.engine.model.podspec import Container, NodeAffinity, PodSpec, Resources
 from podgrid.engine.model.quantity import Quantity, parse_quantity
 from podgrid.engine.model.refusal import RefusedError
 from podgrid.engine.model.shape import PodShape, build_shape, merged_label_keys
-from podgrid.engine.model.storage import claim_uses, inline_disks, uses_empty_dir
+from podgrid.engine.model.storage import InlineDisk, claim_uses, inline_disks, uses_empty_dir
+
+_NONE: dict[str, str] = {}
+_ANY_NODE = NodeAffinity()
+_encode = msgspec.json.Encoder().encode
 
 
 class _Condition(Api, frozen=True):
@@ -43,13 +49,37 @@ class _Status(Api, frozen=True):
     init_container_statuses: tuple[_ContainerStatus, ...] = ()
 
     def condition(self, kind: str) -> _Condition | None:
-        return next((each for each in self.conditions if each.type == kind), None)
+        for each in self.conditions:
+            if each.type == kind:
+                return each
+        return None
 
 
-class PodObject(Api, frozen=True):
+class _Seat(Api, frozen=True):
+    node_name: str = ""
+
+
+class _OwnParts(Api, frozen=True):
     metadata: Metadata
-    spec: PodSpec = msgspec.field(default_factory=PodSpec)
+    spec: _Seat = _Seat()
     status: _Status = _Status()
+
+
+class _CommonSpec(msgspec.Struct, frozen=True, eq=False):
+    """A spec without its node, which replicas share, and what follows from it alone."""
+
+    spec: PodSpec
+    label_keys: tuple[str, ...]
+    has_claims: bool
+    disks: tuple[InlineDisk, ...]
+    uses_empty_dir: bool
+
+
+class PodObject(NamedTuple):
+    metadata: Metadata
+    node: str
+    common: _CommonSpec
+    status: _Status
 
 
 def is_finished(document: Document) -> bool:
@@ -57,7 +87,31 @@ def is_finished(document: Document) -> bool:
 
 
 def read_pod_object(document: Document) -> PodObject:
-    return decode(document.stored, PodObject)
+    body = document.stored
+    own = decode(body, _OwnParts)
+    spec = dict(body.get("spec", ()))
+    spec.pop("nodeName", None)
+    # Decoding copied these, whereas replicas share the originals.
+    written = body["metadata"]
+    metadata = replace(
+        own.metadata,
+        labels=written.get("labels", _NONE),
+        annotations=written.get("annotations", _NONE),
+    )
+    return PodObject(metadata, own.spec.node_name, _common_spec(_encode(spec)), own.status)
+
+
+# Pods are read in the order of their names, so replicas follow each other.
+@lru_cache(maxsize=64)
+def _common_spec(text: bytes) -> _CommonSpec:
+    spec = decode(msgspec.json.decode(text), PodSpec, ("spec",))
+    return _CommonSpec(
+        spec,
+        label_keys=merged_label_keys(spec),
+        has_claims=any(claim_uses("", spec.volumes)),
+        disks=tuple(inline_disks(spec.volumes)),
+        uses_empty_dir=uses_empty_dir(spec.volumes),
+    )
 
 
 class PodReader:
@@ -66,40 +120,70 @@ class PodReader:
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
         self._shapes: dict[Any, PodShape] = {}
+        self._replica_shapes: dict[Any, PodShape] = {}
 
     def read(self, document: Document, written: PodObject, workload: str) -> Pod:
-        name, spec = document.key.name, written.spec
+        name, common = document.key.name, written.common
         return Pod(
             namespace=document.key.namespace,
             name=name,
             labels=written.metadata.labels,
-            shape=self._shape(document, written),
+            shape=self._replica_shape(document, written),
             workload=workload,
             annotations=written.metadata.annotations,
-            state=PodState.RUNNING if spec.node_name else PodState.PENDING,
-            node=spec.node_name or None,
-            claims=tuple(claim_uses(name, spec.volumes)),
-            disks=tuple(inline_disks(spec.volumes)),
-            uses_empty_dir=uses_empty_dir(spec.volumes),
+            state=PodState.RUNNING if written.node else PodState.PENDING,
+            node=written.node or None,
+            claims=tuple(claim_uses(name, common.spec.volumes)) if common.has_claims else (),
+            disks=common.disks,
+            uses_empty_dir=common.uses_empty_dir,
             status=_status(written),
         )
 
-    def _shape(self, document: Document, written: PodObject) -> PodShape:
+    def _replica_shape(self, document: Document, written: PodObject) -> PodShape:
+        status, common = written.status, written.common
+        merged = tuple(map(written.metadata.labels.get, common.label_keys))
+        reports = status.container_statuses + status.init_container_statuses
+        if reports and any(each.resources is not None for each in reports):
+            return self._shape(document, written, merged)
+        key = (common, document.key.namespace, merged, document.admitted, bool(written.node))
+        if key not in self._replica_shapes:
+            self._replica_shapes[key] = self._shape(document, written, merged)
+        return self._replica_shapes[key]
+
+    def _shape(
+        self, document: Document, written: PodObject, merged: tuple[str | None, ...]
+    ) -> PodShape:
         namespace, labels = document.key.namespace, written.metadata.labels
-        spec = replace(written.spec, node_name="", volumes=())
-        if written.spec.node_name and self._catalog.version >= (1, 33):
+        spec = replace(written.common.spec, volumes=())
+        if written.node and self._catalog.version >= (1, 33):
             spec = _as_resized(spec, written.status)
-        merged = tuple(map(labels.get, merged_label_keys(spec)))
-        key = (namespace, msgspec.json.encode(spec), merged, document.admitted)
+        # A DaemonSet's pods differ only in the node that they are tied to.
+        tie = spec.affinity.node_affinity
+        spec = _with_node_affinity(spec, _ANY_NODE)
+        key = (namespace, _encode(spec), merged, document.admitted)
         if key not in self._shapes:
-            if not document.admitted and written.spec.node_name:
+            if not document.admitted and written.node:
                 # It runs, whatever admission would say to it today.
                 with suppress(RefusedError):
                     spec = admit(spec, namespace, self._catalog)
             elif not document.admitted:
                 spec = admit(spec, namespace, self._catalog)
             self._shapes[key] = build_shape(spec, namespace, labels, self._catalog.version)
-        return self._shapes[key]
+        shape = self._shapes[key]
+        if tie == _ANY_NODE:
+            return shape
+        if (tied := (key, _encode(tie))) not in self._shapes:
+            self._shapes[tied] = dataclasses.replace(
+                shape,
+                spec=_with_node_affinity(shape.spec, tie),
+                node_affinity=tie.required,
+                node_preferences=tie.preferred,
+            )
+        return self._shapes[tied]
+
+
+def _with_node_affinity(spec: PodSpec, rules: NodeAffinity) -> PodSpec:
+    return replace(spec, affinity=replace(spec.affinity, node_affinity=rules))
 
 
 def _as_resized(spec: PodSpec, status: _Status) -> PodSpec:

@@ -36,10 +36,13 @@ class Metadata(Api, frozen=True):
     @property
     def owner(self) -> OwnerReference | None:
         """The controller. Hand-written references seldom carry the flag, so it may be absent."""
-        references = [each for each in self.owner_references if each.controller is not False]
-        return next((each for each in references if each.controller), None) or next(
-            iter(references), None
-        )
+        unflagged = None
+        for each in self.owner_references:
+            if each.controller:
+                return each
+            if each.controller is None:
+                unflagged = unflagged or each
+        return unflagged
 
 
 def decode(data: Any, kind: type[T], at: FieldPath = ()) -> T:

@@ -72,7 +72,8 @@ class Document:
     @property
     def admitted(self) -> bool:
         """Whether an API server has accepted some version of this object."""
-        return bool(value_at((self.baseline or self).body, ("metadata", "uid")))
+        metadata = (self.baseline or self).body.get("metadata")
+        return type(metadata) is dict and bool(metadata.get("uid"))
 
     @property
     def stored(self) -> Json:

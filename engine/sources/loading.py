@@ -1,10 +1,9 @@
 """Loads whatever the user named: a live cluster, files, or files on top of a cluster."""
 
-import gc
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
+from podgrid.engine.collector import collector_paused
 from podgrid.engine.model.inventory import Inventory
 from podgrid.engine.sources.files import STDIN, kustomized, read_stdin, sources_at
 from podgrid.engine.sources.kubeconfig import NoClusterError, read_context
@@ -43,7 +42,7 @@ def load(spec: SourceSpec, progress: Progress = quiet) -> Inventory:
     context = read_context(spec.kubeconfig, spec.context) if spec.uses_cluster else None
     namespace = spec.namespace or (context and context.namespace) or "default"
     names = [*("<stdin>" if path == STDIN else path for path in spec.paths), *spec.kustomizations]
-    with _collector_paused():
+    with collector_paused():
         files = Manifests([], {})
         if names:
             files = read_sources(_sources(spec, progress), names, namespace, progress)
@@ -70,18 +69,3 @@ def _sources(spec: SourceSpec, progress: Progress) -> Iterator[TextSource]:
 
 def _summary(labels: list[str]) -> str:
     return ", ".join(labels) if len(labels) < 4 else f"{labels[0]} and {len(labels) - 1} more"
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Loading makes millions of objects and no cycles; searching them for some triples the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        # This files them as old, which spares them two more searches.
-        gc.freeze()
-        gc.unfreeze()
-        if was_enabled:
-            gc.enable()

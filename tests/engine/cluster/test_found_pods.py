@@ -1,0 +1,47 @@
+import json
+from dataclasses import astuple
+
+import pytest
+from msgspec.structs import replace
+
+from podgrid.engine.model.api import decode
+from podgrid.engine.model.podspec import PodSpec
+from podgrid.engine.model.shape import build_shape
+from tests.benchmarks.clusters import Size, cluster_objects
+from tests.support.sessions import open_objects, open_text
+
+OBJECTS = list(cluster_objects(Size(nodes=6, pods=90)))
+PODS = {each["metadata"]["name"]: each for each in OBJECTS if each["kind"] == "Pod"}
+
+
+def open_dump(objects):
+    return open_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": objects}))
+
+
+def test_a_shared_shape_is_the_one_that_the_pod_would_get_alone():
+    session = open_objects(*OBJECTS)
+    pods = list(session.placement.pods())
+    assert len({id(pod.shape) for pod in pods}) < len(pods) == len(PODS)
+    for pod in pods:
+        written = PODS[pod.name]
+        spec = replace(decode(written["spec"], PodSpec), node_name="", volumes=())
+        labels, version = written["metadata"]["labels"], session.cluster.catalog.version
+        assert astuple(pod.shape) == astuple(build_shape(spec, pod.namespace, labels, version))
+        assert (pod.node, pod.labels) == (written["spec"]["nodeName"], labels)
+
+
+def test_a_replica_that_is_being_resized_reserves_more_than_the_others():
+    objects = json.loads(json.dumps(OBJECTS))
+    resized = objects[-1]
+    resized["status"]["containerStatuses"][0]["allocatedResources"]["cpu"] = "3"
+    pods = open_dump(objects).placement.pods()
+    large = [pod.name for pod in pods if pod.shape.requests["cpu"] >= 3000]
+    assert large == [resized["metadata"]["name"]]
+
+
+@pytest.mark.parametrize("field", ["nodeName", "priority", "tolerations"])
+def test_a_misshapen_pod_is_refused_at_its_field(field):
+    *others, pod = OBJECTS
+    session = open_objects(*others, {**pod, "spec": {**pod["spec"], field: {"a": 1}}})
+    (refusal,) = session.placement.refusals
+    assert refusal.violations[0].path == ("spec", field)
