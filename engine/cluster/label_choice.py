@@ -14,7 +14,10 @@ def labels_satisfying(requirements: Sequence[Requirement]) -> dict[str, str] | N
         offers: list[str | None] = [KUBELET_LABELS.get(key)]
         for each in about:
             if each.operator in ("Gt", "Lt") and each.well_formed:
-                offers.append(str(int(each.values[0]) + (1 if each.operator == "Gt" else -1)))
+                # Enough steps to get past every value that a NotIn names.
+                steps = range(1, 2 + sum(len(one.values) for one in about))
+                bound, sign = int(each.values[0]), 1 if each.operator == "Gt" else -1
+                offers += [str(bound + sign * step) for step in steps]
             offers += each.values
         fitting = [each for each in (*offers, "true") if all(one.admits(each) for one in about)]
         if not fitting:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from podgrid.engine.admission.validation.names import LABEL_KEY
 from podgrid.engine.errors import InputError
 from podgrid.engine.model.labels import HOSTNAME, REGION, ZONE, Labels
 from podgrid.engine.model.node import Node, Taint
@@ -39,7 +40,8 @@ def parse_node_group(text: str) -> NodeGroup:
     group = NodeGroup(_counts(shape, text))
     for item in filter(None, items):
         found = _ITEM.fullmatch(item)
-        if not found or (found["value"] is None and not found["effect"]):
+        is_whole = found and (found["value"] is not None or found["effect"])
+        if not found or not is_whole or not LABEL_KEY.allows(found["key"]):
             raise InputError(f"--nodes {text}: {item!r} is no size, label or taint. Try {_EXAMPLE}")
         key, value = found["key"], found["value"] or ""
         if found["effect"]:
@@ -57,8 +59,8 @@ def parse_node_group(text: str) -> NodeGroup:
 def _counts(shape: str, text: str) -> list[int]:
     if found := re.fullmatch(r"([0-9]{1,5})\s*[xX×]\s*([0-9]{1,5})", shape):
         counts = [int(found[2])] * int(found[1])
-    elif re.fullmatch(r"[0-9]{1,5}(\+[0-9]{1,5})+", shape):
-        counts = [int(count) for count in shape.split("+")]
+    elif re.fullmatch(r"[0-9]{1,5}(\s*\+\s*[0-9]{1,5})+", shape):
+        counts = [int(count) for count in re.findall("[0-9]+", shape)]
     else:
         raise InputError(f"--nodes {text}: start with ZONESxNODES (3x2) or a count a zone (2+2+1)")
     if not 0 < sum(counts) <= _MOST_NODES:
@@ -73,6 +75,9 @@ def zone_letters(index: int) -> str:
 
 
 def make_nodes(groups: Iterable[NodeGroup]) -> list[Node]:
+    groups = list(groups)
+    if sum(sum(group.counts) for group in groups) > _MOST_NODES:
+        raise InputError(f"--nodes: give at most {_MOST_NODES:,} nodes in all")
     nodes = []
     made: Counter[int] = Counter()
     for group in groups:

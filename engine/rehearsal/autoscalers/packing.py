@@ -17,7 +17,7 @@ from podgrid.engine.model.shape import Spread
 from podgrid.engine.rehearsal.autoscalers.domains import Domains, Quota
 from podgrid.engine.rehearsal.autoscalers.obstacle import Cause, Obstacle
 from podgrid.engine.rehearsal.autoscalers.pool import Offer, Pool
-from podgrid.engine.rehearsal.autoscalers.survey import Survey, requests_of
+from podgrid.engine.rehearsal.autoscalers.survey import Survey, requests_of, share_a_port
 from podgrid.engine.rehearsal.autoscalers.wishes import Wish
 from podgrid.engine.scheduler.nodes import Mask, NodeTable
 from podgrid.engine.scheduler.state import ClusterState
@@ -197,11 +197,9 @@ class Packing:
 
     def _beside(self, pod: Pod, wish: Wish, claim: Claim, alone: Mask | Obstacle) -> Mask:
         """What the claim could still become with the pod on it."""
-        pool, ports = claim.pool, pod.shape.host_ports
-        held = (each for other in claim.pods for each in other.shape.host_ports)
-        if isinstance(alone, Obstacle) or (
-            ports and any(one.clashes_with(port) for one in held for port in ports)
-        ):
+        pool = claim.pool
+        clashes = pod.shape.host_ports and any(share_a_port(pod, each) for each in claim.pods)
+        if isinstance(alone, Obstacle) or clashes:
             return pool.table.none
         roomy = self._survey.holding(pool, claim.requested + requests_of(pod))
         return claim.options & alone & roomy & pool.fitting(claim.labels & wish.labels)

@@ -1,9 +1,9 @@
 """What each pool could give a pod, leaving other pods and the pool's limits aside."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -30,6 +30,11 @@ _VOLUME_PLUGINS = ("VolumeBinding", "VolumeZone")
 
 def requests_of(pod: Pod) -> Counter[str]:
     return +Counter({**pod.shape.requests, "pods": 1})
+
+
+def share_a_port(pod: Pod, other: Pod) -> bool:
+    theirs = other.shape.host_ports
+    return any(mine.clashes_with(port) for mine in pod.shape.host_ports for port in theirs)
 
 
 def repelling(taints: Sequence[Taint], pod: Pod, shy: bool = False) -> Taint | None:
@@ -59,9 +64,13 @@ class Survey:
         options = pool.fitting(wish.labels)
         if not options.any():
             return _unlabelled(pod, wish.labels, pool)
-        if pod.claims and (options := self._near_volumes(pod, pool, options)) is None:
+        if pod.claims and not (options := self._near_volumes(pod, pool, options)).any():
             text = "has no node that can use the pod's volumes"
             return Obstacle(pool, Cause.VOLUME, text, ("spec", "volumes"))
+        for daemon, runs in self._daemons_of(pool) if pod.shape.host_ports else ():
+            if share_a_port(pod, daemon) and not (options := options & ~runs).any():
+                text = f"has no node where the DaemonSet {daemon.name} leaves it its host ports"
+                return Obstacle(pool, Cause.OTHER_PODS, text, ("spec", "containers"))
         roomy = options & self.holding(pool, requests_of(pod))
         if not roomy.any():
             return self._too_small(pod, pool, options)
@@ -90,12 +99,17 @@ class Survey:
         """What each offer has left beside its DaemonSet pods."""
         if (pool, resource) not in self._rooms:
             room = pool.table.allocatable(resource)
-            for daemon in self._daemons:
-                if not repelling(pool.taints, daemon):
-                    masks = [pool.table.none, *map(pool.fitting, node_rules(daemon.shape))]
-                    room = room - np.any(masks, axis=0) * requests_of(daemon)[resource]
+            for daemon, runs in self._daemons_of(pool):
+                room = room - runs * requests_of(daemon)[resource]
             self._rooms[pool, resource] = room
         return self._rooms[pool, resource]
+
+    def _daemons_of(self, pool: Pool) -> Iterator[tuple[Pod, Mask]]:
+        """A pod of each DaemonSet, with the offers on which it may come to run."""
+        for daemon in self._daemons:
+            if not repelling(pool.taints, daemon):
+                masks = map(pool.fitting, node_rules(daemon.shape))
+                yield daemon, reduce(np.logical_or, masks, pool.table.none)
 
     @cached_property
     def _daemons(self) -> Sequence[Pod]:
@@ -106,7 +120,7 @@ class Survey:
                     samples.append(PodFactory(workload, self.cluster.catalog).sample())
         return samples
 
-    def _near_volumes(self, pod: Pod, pool: Pool, options: Mask) -> Mask | None:
+    def _near_volumes(self, pod: Pod, pool: Pool, options: Mask) -> Mask:
         if pool not in self._empty_states:
             state = ClusterState(self.state.catalog, pool.table, self.state.storage)
             self._empty_states[pool] = state
@@ -115,7 +129,7 @@ class Survey:
             for failure in framework.prefilter(pod, state) + framework.filter(pod, state):
                 if failure.plugin in _VOLUME_PLUGINS or failure.ends_attempt:
                     options = options & ~failure.nodes
-        return options if options.any() else None
+        return options
 
     def _too_small(self, pod: Pod, pool: Pool, options: Mask) -> Obstacle:
         requests = requests_of(pod)

@@ -277,6 +277,8 @@ def test_pod_affinity_and_the_anti_affinity_of_others_choose_the_zone():
 def test_host_ports_keep_pods_apart():
     ports = [container(ports=[{"containerPort": 80, "hostPort": 80}])]
     assert len(planned(grown(node_pool(), workload(containers=ports)))) == 3
+    daemon = workload("agent", kind="DaemonSet", containers=ports, nodeSelector={POOL: "pool"})
+    assert "DaemonSet agent" in reasons(grown(node_pool(), daemon, workload(containers=ports)))[0]
 
 
 @pytest.mark.parametrize(("zone", "zones"), [("zone-b", ["zone-b"]), ("zone-x", [])])
