@@ -3,7 +3,7 @@
 import heapq
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cmp_to_key, lru_cache, partial
 from typing import Any
 
@@ -12,6 +12,8 @@ from podgrid.engine.model.pod import NOW, Pod
 
 _PHASES = {"Pending": 0, "Unknown": 1}
 _DAY = 86_400
+# Go sorts up to this many by insertion.
+_SHORT_LIST = 12
 
 lot = lru_cache(maxsize=1 << 16)(draw)
 
@@ -39,9 +41,24 @@ def first_to_go(count: int, pods: Sequence[Pod], siblings: Sequence[Pod], seed: 
     def luck(pod: Pod) -> int:
         return lot(seed, "deletion", pod.workload, pod.status.uid or pod.ordinal)
 
-    return heapq.nsmallest(
-        count, sorted(pods, key=luck), key=lambda pod: (standing(pod), by_age(pod))
-    )
+    def rank(pod: Pod) -> tuple[Any, ...]:
+        return standing(pod), by_age(pod)
+
+    listed = sorted(pods, key=luck)
+    if len(listed) > _SHORT_LIST:
+        return heapq.nsmallest(count, listed, key=rank)
+    return _by_insertion(listed, rank)[:count]
+
+
+def _by_insertion(pods: Sequence[Pod], rank: Callable[[Pod], tuple[Any, ...]]) -> list[Pod]:
+    """Ages do not compare transitively, so the way of sorting decides what can come first."""
+    ranked: list[tuple[tuple[Any, ...], Pod]] = []
+    for pod in pods:
+        own, at = rank(pod), len(ranked)
+        while at and own < ranked[at - 1][0]:
+            at -= 1
+        ranked.insert(at, (own, pod))
+    return [pod for _, pod in ranked]
 
 
 def _present(pods: Sequence[Pod], seed: int) -> float:

@@ -1,6 +1,7 @@
 import pytest
 
 from podgrid.engine.errors import InputError
+from podgrid.engine.placement.simulation import place
 from podgrid.engine.rehearsal.headroom import Headroom, headroom
 from podgrid.engine.rehearsal.scaling import Scale
 from tests.support.findings import apart, opened, pod, running, spread, term, workload
@@ -122,3 +123,14 @@ def test_a_stuck_rollout_is_scaled_in_proportion(replicas, old, new):
     scaled = stuck.apply(Scale("web", replicas))
     states = scaled.placement.states(WEB)
     assert (states["placed"], states["pending"]) == (old, new)
+
+
+def test_ages_that_compare_in_a_circle_can_put_any_of_them_first():
+    """By uid, `p` goes before `q` and `q` before `r`. But `p` and `r` are of one age, and tie."""
+    web, pods = workload(), []
+    for name, on, second in (("p", "a1", 1), ("q", "b1", 2), ("r", "c1", 1)):
+        pods.append(replica(web, name, on, created=f"2025-01-01T00:00:0{second}Z"))
+        pods[-1]["metadata"]["uid"] = name
+    cluster = opened(*THREE, web, *pods).cluster
+    runs = (place(cluster, [Scale("web", 2)], seed=seed) for seed in range(60))
+    assert {happenings(run, "deleted")[0].name for run in runs} == {"p", "q", "r"}
