@@ -18,6 +18,7 @@ from podgrid.engine.cluster.revisions import with_revision
 from podgrid.engine.cluster.storage import imply_volumes, read_storage
 from podgrid.engine.cluster.workloads import Expanded, expand_all, try_pod
 from podgrid.engine.cluster.world import World
+from podgrid.engine.collector import collector_paused
 from podgrid.engine.model.catalog import Catalog
 from podgrid.engine.model.document import Document
 from podgrid.engine.model.inventory import Inventory
@@ -31,6 +32,7 @@ from podgrid.engine.text import counted, listed
 from podgrid.engine.workloads.expansion import Context
 
 
+@collector_paused()
 def build_cluster(inventory: Inventory, options: Options) -> Cluster:
     release, assumptions = find_release(inventory, options.assume.get("kubernetes"))
     intake = Intake(inventory.documents.values(), release)
