@@ -20,6 +20,7 @@ from podgrid.engine.sources.saving.revision import same
 from podgrid.engine.sources.saving.style import Style
 
 _WHITE = re.compile(r"\s*")
+_COMMENT = re.compile(r"[ \t]+#.*")
 _BLANK_LINES = re.compile(r"(?:[ \t]*\r?\n)*")
 
 
@@ -58,6 +59,7 @@ class BlockWriter:
             if entry.node.is_block:
                 self._spare += entry.node.entries
         self._moved: set[Entry] = set()
+        self._rewritten: set[Entry] = set()
 
     def lines(self, added: list[Addition], indent: int) -> str:
         return "".join(self._entry(addition, indent) for addition in added)
@@ -108,12 +110,41 @@ class BlockWriter:
         if moved := self._take(addition):
             return self._shifted(moved, indent)
         lead = " " * indent + (style.dash if key is None else style.scalar(key) + ":")
-        if not takes_lines(value):
-            return lead + ("" if key is None else " ") + style.scalar(value) + style.newline
-        if key is None:
+        if key is None and takes_lines(value):
             return lead + self.lines(additions(value), len(lead))[len(lead) :]
-        step = style.step if isinstance(value, dict) else style.list_step
-        return lead + style.newline + self.lines(additions(value), indent + len(step))
+        was = self._predecessor(addition)
+        ending = (self._comment(was) if was else "") + style.newline
+        if was and was.node.style in ("{", "[") and was.node.entries:
+            return f"{lead} {style.flow(value)}{ending}"
+        if takes_lines(value):
+            step = style.step if isinstance(value, dict) else style.list_step
+            return lead + ending + self.lines(additions(value), indent + len(step))
+        lead += "" if key is None else " "
+        literal = style.literals and style.literal(value, " " * indent + style.step)
+        if literal and "\n" in value:
+            return lead + literal[0] + ending + literal[1] + style.newline
+        return lead + style.scalar(value, was.node.style if was else "") + ending
+
+    def _predecessor(self, addition: Addition) -> Entry | None:
+        """A removed entry that this one evidently is, moved and with another value."""
+        for entry in self._spare if addition.key else ():
+            unused = entry not in self._moved and entry not in self._rewritten
+            same_type = type(entry.node.value) is type(addition.value)
+            if unused and same_type and entry.name == addition.key:
+                self._rewritten.add(entry)
+                return entry
+        return None
+
+    def _comment(self, entry: Entry) -> str:
+        """What ends the line of its key or, if the value is written inline, of its value."""
+        node, text = entry.node, self._text
+        at = (
+            entry.key.end
+            if entry.key and (node.is_block or node.ends_in_block_scalar)
+            else node.end
+        )
+        found = _COMMENT.search(text, at, line_end(text, at))
+        return found[0] if found else ""
 
     def _take(self, addition: Addition) -> Entry | None:
         for entry in self._spare:

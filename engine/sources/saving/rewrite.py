@@ -129,14 +129,16 @@ class _Layout:
             path = revision.document.address[len(unit) :]
             body = rebase(value_at(wanted, path), revision.document.body, revision.body)
             wanted = with_value(wanted, path, body)
-        splices = splices_for(self._text, root, wanted)
-        if not self._reads_back(root, splices, wanted):
-            document = revisions[0].document
-            raise InputError(
-                f"{document.source.name}:{document.line()}: the edit to {document.key} cannot be "
-                "saved without changing the meaning of the text around it. Make it in an editor."
-            )
-        return splices
+        # A new `|` scalar would swallow a deeply indented comment beneath it.
+        for literals in (True, False):
+            splices = splices_for(self._text, root, wanted, literals)
+            if self._reads_back(root, splices, wanted):
+                return splices
+        document = revisions[0].document
+        raise InputError(
+            f"{document.source.name}:{document.line()}: the edit to {document.key} cannot be "
+            "saved without changing the meaning of the text around it. Make it in an editor."
+        )
 
     def in_original(self, splices: list[Splice]) -> list[Splice]:
         """Take back the line break that was added at the end."""

@@ -1,7 +1,7 @@
 """The smallest changes to an object's text that give it a wanted value."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from podgrid.engine.sources.saving.blocks import Addition, BlockWriter, Gap, additions, takes_lines
@@ -21,7 +21,7 @@ from podgrid.engine.sources.saving.outline import Entry, Node, merged_value
 from podgrid.engine.sources.saving.revision import align, alike, same
 from podgrid.engine.sources.saving.style import Style, style_of
 
-_LITERAL_BODY = re.compile(r"\|-?(?: .*)?\r?\n( +)(?=\S)")
+_LITERAL_BODY = re.compile(r"(\|-?)(?: .*)?\r?\n( +)(?=\S)")
 
 
 @dataclass(frozen=True)
@@ -33,9 +33,9 @@ class _Nested:
     added: list[Addition]
 
 
-def splices_for(text: str, root: Node, wanted: Any) -> list[Splice]:
+def splices_for(text: str, root: Node, wanted: Any, literals: bool) -> list[Splice]:
     """The changes to `root`, in order."""
-    return _Splicer(text, style_of(text, root)).run(root, wanted)
+    return _Splicer(text, replace(style_of(text, root), literals=literals)).run(root, wanted)
 
 
 class _Splicer:
@@ -208,23 +208,18 @@ class _Splicer:
         if node.anchor and not tagged:
             start = min(next_token(text, properties_end), node.end)
         if literal := self._literal(node, start, wanted):
-            self._changes.append(literal)
+            self._changes += literal
             return
         anchor = f"&{node.anchor} " if node.anchor and tagged else ""
         self._put(start, node, anchor + self._style.scalar(wanted, node.style))
 
-    def _literal(self, node: Node, start: int, wanted: Any) -> Splice | None:
-        """New lines for a `|` scalar, if they need no other header."""
-        body = _LITERAL_BODY.match(self._text, start, node.end)
-        if not body or not isinstance(wanted, str):
-            return None
-        content = wanted.rstrip("\n")
-        lines = content.split("\n")
-        same_ending = wanted[len(content) :] == node.value[len(node.value.rstrip("\n")) :]
-        if not same_ending or not content[:1].strip() or not all(map(str.isprintable, lines)):
-            return None
-        written = self._style.newline.join(line and body[1] + line for line in lines)
-        return Splice(body.start(1), node.end, written)
+    def _literal(self, node: Node, start: int, wanted: Any) -> list[Splice]:
+        """A new header and new lines for a `|` scalar, if it can hold the value."""
+        old = _LITERAL_BODY.match(self._text, start, node.end)
+        if not old or not (new := self._style.literal(wanted, old[2])):
+            return []
+        header = [] if old[1] == new[0] else [Splice(*old.span(1), new[0])]
+        return [*header, Splice(old.start(2), node.end, new[1])]
 
     def _put(self, start: int, node: Node, written: str) -> None:
         """Write an inline value over the rest of a node that is not a block collection."""

@@ -28,6 +28,8 @@ class Style:
     is_json: bool
     colon: str  # between a key and its value in flow style
     comma: str
+    # Whether new text of several lines is written as a `|` scalar.
+    literals: bool = True
 
     def scalar(self, value: Any, quote: str = "") -> str:
         """Write a scalar or an empty collection, in the given quotes if they can hold it."""
@@ -37,6 +39,16 @@ class Style:
             if _reads_back_unquoted(value):
                 return value
         return _escaped(json.dumps(value, ensure_ascii=False))
+
+    def literal(self, value: Any, indent: str) -> tuple[str, str] | None:
+        """The header and the lines of a `|` scalar, if one can hold the value."""
+        if not isinstance(value, str) or not value[:1].strip():
+            return None
+        lines = value.removesuffix("\n").split("\n")
+        if not lines[-1] or not all(map(str.isprintable, lines)):
+            return None
+        header = "|" if value.endswith("\n") else "|-"
+        return header, self.newline.join(line and indent + line for line in lines)
 
     def flow(self, value: Any, indent: str | None = None) -> str:
         """Write a value in flow style. With `indent`, JSON takes a line for each entry."""

@@ -238,6 +238,44 @@ CASES = {
         +  l: w
         |  own: 1
     """,
+    "new text of several lines is a literal block": """
+        |spec:
+        |  a: 1
+        +  b: |
+        +    one:
+        +
+        +      two
+        +  c:
+        +  - |-
+        +    three
+        +    four
+        |  d: 2
+    """,
+    "a literal block stays one when its ending changes": """
+        -spec: |- # note
+        -    one
+        +spec: | # note
+        +    one
+        +    two
+    """,
+    "a literal block does not swallow a comment": """
+        |spec:
+        |  a: 1
+        -  b: [1]
+        +  c: "one\\ntwo"
+        |      # note
+    """,
+    "what moves and changes keeps its comment and style": """
+        |spec:
+        -- weight: 1
+        -  term:
+        -    selector:  # which
+        -      labels: {app: old} # these
+        -    key: 'host'  # one in each
+        +- selector:  # which
+        +    labels: {app: new} # these
+        +  key: 'zone'  # one in each
+    """,
     "of two equal keys the last counts": """
         |spec:
         |  a: 1
