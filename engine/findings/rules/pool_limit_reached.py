@@ -17,6 +17,7 @@ from podgrid.engine.rehearsal.autoscalers.pool import NODE_GROUP, Pool
 from podgrid.engine.text import listed
 
 _GIBIBYTE = 2**30
+_MOST_POOLS_NAMED = 3
 
 
 class PoolLimitReached(FindingRule):
@@ -33,7 +34,7 @@ class PoolLimitReached(FindingRule):
             obstacles = scene.placement.pool_obstacles(blockage.pod)
             if limited := [each for each in obstacles if each.cause is Cause.LIMIT]:
                 pools = [each.pool for each in limited]
-                cause = listed(map(str, limited), most=2)
+                cause = "; ".join(map(str, limited[:_MOST_POOLS_NAMED]))
                 finding = blockage.finding(self.id, cause, (), partial(_suggest, blockage, pools))
                 document = pools[0].document
                 location = Location(document, _limits_path(pools[0])) if document else None
