@@ -78,6 +78,8 @@ def preview(
     seed: int = 0,
 ) -> Preview:
     """Place what these files or folders hold. The options are the command line's."""
-    sources = SourceSpec(paths=tuple(map(fspath, (path, *more_paths))), namespace=namespace)
+    sources = SourceSpec(
+        paths=tuple(fspath(each) for each in (path, *more_paths)), namespace=namespace
+    )
     groups = (nodes,) if isinstance(nodes, str) else tuple(nodes)
     return Preview(Request(sources, options=Options(groups, assume or {}, seed)).open())

@@ -11,8 +11,10 @@ from podgrid.engine.rehearsal.syntax import parse_what_if
 from podgrid.engine.session import Session
 from podgrid.engine.sources.loading import SourceSpec, load
 from podgrid.engine.sources.manifests import Progress, quiet, read_text
+from podgrid.engine.text import listed
 
 _CONTEXT = "context:"
+_ASSUMABLE = ("kubernetes", "strimzi")
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,9 @@ class Request:
         return self.demo is None and self._own_sources.uses_cluster
 
     def open(self, progress: Progress = quiet) -> Session:
+        if unknown := sorted(self.options.assume.keys() - _ASSUMABLE):
+            known = listed(_ASSUMABLE)
+            raise InputError(f"--assume {unknown[0]}: only the versions of {known} change a result")
         inventory = self.load(progress)
         options = replace(self.options, clusters=self.load_clusters(progress))
         session = Session.open(inventory, options)

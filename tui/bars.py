@@ -72,9 +72,9 @@ class KeyBar(Widget):
         hints: dict[str, tuple[str, Line]] = {}
         for _, binding, enabled, _ in self.screen.active_bindings.values():
             if binding.show and enabled:
-                key = Span(f" {self.app.get_key_display(binding)}", Tone.ACCENT)
-                hint = [key, Span(f" {binding.description} ")]
-                hints.setdefault(binding.description, (binding.key, hint))
+                shown = Span(f" {self.app.get_key_display(binding)}", Tone.ACCENT)
+                words = [shown, Span(f" {binding.description} ")]
+                hints.setdefault(binding.description, (binding.key, words))
         last = [hints.pop(name) for name in _ALWAYS_SHOWN if name in hints]
         room, fitting = self.size.width - sum(width_of(hint) for _, hint in last), []
         for key, hint in hints.values():

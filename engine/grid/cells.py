@@ -9,6 +9,7 @@ import numpy as np
 
 from podgrid.engine.grid import marks
 from podgrid.engine.grid.columns import Column, Columns
+from podgrid.engine.grid.legend import DAEMON
 from podgrid.engine.grid.view import Row, Spot, Subject, Zoom
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.quantity import format_amount
@@ -106,7 +107,7 @@ class NodeCells:
 
         def rank(entry: tuple[Pod, bool]) -> tuple[bool, bool, str, bool, int, str]:
             pod, left = entry
-            daemon = subject.legend.get(pod.workload) is marks.DAEMON
+            daemon = subject.legend.get(pod.workload) is DAEMON
             return not subject.stands_out(pod), daemon, pod.workload, left, pod.ordinal, pod.name
 
         return sorted((entry for entry in pods if self._columns.shows(entry[0])), key=rank)
@@ -169,7 +170,7 @@ class HeatMap:
             return marks.LOST
         if count := int(self._columns.selected[position]):
             glyph = subject.legend[subject.selected or ""]
-            tone = Tone.ACCENT if glyph is marks.DAEMON else glyph.tone
+            tone = Tone.ACCENT if glyph is DAEMON else glyph.tone
             if node.name in self._reached:
                 return marks.ARRIVED
             return Span(glyph.text if count == 1 else str(count) if count < 10 else "#", tone)

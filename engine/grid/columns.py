@@ -1,7 +1,7 @@
 """Which nodes stand in which column, and in what order."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -42,10 +42,7 @@ class Columns:
 
     def build(self) -> list[Column]:
         placement, earlier = self._placement, self._subject.earlier
-        domains = dict(_domains(placement.nodes, self.key))
-        if self.key == placement.zone_key:
-            nobody = np.array([], dtype=np.intp)
-            domains = {(None, zone): nobody for zone in placement.empty_zones} | domains
+        domains = domains_of(placement, self.key)
         before = self._counts(earlier) if earlier and self._subject.selected else None
         now = self._counts(placement)
         return [
@@ -59,7 +56,7 @@ class Columns:
                 None if before is None else before.get(domain, 0),
                 folded,
             )
-            for domain in sorted(domains, key=lambda d: (d[0] or "", d[1] is None, d[1] or ""))
+            for domain in domains
             for shown, folded in [self._folded(self._ordered(domains[domain]))]
         ]
 
@@ -71,11 +68,12 @@ class Columns:
             state.requested(name) / np.maximum(state.nodes.allocatable(name), 1)
             for name in ("cpu", "memory")
         ]
-        return np.minimum(np.maximum(*shares), 1.0)
+        load: NDArray[np.float64] = np.minimum(np.maximum(*shares), 1.0)
+        return load
 
     @cached_property
     def selected(self) -> Numbers:
-        return _selected_on_each(self._placement, self._subject.selected)
+        return _placed_on_each(self._placement, self._subject.counted)
 
     @cached_property
     def slots(self) -> Numbers:
@@ -97,11 +95,10 @@ class Columns:
         return frozenset(id_ for id_, w in workloads if w.per_node) - {self._subject.selected}
 
     def _counts(self, placement: Placement) -> dict[Domain, int]:
-        selected = self._subject.selected
         counts = placement.world.state.pod_count
-        if selected:
-            counts = _selected_on_each(placement, selected)
-        domains = _domains(placement.nodes, self.key)
+        if self._subject.counted:
+            counts = _placed_on_each(placement, self._subject.counted)
+        domains = domains_of(placement, self.key)
         return {domain: int(counts[members].sum()) for domain, members in domains.items()}
 
     def _ordered(self, members: Positions) -> Positions:
@@ -136,17 +133,23 @@ class Columns:
         return np.array(list(sizes), dtype=np.intp), sizes
 
 
+def domains_of(placement: Placement, key: str) -> Mapping[Domain, Positions]:
+    """In the order of the columns, with the zones that only an autoscaler can reach."""
+    empty = tuple(placement.empty_zones) if key == placement.zone_key else ()
+    return _domains(placement.nodes, key, empty)
+
+
 @per_table
-def _domains(nodes: NodeTable, key: str) -> dict[Domain, Positions]:
-    members = defaultdict(list)
+def _domains(nodes: NodeTable, key: str, empty: tuple[str, ...]) -> Mapping[Domain, Positions]:
+    members: dict[Domain, list[int]] = {(None, value): [] for value in empty}
     for position, node in enumerate(nodes):
-        members[node.cluster, node.labels.get(key)].append(position)
-    return {domain: np.array(each, dtype=np.intp) for domain, each in members.items()}
+        members.setdefault((node.cluster, node.labels.get(key)), []).append(position)
+    ordered = sorted(members, key=lambda each: (each[0] or "", each[1] is None, each[1] or ""))
+    return {domain: np.array(members[domain], dtype=np.intp) for domain in ordered}
 
 
-def _selected_on_each(placement: Placement, workload: str | None) -> Numbers:
-    pods: Sequence[Pod] = placement.placed(workload) if workload else ()
-    return _on_each(placement.nodes, pods)
+def _placed_on_each(placement: Placement, workloads: Iterable[str]) -> Numbers:
+    return _on_each(placement.nodes, (pod for id_ in workloads for pod in placement.placed(id_)))
 
 
 def _on_each(nodes: NodeTable, pods: Iterable[Pod]) -> Numbers:

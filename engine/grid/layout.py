@@ -11,7 +11,7 @@ from podgrid.engine.spans import Span, Tone, fitted, span, width_of
 from podgrid.engine.text import shortened
 
 _RULE = Span(" │ ", Tone.FAINT)
-_NARROWEST = {Zoom.NAMES: 22, Zoom.PODS: 13, Zoom.NODES: 13, Zoom.TOTALS: 14}
+_NARROWEST = {Zoom.NAMES: 20, Zoom.PODS: 13, Zoom.NODES: 13, Zoom.TOTALS: 14}
 _WIDEST = {Zoom.NAMES: 44, Zoom.PODS: 44, Zoom.NODES: 200, Zoom.TOTALS: 30}
 # Scrolling through more screens of glyphs than this is no way to see a workload.
 _MOST_SCREENS = 4
@@ -33,7 +33,8 @@ class Grid:
             # Each node takes two rows at least, which settles it for a large cluster.
             if 2 * len(subject.placement.nodes) <= room * self.width // _NARROWEST[zoom]:
                 self._arrange(zoom)
-                if self.height <= room:
+                side_by_side = zoom is Zoom.PODS or self._across >= len(self._columns)
+                if self.height <= room and side_by_side:
                     return
         self._arrange(Zoom.NODES)
 

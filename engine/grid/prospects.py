@@ -8,7 +8,7 @@ from podgrid.engine.errors import InputError
 from podgrid.engine.model.labels import HOSTNAME
 from podgrid.engine.model.pod import PodState
 from podgrid.engine.rehearsal.headroom import headroom
-from podgrid.engine.rehearsal.odds import Layout, Odds, runs
+from podgrid.engine.rehearsal.odds import Layout, filling
 from podgrid.engine.rehearsal.worst_case import worst_case
 from podgrid.engine.session import Session
 from podgrid.engine.spans import Line, Span, Tone, span
@@ -25,14 +25,13 @@ def prospects(session: Session, workload: str) -> Iterator[list[Line]]:
     placement = session.placement
     # Pods that all run already stay as they are, so the question is how they would land anew.
     anew = set(placement.states(workload)) == {PodState.RUNNING}
-    tally, trials = Odds(), runs(session, anew=workload if anew else None)
     facts: list[Line] = []
-    for total in _MILESTONES:
-        for trial in islice(trials, total - tally.runs):
-            tally.add(trial)
+    for tally in islice(filling(session, anew=workload if anew else None), _MILESTONES[-1]):
+        if tally.runs not in _MILESTONES:
+            continue
         title = f"{placement.workloads[workload].title}{', created anew' * anew}"
         head = [span(title, Tone.STRONG), Span(f" in {counted(tally.runs, 'run')}", Tone.MUTED)]
-        facts = facts or (list(_facts(session, workload)) if total > 1 else [])
+        facts = facts or (list(_facts(session, workload)) if tally.runs > 1 else [])
         yield [head, *histogram(tally.of(workload)), *facts]
 
 

@@ -1,5 +1,8 @@
 """A workload, or a whole cluster, in a few words."""
 
+from collections import Counter
+
+from podgrid.engine.grid.columns import domains_of
 from podgrid.engine.model.pod import PodState
 from podgrid.engine.placement.placement import Placement
 from podgrid.engine.spans import Span, Tone
@@ -22,13 +25,12 @@ def readiness(placement: Placement, workload: str) -> Span:
 def spread_of(placement: Placement, workload: str, key: str | None = None) -> str:
     """`1·0·2`; over many domains, how many of them it is in."""
     key = key or placement.zone_key
-    counts = placement.domains(workload, key)
-    if key == placement.zone_key:
-        empty = dict.fromkeys(placement.empty_zones, 0)
-        counts = dict(sorted((empty | counts).items(), key=lambda e: (e[0] is None, e[0])))
-    if len(counts) <= _MOST_DOMAINS:
-        return layout(counts.values())
-    return f"in {sum(map(bool, counts.values())):,} of {len(counts):,}"
+    domains = domains_of(placement, key)
+    nodes = filter(None, (placement.nodes.named(pod.node) for pod in placement.placed(workload)))
+    counts = Counter((node.cluster, node.labels.get(key)) for node in nodes)
+    if len(domains) <= _MOST_DOMAINS:
+        return layout(counts[domain] for domain in domains)
+    return f"in {len(counts):,} of {len(domains):,}"
 
 
 def headline(placement: Placement) -> str:

@@ -10,6 +10,7 @@ from podgrid.engine.grid.legend import Legend
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.placement.moves import Moves, moves_between
 from podgrid.engine.placement.placement import Placement
+from podgrid.engine.placement.spread_groups import SpreadGroup, spread_groups
 from podgrid.engine.spans import Line
 
 
@@ -59,9 +60,20 @@ class Subject:
     def moves(self) -> Moves:
         return moves_between(self.earlier, self.placement) if self.earlier else Moves()
 
+    @cached_property
+    def group(self) -> SpreadGroup | None:
+        """Where the selected workload's spread counts other workloads' pods too."""
+        groups = spread_groups(self.placement, self.selected) if self.selected else []
+        return next(iter(groups), None)
+
+    @cached_property
+    def counted(self) -> frozenset[str]:
+        """The workloads whose pods the headings count; none stands for all."""
+        return frozenset(filter(None, (self.selected, *(self.group.members if self.group else ()))))
+
     def stands_out(self, pod: Pod) -> bool:
         if self.selected:
-            return pod.workload == self.selected
+            return pod.workload in self.counted
         return self.namespace in (None, pod.namespace)
 
 

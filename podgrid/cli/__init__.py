@@ -1,7 +1,5 @@
 """The command line."""
 
-import os
-import sys
 from collections.abc import Sequence
 
 import click
@@ -13,9 +11,8 @@ from podgrid.engine.errors import InputError
 __all__ = ["main"]
 
 _COULD_NOT_RUN = 2
-# What a shell reports for a process that SIGINT or SIGPIPE has ended.
+# What a shell reports for a process that SIGINT has ended.
 _INTERRUPTED = 130
-_PIPE_CLOSED = 141
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -28,10 +25,4 @@ def main(argv: Sequence[str] | None = None) -> int:
         warn(f"podgrid: {error}")
     except click.Abort:
         return _INTERRUPTED
-    except SystemExit as exit_:
-        if not isinstance(exit_.__context__, BrokenPipeError):
-            raise
-        # Python flushes once more as it ends, and would complain.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return _PIPE_CLOSED
     return _COULD_NOT_RUN

@@ -1,7 +1,9 @@
 """`podgrid` itself: the explorer, and the way to the other commands."""
 
+import os
+import sys
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -18,6 +20,8 @@ _COMMANDS = {
     "resilience": "Tabulate what each outage would cost.",
     "snapshot": "Save a live cluster as a file.",
 }
+# What a shell reports for a process that SIGPIPE has ended.
+_PIPE_CLOSED = 141
 
 
 class _Root(click.Group):
@@ -33,6 +37,14 @@ class _Root(click.Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
             formatter.write_dl(list(_COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            # Python flushes once more as it ends, and would complain.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return _PIPE_CLOSED
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """As with kubectl, flags may stand before the command."""

@@ -66,6 +66,11 @@ class User:
         return "\n".join(self.lines)
 
     @property
+    def behind(self):
+        """The main screen, even while a sheet lies over it."""
+        return "\n".join(strip.text for strip in self.explorer._compositor.render_strips())
+
+    @property
     def notices(self):
         return [notice.message for notice in self.app._notifications]
 

@@ -155,8 +155,9 @@ class GridPanel(ScrollView, can_focus=True):
             self.scroll_to_region(region, animate=False, force=True, immediate=True, x_axis=False)
 
     def _label(self, subject: Subject) -> None:
-        view = self.view
+        view, group = self.view, subject.group
         notes = (
+            f"{len(group.members)} workloads under one spread, skew {group.skew}" if group else "",
             f"where {subject.overlay.pod.name} fits" if subject.overlay else "",
             f"by {view.order}" if view.order is not Order.NAME else "",
             "no DaemonSets" * view.hide_daemons,

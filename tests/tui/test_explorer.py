@@ -1,0 +1,250 @@
+"""Looking and editing."""
+
+import pytest
+
+from podgrid.engine.grid.view import Zoom
+from podgrid.engine.model.labels import ZONE
+from podgrid.tui.keys import KEYS
+from tests.support.command_line import manifest
+from tests.support.explorer import demo, files, use
+from tests.support.replicated import apart, deployment, node, stateful_set
+from tests.support.shared import SHARED, needs_shared
+
+REDIS = "shop/StatefulSet/redis"
+
+
+@needs_shared
+def test_redis_is_found_spread_and_undone_in_under_ten_keys():
+    async def script(user):
+        assert "6 nodes · 32 pods" in user.screen
+        await user.press("/", *"ha-s", "enter")
+        assert user.explorer.workload == "argocd/StatefulSet/argocd-redis-ha-server"
+        assert "1·0·2" in user.screen
+        await user.press("a", "enter")
+        assert user.zones() == [1, 1, 1]
+        assert all(text in user.screen for text in ("0→1", "2→1", "1 edit, not saved", "rollout"))
+        await user.press("u")
+        assert user.zones() == [1, 0, 2]
+        assert "not saved" not in user.screen
+
+    use(files(SHARED / "real-manifests/cluster-dump.yaml"), script, (80, 24))
+
+
+def test_undo_redo_reset_and_the_flip():
+    async def script(user):
+        await user.press("a", "enter", "g", "+")
+        assert sum(user.zones()) == 4
+        await user.press("b")
+        assert (user.zones(), "before" in user.lines[0]) == ([1, 0, 2], True)
+        await user.press("b", "u")
+        assert user.zones() == [1, 1, 1]
+        await user.press("U")
+        assert sum(user.zones()) == 4
+        await user.press("X")
+        assert user.zones() == [1, 0, 2]
+        await user.press("u")
+        assert user.notices == ["Nothing to undo"]
+
+    use(demo(), script)
+
+
+def test_the_add_menu_previews_and_backing_out_changes_nothing():
+    async def script(user):
+        await user.press("a")
+        assert user.zones() == [1, 1, 1]
+        assert "preview" in user.behind
+        await user.press("escape")
+        assert (user.zones(), user.explorer.bench.session.steps) == ([1, 0, 2], ())
+
+    use(demo(), script)
+
+
+def test_rerolling_changes_a_lucky_layout():
+    async def script(user):
+        layouts = set()
+        for _ in range(6):
+            await user.press("n")
+            layouts.add(tuple(user.zones()))
+        assert len(layouts) > 1
+        assert "--seed 6" in user.screen
+
+    use(demo("lucky-spread"), script)
+
+
+def test_from_scratch_replaces_the_rollout():
+    async def script(user):
+        await user.press("a", "enter", "s")
+        assert "from scratch" in user.lines[0]
+        assert not user.explorer.placement.stages
+        await user.press("s")
+        assert "rollout" in user.lines[0]
+
+    use(demo(), script)
+
+
+def test_filtering_by_namespace_and_label():
+    async def script(user):
+        await user.press("/")
+        await user.type("platform/")
+        assert "2 of 7" in user.screen
+        await user.press("escape", "/")
+        await user.type("app=search")
+        assert user.explorer.workload == "shop/Deployment/search"
+        await user.type("zzz")
+        assert "Nothing matches" in user.screen
+        await user.press("escape")
+        assert "storefront" in user.screen
+
+    use(demo(), script)
+
+
+def test_the_grid_by_keys_and_by_mouse():
+    async def script(user):
+        await user.press("tab", "up")
+        assert "topology.kubernetes.io/region=" in user.screen
+        await user.press("right", "down")
+        assert "runs on app-b1" in user.screen
+        assert user.explorer.workload == REDIS
+        await user.press("enter")
+        assert user.explorer.workload == "shop/Deployment/checkout"
+        await user.click("redis-2")
+        assert (user.explorer.workload, user.explorer.pod.name) == (REDIS, "redis-2")
+        await user.click("search  ")
+        assert "Rules: search" in user.screen
+        await user.click("Diff")
+        assert "No edits yet." in user.screen
+        await user.click("help")
+        assert "Rehearse" in user.screen
+
+    use(demo(), script, (160, 48))
+
+
+def test_columns_zoom_views_and_jumping():
+    async def script(user):
+        await user.press("t")
+        await user.type("pool")
+        await user.press("enter")
+        assert any("app " in line and "│ data " in line for line in user.lines)
+        await user.press("z", "z")
+        assert user.explorer.grid.grid.zoom is Zoom.TOTALS
+        assert "6 nodes" in user.screen
+        await user.press("Z", "Z", "v", "enter")
+        assert "no DaemonSets" in user.screen
+        await user.press("J")
+        await user.type("nowhere")
+        await user.press("enter")
+        assert 'no node or pod has "nowhere"' in user.screen
+        await user.press("ctrl+u")
+        await user.type("data-c")
+        await user.press("enter")
+        assert "dedicated=data:NoSchedule" in user.screen
+        await user.press("m")
+        assert "Workloads" not in user.screen
+        await user.press("escape")
+        assert "Workloads" in user.screen
+
+    use(demo(), script)
+
+
+def test_the_overlay_shades_nodes_and_the_cursor_asks_why():
+    async def script(user):
+        await user.press("o")
+        assert "where redis-0 fits" in user.screen
+        assert user.screen.count("★ ") >= 1
+        await user.press("J")
+        await user.type("app-c2")
+        await user.press("enter")
+        assert "redis-2 is on this node" in user.screen
+        await user.press("o")
+        assert "where redis-0" not in user.screen
+
+    use(demo(), script, (160, 48))
+
+
+def test_a_pending_pod_is_in_the_tray_and_explained(tmp_path):
+    async def script(user):
+        assert "Pending: 1  waiting: 1" in user.screen
+        assert "db-3 is Pending" in user.screen
+        await user.press("p")
+        assert "db-4 is waiting" in user.screen
+
+    path = manifest(tmp_path / "db.yaml", stateful_set(5, affinity=apart(ZONE, app="db")))
+    use(files(path), script)
+
+
+def test_a_large_cluster_scrolls_under_its_headings(tmp_path):
+    async def script(user):
+        assert user.explorer.grid.grid.zoom is Zoom.NODES
+        await user.press("Z", "tab", "G")
+        assert "zone-a" in user.lines[4]
+        assert user.explorer.grid.scroll_y > 500
+        assert "Pending: none" in user.screen
+
+    use(files(manifest(tmp_path / "a.yaml", deployment(50)), nodes=("3x400",)), script)
+
+
+def test_brackets_in_names_stay_text(tmp_path):
+    async def script(user):
+        assert "[red]z[/]" in user.screen
+        for keys in (
+            ["t"],
+            ["w", "enter"],
+            ["R"],
+            ["i"],
+            ["f"],
+            ["3"],
+            ["w", "enter", "enter", "4"],
+        ):
+            await user.press(*keys)
+            assert "\x1b" not in user.screen
+            await user.press("escape")
+        assert "Fail [red]z[/]" in user.screen
+
+    nodes = [node("n\x1b[2J[b]", "[red]z[/]"), node("m[/]", "[/x")]
+    for each in nodes:
+        each["metadata"]["uid"] = "admitted"
+    path = manifest(tmp_path / "[bold].yaml", *nodes, deployment(2))
+    app = files(path)
+    use(app, lambda user: _on_first_zone(user, script))
+
+
+async def _on_first_zone(user, script):
+    await user.press("J")
+    await user.type("2J")
+    await user.press("enter")
+    await script(user)
+
+
+@pytest.mark.parametrize("name", ["shop", "postgres-term-shape"])
+def test_every_key_works_with_and_without_a_workload(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("KUBE_EDITOR", "true")
+
+    async def script(user):
+        for key in KEYS:
+            if key.action not in ("app.quit", "rules('external_editor')"):
+                await user.press(key.keys.split(",")[0], "escape")
+                assert user.app.screen is user.explorer, key
+
+    use(demo(name), script, (80, 24))
+    assert len(list(tmp_path.glob("*.svg"))) == 1
+
+
+def test_the_palette_runs_a_command():
+    async def script(user):
+        await user.press(":")
+        await user.type("resilience table")
+        await user.until(lambda: "Resilience table" in user.screen)
+        await user.press("enter")
+        await user.until(lambda: "Replacements" in user.screen)
+
+    use(demo("lucky-spread"), script)
+
+
+def test_k9s_deleting_keys_are_unbound():
+    async def script(user):
+        for _ in range(4):
+            assert not {"ctrl+d", "ctrl+k"} & set(user.explorer.active_bindings)
+            await user.press("tab")
+
+    use(demo("lucky-spread"), script)

@@ -1,0 +1,177 @@
+"""Saving, reloading and leaving."""
+
+import shutil
+
+import pytest
+
+from podgrid.engine.errors import InputError
+from podgrid.request import Request
+from podgrid.tui.app import ExplorerApp
+from podgrid.tui.saving import rescue
+from tests.support.command_line import manifest, podgrid
+from tests.support.explorer import demo, files, use
+from tests.support.replicated import deployment
+from tests.support.shared import SHARED, needs_shared
+
+
+@pytest.fixture
+def web(tmp_path):
+    path = manifest(tmp_path / "web.yaml", deployment(3))
+    path.write_text("# Mine.\n" + path.read_text())
+    return path
+
+
+def test_saving_asks_then_changes_only_the_edited_line(web):
+    original = web.read_text()
+
+    async def script(user):
+        await user.press("+", "w", "enter", "enter", "ctrl+s")
+        assert "+  replicas: 4" in user.screen
+        assert web.read_text() == original
+        await user.press("enter")
+        assert web.read_text() == original.replace("replicas: 3", "replicas: 4")
+        assert "not saved" not in user.screen
+        assert "1 what-if" in user.lines[0]
+        await user.press("+", "ctrl+s", "enter")
+        assert "replicas: 5" in web.read_text()
+
+    use(files(web), script)
+
+
+def test_a_file_that_changes_is_reloaded_and_a_broken_one_keeps_the_last_state(web):
+    original = web.read_text()
+
+    async def script(user):
+        web.write_text(original.replace("replicas: 3", "replicas: 16"))
+        await user.until(lambda: "16 pods" in user.screen)
+        web.write_text(original + "  broken: [\n")
+        await user.until(lambda: user.explorer.follower.troubled)
+        assert "16 pods" in user.screen
+        assert "web.yaml:" in user.screen
+        web.write_text(original)
+        await user.until(lambda: "3 pods" in user.lines[0])
+        assert not user.explorer.follower.troubled
+
+    use(files(web), script, (160, 48))
+
+
+def test_a_new_file_in_a_folder_is_read(web):
+    async def script(user):
+        manifest(web.with_name("api.yaml"), deployment(2, name="api"))
+        await user.until(lambda: "5 pods" in user.lines[0])
+
+    use(files(web.parent), script)
+
+
+def test_a_file_changed_meanwhile_is_not_overwritten(web):
+    async def script(user):
+        await user.press("F", "+")
+        web.write_text(theirs := web.read_text() + "# Theirs.\n")
+        await user.press("ctrl+s", "enter")
+        assert "changed" in user.notices[0]
+        assert web.read_text() == theirs
+        await user.press("ctrl+r", "ctrl+s", "enter")
+        assert web.read_text() == theirs.replace("replicas: 3", "replicas: 4")
+
+    use(files(web), script)
+
+
+def test_quitting_with_unsaved_edits_asks_first(web):
+    async def script(user):
+        await user.press("+", "q")
+        assert "unsaved edits" in user.screen
+        await user.press("escape", "q", "enter")
+        assert "+  replicas: 4" in user.screen
+        await user.press("escape", "q", "down")
+        assert user.app.return_code is None
+        await user.pilot.press("enter")
+
+    assert use(files(web), script).return_code == 0
+    assert "replicas: 3" in web.read_text()
+
+
+def test_an_object_without_a_file_becomes_a_patch_or_goes_to_the_clipboard(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    async def script(user):
+        await user.press("a", "enter", "ctrl+s", "y")
+        assert "kind: StatefulSet" in user.app.clipboard
+        await user.press("ctrl+s", "c")
+        assert user.app.clipboard.startswith("kubectl patch")
+        await user.press("ctrl+s", "p")
+        assert not user.explorer.has_unsaved_edits
+        await user.press("+")
+        assert user.explorer.has_unsaved_edits
+
+    use(demo(), script)
+    [patch] = tmp_path.iterdir()
+    assert "topologySpreadConstraints" in patch.read_text()
+
+
+def test_a_crash_leaves_the_edits_as_a_patch(web, tmp_path):
+    app = files(web)
+
+    async def script(user):
+        await user.press("+")
+        user.app.jobs.run("doomed", lambda: 1 / 0, print)
+        await user.until(lambda: user.app.return_code)
+
+    with pytest.raises(ZeroDivisionError):
+        use(app, script)
+    [patch] = rescue(app.explorer.bench.wanted, tmp_path / "rescued")
+    assert "replicas: 4" in patch.read_text()
+
+
+def test_input_that_cannot_be_opened_ends_the_app_with_its_error(tmp_path):
+    async def script(user):
+        assert user.explorer is None
+
+    error = use(files(tmp_path / "absent.yaml"), script).return_value
+    assert isinstance(error, InputError)
+    assert "absent.yaml" in str(error)
+
+
+def test_without_a_cluster_the_demos_are_offered():
+    async def script(user):
+        assert "Demos" in user.screen
+        await user.press("enter")
+        assert "demo shop" in user.screen
+        await user.press("D", "G", "enter")
+        assert "demo preferred-region" in user.screen
+
+    use(ExplorerApp(Request()), script)
+
+
+def test_the_theme_is_remembered():
+    async def script(user):
+        await user.press("T")
+
+    assert use(demo("lucky-spread"), script).theme == "light"
+    assert demo().theme == "light"
+
+
+@needs_shared
+@pytest.mark.parametrize(
+    ("case", "nodes", "wrong"),
+    [
+        ("kafka-rack", "three-zones.yaml", "wrong-selector.yaml"),
+        ("kafka-rack", "three-zones.yaml", "wrong-key.yaml"),
+        ("postgres-term-shape", "three-nodes.yaml", "wrong-shape.yaml"),
+        ("zone-anti-affinity", "nodes.yaml", "wrong-key.yaml"),
+    ],
+)
+def test_fixes_alone_lead_to_a_saved_file_without_errors(tmp_path, case, nodes, wrong):
+    nodes, mine = SHARED / "cases" / case / nodes, tmp_path / wrong
+    shutil.copyfile(SHARED / "cases" / case / wrong, mine)
+    check = ("check", "-f", nodes, "-f", mine, "--fail-on", "warning")
+
+    async def script(user):
+        listing = user.explorer.inspector.findings
+        for _ in range(5):
+            if listing.findings and listing.findings[0].severity != "note":
+                await user.press("f", "g", "enter", "enter")
+        await user.press("ctrl+s", "enter")
+
+    assert podgrid(*check).status == 1
+    use(files(nodes, mine), script)
+    assert podgrid(*check).status == 0

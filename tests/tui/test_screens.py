@@ -1,0 +1,50 @@
+"""Pictures of the screens, each taken after its result has been asserted."""
+
+import pytest
+
+from tests.support.explorer import demo, script_for
+
+SMALL, LARGE = (80, 24), (160, 48)
+
+SCENES = {
+    "edit": ("shop", ["a", "enter"], "0→1"),
+    "fixes": ("shop", ["f", "enter"], "1·0·2 → 1·1·1"),
+    "outage": ("shop", ["w", "enter", "enter", "4"], "✗ down"),
+    "overlay": ("shop", ["o"], "where redis-0 fits"),
+    "odds": ("lucky-spread", ["3"], "1,000 runs"),
+    "resilience": ("shop", ["R"], "Replacements"),
+    "save": ("shop", ["a", "enter", "ctrl+s"], "+      topologySpreadConstraints:"),
+    "autoscaler": ("min-domains", ["f", "enter", "enter"], "◌"),
+    "clusters": ("preferred-region", [], "⎈ eu"),
+    "help": ("shop", ["?"], "Add a rule"),
+}
+
+
+def scene(name, *more_keys):
+    demo_name, keys, expected = SCENES[name]
+
+    async def script(user):
+        await user.press(*keys, *more_keys)
+        assert expected in user.screen
+
+    return {"app": demo(demo_name), "run_before": script_for(script)}
+
+
+@pytest.mark.parametrize("size", [SMALL, LARGE], ids=["80x24", "160x48"])
+@pytest.mark.parametrize("name", SCENES)
+def test_screen(snap_compare, name, size):
+    assert snap_compare(**scene(name), terminal_size=size)
+
+
+@pytest.mark.parametrize("presses", [1, 2], ids=["light", "colour-blind"])
+def test_theme(snap_compare, presses):
+    assert snap_compare(**scene("edit", *"T" * presses), terminal_size=SMALL)
+
+
+def test_no_color(snap_compare, monkeypatch):
+    monkeypatch.setenv("NO_COLOR", "1")
+    assert snap_compare(**scene("edit"), terminal_size=SMALL)
+
+
+def test_front_page(snap_compare):
+    assert snap_compare(**scene("edit"), terminal_size=(110, 30))
