@@ -31,7 +31,7 @@ class ZoneWithoutNodes(FindingRule):
             counted_zones = len(group.counts) - len(group.missing)
             crowded = max(group.counts.values(), default=0) > spread.max_skew
             ignored = group.missing and spread.min_domains <= counted_zones
-            if ignored and crowded and not each.workload.per_node and _speaks_for(each, group):
+            if ignored and crowded and not each.workload.per_node:
                 yield self._finding(each, group)
 
     def _finding(self, constraint: Constraint, group: SpreadGroup) -> Finding:
@@ -52,17 +52,8 @@ class ZoneWithoutNodes(FindingRule):
             subject=constraint.subject,
             explains=(SHARED_ZONE,),
             suggest=partial(_suggest, constraint, len(group.counts)),
+            shared_cause=constraint.shared_as,
         )
-
-
-def _speaks_for(constraint: Constraint, group: SpreadGroup) -> bool:
-    """Workloads that share the constraint share one finding: that of the first."""
-    scene, selector = constraint.scene, group.spread.selector
-    for id_ in group.members:
-        pod = scene.sample(scene.cluster.workloads[id_])
-        if pod and any((e.topology_key, e.selector) == (ZONE, selector) for e in pod.shape.spreads):
-            return id_ >= constraint.workload.id
-    return True
 
 
 def _suggest(constraint: Constraint, zones: int) -> Suggestions:
