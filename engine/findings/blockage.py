@@ -10,6 +10,7 @@ from podgrid.engine.findings.constraints import Constraint
 from podgrid.engine.findings.finding import PENDING, Finding, Severity, Suggestion, Suggestions
 from podgrid.engine.findings.scene import Scene, anchor, per_scene
 from podgrid.engine.findings.suggesting import scaling, setting
+from podgrid.engine.model.node import Taint
 from podgrid.engine.model.paths import FieldPath
 from podgrid.engine.model.pod import Pod, PodState
 from podgrid.engine.model.podspec import tolerated
@@ -90,9 +91,12 @@ class Blockage:
         return "; ".join(dict.fromkeys(each.detail(position) for each in shown))
 
     def tolerating(self, position: int) -> Suggestion | None:
-        """Tolerations for the taints of one node, unless those say that it is out of order."""
         tolerations, node = self.pod.shape.spec.tolerations, self.scene.nodes[position]
         taints = [each for each in node.taints if each.repels and not tolerated(each, tolerations)]
+        return self.tolerating_taints(taints)
+
+    def tolerating_taints(self, taints: Sequence[Taint]) -> Suggestion | None:
+        """Unless they say that a node is out of order."""
         if not taints or any(each.key.startswith(CONDITION_PREFIX) for each in taints):
             return None
         added = [

@@ -45,10 +45,11 @@ def _deepest(findings: list[Finding]) -> list[Finding]:
 
 
 def _distinct(findings: Iterable[Finding]) -> list[Finding]:
-    """Workloads that inherit one template have one mistake between them."""
+    """Workloads that inherit one template, or share one spread, have one mistake between them."""
     first: dict[object, Finding] = {}
     for each in findings:
-        first.setdefault((each.rule, each.message, each.location or each.workload), each)
+        cause = each.shared_cause or (each.message, each.location or each.workload)
+        first.setdefault((each.rule, cause), each)
     return list(first.values())
 
 

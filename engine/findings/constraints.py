@@ -8,6 +8,7 @@ from typing import Any
 from podgrid.engine.errors import InputError
 from podgrid.engine.findings.finding import SHARED_NODE, SHARED_ZONE, Suggestion
 from podgrid.engine.findings.scene import Scene, per_scene, written
+from podgrid.engine.findings.spanning import revising_all, with_fields
 from podgrid.engine.findings.suggesting import NO_GUARANTEE, flipping, removing, setting
 from podgrid.engine.model.labels import BETA_ZONE, HOSTNAME, REGION, ZONE, short_key
 from podgrid.engine.model.paths import FieldPath, value_at
@@ -98,6 +99,14 @@ class Constraint:
     def domain_noun(self) -> str:
         return domain_noun(self.key)
 
+    @property
+    def shared_as(self) -> Hashable:
+        """For a spread over several workloads, what their copies have in common. Else None."""
+        shared = (
+            self.is_spread and self.selects_itself and len(self.scene.owners(self.selection)) > 1
+        )
+        return (self.selection, self.key) if shared else None
+
     def location(self, field: str) -> Location | None:
         return written(self.workload, (*self.path, field)) or written(self.workload, self.path)
 
@@ -108,18 +117,22 @@ class Constraint:
     def relaxed(self) -> Suggestion | None:
         how = "ScheduleAnyway" if self.is_spread else "preferred"
         title = f"Make the {self.title.removeprefix('required ')} {how}"
-        return flipping(self.scene, self.workload, title, self.path, price=NO_GUARANTEE)
+        return self._flipped(title, NO_GUARANTEE)
 
     def hardened(self) -> Suggestion | None:
         how = "DoNotSchedule" if self.is_spread else "required"
         title = f"Make the {self.title.removeprefix('preferred ')} {how}"
-        return flipping(self.scene, self.workload, title, self.path)
+        return self._flipped(title)
 
     def with_field(
         self, field: str, value: Any, *, safe: bool = False, price: str = ""
     ) -> Suggestion | None:
         title, change = f"Set {field} to {value}", {(*self.path, field): value}
-        return setting(self.scene, self.workload, title, change, safe=safe, price=price)
+        scene, workload = self.scene, self.workload
+        if self.shared_as:
+            revise = with_fields(**{field: value})
+            return revising_all(scene, workload, title, self.path, revise, safe=safe, price=price)
+        return setting(scene, workload, title, change, safe=safe, price=price)
 
     def selecting(self, selector: Selector, *, safe: bool = False) -> Suggestion | None:
         path = (*self.path, "labelSelector")
@@ -134,6 +147,14 @@ class Constraint:
 
     def removed(self) -> Suggestion | None:
         return removing(self.scene, self.workload, f"Remove the {self.title}", self.path)
+
+    def _flipped(self, title: str, price: str = "") -> Suggestion | None:
+        scene, workload = self.scene, self.workload
+        if self.shared_as:
+            return revising_all(
+                scene, workload, title, self.path, lambda rule: rule.kind.flipped(rule), price=price
+            )
+        return flipping(scene, workload, title, self.path, price=price)
 
 
 def domain_noun(key: str) -> str:

@@ -32,6 +32,10 @@ class Replicas:
         return bool((self.positions == self.positions[0]).all())
 
     @property
+    def everyone(self) -> str:
+        return "Both replicas" if len(self.pods) == 2 else f"All {len(self.pods):,} replicas"
+
+    @property
     def verb(self) -> str:
         running = all(pod.state is PodState.RUNNING for pod in self.pods)
         return "are" if running else "would be"

@@ -73,6 +73,8 @@ class Finding:
     explains: tuple[str, ...] = ()
     # Called only when fixes are wanted.
     suggest: Callable[[], Suggestions] = field(default=tuple, compare=False, repr=False)
+    # If several workloads have this one cause, what it is. Only the gravest finding is reported.
+    shared_cause: Hashable = None
 
     @property
     def identity(self) -> Hashable:

@@ -6,8 +6,10 @@ from msgspec import structs
 
 from podgrid.engine.cluster.world import Happening
 from podgrid.engine.findings.scene import Scene
+from podgrid.engine.model.labels import ZONE
 from podgrid.engine.model.pod import Pod, PodState
 from podgrid.engine.placement.placement import Placement
+from podgrid.engine.placement.spread_groups import spread_groups
 from podgrid.engine.session import Session
 from podgrid.engine.text import counted, layout, listed
 
@@ -91,6 +93,11 @@ def _rollout(workload: str, rolled: Placement, fresh: Placement) -> str:
 
 def _zones(workload: str, placement: Placement) -> str:
     counts = [count for zone, count in placement.domains(workload).items() if zone is not None]
+    # A replica that is a workload of its own says nothing without its fellows.
+    if placement.workloads[workload].controller.replicas == 1:
+        groups = spread_groups(placement, workload)
+        if group := next((each for each in groups if each.spread.topology_key == ZONE), None):
+            counts = list(group.counts.values())
     if len(counts) > _MOST_ZONES_SHOWN:
         return f"{sum(map(bool, counts))} of {len(counts)}"
     return layout(counts) if len(counts) > 1 else ""

@@ -102,14 +102,20 @@ def _repair_toward_any(
     scene: Scene, selector: Selector, namespaces: frozenset[str] | None
 ) -> Repair | None:
     index = _pods_by_fragment(scene)
-    wanted = [value for each in selector.requirements for value in each.values]
-    candidates = dict.fromkeys(
-        pod
-        for namespace in sorted(namespaces or index)
-        for value in wanted
-        for fragment in _fragments(value)
-        for pod in index.get(namespace, {}).get(fragment, ())
-    )
+    filed = [index.get(namespace, {}) for namespace in sorted(namespaces or index)]
+    # A pod has to come close on every requirement, so the rarest one finds them all.
+    ways = [
+        [
+            each.get(part, ())
+            for value in wish.values
+            for part in _fragments(value)
+            for each in filed
+        ]
+        for wish in selector.requirements
+        if wish.operator == "In" and all(map(_fragments, wish.values))
+    ]
+    rarest = min(ways, key=lambda way: sum(map(len, way)), default=[])
+    candidates = sorted({pod for pods in rarest for pod in pods}, key=lambda pod: pod.workload)
     repairs = filter(None, (_repair(selector, pod, pod.labels.values()) for pod in candidates))
     best = max(repairs, key=lambda each: each.closeness, default=None)
     return best if best and best.closeness > Closeness.UNRELATED else None

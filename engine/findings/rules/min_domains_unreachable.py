@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 from podgrid.engine.findings.blockage import blockage_of
@@ -43,17 +44,15 @@ class MinDomainsUnreachable(FindingRule):
             suggest, workload = partial(_suggest, each, found), each.workload
             blockage = blockage_of(scene, workload)
             if blockage and blockage.ruled_out_by(each)[tally.eligible].all():
-                yield blockage.finding(self.id, cause, (*each.path, "minDomains"), suggest)
-            elif not scene.cluster.nodes_assumed and not _is_stuck_elsewhere(each):
+                finding = blockage.finding(self.id, cause, (*each.path, "minDomains"), suggest)
+            elif scene.cluster.nodes_assumed:
+                continue
+            else:
                 location = each.location("minDomains")
-                yield Finding(
+                finding = Finding(
                     self.id, Severity.NOTE, workload.id, f"{cause}.", location, suggest=suggest
                 )
-
-
-def _is_stuck_elsewhere(constraint: Constraint) -> bool:
-    """Workloads that share a constraint share its finding: that of the one with a pending pod."""
-    return any(not pod.node for pod in constraint.scene.selected(constraint.selection))
+            yield replace(finding, shared_cause=each.shared_as)
 
 
 def _suggest(constraint: Constraint, domains: int) -> Suggestions:

@@ -27,7 +27,11 @@ class NoRoomNearPartner(FindingRule):
     def check(self, scene: Scene) -> Iterator[Finding]:
         for blockage in blockages(scene):
             ties = [each for each in blockage.constraints if each.attracts]
-            if not ties or not blockage.open_without_rules(*ties).any():
+            if (
+                not ties
+                or blockage.workload.per_node
+                or not blockage.open_without_rules(*ties).any()
+            ):
                 continue
             tie = max(ties, key=lambda each: int(blockage.ruled_out_by(each).sum()))
             near = ~np.any([blockage.ruled_out_by(each) for each in ties], axis=0)

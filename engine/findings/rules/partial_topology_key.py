@@ -47,6 +47,7 @@ class PartialTopologyKey(FindingRule):
         lacking, total = np.flatnonzero(unlabelled), int(reach.sum())
         names = listed((scene.nodes[int(each)].name for each in lacking[:3]), most=3)
         share = f"{len(lacking):,} of the {total:,} nodes that its pods may use"
+        share = "every node that its pods may use" if len(lacking) == total else share
         examples = names if len(lacking) <= 3 else f"such as {names}"
         cause = (
             f"{constraint.key} is missing from {share} ({examples}), "

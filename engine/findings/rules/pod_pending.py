@@ -32,7 +32,11 @@ class PodPending(FindingRule):
         objections, name = blockage.objections(position), blockage.scene.nodes[position].name
         cause = f"the closest node is {name} ({blockage.details(position)})"
         path = objections[0].path if objections else ()
-        return blockage.finding(self.id, cause, path, partial(_suggest, blockage))
+        # Such as a pod for one named host, which the real cluster may well have.
+        scene = blockage.scene
+        unknowable = scene.cluster.nodes_assumed and not blockage.reach.any()
+        severity = Severity.NOTE if unknowable else None
+        return blockage.finding(self.id, cause, path, partial(_suggest, blockage), severity)
 
 
 def _suggest(blockage: Blockage) -> Suggestions:

@@ -14,6 +14,7 @@ from podgrid.engine.findings.usable import positions_of
 from podgrid.engine.model.paths import FieldPath
 from podgrid.engine.model.pod import Pod, PodState
 from podgrid.engine.model.workload import Workload
+from podgrid.engine.rehearsal.clusters.catalog import election_of
 from podgrid.engine.scheduler.nodes import Mask
 from podgrid.engine.text import listed
 
@@ -43,6 +44,9 @@ class PreferenceOutweighed(FindingRule):
             return
         for workload in scene.workloads:
             if "affinity" not in workload.template.get("spec", {}) or workload.per_node:
+                continue
+            # Scores are never compared across clusters.
+            if election_of(workload, scene.cluster.catalog):
                 continue
             # Why a running pod is where it is cannot be known.
             pods = [p for p in scene.placement.placed(workload.id) if p.state is PodState.PLACED]

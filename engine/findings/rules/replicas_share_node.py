@@ -21,8 +21,8 @@ class ReplicasShareNode(FindingRule):
         for each in all_replicas(scene):
             if each.on_one_node and each.choice(HOSTNAME) > 1:
                 message = (
-                    f"All {len(each.pods):,} replicas {each.verb} on {each.pods[0].node}, "
-                    "so the loss of that node takes them all."
+                    f"{each.everyone} {each.verb} on {each.pods[0].node}, "
+                    "so the loss of that node takes the whole workload."
                 )
                 # A rule for zones parts them from the node as well.
                 zone_key = scene.placement.zone_key

@@ -22,7 +22,7 @@ class ReplicasShareZone(FindingRule):
             zone, most = each.fullest(key)
             if most == len(each.pods) and not each.on_one_node and each.choice(key) > 1:
                 message = (
-                    f"All {most:,} replicas {each.verb} in {zone}, "
-                    "so the loss of that zone takes them all."
+                    f"{each.everyone} {each.verb} in {zone}, "
+                    "so the loss of that zone takes the whole workload."
                 )
                 yield each.finding(self.id, message, SHARED_ZONE, key)

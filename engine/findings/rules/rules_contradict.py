@@ -1,17 +1,17 @@
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import combinations
 
 from podgrid.engine.findings.blockage import Blockage, blockages, raised_by
 from podgrid.engine.findings.constraints import Constraint
-from podgrid.engine.findings.finding import Finding, Suggestions
+from podgrid.engine.findings.finding import Finding, Severity, Suggestions
 from podgrid.engine.findings.node_demands import NODE_TERMS, Demand, demands_of
 from podgrid.engine.findings.rule import OBSTACLE, FindingRule
 from podgrid.engine.findings.scene import Scene
 from podgrid.engine.findings.usable import domain_names, domains_in
 from podgrid.engine.model.paths import value_at
-from podgrid.engine.model.selectors import Selector
-from podgrid.engine.model.shape import Spread
+from podgrid.engine.model.selectors import Requirement, Selector
+from podgrid.engine.model.shape import PodShape, Spread
 from podgrid.engine.scheduler.nodes import Mask
 from podgrid.engine.text import listed
 
@@ -38,6 +38,13 @@ class RulesContradict(FindingRule):
             return None
         one_term = len(value_at(workload.template, NODE_TERMS, ())) <= 1
         demands = [each for each in demands_of(scene, workload) if each.required]
+        if key := _impossible_key(blockage.pod.shape):
+            demands = [each for each in demands if each.requirement.key == key]
+            wanted = listed(f"{each.requirement} ({each.title})" for each in demands)
+            cause = f"no value of {key} could satisfy its node rules together: {wanted}"
+            path = demands[-1].path if demands else ()
+            suggest = partial(_dropping, demands)
+            return blockage.finding(self.id, cause, path, suggest, Severity.ERROR)
         if not all(nodes.satisfying(each.requirement).any() for each in demands):
             return None
         if one_term:
@@ -65,6 +72,23 @@ class RulesContradict(FindingRule):
                 suggest = partial(_loosening, blockage, first, second)
                 return blockage.finding(self.id, cause, first.path, suggest)
         return None
+
+
+def _impossible_key(shape: PodShape) -> str | None:
+    """A label about which every term contradicts itself or the nodeSelector, on any nodes."""
+    terms = shape.node_affinity.node_selector_terms if shape.node_affinity else ()
+    found = []
+    for term in terms:
+        needs = (*shape.node_selector.requirements, *term.match_expressions)
+        found.append(next((each.key for each in needs if _is_excluded(each, needs)), None))
+    return found[0] if found and all(found) else None
+
+
+def _is_excluded(wish: Requirement, needs: Sequence[Requirement]) -> bool:
+    about = [each for each in needs if each.key == wish.key]
+    if wish.operator == "In":
+        return not any(all(each.admits(value) for each in about) for value in wish.values)
+    return wish.operator == "Exists" and any(each.operator == "DoesNotExist" for each in about)
 
 
 def _places(constraint: Constraint, mask: Mask) -> str:

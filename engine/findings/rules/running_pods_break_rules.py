@@ -46,6 +46,8 @@ class RunningPodsBreakRules(FindingRule):
                         anchor(workload, term.path),
                         subject=constraint.subject,
                         explains=constraint.crowding,
+                        shared_cause=constraint.shared_as
+                        or (workload.namespace, breach, term.selector),
                     )
 
     def _node_rules(self, scene: Scene, workload: Workload, pods: list[Pod]) -> Iterator[Finding]:

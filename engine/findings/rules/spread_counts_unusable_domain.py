@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -61,7 +62,8 @@ class SpreadCountsUnusableDomain(FindingRule):
         if policies == ["nodeTaintsPolicy"] and not tally.spread.honors_taints:
             cause += ", since nodeTaintsPolicy is Ignore"
         suggest = partial(_suggest, blockage, constraint, tally, policies, position)
-        return blockage.finding(self.id, cause, constraint.path, suggest)
+        finding = blockage.finding(self.id, cause, constraint.path, suggest)
+        return replace(finding, shared_cause=constraint.shared_as)
 
 
 def _suggest(

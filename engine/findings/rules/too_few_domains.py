@@ -11,6 +11,7 @@ from podgrid.engine.findings.scene import Scene
 from podgrid.engine.findings.separation import spread_evenly
 from podgrid.engine.findings.suggesting import drafted, rule_at
 from podgrid.engine.findings.usable import domain_names, domains_in, positions_of
+from podgrid.engine.model.labels import HOSTNAME
 from podgrid.engine.rules.draft import Draft
 from podgrid.engine.scheduler.nodes import Mask
 from podgrid.engine.text import counted, listed
@@ -43,6 +44,7 @@ class TooFewDomains(FindingRule):
                 if not (each.is_spread or each.attracts)
                 and each.selects_itself
                 and blockage.ruled_out_by(each)[blockage.reach].all()
+                and not _could_grow(blockage, each.key)
             ]
             if exhausted:
                 tightest = min(
@@ -51,6 +53,15 @@ class TooFewDomains(FindingRule):
                 suggest = partial(_suggest, blockage, tightest)
                 path = (*tightest.path, "topologyKey")
                 yield blockage.finding(self.id, _cause(blockage, tightest), path, suggest)
+
+
+def _could_grow(blockage: Blockage, key: str) -> bool:
+    """Whether an autoscaler has another domain to offer. Its own rules say why it adds none."""
+    nodes, placement = blockage.scene.nodes, blockage.scene.placement
+    if key == HOSTNAME:
+        return bool(placement.pools)
+    present = domain_names(nodes, key, domains_in(nodes, key, blockage.reach))
+    return bool(placement.reachable(blockage.pod, key).difference(present))
 
 
 def _cause(blockage: Blockage, constraint: Constraint) -> str:

@@ -47,7 +47,7 @@ class UnknownNodeLabel(FindingRule):
         ]
         slip = bool(guesses) and guesses[0].evident
         unmet = not demand.excludes and not scene.nodes.satisfying(requirement).any()
-        if not slip and not unmet:
+        if not (slip or unmet) or _is_on_offer(demand):
             return None
         pod = scene.sample(workload) if demand.required and unmet else None
         blocks = pod is not None and not scene.nodes.wanted_by(pod.shape).any()
@@ -70,6 +70,16 @@ class UnknownNodeLabel(FindingRule):
             explains=(PENDING,) if blocks else (),
             suggest=partial(_suggest, demand, guesses),
         )
+
+
+def _is_on_offer(demand: Demand) -> bool:
+    """Whether an autoscaler could launch a node with the label as it is written."""
+    scene, requirement = demand.scene, demand.requirement
+    pod = scene.sample(demand.workload) if scene.placement.pools else None
+    offered = scene.placement.reachable(pod, requirement.key) if pod else frozenset()
+    return any(map(requirement.admits, offered)) and not (
+        demand.excludes and requirement.key in scene.nodes.label_keys
+    )
 
 
 def _can_be_judged(demand: Demand) -> bool:

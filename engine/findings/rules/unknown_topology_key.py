@@ -25,7 +25,9 @@ class UnknownTopologyKey(FindingRule):
 
     def check(self, scene: Scene) -> Iterator[Finding]:
         for each in all_constraints(scene) if scene.nodes else ():
-            if is_unknown(scene, each.key) and each.is_users("topologyKey"):
+            unknown = is_unknown(scene, each.key) and each.is_users("topologyKey")
+            # A pool that has no node yet may give the label to those that it launches.
+            if unknown and not scene.placement.reachable(each.pod, each.key):
                 yield self._finding(each)
 
     def _finding(self, constraint: Constraint) -> Finding:

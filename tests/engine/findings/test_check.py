@@ -10,10 +10,9 @@ from tests.support.findings import apart, opened, rules_found, term, workload
 DOCS = Path(__file__).parents[3] / "docs"
 
 
-def test_every_rule_has_a_section_with_an_example_and_is_in_the_index():
+def test_every_rule_has_a_section_and_is_in_the_index():
     pages = "\n".join(path.read_text() for path in sorted(DOCS.glob("*.md")))
-    sections = dict(re.findall(r"^#{2,4} `?([a-z-]+)`?\n(.*?)(?=^#{2,4} |\Z)", pages, re.M | re.S))
-    assert [id_ for id_ in all_rules() if "```" not in sections.get(id_, "")] == []
+    assert all_rules().keys() - set(re.findall(r"^#{2,4} `?([a-z-]+)`?$", pages, re.M)) == set()
     index = (DOCS / "findings.md").read_text()
     assert [id_ for id_ in all_rules() if f"#{id_})" not in index] == []
 

@@ -119,13 +119,19 @@ def test_a_zone_anti_affinity_needs_no_host_rule_and_a_wrong_key_is_found():
     assert "did you mean kubernetes.io/hostname?" in wrong.message
 
 
-@pytest.mark.parametrize("name", ["argo-cd-ha.yaml", "online-boutique.yaml", "kube-prometheus"])
-@pytest.mark.parametrize("seed", [0, 1])
-def test_published_applications_draw_only_notes(name, seed):
-    findings = check(
-        open_paths(SHARED / "real-manifests" / "apps" / name, seed=seed), rehearse=False
-    )
-    assert [each.message for each in findings if each.severity != "note"] == []
+@pytest.mark.parametrize(
+    ("name", "at_risk"),
+    [
+        # Three Sentinels that are kept apart by host only can lose their quorum with one zone.
+        ("argo-cd-ha.yaml", {"default/StatefulSet/argocd-redis-ha-server"}),
+        ("online-boutique.yaml", set()),
+        ("kube-prometheus", set()),
+    ],
+)
+def test_published_applications_draw_no_error_and_no_idle_warning(name, at_risk):
+    findings = check(open_paths(SHARED / "real-manifests" / "apps" / name))
+    assert [each.message for each in findings if each.severity == "error"] == []
+    assert {each.workload for each in findings if each.severity == "warning"} == at_risk
 
 
 def test_the_dump_has_a_redis_majority_in_one_zone():

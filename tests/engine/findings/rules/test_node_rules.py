@@ -192,3 +192,13 @@ def test_a_deprecated_label_is_replaced_safely_where_both_agree():
     finding = only_finding(session, "deprecated-label")
     (fix,) = proven_fixes(session, finding)
     assert (finding.severity, fix.safe, fix.title) == ("note", True, f"Set topologyKey to {ZONE}")
+
+
+def test_node_rules_that_no_node_could_ever_satisfy():
+    body = one(nodeSelector={"pool": "db"}, affinity=on_nodes([expression("pool", "NotIn", "db")]))
+    assert only_finding(opened(body, nodes=None), "rules-contradict").severity == "error"
+
+
+def test_a_named_host_may_exist_beyond_the_assumed_nodes():
+    session = opened(one(nodeSelector={HOSTNAME: "db-1"}), nodes=None)
+    assert only_finding(session, "pod-pending").severity == "note"

@@ -155,3 +155,12 @@ def test_a_victim_that_finds_no_other_node_is_one_error():
 def test_a_gated_pod_is_only_a_note():
     session = opened(workload(schedulingGates=[{"name": "example.com/quota"}]))
     assert only_finding(session, "pod-pending").severity == "note"
+
+
+def test_workloads_that_share_a_spread_share_one_finding_and_its_fix():
+    group = {"cluster": "x"}
+    rules = {"labels": group, "topologySpreadConstraints": [spread(labels=group, minDomains=4)]}
+    session = opened(*(workload(f"r{index}", replicas=1, **rules) for index in range(5)))
+    finding = only_finding(session, "min-domains-unreachable")
+    after = cured_by(session, finding, "Set minDomains to 3 in all 5 workloads")
+    assert len(after.edited) == 5
