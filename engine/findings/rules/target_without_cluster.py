@@ -32,7 +32,7 @@ class TargetWithoutCluster(FindingRule):
                 severity, message = _not_given(target, fleet)
             else:
                 continue
-            location = target.document and Location(target.document, ("metadata", "name"))
+            location = Location(target.document, ("metadata", "name")) if target.document else None
             yield Finding(self.id, severity, None, message, location, subject=target.node_name)
 
 

@@ -78,13 +78,15 @@ def election_of(subject: Pod | Workload, catalog: Catalog) -> Election | None:
     annotations = subject.annotations if isinstance(subject, Pod) else annotations_of(subject)
     if ELECT not in annotations or not catalog.elects_in(subject.namespace):
         return None
-    return read_election(annotations)
+    _, kind, _ = (subject.workload if isinstance(subject, Pod) else subject.id).split("/", 2)
+    # Each of its pods is meant for one node of the source, so there is no cluster to choose.
+    return None if kind == "DaemonSet" else read_election(annotations)
 
 
 def opt_in_label(inventory: Inventory, namespace: str) -> Location | None:
     """Where the label belongs that switches Admiralty on. None if the input lacks the Namespace."""
     document = inventory.documents.get(ObjectKey("", "Namespace", "", namespace))
-    return document and Location(document, ("metadata", "labels", OPT_IN))
+    return Location(document, ("metadata", "labels", OPT_IN)) if document else None
 
 
 def join_catalogs(

@@ -133,24 +133,16 @@ def _fleet(clusters: Mapping[str, Cluster], targets: Sequence[Target], joined: J
         if world.pods_of(id_) or not source.found.pods_of(id_)
     }
     refused = dict(_refused_by_webhook(own, world.state.catalog))
-    fleet = Fleet(
-        **{each.name: getattr(source, each.name) for each in fields(Cluster)}
-        | {
-            "workloads": dict(sorted((own | joined.workloads).items())),
-            "found": world,
-            "refusals": [
-                *source.refusals,
-                *refused.values(),
-                *(refusal for each in others.values() for refusal in each.refusals),
-            ],
-            "barred": source.barred.union(
-                refused, (qualified(name, id_) for name in others for id_ in others[name].barred)
-            ),
-            "at_rest": set(),
-        },
-        clusters=clusters,
-        targets=targets,
-        joined=joined,
+    given = {each.name: getattr(source, each.name) for each in fields(source)}
+    fleet = Fleet(**given, clusters=clusters, targets=targets, joined=joined)
+    barred = (qualified(name, id_) for name, each in others.items() for id_ in each.barred)
+    fleet = replace(
+        fleet,
+        workloads=dict(sorted((own | joined.workloads).items())),
+        found=world,
+        refusals=[*refused.values(), *(r for each in clusters.values() for r in each.refusals)],
+        barred=source.barred.union(refused, barred),
+        at_rest=joined.at_rest,
     )
     theirs = (
         f"In {name}: {note}"
@@ -175,6 +167,11 @@ def _refused_by_webhook(
 
 def _assumed(fleet: Fleet) -> Iterator[str]:
     yield from fleet.joined.notes
+    own = fleet.clusters[SOURCE].workloads
+    if daemons := [
+        i for i, w in own.items() if w.kind == "DaemonSet" and ELECT in annotations_of(w)
+    ]:
+        yield f"Not modelled: Admiralty's election of a DaemonSet's pods, in {listed(daemons)}."
     elected = {w.namespace for w in fleet.workloads.values() if election_of(w, fleet.catalog)}
     if not elected:
         return

@@ -42,6 +42,8 @@ class Joined:
         # The other clusters' own.
         self.workloads: dict[str, Workload] = {}
         self.notes: list[str] = []
+        # A memo: workloads that have nothing to do in `world`.
+        self.at_rest: set[Workload] = set()
         pods = self._pods()
         others = {name: self._storage(name) for name in clusters if name != SOURCE}
         storage = FleetStorage(**vars(self._source.found.state.storage.fork()), others=others)

@@ -75,6 +75,12 @@ def test_a_daemon_set_keeps_to_its_cluster():
     assert not placement.unplaced
 
 
+def test_an_elected_daemon_set_is_placed_as_an_ordinary_one_and_podgrid_says_so():
+    session = fleet(elected(kind="DaemonSet"), eu=[*region("eu"), node_pool("burst", "eu")])
+    assert nodes_of(session, "default/DaemonSet/web") == ["hub-1"]
+    assert any("election of a DaemonSet" in note for note in session.placement.assumptions)
+
+
 def test_a_running_proxy_shows_on_its_delegates_node():
     proxy, delegate = proxy_and_delegate("web-a", "eu", "eu-2")
     source = [virtual_node("eu"), virtual_node("us"), proxy, elected(replicas=2)]
