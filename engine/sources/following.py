@@ -33,32 +33,53 @@ def follow(
     A string says what is wrong, and an empty one that all is well again. To go on after a stop,
     pass the last inventory.
     """
-    told = ""
-    while inventory.feeds and not stop.is_set():
-        news = News(inventory.feeds)
-        try:
-            # By name, since the user may choose another current context in the meantime.
-            with closing(Connection(read_context(spec.kubeconfig, inventory.context))) as link:
-                for watch in _watches(inventory, news):
-                    threading.Thread(target=watch.run, args=(link,), daemon=True).start()
-                for ready in _ticks(news, stop):
-                    if ready:
-                        changes, feeds = news.take()
-                        inventory = replace(_changed(inventory, changes), feeds=feeds)
-                        yield inventory
-                    troubles = news.troubles()
-                    if news.logged_out.is_set():
-                        break
-                    if told not in troubles and (troubles or (told and news.logged_in.is_set())):
-                        yield (told := next(iter(troubles), ""))
-            troubles = news.troubles()
-        except InputError as error:
-            troubles = [str(error)]
-        # Credentials that worked have merely expired, and are renewed without a word.
-        if troubles and not news.logged_in.is_set() and not stop.is_set():
-            if told not in troubles:
-                yield (told := troubles[0])
-            stop.wait(LOGIN_PAUSE_SECONDS)
+    return _Follower(spec, inventory, stop).updates()
+
+
+class _Follower:
+    def __init__(self, spec: SourceSpec, inventory: Inventory, stop: threading.Event) -> None:
+        self._kubeconfig = spec.kubeconfig
+        self._inventory = inventory
+        self._stop = stop
+        self._told = ""
+
+    def updates(self) -> Iterator[Inventory | str]:
+        while self._inventory.feeds and not self._stop.is_set():
+            news, began = News(self._inventory.feeds), time.monotonic()
+            try:
+                yield from self._while_logged_in(news)
+                troubles = news.troubles()
+            except InputError as error:
+                troubles = [str(error)]
+            # Credentials that worked for a while have merely expired, and are renewed silently.
+            worked = news.logged_in.is_set() and time.monotonic() - began > LOGIN_PAUSE_SECONDS
+            if not worked and not self._stop.is_set():
+                yield from self._tell(troubles)
+                self._stop.wait(LOGIN_PAUSE_SECONDS)
+
+    def _while_logged_in(self, news: News) -> Iterator[Inventory | str]:
+        # By name, since the user may choose another current context in the meantime.
+        context = read_context(self._kubeconfig, self._inventory.context)
+        with closing(Connection(context)) as connection:
+            for watch in _watches(self._inventory, news):
+                threading.Thread(target=watch.run, args=(connection,), daemon=True).start()
+            for ready in _ticks(news, self._stop):
+                troubles, logged_out = news.troubles(), news.logged_out.is_set()
+                if ready or logged_out:
+                    changes, feeds = news.take()
+                    self._inventory = replace(_changed(self._inventory, changes), feeds=feeds)
+                    if changes:
+                        yield self._inventory
+                if logged_out:
+                    return
+                if troubles or news.logged_in.is_set():
+                    yield from self._tell(troubles)
+
+    def _tell(self, troubles: list[str]) -> Iterator[str]:
+        """One trouble stands for all, for as long as it lasts."""
+        if self._told not in (troubles or [""]):
+            self._told = next(iter(troubles), "")
+            yield self._told
 
 
 def _ticks(news: News, stop: threading.Event) -> Iterator[bool]:

@@ -7,6 +7,7 @@ from podgrid.engine.model.document import Generated
 from podgrid.engine.session import Session
 from podgrid.engine.sources.loading import SourceSpec, load
 from podgrid.engine.sources.manifests import documents_from
+from tests.benchmarks.clusters import Size, newcomer
 from tests.benchmarks.files import inventory_of
 
 NEWCOMER = "default/Deployment/newcomer"
@@ -35,6 +36,8 @@ def session_with(size, *bodies):
 
 def seconds_a_pod(size, deployment, meter):
     """The CPU time of placing a new Deployment, for each of its replicas."""
+    # The first placement in a process also pays for imports.
+    assert session_with(Size(nodes=50, pods=100), newcomer(3)).placement.events
     session, replicas = session_with(size, deployment), deployment["spec"]["replicas"]
     with meter.timing():
         placement = session.placement

@@ -246,6 +246,17 @@ def test_expired_credentials_are_read_again(plane, spec, tmp_path):
     assert len(follower.messages) == 2
 
 
+def test_credentials_that_expire_in_use_are_renewed_silently(plane, proxy, spec):
+    with followed(spec) as follower:
+        plane.create(node("before-expiry"))
+        follower.until_seen("before-expiry")
+        proxy.trigger, proxy.faults = NODE_WATCH, [401]
+        proxy.drop_connections()
+        plane.create(node("after-expiry"))
+        follower.until_seen("after-expiry")
+    assert (proxy.faults, follower.messages) == ([], [])
+
+
 def test_a_restart_of_the_server(plane):
     with followed(SourceSpec(kubeconfig=str(plane.kubeconfig))) as follower:
         command = plane.procs["kube-apiserver"].args
