@@ -30,6 +30,7 @@ from podgrid.engine.text import counted
 _WORK_FOR_ONE = 200
 _WORK_FOR_ALL = 6000
 _NODES_THAT_DOUBLE_IT = 2500
+_BYSTANDERS_TO_A_POD = 400
 _FEWEST_RUNS, _MOST_RUNS = 3, 50
 # A domain is crowded at this many times its even share: 2 for 1 and 5 for 4, but not 21 for 20.
 _CROWDED = 1.25
@@ -209,7 +210,8 @@ def _layouts(scene: Scene, workload: Workload) -> list[list[Pod]]:
 
 
 def _work_of_a_run(scene: Scene, workload: Workload) -> float:
-    return (workload.controller.replicas or 0) * (1 + len(scene.nodes) / _NODES_THAT_DOUBLE_IT)
+    placing = (workload.controller.replicas or 0) * (1 + len(scene.nodes) / _NODES_THAT_DOUBLE_IT)
+    return placing + len(scene.cluster.workloads) / _BYSTANDERS_TO_A_POD
 
 
 def _number_of_runs(scene: Scene, workload: Workload) -> int:

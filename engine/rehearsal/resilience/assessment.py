@@ -16,7 +16,7 @@ from podgrid.engine.text import counted
 
 # Work is counted in pods replaced, not in seconds, so that every machine gives the same table.
 _MOST_WORK = 20_000
-_NODES_TO_A_POD = 50
+_NODES_TO_A_POD = 25
 # Up to here, every node that holds as many replicas as any other is tried.
 _MOST_NODES_TO_TRY_ALL = 50
 
