@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
 
+from podgrid.engine.cluster.cluster import Cluster
 from podgrid.engine.model.paths import value_at
 from podgrid.engine.model.pod import Pod, PodState, PodStatus
 from podgrid.engine.model.workload import Member, Workload
@@ -29,7 +30,12 @@ def partition_of(workload: Workload) -> int:
     return 0
 
 
-def is_resumed(workload: Workload, pods: Mapping[str, Pod]) -> bool:
+def rolls_at_once(workload: Workload, cluster: Cluster) -> bool:
+    """Whether the objects as given start a rollout, with no what-if."""
+    return workload.template_changed or _is_resumed(workload, cluster.found.pods_of(workload.id))
+
+
+def _is_resumed(workload: Workload, pods: Mapping[str, Pod]) -> bool:
     """Whether it was found in mid-rollout, and has had its strategy or its pause edited."""
     strategy = workload.strategy_at
     if strategy is None or (baseline := strategy.document.baseline) is None:

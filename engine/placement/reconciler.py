@@ -4,6 +4,7 @@ import copy
 import dataclasses
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from weakref import WeakKeyDictionary
 
 from msgspec.structs import replace
 
@@ -18,15 +19,29 @@ from podgrid.engine.model.workload import Controller, Member, Plan, Situation, W
 from podgrid.engine.placement.old_templates import (
     has_replica_sets,
     is_paused,
-    is_resumed,
     keeps_old_template,
     made_like,
     oldest,
     partition_of,
+    rolls_at_once,
 )
 from podgrid.engine.workloads.controllers.pool import Pool
 from podgrid.engine.workloads.controllers.roster import Roster
 from podgrid.engine.workloads.pod_factory import PodFactory
+
+# Odds start thousands of runs from one cluster.
+_CHANGED: WeakKeyDictionary[Cluster, tuple[list[str], list[str]]] = WeakKeyDictionary()
+
+
+def _changed_in(cluster: Cluster) -> tuple[list[str], list[str]]:
+    """The workloads with a rollout to do, and those with a new replica count."""
+    if cluster not in _CHANGED:
+        workloads = cluster.workloads.items()
+        _CHANGED[cluster] = (
+            [id_ for id_, each in workloads if rolls_at_once(each, cluster)],
+            [id_ for id_, each in workloads if each.replicas_changed],
+        )
+    return _CHANGED[cluster]
 
 
 class Reconciler:
@@ -35,12 +50,7 @@ class Reconciler:
     ) -> None:
         self.cluster = cluster
         # Workloads whose controller replaces outdated pods, and that deletes surplus ones.
-        self.rolling = {
-            id_
-            for id_, each in cluster.workloads.items()
-            if each.template_changed or is_resumed(each, cluster.found.pods_of(id_))
-        }
-        self.trimming = {id_ for id_, each in cluster.workloads.items() if each.replicas_changed}
+        self.rolling, self.trimming = map(set, _changed_in(cluster))
         # Why the pods of a workload are refused, where that shows only on making one.
         self.refused: dict[str, str] = {}
         self.over_quota: set[str] = set()

@@ -10,8 +10,8 @@ from podgrid.engine.model.workload import Workload
 from podgrid.engine.placement.old_templates import (
     has_replica_sets,
     is_paused,
-    is_resumed,
     partition_of,
+    rolls_at_once,
 )
 from podgrid.engine.placement.placement import Placement
 from podgrid.engine.scheduler.plugins.pod_topology_spread import Tally, tally
@@ -54,13 +54,10 @@ def stranded(before: Placement, after: Placement) -> str:
 
 def change_title(workloads: Sequence[str], placement: Placement) -> str:
     changed = [placement.workloads[id_] for id_ in workloads]
-    verb = "Roll out" if any(_rolls_at_once(each, placement) for each in changed) else "Scale"
+    verb = (
+        "Roll out" if any(rolls_at_once(each, placement.cluster) for each in changed) else "Scale"
+    )
     return f"{verb} {listed(each.title for each in changed)}"
-
-
-def _rolls_at_once(workload: Workload, placement: Placement) -> bool:
-    found = placement.cluster.found.pods_of(workload.id)
-    return workload.template_changed or is_resumed(workload, found)
 
 
 def change_verdict(workloads: Sequence[str], before: Placement, after: Placement) -> str:
@@ -77,7 +74,7 @@ def _verdict(workload: Workload, before: Placement, after: Placement) -> str:
     earlier = before.workloads.get(workload.id)
     revised = earlier is not None and (
         earlier.revision != workload.revision
-        or (_rolls_at_once(earlier, before) and not before.events)
+        or (rolls_at_once(earlier, before.cluster) and not before.events)
         or (earlier.controller.replicas == workload.controller.replicas and earlier is not workload)
     )
     if revised and old_pods(workload, before):

@@ -17,6 +17,9 @@ def find_workload(workloads: Mapping[str, Workload], text: str, namespace: str) 
     wanted = text.strip().lower()
     found = [each for each in workloads.values() if wanted in _spellings(each)]
     found = [each for each in found if each.namespace == namespace] or found
+    if len({(each.namespace, each.kind, each.name) for each in found}) == 1:
+        # An object's own name means its main workload, not the shards beside it.
+        found = [each for each in found if not each.component] or found
     if len(found) > 1:
         raise InputError(f'"{text}" could be {listed((each.id for each in found), most=5)}')
     if not found:

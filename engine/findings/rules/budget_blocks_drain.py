@@ -10,7 +10,12 @@ from podgrid.engine.model.paths import value_at
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.policies import Budget
 from podgrid.engine.model.workload import Location, Workload
-from podgrid.engine.placement.budgets import budget_status, budgets_over, limit_field
+from podgrid.engine.placement.budgets import (
+    budget_status,
+    budgets_over,
+    eviction_objection,
+    limit_field,
+)
 from podgrid.engine.rules.draft import Draft
 from podgrid.engine.text import counted, listed
 
@@ -21,6 +26,7 @@ class BudgetBlocksDrain(FindingRule):
     Every drain of a node that holds such a pod retries for ever, which stalls cluster upgrades
     and keeps autoscalers from removing the node. So does a pod under two budgets, whatever they
     allow. A budget that an operator manages draws a note, as the operator may move the pod itself.
+    It is an error when a rehearsed drain is refused, also for want of healthy replicas.
     """
 
     id = "budget-blocks-drain"
@@ -34,7 +40,8 @@ class BudgetBlocksDrain(FindingRule):
                 if not (pod.status.mirror or pod.status.terminating):
                     covered[budgets_over(pod, scene.cluster)].append(pod)
             for budgets, pods in covered.items():
-                if budgets and (cause := _cause(scene, workload, budgets)):
+                cause = budgets and (_cause(scene, workload, budgets) or _refused(scene, pods))
+                if cause:
                     yield self._finding(scene, workload, budgets, pods, cause)
 
     def gain(self, finding: Finding, before: Scene, after: Scene) -> str:
@@ -55,15 +62,29 @@ class BudgetBlocksDrain(FindingRule):
         owners = value_at(document.body, ("metadata", "ownerReferences"))
         managed = bool(owners) or document.key not in scene.cluster.inventory.documents
         field = "selector" if len(budgets) > 1 else limit_field(budget)
+        severity = Severity.NOTE if managed else Severity.WARNING
         return Finding(
             self.id,
-            Severity.NOTE if managed else Severity.WARNING,
+            Severity.ERROR if _refused(scene, pods) else severity,
             workload.id,
             f"Draining {where} would never finish: {cause}.",
             Location(document, ("spec", field)),
             subject=document.key,
             suggest=tuple if managed else partial(_suggest, scene, workload, budget),
         )
+
+
+def _refused(scene: Scene, pods: Sequence[Pod]) -> str | None:
+    """Why a rehearsed drain has left one of these pods where it was, if it has."""
+    placement = scene.placement
+    refusing = {each.document.key for each in placement.refusals}
+    for pod in pods if refusing else ():
+        node = scene.nodes.named(pod.node)
+        if node and node.unschedulable:
+            objection = eviction_objection(pod, placement.world, scene.cluster)
+            if objection and objection.budget.document.key in refusing:
+                return objection.reason
+    return None
 
 
 def _cause(scene: Scene, workload: Workload, budgets: Sequence[Budget]) -> str | None:

@@ -77,6 +77,18 @@ def test_a_workload_has_many_names(text):
     assert find_workload(workloads, text, "default").id == WEB
 
 
+def test_an_objects_name_means_its_main_workload():
+    sharded = {
+        "apiVersion": "monitoring.coreos.com/v1",
+        "kind": "Prometheus",
+        "metadata": {"name": "main"},
+        "spec": {"shards": 2},
+    }
+    workloads = opened(sharded).cluster.workloads
+    assert len(workloads) == 2
+    assert find_workload(workloads, "main", "default").id == "default/Prometheus/main"
+
+
 def test_an_ambiguous_name_lists_the_candidates():
     workloads = opened(workload(), workload(kind="StatefulSet")).cluster.workloads
     with pytest.raises(InputError, match=f"could be {WEB} and default/StatefulSet/web"):

@@ -168,6 +168,19 @@ def test_a_blocking_budget_is_foreseen_and_every_fix_frees_the_drain(limit):
         assert not session.apply(fix.edit).apply(Drain("a1")).placement.refusals
 
 
+def test_a_refused_drain_is_an_error():
+    session = opened(*THREE, workload(), budget(maxUnavailable=0)).apply(Drain("a1"))
+    assert "Set maxUnavailable to 1" in fixes_by_title(session, only(session, BUDGET, "error"))
+
+
+def test_a_drain_refused_for_want_of_room_is_an_error_too():
+    web = running(workload(replicas=2, nodeSelector={ZONE: "a"}), "a1", "a1")
+    session = opened(*THREE, *web, budget(maxUnavailable=1))
+    assert not foreseen(session)
+    finding = only(session.apply(Drain("a1")), BUDGET, "error")
+    assert finding.message.endswith("needs 1 healthy pod and has 1.")
+
+
 def test_two_budgets_over_one_pod_block_too():
     budgets = budget(maxUnavailable=1), budget(name="too", maxUnavailable=1)
     assert "too and web select" in only(opened(*THREE, workload(), *budgets), BUDGET).message
