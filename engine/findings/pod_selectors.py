@@ -22,8 +22,10 @@ class Closeness(IntEnum):
     UNRELATED = 0
     # One name is part of the other. They may well be two workloads.
     SIMILAR = 1
-    PROBABLE = 2
-    EVIDENT = 3
+    # One name ends with the other, as a release's prefix would make it.
+    LIKELY = 2
+    PROBABLE = 3
+    EVIDENT = 4
 
 
 class Repair(NamedTuple):
@@ -32,6 +34,14 @@ class Repair(NamedTuple):
     # The pod that it would pick, and the labels of that pod that were missed.
     pod: Pod
     labels: Selector
+
+    @property
+    def contrast(self) -> str:
+        """As in "are labelled app=web"."""
+        has = [each for each in self.labels.requirements if each.values]
+        lacks = [each.key for each in self.labels.requirements if not each.values]
+        parts = [f"are labelled {Selector(tuple(has))}"] * bool(has)
+        return " and ".join([*parts, *(f"have no label {key}" for key in lacks)])
 
 
 def users_selectors(scene: Scene) -> Iterator[Constraint]:
@@ -148,6 +158,10 @@ def _repair(selector: Selector, pod: Pod, names: Collection[str]) -> Repair | No
             kept.append(each)
             continue
         options = list(_mended(each, pod.labels, names))
+        if not options and _is_surplus(each, selector, pod.labels):
+            closeness = min(closeness, Closeness.PROBABLE)
+            missed.append(Requirement(each.key, "DoesNotExist"))
+            continue
         if not options:
             return None
         how_close, mended = max(options, key=lambda option: option[0])
@@ -157,6 +171,16 @@ def _repair(selector: Selector, pod: Pod, names: Collection[str]) -> Repair | No
     if not missed:
         return None
     return Repair(closeness, Selector(tuple(kept)), pod, Selector(tuple(missed)))
+
+
+def _is_surplus(requirement: Requirement, selector: Selector, labels: Labels) -> bool:
+    """Whether the selector names the pod, but asks for a label that was never put on it."""
+    names_it = any(
+        each.key in _NAME_KEYS and each.operator == "In" and each.admits(labels.get(each.key))
+        for each in selector.requirements
+    )
+    # Operators add a role once the pod runs.
+    return names_it and requirement.key not in labels and "role" not in requirement.key.lower()
 
 
 def _mended(
@@ -187,4 +211,6 @@ def _closeness(written: str, real: str, names: Collection[str]) -> Closeness:
     if written in names:
         return Closeness.EVIDENT
     extra = set(words(written)) ^ set(words(real))
-    return Closeness.PROBABLE if all(map(_QUALIFIER.fullmatch, extra)) else Closeness.SIMILAR
+    if all(map(_QUALIFIER.fullmatch, extra)):
+        return Closeness.PROBABLE
+    return Closeness.LIKELY if words(written)[-1:] == words(real)[-1:] else Closeness.SIMILAR

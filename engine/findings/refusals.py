@@ -30,6 +30,7 @@ _FOREIGN = {
         *("matchExpressions", "matchFields", "nodeSelectorTerms"),
     },
 }
+_ABOUT_PODS = "its pods are refused: "
 _BY_FAULT = {Fault.UNKNOWN_FIELD: UNKNOWN_FIELD, Fault.WRONG_TYPE: WRONG_TYPE}
 
 
@@ -37,6 +38,7 @@ _BY_FAULT = {Fault.UNKNOWN_FIELD: UNKNOWN_FIELD, Fault.WRONG_TYPE: WRONG_TYPE}
 class Objection:
     """One cause. In a list of terms in the wrong form, the first violation stands for all."""
 
+    scene: Scene
     rule: str
     document: Document
     violation: Violation
@@ -92,7 +94,7 @@ class RefusalRule(FindingRule):
                     self.id,
                     Severity.ERROR,
                     _workload_id(scene, each.document),
-                    f"The API server would refuse {key.kind} {key.name}: {_briefly(each)}",
+                    _message(each),
                     Location(each.document, at),
                     subject=(key, each.path),
                     suggest=partial(self.suggest, each),
@@ -119,7 +121,9 @@ def objections(scene: Scene) -> Sequence[Objection]:
             if lacks_field(document, violation):
                 rule = NOT_IN_RESOURCE
             path = misshapen or violation.path
-            found.setdefault((document.key, path), Objection(rule, document, violation, path))
+            found.setdefault(
+                (document.key, path), Objection(scene, rule, document, violation, path)
+            )
     return list(found.values())
 
 
@@ -143,15 +147,18 @@ def _misshapen_list(document: Document, path: FieldPath) -> FieldPath | None:
     return home if any(isinstance(e, dict) and foreign & e.keys() for e in entries) else None
 
 
-def _briefly(objection: Objection) -> str:
+def _message(objection: Objection) -> str:
     """The line number says where, so the end of the path will do."""
-    violation = objection.violation
+    key, violation = objection.document.key, objection.violation
+    whose = "the pods of " if violation.message.startswith(_ABOUT_PODS) else ""
+    violation = replace(violation, message=violation.message.removeprefix(_ABOUT_PODS))
     if objection.rule != WRONG_SHAPE or violation.path == objection.path:
         names = [index for index, step in enumerate(violation.path) if isinstance(step, str)]
         text = str(replace(violation, path=violation.path[min(names[-2:], default=0) :]))
     else:
         text = violation.message
-    return text if text.endswith((".", "?")) else f"{text}."
+    stop = "" if text.endswith((".", "?")) else "."
+    return f"The API server would refuse {whose}{key.kind} {key.name}: {text}{stop}"
 
 
 def _workload_id(scene: Scene, document: Document) -> str | None:

@@ -23,12 +23,16 @@ _STANDARD = {
 
 
 def is_typo(written: str, real: str) -> bool:
-    """Whether they differ only in case and punctuation, or by one slip in a longer word."""
+    """Whether they differ only in case and punctuation, or by one slip of the fingers."""
     left, right = _bare(written), _bare(real)
     if left == right:
         return written != real
     # pool-a and pool-b, or v1 and v2, are two things and not one slip.
-    if min(len(left), len(right)) < 4 or _marks(written) != _marks(real):
+    shorter = min(len(left), len(right))
+    if shorter < 3 or _marks(written) != _marks(real):
+        return False
+    # ssd and hdd are two things as well, while wbe and webb are not.
+    if shorter == 3 and set(left) != set(right):
         return False
     return _one_slip_apart(left, right)
 

@@ -84,7 +84,8 @@ def command(
         session = _opened(request, progress)
         findings = find(session)
         reported = report(session, findings, progress, with_fixes=not (quick or diff))
-        repair = repaired(session, find, may_change=lambda key: True) if diff else None
+        loaded = session.loaded.inventory.documents
+        repair = repaired(session, find, may_change=loaded.__contains__) if diff else None
     if repair:
         _print_diff(repair, findings)
     else:

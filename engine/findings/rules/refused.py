@@ -1,5 +1,7 @@
+from podgrid.engine.admission.priority import SYSTEM_CLASSES
 from podgrid.engine.findings.finding import Suggestions
 from podgrid.engine.findings.refusals import OTHER, Objection, RefusalRule, last_name
+from podgrid.engine.findings.scene import Scene
 from podgrid.engine.findings.spelling import is_typo
 from podgrid.engine.model.paths import value_at
 
@@ -27,7 +29,7 @@ class Refused(RefusalRule):
     def suggest(self, objection: Objection) -> Suggestions:
         path, value = objection.path, objection.value
         field = last_name(path)
-        for word in _CHOICES.get(field, ()):
+        for word in _CHOICES.get(field, ()) or _class_names(objection.scene, field):
             if isinstance(value, str) and is_typo(value, word):
                 yield objection.suggestion(f"Set {field} to {word}", (path, word), safe=True)
                 return
@@ -38,3 +40,12 @@ class Refused(RefusalRule):
             hard = ((*path[:-1], "whenUnsatisfiable"), "DoNotSchedule")
             yield objection.suggestion("Make the spread DoNotSchedule", hard, safe=False)
             yield objection.suggestion("Remove minDomains", (path, None), safe=False)
+
+
+def _class_names(scene: Scene, field: str) -> list[str]:
+    catalog = scene.cluster.catalog
+    classes = {
+        "priorityClassName": [*catalog.priority_classes, *SYSTEM_CLASSES],
+        "runtimeClassName": [*catalog.runtime_classes],
+    }
+    return classes.get(field, [])

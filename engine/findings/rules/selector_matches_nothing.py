@@ -52,7 +52,7 @@ class SelectorMatchesNothing(FindingRule):
             where = "" if is_slip else " in the input"
             message = f"No pod{where} has {selector}, so the {constraint.title} {effect}"
         if repair:
-            message += f"; {_whose(constraint, repair)} are labelled {repair.labels}"
+            message += f"; {_whose(constraint, repair)} {repair.contrast}"
         explains = (PENDING,) if blocks else constraint.crowding if is_slip else ()
         return Finding(
             self.id,
@@ -82,7 +82,8 @@ def _doubtful(constraint: Constraint, repair: Repair | None) -> Severity:
         return Severity.NOTE
     # It nearly names its own pods, and they are together as if it had been meant for them.
     crowded = max(scene.placement.domains(workload.id, constraint.key).values(), default=0) > 1
-    return Severity.WARNING if crowded else Severity.NOTE
+    likely = repair.closeness is Closeness.LIKELY and (workload.controller.replicas or 0) > 1
+    return Severity.WARNING if crowded or likely else Severity.NOTE
 
 
 def _suggest(constraint: Constraint, repair: Repair | None, is_slip: bool) -> Suggestions:

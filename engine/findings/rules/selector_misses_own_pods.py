@@ -34,7 +34,7 @@ class SelectorMissesOwnPods(FindingRule):
                 continue
             names = listed(scene.cluster.workloads[id_].title for id_ in others)
             repair = own_repair(each)
-            labelled = f", which are labelled {repair.labels}" if repair else ""
+            labelled = f", which {repair.contrast}" if repair else ""
             alone = each.workload.controller.replicas in (None, 0, 1)
             yield Finding(
                 self.id,

@@ -3,14 +3,15 @@ from functools import partial
 
 import numpy as np
 
-from podgrid.engine.findings.blockage import NODE_RULES, Blockage, blockages
-from podgrid.engine.findings.constraints import Constraint
-from podgrid.engine.findings.finding import Finding, Suggestions
+from podgrid.engine.findings.blockage import NODE_RULES, Blockage, blockage_of, blockages
+from podgrid.engine.findings.constraints import Constraint, all_constraints
+from podgrid.engine.findings.finding import Finding, Severity, Suggestions
+from podgrid.engine.findings.node_demands import demands_of
 from podgrid.engine.findings.rule import OBSTACLE, FindingRule
 from podgrid.engine.findings.scene import Scene
 from podgrid.engine.findings.separation import spread_evenly
 from podgrid.engine.findings.suggesting import drafted, rule_at
-from podgrid.engine.findings.usable import domain_names, domains_in, positions_of
+from podgrid.engine.findings.usable import domain_names, domains_in, positions_of, reachable_domains
 from podgrid.engine.model.labels import HOSTNAME
 from podgrid.engine.rules.draft import Draft
 from podgrid.engine.scheduler.nodes import Mask
@@ -23,13 +24,45 @@ class TooFewDomains(FindingRule):
     """A required anti-affinity needs more zones or nodes than the pods can reach.
 
     It allows one pod in each. Only the nodes that pass the pod's nodeSelector, node affinity and
-    tolerations count, so a pool may span fewer zones than its cluster does.
+    tolerations count, so a pool may span fewer zones than its cluster does. A spread that is left
+    with a single zone draws a warning.
     """
 
     id = "too-few-domains"
     depth = OBSTACLE + 9
 
     def check(self, scene: Scene) -> Iterator[Finding]:
+        yield from self._exhausted(scene)
+        if not scene.cluster.nodes_assumed:
+            yield from filter(None, map(self._confined, all_constraints(scene)))
+
+    def _confined(self, constraint: Constraint) -> Finding | None:
+        """A spread over one domain is always even."""
+        scene, workload, key = constraint.scene, constraint.workload, constraint.key
+        if not constraint.is_spread or key == HOSTNAME or (workload.controller.replicas or 0) < 2:
+            return None
+        if key not in scene.nodes.label_keys or blockage_of(scene, workload):
+            return None
+        names = domain_names(scene.nodes, key, reachable_domains(scene, constraint.pod, key))
+        others = [each for each in scene.nodes.topology(key).values if each not in names]
+        if (
+            len(names) != 1
+            or not others
+            or scene.placement.reachable(constraint.pod, key) - {*names}
+        ):
+            return None
+        pinned = any(each.requirement.key == key for each in demands_of(scene, workload))
+        return Finding(
+            self.id,
+            Severity.NOTE if pinned else Severity.WARNING,
+            workload.id,
+            f"The {constraint.title} has nothing to spread over: the pods can reach only "
+            f"{names[0]}, as node rules, taints or cordons shut them out of {listed(others)}.",
+            constraint.location("topologyKey"),
+            subject=key,
+        )
+
+    def _exhausted(self, scene: Scene) -> Iterator[Finding]:
         for blockage in blockages(scene):
             replicas = blockage.workload.controller.replicas or 0
             # A rollout's extra pod is another matter.

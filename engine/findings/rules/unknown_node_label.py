@@ -25,7 +25,7 @@ class UnknownNodeLabel(FindingRule):
     """A nodeSelector or node affinity names a label or a value that no node has.
 
     A requirement then rules out every node. A preference, or an exclusion with NotIn, does nothing.
-    A label that is absent but resembles none is reported only where it keeps pods Pending.
+    A label that is absent but resembles none is an error only where it keeps pods Pending.
     """
 
     id = "unknown-node-label"
@@ -52,17 +52,22 @@ class UnknownNodeLabel(FindingRule):
         pod = scene.sample(workload) if demand.required and unmet else None
         blocks = pod is not None and not scene.nodes.wanted_by(pod.shape).any()
         blockage = blockage_of(scene, workload) if blocks else None
-        if not slip and not blockage:
+        if not slip and not blockage and demand.required:
             return None
         cause = f"no node has {_absent(scene, requirement, guesses, unmet)}, "
         if blockage:
             message = f"{blockage.toll}: {cause}which the {demand.title} asks for"
         else:
             message = f"N{cause[1:]}so the {demand.title} {_effect(demand, blocks, unmet)}"
-        doubtful = scene.cluster.nodes_assumed and not slip
+        severity = Severity.ERROR
+        if (scene.cluster.nodes_assumed and not slip) or not (unmet or demand.excludes):
+            severity = Severity.WARNING
+        # A chart may prefer spot nodes where there are any.
+        if not slip and not blockage:
+            severity = Severity.NOTE
         return Finding(
             self.id,
-            Severity.WARNING if doubtful or not (unmet or demand.excludes) else Severity.ERROR,
+            severity,
             workload.id,
             message + _hint(scene, requirement, guesses),
             demand.location,

@@ -63,7 +63,6 @@ def test_a_value_that_resembles_none_lists_the_real_ones():
     "body",
     [
         one(affinity=on_nodes([expression("eks.amazonaws.com/compute-type", "NotIn", "fargate")])),
-        one(affinity=on_nodes([expression(POOL, "In", "spot")], required=False)),
         one(affinity=on_nodes([expression(POOL, "In", "general", "GENERAL")])),
         one(affinity=on_nodes([expression(ZONE, "In", "zone-a", "zone-d")])),
         one(affinity=on_nodes(*([expression(key, "In", "general")] for key in (POOL, "pool")))),
@@ -202,3 +201,14 @@ def test_node_rules_that_no_node_could_ever_satisfy():
 def test_a_named_host_may_exist_beyond_the_assumed_nodes():
     session = opened(one(nodeSelector={HOSTNAME: "db-1"}), nodes=None)
     assert only_finding(session, "pod-pending").severity == "note"
+
+
+def test_a_preference_for_nodes_that_do_not_exist_is_a_note():
+    body = one(affinity=on_nodes([expression(POOL, "In", "spot")], required=False))
+    assert only_finding(opened(*POOLS, body), "unknown-node-label").severity == "note"
+
+
+def test_a_zone_spread_in_a_pool_that_has_one_zone():
+    body = workload(nodeSelector={POOL: "batch"}, topologySpreadConstraints=[spread()])
+    finding = only_finding(opened(*POOLS, body), "too-few-domains")
+    assert (finding.severity, "only zone-c" in finding.message) == ("warning", True)

@@ -136,3 +136,26 @@ def test_a_broken_rule_and_the_crowding_that_follows_are_one_finding():
     session = opened(*nodes, body)
     assert session.placement.zones("default/Deployment/web") == {"zone-a": 3}
     assert rules_found(session) == [NOTHING]
+
+
+@pytest.mark.parametrize(
+    ("labels", "severity"),
+    [
+        ({"app": "wbe"}, "error"),
+        ({"app": "web-prod"}, "error"),
+        ({"app": "web", "release": "shop"}, "error"),
+        ({"app": "shop-web"}, "warning"),
+    ],
+)
+def test_the_closer_a_selector_is_to_its_own_pods_the_graver(labels, severity):
+    session = opened(workload(affinity=apart(term(labels=labels))))
+    finding = only_finding(session, NOTHING)
+    assert finding.severity == severity
+    cured_by(session, finding, "Select app=web")
+
+
+def test_a_misspelt_match_label_key():
+    constraint = spread(matchLabelKeys=["pod-template-hsh", "canary"])
+    session = opened(workload(topologySpreadConstraints=[constraint]))
+    finding = only_finding(session, "unknown-label-key")
+    cured_by(session, finding, "Change pod-template-hsh to pod-template-hash")

@@ -97,6 +97,15 @@ def test_a_slip_in_a_field_is_mended(written, rule, meant):
     assert safely_mended(opened(workload(**written)), rule) == workload(**meant)
 
 
+def test_a_misspelt_priority_class():
+    head = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass"}
+    high = {**head, "metadata": {"name": "high"}, "value": 5}
+    session = opened(high, workload(priorityClassName="hihg"))
+    assert "refuse the pods of Deployment web" in only_finding(session, "refused").message
+    body = safely_mended(session, "refused")
+    assert body == workload(priorityClassName="high")
+
+
 def test_a_field_of_the_pod_written_beside_the_template_moves_into_it():
     body = workload()
     body["spec"]["affinity"] = apart(term())

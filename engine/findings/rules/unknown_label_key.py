@@ -1,0 +1,50 @@
+from collections.abc import Iterator
+from functools import partial
+
+from podgrid.engine.findings.constraints import Constraint, all_constraints
+from podgrid.engine.findings.finding import Finding, Severity, Suggestions
+from podgrid.engine.findings.rule import MISTAKE, FindingRule
+from podgrid.engine.findings.scene import Scene, written
+from podgrid.engine.findings.spelling import is_typo
+from podgrid.engine.findings.suggesting import setting
+from podgrid.engine.model.paths import FieldPath, value_at
+
+
+class UnknownLabelKey(FindingRule):
+    """A key in matchLabelKeys or mismatchLabelKeys just misses a label of the pod.
+
+    Kubernetes skips a key that the pod lacks, so the rule goes on counting the pods of every
+    revision.
+    """
+
+    id = "unknown-label-key"
+    depth = MISTAKE
+
+    def check(self, scene: Scene) -> Iterator[Finding]:
+        for each in all_constraints(scene):
+            for field in ("matchLabelKeys", "mismatchLabelKeys"):
+                keys = value_at(each.workload.template, (*each.path, field), ())
+                for index, key in enumerate(keys):
+                    if finding := self._finding(each, key, (*each.path, field, index)):
+                        yield finding
+
+    def _finding(self, constraint: Constraint, key: str, path: FieldPath) -> Finding | None:
+        labels, workload = constraint.pod.labels, constraint.workload
+        meant = next((each for each in labels if is_typo(key, each)), None)
+        if key in labels or meant is None:
+            return None
+        return Finding(
+            self.id,
+            Severity.ERROR,
+            workload.id,
+            f"The pods have no label {key}, so that entry of {path[-2]} has no effect; "
+            f"did you mean {meant}?",
+            written(workload, path),
+            subject=key,
+            suggest=partial(_suggest, constraint, path, key, meant),
+        )
+
+
+def _suggest(constraint: Constraint, path: FieldPath, key: str, meant: str) -> Suggestions:
+    title = f"Change {key} to {meant}"
+    yield setting(constraint.scene, constraint.workload, title, {path: meant}, safe=True)
