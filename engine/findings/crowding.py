@@ -12,6 +12,7 @@ from podgrid.engine.findings.usable import positions_of, reachable_domains
 from podgrid.engine.model.labels import HOSTNAME
 from podgrid.engine.model.pod import Pod, PodState
 from podgrid.engine.model.workload import Workload
+from podgrid.engine.rehearsal.clusters.catalog import election_of
 from podgrid.engine.scheduler.nodes import Positions
 from podgrid.engine.scheduler.plugins.inter_pod_affinity import selection_of
 
@@ -83,6 +84,8 @@ def all_replicas(scene: Scene) -> Sequence[Replicas]:
     stuck = {pod.workload for pod in scene.placement.unplaced}
     for workload in scene.workloads:
         serves = workload.kind not in _BATCH and workload.id not in stuck
+        # Admiralty picks the cluster first, so the other clusters' nodes are no real choice.
+        serves = serves and not election_of(workload, scene.cluster.catalog)
         if serves and (workload.controller.replicas or 0) > 1:
             everyone = scene.placement.world.pods_of(workload.id).values()
             pods = [pod for pod in everyone if not pod.status.terminating]

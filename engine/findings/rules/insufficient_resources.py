@@ -99,7 +99,8 @@ def _priority(blockage: Blockage, position: int) -> str:
     highest = max(holders, key=lambda pod: pod.shape.priority)
     if highest.shape.priority > own:
         return (
-            f"with priority {own} it yields to {highest.name}, which has {highest.shape.priority}"
+            f"with priority {own} it yields to {highest.name}, and would need a PriorityClass "
+            f"above {highest.shape.priority} to keep the room"
         )
     if highest.shape.priority == own and blockage.workload.per_node:
         return f"at the same priority, {own}, it cannot preempt that pod"
