@@ -57,7 +57,7 @@ GROUPS: dict[str, tuple[Key, ...]] = {
         Key("t", "columns", "Choose the label that makes the columns"),
         Key("v", "view", "View: sort, fold, hide DaemonSets, only its nodes"),
         Key("J", "jump", "Jump to a node or a pod"),
-        Key("m", "enlarge", "Enlarge the panel in focus"),
+        Key("M", "enlarge", "Enlarge the panel in focus"),
         Key("i", "assumptions", "What podgrid assumed"),
     ),
     "Sources": (

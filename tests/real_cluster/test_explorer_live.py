@@ -16,17 +16,11 @@ from tests.support.replicated import DB, apart, node, running, stateful_set
 pytestmark = needs_control_plane
 
 
-def add_node(plane, name):
-    plane.create(node(name, f"zone-{name[0]}"))
-    # With no kubelet, nothing else lifts the taint that every new node gets.
-    assert plane.kubectl("taint", "node", name, "node.kubernetes.io/not-ready-").returncode == 0
-
-
 @pytest.fixture(scope="module")
 def plane():
     with ControlPlane(scheduler=False) as plane:
         for name in ("a1", "a2", "b1", "b2", "c1", "c2"):
-            add_node(plane, name)
+            plane.create(node(name, f"zone-{name[0]}"))
         plane.create(stateful_set(3, affinity=apart(HOSTNAME, app="db")))
         for number, name in enumerate(["a1", "c1", "c2"]):
             plane.create(

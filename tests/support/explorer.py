@@ -46,7 +46,9 @@ class User:
         await self.settle()
 
     async def settle(self):
-        await self.until(lambda: not self.app.jobs.running - _WATCHERS)
+        # Twice, since the last result may open a screen, or start more work.
+        for _ in range(2):
+            await self.until(lambda: not self.app.jobs.running - _WATCHERS)
 
     async def until(self, condition):
         deadline = time.monotonic() + _GIVE_UP_SECONDS

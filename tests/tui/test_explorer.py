@@ -138,7 +138,7 @@ def test_columns_zoom_views_and_jumping():
         await user.type("data-c")
         await user.press("enter")
         assert "dedicated=data:NoSchedule" in user.screen
-        await user.press("m")
+        await user.press("M")
         assert "Workloads" not in user.screen
         await user.press("escape")
         assert "Workloads" in user.screen

@@ -18,6 +18,7 @@ _ON_A_RULE = (
     ("r", "Flip between required and preferred"),
     ("space", "Switch it off or on"),
     ("x", "Delete it"),
+    ("m", "With Admiralty: move or copy it to the other level"),
 )
 _SIGNS = (
     ("● ■ ·", "A pod, with its workload's glyph; a DaemonSet's"),

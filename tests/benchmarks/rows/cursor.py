@@ -1,0 +1,17 @@
+"""From a key that moves the cursor or scrolls to its frame."""
+
+from tests.benchmarks.explorer import explorer_on, spread_of
+
+TARGET = "20 ms"
+_PAGE_DOWN, _PAGE_UP = "\x1b[6~", "\x1b[5~"
+
+
+def run(size, meter):
+    with explorer_on(size) as terminal, meter.timing():
+        listing = [terminal.seconds_for(key, "Rules: ") for key in "j" * 20]
+        terminal.seconds_for("\t")
+        grid = [terminal.seconds_for(key) for key in "jk" * 10]
+        # From one character a node to glyphs; a small cluster is there already.
+        terminal.seconds_for("Z" if size.nodes > 200 else "g")
+        pages = [terminal.seconds_for(key) for key in (_PAGE_DOWN, _PAGE_UP) * 10]
+    return f"grid: {spread_of(grid)}; page: {spread_of(pages)}; workloads: {spread_of(listing)}"

@@ -1,0 +1,15 @@
+"""From a key that edits a running 100-replica workload to the grid after its rollout."""
+
+from tests.benchmarks.explorer import explorer_on, spread_of
+
+TARGET = "at the 95th percentile, 100 ms at 5,000 nodes and 30 ms at 50"
+
+
+def run(size, meter):
+    with explorer_on(size) as terminal:
+        terminal.seconds_for("\r")
+        terminal.seconds_for("j")
+        terminal.seconds_for("+", "maxSkew")
+        with meter.timing():
+            seconds = [terminal.seconds_for("+", f"{edits} edits") for edits in range(2, 42)]
+    return spread_of(seconds)
