@@ -100,7 +100,7 @@ def _cause(scene: Scene, workload: Workload, budgets: Sequence[Budget]) -> str |
     if not status.expected:
         return (
             f"the disruption budget {names} has {field} {limit}, "
-            f"but a {workload.kind} has no replica count to take that from"
+            "but it selects pods with no replica count to take that from, such as a DaemonSet's"
         )
     replicas = max(status.expected, status.healthy, workload.controller.replicas or 0)
     if isinstance(budget.min_available, int):

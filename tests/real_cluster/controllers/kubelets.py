@@ -125,4 +125,7 @@ class Kubelets:
 def _is_observed(obj):
     if obj["kind"] == "Pod":
         return "nodeName" in obj["spec"] or condition(obj, "PodScheduled") == "False"
+    # A budget over a DaemonSet's pods may fail for good, and then never records a generation.
+    if any(each.get("reason") == "SyncFailed" for each in obj["status"].get("conditions", ())):
+        return True
     return obj["status"].get("observedGeneration") == obj["metadata"]["generation"]

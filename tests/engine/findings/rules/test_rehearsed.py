@@ -181,6 +181,12 @@ def test_a_drain_refused_for_want_of_room_is_an_error_too():
     assert finding.message.endswith("needs 1 healthy pod and has 1.")
 
 
+def test_a_budget_that_also_selects_a_daemon_set_has_no_total():
+    everything = with_spec(budget(maxUnavailable=1), selector={})
+    session = opened(*THREE, workload(), daemon_set(), everything)
+    assert "pods with no replica count" in only(session, BUDGET).message
+
+
 def test_two_budgets_over_one_pod_block_too():
     budgets = budget(maxUnavailable=1), budget(name="too", maxUnavailable=1)
     assert "too and web select" in only(opened(*THREE, workload(), *budgets), BUDGET).message
