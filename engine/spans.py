@@ -72,6 +72,18 @@ def wrapped(line: Line, width: int) -> Iterator[Line]:
         start = len(text) - len(text[end:].lstrip(" "))
 
 
+def compacted(line: Iterable[Span]) -> list[Span]:
+    """As few spans as look the same, since each costs time all the way to the terminal."""
+    spans, run = [], ""
+    look: tuple[Tone | int, bool] = (Tone.PLAIN, False)
+    for text, tone, marked in line:
+        if (tone, marked) != look and (marked or look[1] or text.strip()):
+            spans.append(Span(run, *look))
+            run, look = "", (tone, marked)
+        run += text
+    return [*spans, Span(run, *look)]
+
+
 def highlighted(line: Line, start: int, end: int) -> Line:
     middle = (each._replace(highlighted=True) for each in _slice(line, start, end))
     return [*_slice(line, 0, start), *middle, *_slice(line, end, width_of(line))]

@@ -21,8 +21,9 @@ class TitleBar(Widget):
     _status: Line = ()
 
     def show(self, headline: str, status: Line) -> None:
-        self._headline, self._status = headline, status
-        self.refresh()
+        if (headline, status) != (self._headline, self._status):
+            self._headline, self._status = headline, status
+            self.refresh()
 
     def render_line(self, y: int) -> Strip:
         room = max(0, self.size.width - width_of([_NAME, *self._status]) - 2)

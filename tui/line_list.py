@@ -7,12 +7,13 @@ from typing import Any, Generic, TypeVar
 from textual import events
 from textual.binding import Binding
 from textual.content import Content
-from textual.geometry import Region, Size
+from textual.geometry import Region
 from textual.message import Message
-from textual.scroll_view import ScrollView
 from textual.strip import Strip
 from textual.style import Style
 from textual.visual import Visual
+
+from podgrid.tui.line_view import LineView
 
 Row = TypeVar("Row")
 
@@ -24,7 +25,11 @@ def clickable(content: Content, action: str) -> Content:
     return content.stylize(Style.from_meta({"row_action": action}))
 
 
-class LineList(ScrollView, Generic[Row], can_focus=True):
+# A row's content, its spans (which Content does not compare), and whether it has the cursor.
+_Picture = tuple[Content, Sequence[object], bool]
+
+
+class LineList(LineView[_Picture], Generic[Row], can_focus=True):
     """Subclasses define `render_row`, and `is_heading` if the cursor should skip some rows."""
 
     COMPONENT_CLASSES = {"line-list--cursor"}
@@ -45,7 +50,6 @@ class LineList(ScrollView, Generic[Row], can_focus=True):
         Binding("end,G", "last", "last", show=False),
         Binding("enter", "select", "select", show=False),
     ]
-    ALLOW_SELECT = False
 
     @dataclass
     class _RowMessage(Message):
@@ -87,9 +91,9 @@ class LineList(ScrollView, Generic[Row], can_focus=True):
     def set_rows(self, rows: Sequence[Row], cursor: int | None = None) -> None:
         """Put the cursor at or near `cursor`, by default where it was. Posts no message."""
         self.rows = rows
-        self.virtual_size = Size(0, len(rows))
+        self.set_height(len(rows))
         self.cursor = self._nearest((self.cursor or 0) if cursor is None else cursor, 1)
-        self.refresh()
+        self.repaint()
         # The scrolling range follows the new size only after the next layout.
         self.call_after_refresh(self._reveal_cursor)
 
@@ -98,7 +102,7 @@ class LineList(ScrollView, Generic[Row], can_focus=True):
         previous, self.cursor = self.cursor, self._nearest(index, direction)
         self._reveal_cursor()
         if self.cursor is not None and self.cursor != previous:
-            self.refresh()
+            self.repaint()
             self.post_message(self.Highlighted(self, self.cursor, self.current))
 
     def action_move(self, rows: int) -> None:
@@ -132,20 +136,25 @@ class LineList(ScrollView, Generic[Row], can_focus=True):
             self.action_select()
 
     def on_resize(self) -> None:
+        self.set_height(len(self.rows))
         self._reveal_cursor()
 
-    def render_line(self, y: int) -> Strip:
-        index, width = y + self.scroll_offset.y, self.scrollable_content_region.width
+    def picture(self, y: int, width: int) -> _Picture:
+        index = y + self.scroll_offset.y
         if index >= len(self.rows) or width <= len(_MARK):
-            return Strip.blank(width, self.rich_style)
-        row, style = self.rows[index], self.visual_style
-        if self.is_heading(row):
+            line = Content()
+        elif self.is_heading(row := self.rows[index]):
             line = self.render_row(row, width)
-        elif index == self.cursor:
-            line = Content(_MARK) + self.render_row(row, width - len(_MARK))
-            style = self.get_visual_style("line-list--cursor")
         else:
-            line = self.render_row(row, width - len(_MARK)).pad_left(len(_MARK))
+            mark = Content(_MARK if index == self.cursor else " " * len(_MARK))
+            line = mark + self.render_row(row, width - len(_MARK))
+        return line, line.spans, index == self.cursor
+
+    def paint(self, picture: _Picture, width: int) -> Strip:
+        line, _, has_cursor = picture
+        if not line:
+            return Strip.blank(width, self.rich_style)
+        style = self.get_visual_style("line-list--cursor") if has_cursor else self.visual_style
         line = line.truncate(width, ellipsis=True, pad=True)
         return Visual.to_strips(self, line, width, 1, style, pad=True)[0]
 

@@ -8,7 +8,7 @@ from textual.content import Content
 from textual.strip import Strip
 from textual.widget import Widget
 
-from podgrid.engine.spans import Line, Tone
+from podgrid.engine.spans import Line, Tone, compacted
 
 _VARIABLES: dict[Tone | int, str] = {
     Tone.PLAIN: "foreground",
@@ -33,7 +33,7 @@ def strip_of(line: Line, widget: Widget, width: int) -> Strip:
     base, colours = widget.rich_style, widget.app.theme_variables
     segments = [
         Segment(text, _style(base, colours[_variable(tone)], _is_bold(tone), highlighted))
-        for text, tone, highlighted in line
+        for text, tone, highlighted in compacted(line)
     ]
     return Strip(segments).adjust_cell_length(width, base)
 

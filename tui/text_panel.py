@@ -3,25 +3,23 @@
 from collections.abc import Callable, Sequence
 
 from textual.binding import Binding
-from textual.geometry import Size
-from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from podgrid.engine.spans import Line, wrapped
+from podgrid.tui.line_view import LineView
 from podgrid.tui.painting import strip_of
 
 # Given the width, for tables that adapt to it.
 Text = Callable[[int], Sequence[Line]]
 
 
-class TextPanel(ScrollView, can_focus=True):
+class TextPanel(LineView[Line], can_focus=True):
     BINDINGS = [
         Binding("k", "scroll_up", show=False),
         Binding("j", "scroll_down", show=False),
         Binding("g", "scroll_home", show=False),
         Binding("G", "scroll_end", show=False),
     ]
-    ALLOW_SELECT = False
 
     def __init__(self, text: Text = lambda width: (), *, id: str | None = None) -> None:
         super().__init__(id=id)
@@ -37,15 +35,17 @@ class TextPanel(ScrollView, can_focus=True):
     def on_resize(self) -> None:
         self._wrap()
 
-    def render_line(self, y: int) -> Strip:
+    def picture(self, y: int, width: int) -> Line:
         index = y + self.scroll_offset.y
-        line = self._rows[index] if index < len(self._rows) else ()
-        return strip_of(line, self, self.scrollable_content_region.width)
+        return self._rows[index] if index < len(self._rows) else ()
+
+    def paint(self, picture: Line, width: int) -> Strip:
+        return strip_of(picture, self, width)
 
     def _wrap(self) -> None:
         # The scroll bar's cell is always left free, so that its coming changes no line.
         width = self.content_region.width - 1
         lines = self._text(width) if width > 0 else ()
         self._rows = [row for line in lines for row in wrapped(line, width)]
-        self.virtual_size = Size(0, len(self._rows))
-        self.refresh()
+        self.set_height(len(self._rows))
+        self.repaint()

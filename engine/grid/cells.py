@@ -14,7 +14,7 @@ from podgrid.engine.grid.view import Row, Spot, Subject, Zoom
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.quantity import format_amount
 from podgrid.engine.scheduler.nodes import NodeTable, Numbers, per_table
-from podgrid.engine.spans import Span, Tone, fitted, span, width_of
+from podgrid.engine.spans import Span, Tone, compacted, fitted, span, width_of
 from podgrid.engine.text import counted, shortened
 
 _BAR = 5
@@ -135,7 +135,7 @@ class NodeCells:
                 for slot, (pod, left) in enumerate(batch)
                 if not left
             )
-            yield Row(spans, tuple(spots))
+            yield Row(compacted(spans), tuple(spots))
 
 
 class HeatMap:
@@ -151,7 +151,7 @@ class HeatMap:
         positions = self._shown[y * self._width : (y + 1) * self._width].tolist()
         nodes = self._subject.placement.nodes
         return Row(
-            [self._mark(position) for position in positions],
+            compacted(map(self._mark, positions)),
             tuple(Spot(x, 1, nodes[position].name) for x, position in enumerate(positions)),
         )
 

@@ -20,12 +20,22 @@ _NEARLY_FULL = 0.9
 
 def pod_marks(subject: Subject, pod: Pod, *, left: bool = False) -> tuple[Span, Span]:
     """What has happened to it, and its workload's glyph."""
-    glyph = subject.legend.get(pod.workload, DAEMON)
     moved = left or pod in subject.moves.arrived
+    likeness = pod.workload, pod.revision, pod.state, moved, left
+    if likeness not in subject.looks:
+        subject.looks[likeness] = _look(subject, pod, moved, left)
+    return subject.looks[likeness]
+
+
+def _look(subject: Subject, pod: Pod, moved: bool, left: bool) -> tuple[Span, Span]:
+    glyph = subject.legend.get(pod.workload, DAEMON)
     if pod.workload == subject.selected and glyph is DAEMON:
         glyph = Span(GLYPHS[0], Tone.ACCENT)
     if not subject.stands_out(pod) and not moved:
-        glyph = glyph._replace(tone=Tone.FAINT)
+        own = subject.legend.get(subject.selected or "")
+        # Faded letters are only noise, and no other pod may look like the selected workload's.
+        plain = own and (glyph.text.isalpha() or glyph.text == own.text)
+        glyph = Span(DAEMON.text if plain else glyph.text, Tone.FAINT)
     if pod.state is PodState.LOST:
         return LOST, glyph
     if left:

@@ -1,6 +1,7 @@
 """What a grid shows, and how closely."""
 
-from dataclasses import dataclass
+from collections.abc import Hashable
+from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum
 from functools import cached_property
 from typing import NamedTuple
@@ -11,7 +12,7 @@ from podgrid.engine.model.pod import Pod
 from podgrid.engine.placement.moves import Moves, moves_between
 from podgrid.engine.placement.placement import Placement
 from podgrid.engine.placement.spread_groups import SpreadGroup, spread_groups
-from podgrid.engine.spans import Line
+from podgrid.engine.spans import Line, Span
 
 
 class Zoom(IntEnum):
@@ -55,6 +56,9 @@ class Subject:
     namespace: str | None = None
     # Shades each node by whether, and how well, one pod fits there.
     overlay: Explanation | None = None
+
+    # A memo: the replicas of one revision in one state look alike.
+    looks: dict[Hashable, tuple[Span, Span]] = field(default_factory=dict, init=False)
 
     @cached_property
     def moves(self) -> Moves:

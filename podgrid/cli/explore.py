@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 
 from podgrid.cli.output import warn
+from podgrid.engine.collector import collector_paused
 from podgrid.engine.errors import InputError
 from podgrid.request import Request
 
@@ -20,8 +21,10 @@ def explore(request: Request, select: str | None) -> int:
         return print_placement(request)
     if not sys.stdin.isatty():
         _take_the_keyboard()
-    from podgrid.tui.app import ExplorerApp
-    from podgrid.tui.saving import rescue
+    # At Textual's 60 frames a second, a key could wait 16 ms for its frame. Idle, it draws none.
+    os.environ.setdefault("TEXTUAL_FPS", "240")
+    with collector_paused():
+        from podgrid.tui.app import ExplorerApp
 
     app, crashed = ExplorerApp(request, select), True
     try:
@@ -29,6 +32,8 @@ def explore(request: Request, select: str | None) -> int:
         crashed = bool(app.return_code)
     finally:
         if crashed and app.explorer and app.explorer.has_unsaved_edits:
+            from podgrid.tui.saving import rescue
+
             for path in rescue(
                 app.explorer.bench.wanted, Path(tempfile.mkdtemp(prefix="podgrid-"))
             ):

@@ -128,14 +128,14 @@ def _workload(number, namespace, seats, random):
     else:
         deployment = _object("apps/v1", "Deployment", app, namespace, random, spec=spec)
         yield deployment
-        owner = _replica_set(deployment, revision, random)
+        owner = replica_set(deployment, revision, random)
         yield owner
         names = _pod_names(owner["metadata"]["name"], len(seats), random)
         for name, node in zip(names, seats, strict=True):
             yield pods.running_pod(owner, name, node, {}, random)
 
 
-def _replica_set(deployment, revision, random):
+def replica_set(deployment, revision, random):
     app, namespace = (deployment["metadata"][key] for key in ("name", "namespace"))
     spec, hashed = deployment["spec"], {"pod-template-hash": revision}
     written = spec["template"]["metadata"]

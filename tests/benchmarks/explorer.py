@@ -14,10 +14,11 @@ import termios
 import time
 from contextlib import contextmanager
 from pathlib import Path
+from random import Random
 
-from tests.benchmarks.clusters import newcomer
+from tests.benchmarks.clusters import newcomer, replica_set
 from tests.benchmarks.files import snapshot_file
-from tests.benchmarks.pods import zone_spread
+from tests.benchmarks.pods import running_pod, zone_spread
 
 _ROWS, _COLUMNS = 48, 160
 _GIVE_UP_SECONDS = 120
@@ -68,20 +69,16 @@ def podgrid_on_a_terminal(*arguments):
 def explorer_on(size):
     """On a running Deployment of 100 replicas with a zone spread."""
     deployment = newcomer(100, zone_spread("newcomer"))
-    template = deployment["spec"]["template"]
+    deployment["metadata"]["uid"] = "newcomer"
+    owner = replica_set(deployment, "5d8f7c6b9d", random := Random(0))
     pods = [
-        {
-            "apiVersion": "v1",
-            "kind": "Pod",
-            "metadata": template["metadata"] | {"name": f"newcomer-{number}"},
-            "spec": template["spec"] | {"nodeName": f"node-{number % (size.nodes // 3 * 3):04}"},
-        }
-        for number in range(100)
+        running_pod(owner, f"newcomer-{n}", f"node-{n % (size.nodes // 3 * 3):04}", {}, random)
+        for n in range(100)
     ]
     with tempfile.TemporaryDirectory() as folder:
         extra = Path(folder, "newcomer.json")
         extra.write_text(
-            json.dumps({"apiVersion": "v1", "kind": "List", "items": [deployment, *pods]})
+            json.dumps({"apiVersion": "v1", "kind": "List", "items": [deployment, owner, *pods]})
         )
         sources = ("-f", snapshot_file(size), "-f", extra)
         with podgrid_on_a_terminal(*sources, "--select", "default/newcomer") as terminal:

@@ -4,21 +4,21 @@ from dataclasses import dataclass, replace
 
 from textual import events
 from textual.binding import Binding
-from textual.geometry import Region, Size
+from textual.geometry import Region
 from textual.message import Message
-from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from podgrid.engine.grid.cursor import Cursor, Terrain
 from podgrid.engine.grid.layout import Grid
 from podgrid.engine.grid.tray import tray
 from podgrid.engine.grid.view import Order, Spot, Subject, View, Zoom
-from podgrid.engine.spans import highlighted
+from podgrid.engine.spans import Line, highlighted
+from podgrid.tui.line_view import LineView
 from podgrid.tui.painting import strip_of
 from podgrid.tui.rules.wording import plain
 
 
-class GridPanel(ScrollView, can_focus=True):
+class GridPanel(LineView[Line], can_focus=True):
     BINDINGS = [
         Binding("up,k", "vertically(-1)", show=False),
         Binding("down,j", "vertically(1)", show=False),
@@ -35,7 +35,6 @@ class GridPanel(ScrollView, can_focus=True):
         Binding("slash", "screen.jump", "jump"),
         Binding("v", "screen.view", "view"),
     ]
-    ALLOW_SELECT = False
 
     @dataclass
     class Pointed(Message):
@@ -68,10 +67,10 @@ class GridPanel(ScrollView, can_focus=True):
         if self.view.zoom is None and height > 0:
             self._fitting_zoom = grid.zoom
         self._terrain = Terrain(grid, tray(subject, width))
-        self.virtual_size = Size(0, grid.height + 1)
+        self.set_height(grid.height + 1)
         self._cursor = self._terrain.find(*self._target)
         self._label(subject)
-        self.refresh()
+        self.repaint()
 
     def look(self, view: View) -> None:
         if view.key != self.view.key:
@@ -95,15 +94,20 @@ class GridPanel(ScrollView, can_focus=True):
     def on_focus(self) -> None:
         self._reveal()
 
-    def render_line(self, y: int) -> Strip:
-        width = self.scrollable_content_region.width
+    def on_blur(self) -> None:
+        self.repaint()
+
+    def paint(self, picture: Line, width: int) -> Strip:
+        return strip_of(picture, self, width)
+
+    def picture(self, y: int, width: int) -> Line:
         if self._terrain is None:
-            return Strip.blank(width, self.rich_style)
+            return ()
         index, cursor = self._row_at(y), self._cursor
         line = self._terrain.row(index).spans
         if cursor and cursor.y == index and (self.has_focus or self.grid.subject.overlay):
             line = highlighted(line, cursor.spot.x, cursor.spot.x + cursor.spot.width)
-        return strip_of(line, self, width)
+        return line
 
     def on_click(self, event: events.Click) -> None:
         if self._terrain and (offset := event.get_content_offset(self)):
@@ -147,7 +151,7 @@ class GridPanel(ScrollView, can_focus=True):
         return top + y if top + y < grid.height else -1
 
     def _reveal(self) -> None:
-        self.refresh()
+        self.repaint()
         if self._cursor and self._cursor.y < self.grid.height:
             # Clear of the headings, and with the node's name and the tray.
             above = len(self.grid.headings_over(self._cursor.y)) + 1
@@ -164,6 +168,4 @@ class GridPanel(ScrollView, can_focus=True):
             "folded" * view.fold,
             "only its nodes" * view.only_relevant,
         )
-        title, subtitle = plain(self.grid.key), plain(" · ".join(filter(None, notes)))
-        if (title, subtitle) != (self._border_title, self._border_subtitle):
-            self.border_title, self.border_subtitle = title, subtitle
+        self.set_titles(plain(self.grid.key), plain(" · ".join(filter(None, notes))))

@@ -42,6 +42,7 @@ class Inspector(Vertical):
             "diff": self.diff,
         }
         self.tab = "why"
+        self._title = Content()
         self._workload: str | None = None
 
     def compose(self) -> ComposeResult:
@@ -59,7 +60,8 @@ class Inspector(Vertical):
             yield check(session)
 
         self._jobs.stream("findings", findings, self._show_findings)
-        self._show_findings(None)
+        # The old count stays in the title meanwhile, so that it does not flicker at each key.
+        self.findings.show(None)
         self._fill()
 
     def show_workload(self, workload: str | None) -> None:
@@ -122,7 +124,10 @@ class Inspector(Vertical):
                 title += content_of(_tally(self.findings.findings or ()))
             parts.append(title.stylize(Style.from_meta({"@click": f"screen.tab({name!r})"})))
         gap = " │ " if self.size.width >= 44 else "  "
-        self.border_title = content_of([Span(gap, Tone.FAINT)]).join(parts)
+        tabs = content_of([Span(gap, Tone.FAINT)]).join(parts)
+        # Setting a title repaints the whole panel.
+        if not tabs.is_same(self._title):
+            self._title = self.border_title = tabs
 
 
 def _tally(findings: Sequence[Finding]) -> Line:

@@ -83,7 +83,7 @@ class WorkloadsPanel(Vertical):
             self._relist(selected)
         elif selected != self._list.current:
             self._list.set_rows(self._list.rows, self._index_of(selected))
-        self._list.refresh()
+        self._list.repaint()
 
     def enter(self) -> None:
         self.screen.set_focus(self._list)

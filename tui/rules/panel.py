@@ -214,7 +214,6 @@ class RulesPanel(LineList[Rule | str]):
     def _list(self, session: Session, workload: Workload | None, rules: Sequence[Rule]) -> None:
         same = self._workload and workload and self._workload.id == workload.id
         self._session, self._workload = session, workload
-        self.border_title = plain(f"Rules: {workload.title}" if workload else "Rules")
         last = [_last_row(workload)] if workload else []
         self.set_rows([*rules, *last], self._changed_row(rules) if same else 0)
         self._describe()
@@ -266,8 +265,9 @@ class RulesPanel(LineList[Rule | str]):
         return changed[0] if changed and self.cursor not in changed else None
 
     def _describe(self) -> None:
-        rule = self.current
-        self.border_subtitle = plain(whereabouts(rule)) if isinstance(rule, Rule) else ""
+        rule, workload = self.current, self._workload
+        title = plain(f"Rules: {workload.title}" if workload else "Rules")
+        self.set_titles(title, plain(whereabouts(rule) if isinstance(rule, Rule) else ""))
 
     @contextmanager
     def _refusing(self) -> Iterator[None]:

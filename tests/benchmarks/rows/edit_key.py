@@ -8,8 +8,9 @@ TARGET = "at the 95th percentile, 100 ms at 5,000 nodes and 30 ms at 50"
 def run(size, meter):
     with explorer_on(size) as terminal:
         terminal.seconds_for("\r")
-        terminal.seconds_for("j")
-        terminal.seconds_for("+", "maxSkew")
+        # Past the replicas and the node selector, to the spread's maxSkew.
+        terminal.seconds_for("jj")
+        terminal.seconds_for("+", "1 edit")
         with meter.timing():
             seconds = [terminal.seconds_for("+", f"{edits} edits") for edits in range(2, 42)]
     return spread_of(seconds)
