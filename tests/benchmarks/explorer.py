@@ -21,6 +21,11 @@ from tests.benchmarks.files import snapshot_file
 from tests.benchmarks.pods import running_pod, zone_spread
 
 _ROWS, _COLUMNS = 48, 160
+_AS_USERS_HAVE_IT = {
+    "TERM": "xterm-256color",
+    "COLORTERM": "truecolor",
+    "PYTHONDONTWRITEBYTECODE": "",
+}
 _GIVE_UP_SECONDS = 120
 # Long enough for the explorer's background work to resume, so that each key has to interrupt it.
 _BETWEEN_KEYS = 0.3
@@ -55,7 +60,7 @@ def podgrid_on_a_terminal(*arguments):
         stdin=theirs,
         stdout=theirs,
         stderr=theirs,
-        env=os.environ | {"TERM": "xterm-256color", "COLORTERM": "truecolor"},
+        env=os.environ | _AS_USERS_HAVE_IT,
     ) as process:
         try:
             yield Terminal(ours)
