@@ -28,8 +28,6 @@ class Span(NamedTuple):
 
 Line = Sequence[Span]
 
-_HANGING = "  "
-
 
 def span(text: str, tone: Tone | int = Tone.PLAIN) -> Span:
     """For text that may be the user's: it cannot drive a terminal or break the line."""
@@ -56,19 +54,19 @@ def plain_text(lines: Iterable[Line]) -> str:
     return "\n".join("".join(each.text for each in line).rstrip() for line in lines)
 
 
-def wrapped(line: Line, width: int) -> Iterator[Line]:
-    """Broken at spaces, with the later rows indented."""
+def wrapped(line: Line, width: int, hanging: str = "  ") -> Iterator[Line]:
+    """Broken at spaces. The later rows begin with `hanging`."""
     text = "".join(each.text for each in line)
-    if len(text) <= width or width <= 2 * len(_HANGING):
+    if len(text) <= width or width <= 2 * len(hanging):
         yield line
         return
     start = 0
     while start < len(text):
-        room = width - (len(_HANGING) if start else 0)
+        room = width - (len(hanging) if start else 0)
         end = start + room
         if end < len(text) and (space := text.rfind(" ", start + room // 3, end + 1)) > 0:
             end = space
-        yield [Span(_HANGING if start else ""), *_slice(line, start, end)]
+        yield [Span(hanging if start else ""), *_slice(line, start, end)]
         start = len(text) - len(text[end:].lstrip(" "))
 
 

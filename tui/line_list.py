@@ -35,8 +35,6 @@ class LineList(LineView[_Picture], Generic[Row], can_focus=True):
     COMPONENT_CLASSES = {"line-list--cursor"}
     DEFAULT_CSS = """
     LineList {
-        overflow-x: hidden;
-        scrollbar-size-vertical: 1;
         & > .line-list--cursor { background: $primary 12%; }
         &:focus > .line-list--cursor { background: $primary 30%; text-style: bold; }
     }
@@ -93,9 +91,8 @@ class LineList(LineView[_Picture], Generic[Row], can_focus=True):
         self.rows = rows
         self.set_height(len(rows))
         self.cursor = self._nearest((self.cursor or 0) if cursor is None else cursor, 1)
+        self._reveal_cursor()
         self.repaint()
-        # The scrolling range follows the new size only after the next layout.
-        self.call_after_refresh(self._reveal_cursor)
 
     def move_to(self, index: int, direction: int = 1) -> None:
         """Move the cursor as the user would, past any headings in `direction`."""
@@ -136,7 +133,6 @@ class LineList(LineView[_Picture], Generic[Row], can_focus=True):
             self.action_select()
 
     def on_resize(self) -> None:
-        self.set_height(len(self.rows))
         self._reveal_cursor()
 
     def picture(self, y: int, width: int) -> _Picture:
@@ -167,7 +163,7 @@ class LineList(LineView[_Picture], Generic[Row], can_focus=True):
         return next((i for side in sides for i in side if not self.is_heading(self.rows[i])), None)
 
     def _reveal_cursor(self) -> None:
-        if self.cursor is None:
+        if self.cursor is None or not self.size:
             return
         rows = self.rows_to_reveal(self.cursor)
         region = Region(0, rows.start, 1, min(len(rows), self.scrollable_content_region.height))

@@ -13,6 +13,8 @@ Picture = TypeVar("Picture")
 class LineView(ScrollView, Generic[Picture]):
     """Subclasses define `picture`, which is cheap and comparable, and `paint`."""
 
+    # The scroll bar always has its column, and is blank while everything fits.
+    DEFAULT_CSS = "LineView { overflow: hidden scroll; scrollbar-size-vertical: 1; }"
     ALLOW_SELECT = False
 
     def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
@@ -38,8 +40,12 @@ class LineView(ScrollView, Generic[Picture]):
             self.refresh(*(Region(0, y, width, 1) for y in stale))
 
     def set_height(self, lines: int) -> None:
-        """A new height lays the whole screen out again, so all that fit count as the same."""
-        self.virtual_size = Size(0, lines if lines > self.content_region.height else 0)
+        """Assigning `virtual_size` would lay out the whole screen, and so repaint it."""
+        self.set_reactive(LineView.virtual_size, Size(0, lines))
+        if self.is_mounted:
+            self.vertical_scrollbar.window_virtual_size = lines
+            self.scroll_y = self.validate_scroll_y(self.scroll_y)
+            self.scroll_target_y = self.validate_scroll_target_y(self.scroll_target_y)
 
     def set_titles(self, title: Content, subtitle: Content) -> None:
         if self._titles != (titles := (title.plain, subtitle.plain)):

@@ -43,8 +43,7 @@ class TextPanel(LineView[Line], can_focus=True):
         return strip_of(picture, self, width)
 
     def _wrap(self) -> None:
-        # The scroll bar's cell is always left free, so that its coming changes no line.
-        width = self.content_region.width - 1
+        width = self.scrollable_content_region.width
         lines = self._text(width) if width > 0 else ()
         self._rows = [row for line in lines for row in wrapped(line, width)]
         self.set_height(len(self._rows))

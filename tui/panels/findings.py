@@ -43,8 +43,8 @@ class FindingList(LineList[Entry]):
             title = [SIGNS[finding.severity], Span(finding.rule), span(f"  {subject}", Tone.STRONG)]
             rows.append(Entry(title, finding))
             if len(findings or ()) <= _MOST_SPELT_OUT:
-                parts = wrapped([span(finding.message, Tone.MUTED)], width)
-                rows += (Entry([_INDENT, *(s for s in part if s.text.strip())]) for part in parts)
+                parts = wrapped([span(finding.message, Tone.MUTED)], width, hanging="")
+                rows += (Entry([_INDENT, *part]) for part in parts)
         nothing = (
             Span(" Nothing found.", Tone.GOOD) if findings == [] else Span(" Checking…", Tone.MUTED)
         )

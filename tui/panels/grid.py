@@ -77,7 +77,7 @@ class GridPanel(LineView[Line], can_focus=True):
             self._fitting_zoom = None
         self.view = view
         self.show(self.grid.subject)
-        self.call_after_refresh(self._reveal)
+        self._reveal()
 
     def point_at(self, node: str | None, pod: str | None) -> None:
         """Posts no message."""

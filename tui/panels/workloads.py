@@ -22,6 +22,8 @@ from podgrid.tui.painting import content_of
 from podgrid.tui.rules.wording import plain
 
 _SHORTEST_NAME = 12
+# The glyph, a count such as 3/3, and the gaps.
+_BESIDE_A_NAME = 7
 
 
 class _Heading(str):
@@ -32,7 +34,13 @@ class _Workloads(LineList[str]):
     BINDINGS = [Binding("enter", "screen.focus('RulesPanel')", "rules")]
 
     placement: Placement
-    legend: Legend
+    legend: Legend = {}
+    longest_name = 0
+
+    def take(self, placement: Placement, legend: Legend) -> None:
+        if legend is not self.legend or placement is not self.placement:
+            self.placement, self.legend = placement, legend
+            self._rendered: dict[tuple[str, int], Content] = {}
 
     def is_heading(self, row: str) -> bool:
         return isinstance(row, _Heading)
@@ -40,18 +48,21 @@ class _Workloads(LineList[str]):
     def render_row(self, row: str, width: int) -> Content:
         if isinstance(row, _Heading):
             return content_of([span(f" {row}", Tone.MUTED)])
+        if (row, width) not in self._rendered:
+            self._rendered[row, width] = self._render_workload(row, width)
+        return self._rendered[row, width]
+
+    def _render_workload(self, row: str, width: int) -> Content:
         workload = self.placement.workloads[row]
         count, zones = readiness(self.placement, row), spread_of(self.placement, row)
-        tail = [count, Span(f" {zones} ")]
-        if len(workload.title) > width - 3 - width_of(tail):
+        tail, name = [count, Span(f" {zones}")], workload.title
+        if self.longest_name + len(zones) + _BESIDE_A_NAME > width:
             # In a narrow list the zones say it all, unless something is amiss.
-            roomy = count.tone is Tone.MUTED and width - 4 - len(zones) >= _SHORTEST_NAME
-            tail = [Span(f"{zones} ")] if roomy else [count, Span(" ")]
-        room = max(1, width - 3 - width_of(tail))
-        name = workload.title
-        if len(name) > room:
+            roomy = count.tone is Tone.MUTED and width - 3 - len(zones) >= _SHORTEST_NAME
+            tail = [Span(zones)] if roomy else [count]
             name = name.removeprefix(f"{workload.namespace}-")
-        title = fitted([span(shortened(name, room))], room + 1)
+        room = max(1, width - 3 - width_of(tail))
+        title = fitted([span(shortened(name, room, tail=2))], room + 1)
         return content_of([self.legend.get(row, DAEMON), Span(" "), *title, *tail])
 
 
@@ -77,8 +88,8 @@ class WorkloadsPanel(Vertical):
         yield self._list
 
     def show(self, placement: Placement, legend: Legend, selected: str | None) -> None:
-        relisted = legend is not getattr(self._list, "legend", None)
-        self._list.placement, self._list.legend = placement, legend
+        relisted = legend is not self._list.legend
+        self._list.take(placement, legend)
         if relisted:
             self._relist(selected)
         elif selected != self._list.current:
@@ -125,6 +136,7 @@ class WorkloadsPanel(Vertical):
         for namespace, members in groupby(found, key=lambda each: each.namespace):
             rows += [_Heading(namespace), *(each.id for each in members)]
         self._list.rows = rows
+        self._list.longest_name = max((len(each.title) for each in workloads.values()), default=0)
         empty = _Heading("Nothing matches" if workloads else "No workloads")
         self._list.set_rows(rows or [empty], self._index_of(selected) or 0)
         counts = f"{len(found):,} of {len(workloads):,}"
