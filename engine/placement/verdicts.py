@@ -95,8 +95,14 @@ def _unplaced(workload: Workload, placement: Placement) -> list[Pod]:
 
 def _scaling(workload: Workload, before: Placement, after: Placement) -> Iterator[str]:
     had, has = len(before.placed(workload.id)), len(after.placed(workload.id))
-    yield f"{workload.title} goes from {had:,} to {counted(has, 'pod')}"
-    yield _zones(workload, before, after)
+    change = "stays at" if had == has else f"goes from {had:,} to"
+    yield f"{workload.title} {change} {counted(has, 'pod')}"
+    if had or has:
+        yield _zones(workload, before, after)
+    wanted = workload.controller.replicas
+    if wanted is not None and has > wanted:
+        unready = [pod for pod in after.world.pods_of(workload.id).values() if not pod.is_healthy]
+        yield f"it waits for {names(unready)}, not ready" if unready else ""
     if unplaced := _unplaced(workload, after):
         yield f"{len(unplaced):,} more cannot start ({obstacle(unplaced[0])})"
     if has < had and (skew := _broken_spread(workload, after)):
@@ -117,7 +123,7 @@ def _rollout(workload: Workload, before: Placement, after: Placement) -> Iterato
             yield f"its partition keeps {len(old):,} on the old template"
         yield _zones(workload, before, after)
         skew = _broken_spread(workload, after)
-        if _held_by_volumes(workload, after):
+        if _held_by_volumes(workload, before, after):
             yield ", because ".join(filter(None, [skew, "volumes hold its pods where they were"]))
         elif skew:
             yield skew + _cause_of_skew(workload, after)
@@ -230,5 +236,7 @@ def _has_bound_volume(pod: Pod, placement: Placement) -> bool:
     return any(volume and volume.node_affinity for volume in volumes)
 
 
-def _held_by_volumes(workload: Workload, placement: Placement) -> bool:
-    return any(_has_bound_volume(pod, placement) for pod in placement.placed(workload.id))
+def _held_by_volumes(workload: Workload, before: Placement, after: Placement) -> bool:
+    return before.domains(workload.id) == after.domains(workload.id) and any(
+        _has_bound_volume(pod, after) for pod in after.placed(workload.id)
+    )

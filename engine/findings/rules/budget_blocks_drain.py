@@ -16,6 +16,7 @@ from podgrid.engine.placement.budgets import (
     eviction_objection,
     limit_field,
 )
+from podgrid.engine.rehearsal.clusters.state import is_delegate
 from podgrid.engine.rules.draft import Draft
 from podgrid.engine.text import counted, listed
 
@@ -37,7 +38,8 @@ class BudgetBlocksDrain(FindingRule):
                 continue
             covered: dict[tuple[Budget, ...], list[Pod]] = defaultdict(list)
             for pod in scene.placement.placed(workload.id):
-                if not (pod.status.mirror or pod.status.terminating):
+                exempt = pod.status.mirror or pod.status.terminating
+                if not (exempt or is_delegate(pod, scene.placement.world.state)):
                     covered[budgets_over(pod, scene.cluster)].append(pod)
             for budgets, pods in covered.items():
                 cause = budgets and (_cause(scene, workload, budgets) or _refused(scene, pods))

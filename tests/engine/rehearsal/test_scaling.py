@@ -3,6 +3,7 @@ import pytest
 from podgrid.engine.errors import InputError
 from podgrid.engine.placement.simulation import place
 from podgrid.engine.rehearsal.headroom import Headroom, headroom
+from podgrid.engine.rehearsal.outage import FailNode
 from podgrid.engine.rehearsal.scaling import Scale
 from tests.support.findings import apart, opened, pod, running, spread, term, workload
 from tests.support.rehearsals import (
@@ -67,6 +68,13 @@ def test_a_stateful_set_shrinks_from_its_last_pod():
     placement = opened(*THREE, stateful_set(12)).apply(Scale("db", 9)).placement
     assert [each.name for each in happenings(placement, "deleted")] == ["db-11", "db-10", "db-9"]
     assert len(placement.placed(DB)) == 9
+
+
+def test_a_stateful_set_does_not_shrink_past_a_lost_pod():
+    session = opened(*THREE, *running(stateful_set(), "a1", "b1", "c1")).apply(FailNode("c1"))
+    assert verdict(session.apply(Scale("db", 1))) == (
+        "db stays at 2 pods; zones stay 1·1·0; it waits for db-2, not ready."
+    )
 
 
 def test_scaling_to_zero_and_back():
