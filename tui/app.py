@@ -17,7 +17,7 @@ from textual.widgets import Static
 
 from podgrid.demos import DEMOS, Demo
 from podgrid.engine.errors import InputError
-from podgrid.engine.explain.pod_lookup import find_pod
+from podgrid.engine.explain.pod_lookup import find_pod, first_of_interest
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.session import Session
 from podgrid.engine.sources.kubeconfig import context_names
@@ -33,6 +33,7 @@ from podgrid.tui.keys import KEYS
 from podgrid.tui.rules.menu import Item, Menu
 from podgrid.tui.rules.wording import plain
 from podgrid.tui.sheets.choosing import ask, choose, complain
+from podgrid.tui.type_ahead import TypeAhead
 
 
 class Loading(Screen[None]):
@@ -61,6 +62,7 @@ class ExplorerApp(App[InputError]):
         self._request, self._select = request, select
         self.explorer: Explorer | None = None
         self.jobs = Jobs(lambda: self.post_message(self._Woken()), partial(complain, self))
+        self.typed = TypeAhead(self, super().on_event)
         builtin = set(self.available_themes)
         for theme in THEMES.values():
             self.register_theme(theme)
@@ -75,6 +77,7 @@ class ExplorerApp(App[InputError]):
         return self._loading
 
     def on_mount(self) -> None:
+        self.run_worker(self.typed.feed())
         self.open(self._request, self._select)
 
     def on_unmount(self) -> None:
@@ -85,7 +88,10 @@ class ExplorerApp(App[InputError]):
             event, events.Key | events.MouseDown | events.MouseScrollDown | events.MouseScrollUp
         ):
             self.jobs.hold_back()
-        await super().on_event(event)
+        if isinstance(event, events.Key | events.Paste) and not event.is_forwarded:
+            self.typed.add(event)
+        else:
+            await super().on_event(event)
 
     @on(_Woken)
     def _deliver(self) -> None:
@@ -100,10 +106,12 @@ class ExplorerApp(App[InputError]):
             with suppress(InputError):
                 if request.demo and request.demo.focus:
                     return session, find_pod(placement, request.demo.focus)
-            return session, None
+            return session, first_of_interest(placement, request.sources.namespace)
 
         def loaded(result: tuple[Session, Pod | None]) -> None:
             self.jobs.cancel_all()
+            # The first frame goes before the findings.
+            self.jobs.hold_back()
             while len(self.screen_stack) > 1:
                 self.pop_screen()
             self._request, self.explorer = request, Explorer(request, *result, self.jobs)

@@ -107,10 +107,12 @@ class MainScreen(Screen[None]):
     def show_status(self) -> None:
         session, follower = self.bench.session, self.follower
         edits, what_ifs, options = len(session.edits), len(session.what_ifs), session.options
+        refused = len(session.cluster.refusals)
         rolling = len(session.placement.stages) > what_ifs
         parts = (
             (shortened(follower.status, 40), Tone.BAD if follower.troubled else Tone.MUTED),
             ("incomplete: press i" * bool(session.loaded.inventory.assumptions), Tone.WARNING),
+            (f"{refused:,} refused" * bool(refused), Tone.BAD),
             ("frozen" * follower.frozen, Tone.ACCENT),
             (f"{counted(edits, 'edit')}, not saved" * bool(session.edited), Tone.WARNING),
             (counted(what_ifs, "what-if") * bool(what_ifs), Tone.PLAIN),
@@ -246,4 +248,13 @@ def _without_a_pod(placement: Placement, workload: str | None) -> list[Line]:
             ]
             for each in placement.refusals
         ]
-    return [[Span("No pod to explain.", Tone.MUTED)]]
+    return [
+        [
+            Span(
+                "No pods: it is scaled to zero, finished, or between runs."
+                if workload
+                else "No workload.",
+                Tone.MUTED,
+            )
+        ]
+    ]

@@ -47,6 +47,26 @@ def telling_pod(placement: Placement, workload: str) -> Pod | None:
     return min(placement.pods_of(workload), key=lambda pod: ranks.index(pod.state), default=None)
 
 
+def first_of_interest(placement: Placement, namespace: str | None) -> Pod | None:
+    """Where to start looking: at a stuck pod, else a change, else the user's own replicas."""
+    stuck = {pod.workload for pod in placement.unplaced}
+    moved = {event.pod.workload for event in placement.events if event.pod}
+
+    def rank(id_: str) -> tuple[bool, ...]:
+        workload = placement.workloads[id_]
+        return (
+            namespace not in (None, workload.namespace),
+            id_ not in stuck,
+            workload.per_node,
+            id_ not in moved,
+            workload.namespace.startswith("kube-"),
+            len(placement.world.pods_of(id_)) < 2,
+        )
+
+    chosen = min(placement.workloads, key=rank, default=None)
+    return telling_pod(placement, chosen) if chosen else None
+
+
 def _hint(placement: Placement, pods: list[Pod], text: str) -> str:
     name = text.rpartition("/")[2]
     for refusal in placement.refusals:

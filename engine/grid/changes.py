@@ -1,5 +1,7 @@
 """What a step did, in one line."""
 
+from pathlib import Path
+
 from podgrid.engine.grid.summary import spread_of
 from podgrid.engine.model.pod import PodState
 from podgrid.engine.placement.moves import moves_between
@@ -22,12 +24,17 @@ def opening_line(placement: Placement) -> Line:
     """Whatever most needs saying about a placement that has just been loaded."""
     if placement.refusals:
         first, others = placement.refusals[0], len(placement.refusals) - 1
-        more = f" and {others:,} more" if others else ""
-        return [span(f"Refused: {first.document.key}{more}. ", Tone.BAD), span(first.message)]
+        more = f", and {others:,} more" if others else ""
+        where = f" at {Path(first.document.source.name).name}:{first.line}" if first.line else ""
+        head = span(f"Refused: {first.document.key.name}{where}{more}. ", Tone.BAD)
+        return [head, span(first.violations[0].message), Span("  f finds a fix", Tone.MUTED)]
     if gaps := placement.cluster.inventory.assumptions:
         return [span(gaps[0], Tone.WARNING)]
     if placement.stages:
         return [span(placement.stages[-1].verdict)]
+    if stuck := placement.unplaced:
+        names = span(f"No node for {listed(pod.name for pod in stuck)}. ", Tone.BAD)
+        return [names, Span("The Why tab gives the reasons, and f finds a fix.")]
     if placement.cluster.nodes_assumed:
         return [Span("The input has no nodes, so these are assumed. Press i for what else is.")]
     return [Span("Pick a workload. Press a to add a rule, or w to ask what if.", Tone.MUTED)]

@@ -1,7 +1,7 @@
 """The small signs of the grid: for a pod, a node's condition, a load and a score."""
 
 from podgrid.engine.explain.explanation import Explanation
-from podgrid.engine.grid.legend import DAEMON, GLYPHS
+from podgrid.engine.grid.legend import DAEMON
 from podgrid.engine.grid.view import Subject
 from podgrid.engine.model.labels import NOT_READY_TAINT, UNREACHABLE_TAINT, UNSCHEDULABLE_TAINT
 from podgrid.engine.model.node import Node
@@ -30,7 +30,7 @@ def pod_marks(subject: Subject, pod: Pod, *, left: bool = False) -> tuple[Span, 
 def _look(subject: Subject, pod: Pod, moved: bool, left: bool) -> tuple[Span, Span]:
     glyph = subject.legend.get(pod.workload, DAEMON)
     if pod.workload == subject.selected and glyph is DAEMON:
-        glyph = Span(GLYPHS[0], Tone.ACCENT)
+        glyph = Span("•", Tone.ACCENT)
     if not subject.stands_out(pod) and not moved:
         own = subject.legend.get(subject.selected or "")
         # Faded letters are only noise, and no other pod may look like the selected workload's.

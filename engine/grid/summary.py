@@ -3,6 +3,7 @@
 from collections import Counter
 
 from podgrid.engine.grid.columns import domains_of
+from podgrid.engine.grid.marks import is_down
 from podgrid.engine.model.pod import PodState
 from podgrid.engine.placement.placement import Placement
 from podgrid.engine.spans import Span, Tone
@@ -16,7 +17,9 @@ def readiness(placement: Placement, workload: str) -> Span:
     states = placement.states(workload)
     placed = states[PodState.RUNNING] + states[PodState.PLACED]
     wanted = placement.workloads[workload].controller.replicas
-    wanted = max(wanted or 0, placed) if wanted else states.total()
+    # A finished Job, or a CronJob between its runs, lacks nothing.
+    idle = not states and workload not in placement.unmade
+    wanted = max(wanted, placed) if wanted and not idle else states.total()
     stuck = states[PodState.PENDING] or states[PodState.WAITING] or workload in placement.unmade
     tone = Tone.BAD if stuck else Tone.WARNING if states[PodState.LOST] else Tone.MUTED
     return Span(f"{placed}/{wanted}", tone)
@@ -35,11 +38,14 @@ def spread_of(placement: Placement, workload: str, key: str | None = None) -> st
 
 def headline(placement: Placement) -> str:
     cluster = placement.cluster
+    down = (node for node in placement.nodes if node.taints and is_down(node))
+    lost = sum(pod.state is PodState.LOST for node in down for pod in placement.pods_on(node.name))
     noun = "assumed node" if cluster.nodes_assumed else "node"
     parts = (
         cluster.inventory.title,
         "live" if cluster.inventory.live else "",
         counted(len(placement.nodes), noun),
-        counted(placement.pod_count, "pod"),
+        counted(placement.pod_count - lost, "pod"),
+        f"{lost:,} lost" * bool(lost),
     )
     return " · ".join(filter(None, parts))

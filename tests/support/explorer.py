@@ -3,6 +3,8 @@
 import asyncio
 import time
 
+from textual import events
+
 from podgrid.demos import DEMOS
 from podgrid.engine.cluster.options import Options
 from podgrid.engine.sources.loading import SourceSpec
@@ -40,6 +42,12 @@ class User:
         await self.pilot.press(*text)
         await self.settle()
 
+    async def burst(self, *keys):
+        """With no time between them, as over a slow link."""
+        for key in keys:
+            self.app.post_message(events.Key(key, key if len(key) == 1 else None))
+        await self.settle()
+
     async def click(self, text, times=1):
         y, line = next((y, line) for y, line in enumerate(self.lines) if text in line)
         await self.pilot.click(offset=(line.index(text), y), times=times)
@@ -54,6 +62,7 @@ class User:
         deadline = time.monotonic() + _GIVE_UP_SECONDS
         while True:
             await self.pilot.pause()
+            await self.app.typed.caught_up()
             if condition():
                 return
             assert time.monotonic() < deadline, self.screen
@@ -66,11 +75,6 @@ class User:
     @property
     def screen(self):
         return "\n".join(self.lines)
-
-    @property
-    def behind(self):
-        """The main screen, even while a sheet lies over it."""
-        return "\n".join(strip.text for strip in self.explorer._compositor.render_strips())
 
     @property
     def notices(self):

@@ -52,11 +52,34 @@ def test_the_add_menu_previews_and_backing_out_changes_nothing():
     async def script(user):
         await user.press("a")
         assert user.zones() == [1, 1, 1]
-        assert "preview" in user.behind
+        assert "preview" in user.lines[0]
+        assert "0→1" in user.screen
         await user.press("escape")
         assert (user.zones(), user.explorer.bench.session.steps) == ([1, 0, 2], ())
 
     use(demo(), script)
+
+
+def test_keys_that_arrive_together_act_in_turn():
+    async def script(user):
+        await user.burst("slash", *"search", "enter", "a", "enter", "plus", "plus", "plus")
+        [rule] = user.explorer.pod.shape.spreads
+        assert (user.explorer.workload, rule.max_skew) == ("shop/Deployment/search", 4)
+
+    use(demo(), script)
+
+
+def test_it_opens_on_what_is_stuck_and_keeps_a_refusal_in_view(tmp_path):
+    async def script(user):
+        assert user.explorer.workload == "default/StatefulSet/zk"
+        assert f"{path.name}:" in user.screen
+        await user.press("n")
+        assert "1 refused" in user.lines[0]
+        assert "✗ bad" in user.screen
+
+    stuck = stateful_set(4, name="zk", affinity=apart(ZONE, app="zk"))
+    path = manifest(tmp_path / "a.yaml", deployment(2), deployment(1, "bad", nodeSelectr={}), stuck)
+    use(files(path), script, (80, 24))
 
 
 def test_rerolling_changes_a_lucky_layout():

@@ -30,6 +30,10 @@ class _Heading(str):
     """Among rows that are otherwise workload ids."""
 
 
+class _Refused(_Heading):
+    pass
+
+
 class _Workloads(LineList[str]):
     BINDINGS = [Binding("enter", "screen.focus('RulesPanel')", "rules")]
 
@@ -42,10 +46,17 @@ class _Workloads(LineList[str]):
             self.placement, self.legend = placement, legend
             self._rendered: dict[tuple[str, int], Content] = {}
 
+    def rows_to_reveal(self, cursor: int) -> range:
+        """From the top, if that fits, so that refusals show."""
+        fits = cursor < self.scrollable_content_region.height
+        return range(cursor + 1) if fits else super().rows_to_reveal(cursor)
+
     def is_heading(self, row: str) -> bool:
         return isinstance(row, _Heading)
 
     def render_row(self, row: str, width: int) -> Content:
+        if isinstance(row, _Refused):
+            return content_of([span(f"  ✗ {shortened(row, width - 12, tail=2)} refused", Tone.BAD)])
         if isinstance(row, _Heading):
             return content_of([span(f" {row}", Tone.MUTED)])
         if (row, width) not in self._rendered:
@@ -88,7 +99,9 @@ class WorkloadsPanel(Vertical):
         yield self._list
 
     def show(self, placement: Placement, legend: Legend, selected: str | None) -> None:
-        relisted = legend is not self._list.legend
+        relisted = legend is not self._list.legend or len(placement.cluster.refusals) != len(
+            self._list.placement.cluster.refusals
+        )
         self._list.take(placement, legend)
         if relisted:
             self._relist(selected)
@@ -132,7 +145,8 @@ class WorkloadsPanel(Vertical):
     def _relist(self, selected: str | None) -> None:
         workloads = self._list.placement.workloads
         found = matching((workloads[id_] for id_ in self._list.legend), self._filter.value)
-        rows: list[str] = []
+        refusals = () if self._filter.value else self._list.placement.cluster.refusals
+        rows: list[str] = [_Refused(each.document.key.name) for each in refusals]
         for namespace, members in groupby(found, key=lambda each: each.namespace):
             rows += [_Heading(namespace), *(each.id for each in members)]
         self._list.rows = rows

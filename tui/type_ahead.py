@@ -1,0 +1,48 @@
+"""Keys that arrive together act in turn, each on the screen that the one before has left."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from textual import events
+from textual.app import App
+
+# A screen that never comes to rest must not hold up the keyboard.
+_LONGEST_WAIT = 1.0
+
+
+class TypeAhead:
+    """Textual sends a key to the widget in focus at once, though earlier keys may yet move it."""
+
+    def __init__(self, app: App[Any], dispatch: Callable[[events.Event], Awaitable[None]]) -> None:
+        self._app, self._dispatch = app, dispatch
+        self._typed: asyncio.Queue[events.Event] = asyncio.Queue()
+
+    def add(self, event: events.Event) -> None:
+        self._typed.put_nowait(event)
+
+    async def caught_up(self) -> None:
+        await self._typed.join()
+
+    async def feed(self) -> None:
+        while True:
+            await self._dispatch(await self._typed.get())
+            deadline, calm = time.monotonic() + _LONGEST_WAIT, 0
+            # Twice in a row, since a handler that is under way has an empty queue.
+            while calm < 2 and time.monotonic() < deadline:
+                await asyncio.sleep(0 if calm else 0.001)
+                calm = calm + 1 if self._is_idle() else 0
+            self._typed.task_done()
+
+    def _is_idle(self) -> bool:
+        return (
+            all(
+                screen.is_mounted
+                and not any(
+                    node.message_queue_size for node in screen.walk_children(with_self=True)
+                )
+                for screen in self._app.screen_stack
+            )
+            and not self._app.message_queue_size
+        )
