@@ -93,7 +93,7 @@ class SpreadByLuck(FindingRule):
         if chance.crowded or not chance.holds_today:
             return None
         worst = worst_case(chance.scene.session, chance.workload.id, chance.key)
-        if not (worst.exact and chance.is_crowded(worst.most)):
+        if not ((worst.exact or worst.needs_growth) and chance.is_crowded(worst.most)):
             return None
         hope = chance.preference.title if chance.preference else "even spread over zones"
         message = (

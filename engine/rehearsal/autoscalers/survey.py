@@ -79,6 +79,14 @@ class Survey:
             return Obstacle(pool, Cause.OUTAGE, "has nodes for it only where the outage is")
         return roomy
 
+    def serves(self, pod: Pod) -> bool:
+        """Whether some pool has a node for the pod."""
+        return any(
+            not isinstance(self.options(pod, wish, pool), Obstacle)
+            for pool in self.cluster.pools
+            for wish in hard_wishes(pod.shape, ())
+        )
+
     def reachable(self, pod: Pod, key: str) -> frozenset[str]:
         """The values of a label on the nodes that could be launched for a pod."""
         return frozenset(

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from podgrid.engine.model.labels import short_key
+from podgrid.engine.model.labels import HOSTNAME, short_key
 from podgrid.engine.model.storage import NO_PROVISIONER, Volume
 from podgrid.engine.rehearsal.worst_case.board import Board
 from podgrid.engine.scheduler.nodes import Mask, Numbers, Positions, Topology
@@ -42,6 +42,8 @@ class Limit:
     name: str
     # Whether it holds however the load on the nodes changes.
     lasting = True
+    # Whether it binds each node alone, so that more nodes in a domain take more replicas.
+    per_node = False
 
     def on_nodes(self, board: Board, room: Numbers) -> Numbers:
         """`room` for each node, lowered by this rule."""
@@ -53,6 +55,8 @@ class Limit:
 
 
 class PerNode(Limit):
+    per_node = True
+
     def __init__(self, name: str, capacity: Numbers | int, *, lasting: bool) -> None:
         self.name, self.lasting, self._capacity = name, lasting, capacity
 
@@ -95,8 +99,8 @@ class _FreeVolumes(Limit):
 class _ByTopology(Limit):
     """A rule whose key divides the nodes in its own way. A cell is where the two ways overlap."""
 
-    def __init__(self, topology: Topology, domains: Domains) -> None:
-        self.topology, self._domains = topology, domains
+    def __init__(self, key: str, topology: Topology, domains: Domains) -> None:
+        self.topology, self._domains, self.per_node = topology, domains, key == HOSTNAME
 
     @cached_property
     def _cells(self) -> tuple[Positions, Positions, Positions]:
@@ -116,7 +120,7 @@ class _ByTopology(Limit):
 
 class _Apart(_ByTopology):
     def __init__(self, key: str, topology: Topology, domains: Domains) -> None:
-        super().__init__(topology, domains)
+        super().__init__(key, topology, domains)
         self.name = f"the required {short_key(key)} anti-affinity"
 
     def _vacancies(self, board: Board) -> Numbers:
@@ -136,7 +140,7 @@ class Even(_ByTopology):
     """A domain may rise only maxSkew above the minimum, and raising that takes replicas."""
 
     def __init__(self, tally: Tally, domains: Domains) -> None:
-        super().__init__(tally.topology, domains)
+        super().__init__(tally.spread.topology_key, tally.topology, domains)
         self.name = f"the required {short_key(tally.spread.topology_key)} spread"
         self._tally = tally
 

@@ -9,12 +9,12 @@ from msgspec import structs
 
 from podgrid.engine.cluster.world import Event, Happening
 from podgrid.engine.model.labels import BETA_ZONE, HOSTNAME, ZONE, short_key
-from podgrid.engine.model.pod import Pod, PodState, cluster_of
+from podgrid.engine.model.node import Node
+from podgrid.engine.model.pod import Pod, PodState
 from podgrid.engine.placement.placement import Placement
 from podgrid.engine.rehearsal.anew import fresh_replicas, world_without
-from podgrid.engine.rehearsal.clusters.catalog import election_of
 from podgrid.engine.rehearsal.clusters.state import FleetState
-from podgrid.engine.rehearsal.clusters.targets import SOURCE
+from podgrid.engine.rehearsal.worst_case.arenas import Arena, UnknownError, arenas
 from podgrid.engine.rehearsal.worst_case.board import Board
 from podgrid.engine.rehearsal.worst_case.limits import Domains, Limit, limits_of, upper_bounds
 from podgrid.engine.rehearsal.worst_case.search import Search
@@ -38,6 +38,8 @@ class WorstCase:
     guaranteed: bool = False
     # The worst layout found, in order of arrival.
     pods: Sequence[Pod] = field(default=(), repr=False, compare=False)
+    # Whether it takes nodes that an autoscaler has yet to add to reach `most`.
+    needs_growth: bool = False
 
     @property
     def nodes(self) -> Sequence[str]:
@@ -59,39 +61,84 @@ def worst_case(session: Session, workload_id: str, key: str) -> WorstCase:
     if all(pod.node for pod in replicas.pods):
         return _fixed(placement, replicas.pods, key, where, "nodeName")
     total = len(replicas.pods)
-    if election_of(workload, placement.cluster.catalog) or cluster_of(workload.namespace):
-        return WorstCase(total, False, None, "Unknown: its pods can run in another cluster.")
-    framework = Scheduler(placement.cluster.catalog).framework(replicas.pods[0])
-    if framework is None:
-        return WorstCase(total, False, None, "Unknown: podgrid does not model its scheduler.")
-    state = world_without(placement, workload_id).state
-    if isinstance(state, FleetState):
-        state = state.views.members[SOURCE]
-    return _searched(Board(state, framework, replicas), _domain_codes(state.nodes, key), where)
+    try:
+        proofs = [_prove(arena, key) for arena in arenas(placement, workload_id, replicas)]
+    except UnknownError as error:
+        return WorstCase(total, False, None, f"Unknown: {error}.")
+    if not any(each.most for each in proofs):
+        return WorstCase(0, True, None, "No node can take a replica.")
+    worst = _judged(proofs, total, key)
+    return replace(worst, pods=_completed(placement, workload_id, replicas.pods, worst.pods))
 
 
-def _searched(board: Board, codes: Positions, where: str) -> WorstCase:
+@dataclass(frozen=True)
+class _Proof:
+    """About one cluster, were it to get as many replicas as it can take."""
+
+    most: int
+    # The most that a layout was found for, and that layout.
+    reached: int
+    layout: Sequence[Pod]
+    rule: str
+    # Whether `most` holds under any load.
+    lasts: bool
+    # The bound once an autoscaler has added nodes; 0 if none can.
+    with_growth: int
+    # The domains that suit the replicas, whatever their load.
+    domains: frozenset[str | None]
+    rationed: bool
+
+
+def _prove(arena: Arena, key: str) -> _Proof:
+    board, nodes = arena.board, arena.board.state.nodes
+    codes = _domain_codes(nodes, key)
     domains = Domains(codes, np.logical_or.reduce([sort.open for sort in board.sorts]))
+    unloaded = Domains(codes, np.logical_or.reduce([sort.suited for sort in board.sorts]))
     limits = limits_of(board, domains)
     search = Search(board, limits, domains)
-    most, total = search.run(), len(board.pods)
-    if not most:
-        return WorstCase(0, True, None, "No node can take a replica.")
-    binding = _binding(board, limits, domains, most)
+    most = search.run()
+    binding = _binding(board, limits, domains, most) if most else []
     rule = listed(each.name for each in binding) if binding else "its hard rules together"
-    unloaded = Domains(codes, np.logical_or.reduce([sort.suited for sort in board.sorts]))
-    even = most <= -(-total // np.count_nonzero(unloaded.totals(unloaded.open)))
     lasts = all(each.lasting for each in binding) and (
         np.array_equal(domains.open, unloaded.open) or _lasting_bound(board, unloaded) <= most
     )
-    guaranteed = bool(even and lasts and most < total)
+    grown = 0
+    if unloaded.open.any() and arena.grows:
+        grown = _lasting_bound(board, unloaded, more_nodes=key != HOSTNAME)
+    suited = np.flatnonzero(unloaded.open)
+    samples = suited[np.unique(codes[suited], return_index=True)[1]].tolist()
+    names = frozenset(_domain_of(nodes[at], key) for at in samples)
+    return _Proof(most, search.reached, search.layout, rule, lasts, grown, names, arena.rationed)
+
+
+def _judged(proofs: Sequence[_Proof], total: int, key: str) -> WorstCase:
+    worst, where = max(proofs, key=lambda each: (each.most, each.reached)), in_one(key)
+    rule, today, bounds = worst.rule, worst.most, Counter[str | None]()
+    for each in proofs:
+        bounds.update(dict.fromkeys(each.domains, max(each.most, each.with_growth)))
+    most = min(total, max([today, *bounds.values()]))
+    shared = len(bounds) < sum(len(each.domains) for each in proofs)
+    rationed = any(each.rationed for each in proofs) and most > 1
+    even = most <= -(-total // max(len(bounds), 1))
+    guaranteed = even and most < total and all(each.lasts for each in proofs)
+    grown = most > today and not shared
+    exact = most == worst.reached and not rationed
     share = f"{most} of {total} replicas {where}"
     if guaranteed:
         verdict = f"Guaranteed by {rule}: at most {share}."
-    elif most > search.reached:
+    elif rationed:
+        verdict = f"Only a bound: at most {share}; the proxy pod's rules may allow fewer."
+    elif grown:
+        verdict = (
+            f"Not guaranteed: today's nodes allow {today} of {total} replicas {where}, "
+            f"but nodes that an autoscaler adds could allow {most}."
+        )
+    elif most > today:
+        verdict = f"Only a bound: at most {share}, since clusters have one in common."
+    elif not exact:
         verdict = (
             f"Only a bound: at most {share}; the search was cut short, "
-            f"having found a layout with {search.reached}."
+            f"having found a layout with {worst.reached}."
         )
     elif total == 1:
         verdict = "It has a single replica."
@@ -102,7 +149,24 @@ def _searched(board: Board, codes: Positions, where: str) -> WorstCase:
     else:
         verdict = f"Not guaranteed: the hard rules allow {share}; more is barred by {rule}."
     named = rule if most < total else None
-    return WorstCase(most, most == search.reached, named, verdict, guaranteed, search.layout)
+    return WorstCase(most, exact, named, verdict, guaranteed, worst.layout, grown and not rationed)
+
+
+def _completed(
+    placement: Placement, workload: str, replicas: Sequence[Pod], layout: Sequence[Pod]
+) -> Sequence[Pod]:
+    """From one cluster's layout to all of theirs: the replicas that it left over spill."""
+    if not isinstance(placement.world.state, FleetState):
+        return layout
+    state, left = world_without(placement, workload).state, {pod.name: pod for pod in replicas}
+    scheduler, placed = Scheduler(state.catalog), []
+    given = {pod.name: pod.node for pod in layout}
+    for pod in [*map(left.pop, given), *left.values()]:
+        state.storage.create_claims(pod)
+        if node := given.get(pod.name) or scheduler.attempt(pod, state).node:
+            placed.append(structs.replace(pod, node=node, state=PodState.PLACED, message=None))
+            state.add(placed[-1])
+    return placed
 
 
 def worst_placement(session: Session, workload_id: str, worst: WorstCase) -> Placement:
@@ -148,6 +212,12 @@ def _domain_codes(nodes: NodeTable, key: str) -> Positions:
     return nodes.topology(key).codes
 
 
+def _domain_of(node: Node, key: str) -> str | None:
+    if key == HOSTNAME:
+        return node.name
+    return node.zone if key in (ZONE, BETA_ZONE) else node.labels.get(key)
+
+
 def _fixed(placement: Placement, pods: Sequence[Pod], key: str, where: str, rule: str) -> WorstCase:
     """For pods whose nodes the scheduler does not choose."""
     codes, position = _domain_codes(placement.nodes, key), placement.nodes.position
@@ -173,6 +243,7 @@ def _binding(board: Board, limits: Sequence[Limit], domains: Domains, most: int)
     return kept
 
 
-def _lasting_bound(board: Board, unloaded: Domains) -> int:
-    lasting = [each for each in limits_of(board, unloaded) if each.lasting]
+def _lasting_bound(board: Board, unloaded: Domains, *, more_nodes: bool = False) -> int:
+    limits = limits_of(board, unloaded)
+    lasting = [each for each in limits if each.lasting and not (more_nodes and each.per_node)]
     return int(upper_bounds(board, lasting, unloaded).max())

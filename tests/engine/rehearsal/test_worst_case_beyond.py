@@ -1,0 +1,89 @@
+"""The worst case where autoscalers add nodes, or Admiralty picks the cluster."""
+
+import pytest
+
+from podgrid.engine.model.labels import HOSTNAME, REGION, ZONE
+from podgrid.engine.rehearsal.clusters.election import FROM_SPEC, PREFIX, PROXY_CONSTRAINTS
+from podgrid.engine.rehearsal.worst_case import worst_case, worst_placement
+from tests.support.autoscalers import ZONES, member, node_pool
+from tests.support.clusters import WEB, by_cluster, elected, fleet, region
+from tests.support.replicated import apart, deployment, spread
+from tests.support.sessions import open_objects
+
+KEEP_LABELS = {f"{PREFIX}no-prefix-label-regexp": "^app="}
+
+
+def beside_pool(web, **pool):
+    nodes = [member(f"n{index}", zone) for index, zone in enumerate(ZONES)]
+    return open_objects(*nodes, node_pool(**pool), web)
+
+
+@pytest.mark.parametrize(
+    "rule", [{"affinity": apart(HOSTNAME)}, {"topologySpreadConstraints": [spread(HOSTNAME)]}]
+)
+def test_one_node_to_a_zone_is_no_guarantee_where_an_autoscaler_adds_more(rule):
+    session = beside_pool(deployment(3, **rule))
+    worst = worst_case(session, WEB, ZONE)
+    assert (worst.most, worst.exact, worst.guaranteed) == (3, False, False)
+    assert worst.verdict == (
+        "Not guaranteed: today's nodes allow 1 of 3 replicas in one zone, "
+        "but nodes that an autoscaler adds could allow 3."
+    )
+    assert worst_case(session, WEB, HOSTNAME).guaranteed
+
+
+def test_a_zone_spread_binds_new_nodes_too():
+    session = beside_pool(deployment(3, topologySpreadConstraints=[spread(ZONE)]))
+    worst = worst_case(session, WEB, ZONE)
+    assert (worst.most, worst.exact, worst.guaranteed) == (1, True, True)
+
+
+def test_a_pool_that_the_pods_cannot_use_takes_no_guarantee_away():
+    taints = [{"key": "gpu", "effect": "NoSchedule"}]
+    session = beside_pool(deployment(3, affinity=apart(HOSTNAME)), taints=taints)
+    assert worst_case(session, WEB, ZONE).guaranteed
+
+
+def two_regions(web, us_zones=("us-a", "us-b")):
+    eu = region("eu", 2, zones=("eu-a", "eu-b"))
+    return fleet(web, eu=eu, us=region("us", 2, zones=us_zones))
+
+
+def test_a_rule_that_the_renaming_breaks_proves_nothing():
+    worst = worst_case(two_regions(elected(replicas=4, affinity=apart(ZONE))), WEB, ZONE)
+    assert (worst.most, worst.exact, worst.guaranteed) == (4, True, False)
+
+
+def test_a_rule_of_the_candidates_holds_in_every_target_and_the_rest_spill():
+    session = two_regions(elected(KEEP_LABELS, replicas=4, affinity=apart(ZONE)))
+    worst = worst_case(session, WEB, ZONE)
+    assert (worst.most, worst.exact, worst.guaranteed) == (1, True, True)
+    shown = worst_placement(session, WEB, worst)
+    assert shown.zones(WEB) == {"eu-a": 1, "eu-b": 1, "us-a": 1, "us-b": 1}
+
+
+def test_one_target_may_get_every_replica():
+    web = elected(KEEP_LABELS, replicas=4, topologySpreadConstraints=[spread(ZONE)])
+    session = two_regions(web)
+    worst = worst_case(session, WEB, ZONE)
+    assert by_cluster(session) == {"eu": 2, "us": 2}
+    assert (worst.most, worst.exact, worst.guaranteed) == (2, True, False)
+
+
+def test_two_clusters_in_one_zone_add_up():
+    web = elected(KEEP_LABELS, replicas=4, affinity=apart(ZONE))
+    worst = worst_case(two_regions(web, us_zones=("eu-a", "us-b")), WEB, ZONE)
+    assert (worst.most, worst.exact) == (2, False)
+
+
+def test_a_target_that_the_proxy_rules_out_is_of_no_account():
+    only_eu = {**KEEP_LABELS, PROXY_CONSTRAINTS: f"nodeSelector: {{{REGION}: eu}}"}
+    web = elected(only_eu, replicas=4, topologySpreadConstraints=[spread(ZONE)])
+    worst = worst_case(two_regions(web), WEB, ZONE)
+    assert (worst.most, worst.guaranteed) == (2, True)
+
+
+def test_rules_among_proxies_leave_a_bound():
+    web = elected({FROM_SPEC: ""}, replicas=4, topologySpreadConstraints=[spread(REGION)])
+    worst = worst_case(two_regions(web), WEB, ZONE)
+    assert (worst.most, worst.exact, worst.guaranteed) == (4, False, False)
