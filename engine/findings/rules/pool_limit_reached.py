@@ -1,3 +1,4 @@
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -13,7 +14,7 @@ from podgrid.engine.model.quantity import format_amount
 from podgrid.engine.model.workload import Location
 from podgrid.engine.rehearsal.autoscalers.groups import MOST_NODES
 from podgrid.engine.rehearsal.autoscalers.obstacle import Cause
-from podgrid.engine.rehearsal.autoscalers.pool import NODE_GROUP, Pool
+from podgrid.engine.rehearsal.autoscalers.pool import NODE_GROUP, NODES, Pool
 from podgrid.engine.text import listed
 
 _GIBIBYTE = 2**30
@@ -49,6 +50,12 @@ def _suggest(blockage: Blockage, pools: Sequence[Pool]) -> Suggestions:
     for document, pool in {each.document: each for each in pools}.items():
         if document:
             needed = _needed(blockage.scene, pool, document)
+            if pool.kind == NODE_GROUP:
+                # Unlimited, one of its zones may take all the growth that they could share.
+                sizes = range(pool.limits[NODES] + 1, needed.get(NODES, 0))
+                enough = partial(_is_enough, blockage, pool, document)
+                least = sizes.start + bisect_left(sizes, True, key=enough)
+                needed = {NODES: least} if needed else needed
             # A limit steers which shapes are launched, so the exact need may fall short.
             for margin in (1, 2):
                 yield _raising(pool, document, {name: n * margin for name, n in needed.items()})
@@ -65,6 +72,12 @@ def _needed(scene: Scene, pool: Pool, document: Document) -> dict[str, int]:
     usages = [replace(each, limits=pool.limits).usage(placement.nodes) for each in grown]
     most = {name: max((each[name] for each in usages), default=0) for name in pool.limits}
     return {name: amount for name, amount in most.items() if amount > pool.limits[name]}
+
+
+def _is_enough(blockage: Blockage, pool: Pool, document: Document, size: int) -> bool:
+    raised = Edit("", (Change(document.key, _limits_path(pool), size),))
+    placement = blockage.scene.session.apply(raised).placement
+    return all(pod.workload != blockage.workload.id for pod in placement.unplaced)
 
 
 def _raising(pool: Pool, document: Document, limits: Mapping[str, int]) -> Suggestion:

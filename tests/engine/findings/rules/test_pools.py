@@ -147,3 +147,10 @@ def test_a_pod_that_no_pool_can_serve(bodies, words, title):
 def test_guessed_shapes_draw_only_a_warning():
     session = opened(full_node(), node_pool(), workload(cpu="200"))
     assert only_finding(session, "no-pool-fits").severity == "warning"
+
+
+def test_the_groups_of_several_zones_share_the_growth():
+    group = node_group(zones=["zone-a", "zone-b", "zone-c"], maxSize=2)
+    session = opened(full_node(), group, workload(replicas=7, cpu="3"))
+    fixes = fixes_by_title(session, only_finding(session, "pool-limit-reached"))
+    assert list(fixes) == ["Raise maxSize to 3 in NodeGroup group", "Set replicas to 6"]
