@@ -1,8 +1,10 @@
 """An edit is a value: undo drops it, save writes it, and a fix is one that a finding proposes."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
+
+from msgspec.structs import replace
 
 from podgrid.engine.model.document import Document, ObjectKey
 from podgrid.engine.model.inventory import Inventory
@@ -47,5 +49,7 @@ def edited_documents(inventory: Inventory, edits: Iterable[Edit]) -> list[Docume
             if key in loaded:
                 bodies[key] = with_value(bodies.get(key, loaded[key].body), path, value)
     return [
-        replace(loaded[key], body=body) for key, body in bodies.items() if body != loaded[key].body
+        replace(loaded[key], content=body)
+        for key, body in bodies.items()
+        if body != loaded[key].body
     ]

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from functools import cached_property
 from typing import Any
 
 from podgrid.engine.admission.template_form import normal_form
@@ -11,11 +12,12 @@ from podgrid.engine.model.paths import FieldPath, Json, value_at, with_value
 _ANNOTATIONS = ("metadata", "annotations")
 _STRIPPED = (*_ANNOTATIONS, "podgrid.io/stripped")
 _VOLUMES = ("spec", "volumes")
+_HASH_LABEL = ("metadata", "labels", "pod-template-hash")
 # Added after the user wrote the template, and left alone when they apply it again.
 _IGNORED: tuple[FieldPath, ...] = (
     _STRIPPED,
     (*_ANNOTATIONS, "kubectl.kubernetes.io/restartedAt"),
-    ("metadata", "labels", "pod-template-hash"),
+    _HASH_LABEL,
     ("metadata", "labels", "rollouts-pod-template-hash"),
     ("metadata", "labels", "controller-uid"),
     ("metadata", "labels", "job-name"),
@@ -27,6 +29,21 @@ _IGNORED: tuple[FieldPath, ...] = (
 def template_digest(template: Json) -> str:
     """Equal for two templates when the API server would store the same one, after defaulting."""
     return _hash(_split(template)) if type(template) is dict else _hash(template)
+
+
+class Template:
+    """Matches another if their digests do, which a ReplicaSet's plain copy can do without."""
+
+    def __init__(self, written: Json) -> None:
+        self._written = with_value(written, _HASH_LABEL, None)
+
+    @cached_property
+    def digest(self) -> str:
+        return template_digest(self._written)
+
+    def matches(self, written: Json) -> bool:
+        other = Template(written)
+        return self._written == other._written or self.digest == other.digest
 
 
 def stripped_template(template: Json) -> Json:

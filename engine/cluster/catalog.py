@@ -10,6 +10,7 @@ from podgrid.engine.model.catalog import Catalog
 from podgrid.engine.model.document import Document
 from podgrid.engine.model.labels import NAMESPACE_NAME, Labels
 from podgrid.engine.model.paths import FieldPath, value_at
+from podgrid.engine.model.pod_parts import PodParts
 from podgrid.engine.model.podspec import DEFAULT_SCHEDULER
 from podgrid.engine.model.policies import (
     PriorityClass,
@@ -79,7 +80,11 @@ def _profiles(intake: Intake) -> dict[str, Profile]:
 def _classes_of_running_pods(pods: Iterable[Document]) -> dict[str, PriorityClass]:
     """A dump without PriorityClasses still shows the value of each that is in use."""
     classes = {}
+    # One pod stands for all that share its spec.
+    samples: dict[bytes | Document, Document] = {}
     for pod in pods:
+        samples.setdefault(pod.content.spec if isinstance(pod.content, PodParts) else pod, pod)
+    for pod in samples.values():
         name = value_at(pod.body, ("spec", "priorityClassName"))
         if isinstance(name, str) and name and name not in classes and pod.admitted:
             spec = pod.body["spec"]

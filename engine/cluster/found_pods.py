@@ -1,28 +1,38 @@
-"""Reads the Pods in the input."""
+"""Reads the Pods in the input. What replicas have in common is read once."""
 
 import dataclasses
 from contextlib import suppress
-from datetime import datetime
-from functools import lru_cache
-from typing import Any, NamedTuple
+from functools import cache
+from typing import Any
 
 import msgspec
+from msgspec import Struct
 from msgspec.structs import replace
 
 from podgrid.engine.admission.pod import admit
-from podgrid.engine.model.api import Api, Metadata, decode
+from podgrid.engine.cluster.pod_splitting import parts_of
+from podgrid.engine.model.api import Api, Metadata, OwnerReference, decode
 from podgrid.engine.model.catalog import Catalog
 from podgrid.engine.model.document import Document
-from podgrid.engine.model.paths import value_at
+from podgrid.engine.model.labels import Labels
+from podgrid.engine.model.paths import Json
 from podgrid.engine.model.pod import NOW, Pod, PodState, PodStatus
-from podgrid.engine.model.podspec import Container, NodeAffinity, PodSpec, Resources
+from podgrid.engine.model.pod_parts import PodParts
+from podgrid.engine.model.podspec import Affinity, Container, NodeAffinity, PodSpec, Resources
 from podgrid.engine.model.quantity import Quantity, parse_quantity
 from podgrid.engine.model.refusal import RefusedError
+from podgrid.engine.model.selectors import Selector
 from podgrid.engine.model.shape import PodShape, build_shape, merged_label_keys
-from podgrid.engine.model.storage import InlineDisk, claim_uses, inline_disks, uses_empty_dir
+from podgrid.engine.model.storage import (
+    ClaimUse,
+    InlineDisk,
+    claim_uses,
+    inline_disks,
+    uses_empty_dir,
+)
 
-_NONE: dict[str, str] = {}
 _ANY_NODE = NodeAffinity()
+_RUNNING, _PENDING = PodState.RUNNING, PodState.PENDING
 _encode = msgspec.json.Encoder().encode
 
 
@@ -30,7 +40,6 @@ class _Condition(Api, frozen=True):
     type: str = ""
     status: str = ""
     reason: str = ""
-    last_transition_time: datetime | None = None
 
 
 class _ContainerStatus(Api, frozen=True):
@@ -42,7 +51,6 @@ class _ContainerStatus(Api, frozen=True):
 
 class _Status(Api, frozen=True):
     phase: str = "Running"
-    start_time: datetime | None = None
     nominated_node_name: str = ""
     conditions: tuple[_Condition, ...] = ()
     container_statuses: tuple[_ContainerStatus, ...] = ()
@@ -55,131 +63,209 @@ class _Status(Api, frozen=True):
         return None
 
 
-class _Seat(Api, frozen=True):
-    node_name: str = ""
+class Identity(Struct, frozen=True, eq=False):
+    """What a pod's metadata says, other than of the pod alone."""
+
+    labels: Labels
+    annotations: Labels
+    owner: OwnerReference | None
+    deletion_cost: int
+    mirror: bool
 
 
-class _OwnParts(Api, frozen=True):
-    metadata: Metadata
-    spec: _Seat = _Seat()
-    status: _Status = _Status()
+class _Health(Struct, frozen=True, eq=False):
+    phase: str
+    ready: bool
+    restarts: int
+    nominated_node: str
+    # The status, if it reports the size of a container.
+    sizes: _Status | None
 
 
-class _CommonSpec(msgspec.Struct, frozen=True, eq=False):
-    """A spec without its node, which replicas share, and what follows from it alone."""
+class _Affinities(Struct, frozen=True, eq=False):
+    """Apart, because a DaemonSet's pods differ only in the node that they are tied to."""
 
-    spec: PodSpec
-    label_keys: tuple[str, ...]
-    has_claims: bool
+    to_nodes: NodeAffinity | None
+    to_pods: Affinity
+    # The text of each, which unlike them can be hashed.
+    to_nodes_key: bytes
+    to_pods_key: bytes
+
+
+class _Volumes(Struct, frozen=True, eq=False):
+    claiming: tuple[Json, ...]
     disks: tuple[InlineDisk, ...]
     uses_empty_dir: bool
 
 
-class PodObject(NamedTuple):
-    metadata: Metadata
-    node: str
-    common: _CommonSpec
-    status: _Status
+class FoundPod(Struct, frozen=True, gc=False):
+    document: Document
+    parts: PodParts
+    identity: Identity
+    health: _Health
+    spec: PodSpec
+    affinities: _Affinities
+    volumes: _Volumes
+
+    @property
+    def is_finished(self) -> bool:
+        return self.health.phase in ("Succeeded", "Failed")
 
 
-def is_finished(document: Document) -> bool:
-    return value_at(document.stored, ("status", "phase")) in ("Succeeded", "Failed")
-
-
-def read_pod_object(document: Document) -> PodObject:
-    body = document.stored
-    own = decode(body, _OwnParts)
-    spec = dict(body.get("spec", ()))
-    spec.pop("nodeName", None)
-    # Decoding copied these, whereas replicas share the originals.
-    written = body["metadata"]
-    metadata = replace(
-        own.metadata,
-        labels=written.get("labels", _NONE),
-        annotations=written.get("annotations", _NONE),
+def _read_identity(text: bytes) -> Identity:
+    metadata = decode(msgspec.json.decode(text), Metadata, ("metadata",))
+    cost = metadata.annotations.get("controller.kubernetes.io/pod-deletion-cost", "")
+    return Identity(
+        metadata.labels,
+        metadata.annotations,
+        metadata.owner,
+        deletion_cost=int(cost) if cost.removeprefix("-").isdecimal() and len(cost) < 12 else 0,
+        mirror="kubernetes.io/config.mirror" in metadata.annotations,
     )
-    return PodObject(metadata, own.spec.node_name, _common_spec(_encode(spec)), own.status)
 
 
-# Pods are read in the order of their names, so replicas follow each other.
-@lru_cache(maxsize=64)
-def _common_spec(text: bytes) -> _CommonSpec:
-    spec = decode(msgspec.json.decode(text), PodSpec, ("spec",))
-    return _CommonSpec(
-        spec,
-        label_keys=merged_label_keys(spec),
-        has_claims=any(claim_uses("", spec.volumes)),
-        disks=tuple(inline_disks(spec.volumes)),
-        uses_empty_dir=uses_empty_dir(spec.volumes),
+def _read_health(text: bytes) -> _Health:
+    status = decode(msgspec.json.decode(text), _Status, ("status",))
+    ready = status.condition("Ready")
+    reports = status.container_statuses + status.init_container_statuses
+    return _Health(
+        status.phase,
+        # Hand-written pods have no conditions.
+        ready=ready is None or ready.status == "True",
+        restarts=max((each.restart_count for each in status.container_statuses), default=0),
+        nominated_node=status.nominated_node_name,
+        sizes=status if any(each.resources is not None for each in reports) else None,
     )
+
+
+def _read_spec(text: bytes) -> PodSpec:
+    return decode(msgspec.json.decode(text), PodSpec, ("spec",))
+
+
+def _read_affinities(text: bytes) -> _Affinities:
+    affinity = _read_spec(text).affinity
+    to_nodes, to_pods = affinity.node_affinity, replace(affinity, node_affinity=_ANY_NODE)
+    tie = None if to_nodes == _ANY_NODE else to_nodes
+    return _Affinities(tie, to_pods, _encode(to_nodes), _encode(to_pods))
+
+
+def _read_volumes(text: bytes) -> _Volumes:
+    volumes = _read_spec(text).volumes
+    claiming = tuple(each for each in volumes if any(claim_uses("", [each])))
+    return _Volumes(claiming, tuple(inline_disks(volumes)), uses_empty_dir(volumes))
 
 
 class PodReader:
-    """Gives replicas one shape between them."""
+    """Reads a pod in two steps, between which its workload is found."""
 
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
-        self._shapes: dict[Any, PodShape] = {}
+        self._identity = cache(_read_identity)
+        self._health = cache(_read_health)
+        self._spec = cache(_read_spec)
+        self._affinities = cache(_read_affinities)
+        self._volumes = cache(_read_volumes)
+        # Replicas have one shape between them. The keys go from quick to exact.
         self._replica_shapes: dict[Any, PodShape] = {}
+        self._shapes: dict[Any, PodShape] = {}
+        self._tied_shapes: dict[tuple[PodShape, bytes], PodShape] = {}
 
-    def read(self, document: Document, written: PodObject, workload: str) -> Pod:
-        name, common = document.key.name, written.common
-        return Pod(
-            namespace=document.key.namespace,
-            name=name,
-            labels=written.metadata.labels,
-            shape=self._replica_shape(document, written),
-            workload=workload,
-            annotations=written.metadata.annotations,
-            state=PodState.RUNNING if written.node else PodState.PENDING,
-            node=written.node or None,
-            claims=tuple(claim_uses(name, common.spec.volumes)) if common.has_claims else (),
-            disks=common.disks,
-            uses_empty_dir=common.uses_empty_dir,
-            status=_status(written),
+    def find(self, document: Document) -> FoundPod:
+        parts = parts_of(document)
+        return FoundPod(
+            document,
+            parts,
+            self._identity(parts.metadata),
+            self._health(parts.status),
+            self._spec(parts.spec),
+            self._affinities(parts.affinity),
+            self._volumes(parts.volumes),
         )
 
-    def _replica_shape(self, document: Document, written: PodObject) -> PodShape:
-        status, common = written.status, written.common
-        merged = tuple(map(written.metadata.labels.get, common.label_keys))
-        reports = status.container_statuses + status.init_container_statuses
-        if reports and any(each.resources is not None for each in reports):
-            return self._shape(document, written, merged)
-        key = (common, document.key.namespace, merged, document.admitted, bool(written.node))
-        if key not in self._replica_shapes:
-            self._replica_shapes[key] = self._shape(document, written, merged)
-        return self._replica_shapes[key]
+    def pod(
+        self,
+        found: FoundPod,
+        workload: str,
+        ordinal: int,
+        revision: str,
+        owner_selector: Selector,
+        templated_claims: tuple[ClaimUse, ...],
+    ) -> Pod:
+        parts, identity, health, volumes = found.parts, found.identity, found.health, found.volumes
+        claims = templated_claims
+        if claims or volumes.claiming:
+            uses = (*claim_uses(parts.name, volumes.claiming), *templated_claims)
+            claims = tuple({use.name: use for use in uses}.values())
+        return Pod(
+            namespace=parts.namespace,
+            name=parts.name,
+            labels=identity.labels,
+            shape=self._shape(found),
+            workload=workload,
+            annotations=identity.annotations,
+            state=_RUNNING if parts.node else _PENDING,
+            node=parts.node or None,
+            ordinal=ordinal,
+            revision=revision,
+            owner_selector=owner_selector,
+            claims=claims,
+            disks=volumes.disks,
+            uses_empty_dir=volumes.uses_empty_dir,
+            status=PodStatus(
+                uid=parts.uid,
+                phase=health.phase,
+                ready=health.ready,
+                terminating=parts.deleted is not None,
+                created=parts.created.timestamp() if parts.created else NOW,
+                started=parts.started.timestamp() if parts.started else NOW,
+                ready_since=parts.ready_since.timestamp() if parts.ready_since else NOW,
+                restarts=health.restarts,
+                deletion_cost=identity.deletion_cost,
+                nominated_node=health.nominated_node,
+                mirror=identity.mirror,
+            ),
+        )
 
-    def _shape(
-        self, document: Document, written: PodObject, merged: tuple[str | None, ...]
-    ) -> PodShape:
-        namespace, labels = document.key.namespace, written.metadata.labels
-        spec = replace(written.common.spec, volumes=())
-        if written.node and self._catalog.version >= (1, 33):
-            spec = _as_resized(spec, written.status)
-        # A DaemonSet's pods differ only in the node that they are tied to.
-        tie = spec.affinity.node_affinity
-        spec = _with_node_affinity(spec, _ANY_NODE)
-        key = (namespace, _encode(spec), merged, document.admitted)
-        if key not in self._shapes:
-            if not document.admitted and written.node:
-                # It runs, whatever admission would say to it today.
-                with suppress(RefusedError):
-                    spec = admit(spec, namespace, self._catalog)
-            elif not document.admitted:
-                spec = admit(spec, namespace, self._catalog)
-            self._shapes[key] = build_shape(spec, namespace, labels, self._catalog.version)
-        shape = self._shapes[key]
-        if tie == _ANY_NODE:
+    def _shape(self, found: FoundPod) -> PodShape:
+        parts, affinities = found.parts, found.affinities
+        key = (
+            parts.namespace,
+            found.identity,
+            parts.spec,
+            affinities.to_pods_key,
+            found.health.sizes and parts.status,
+            found.document.admitted,
+            not parts.node,
+        )
+        if (shape := self._replica_shapes.get(key)) is None:
+            shape = self._replica_shapes[key] = self._untied_shape(found)
+        if (tie := affinities.to_nodes) is None:
             return shape
-        if (tied := (key, _encode(tie))) not in self._shapes:
-            self._shapes[tied] = dataclasses.replace(
+        if (tied := (shape, affinities.to_nodes_key)) not in self._tied_shapes:
+            self._tied_shapes[tied] = dataclasses.replace(
                 shape,
                 spec=_with_node_affinity(shape.spec, tie),
                 node_affinity=tie.required,
                 node_preferences=tie.preferred,
             )
-        return self._shapes[tied]
+        return self._tied_shapes[tied]
+
+    def _untied_shape(self, found: FoundPod) -> PodShape:
+        namespace, node, labels = found.parts.namespace, found.parts.node, found.identity.labels
+        spec = replace(found.spec, affinity=found.affinities.to_pods)
+        if node and found.health.sizes and self._catalog.version >= (1, 33):
+            spec = _as_resized(spec, found.health.sizes)
+        admitted, merged = found.document.admitted, tuple(map(labels.get, merged_label_keys(spec)))
+        key = (namespace, _encode(spec), merged, admitted)
+        if key not in self._shapes:
+            if not admitted and node:
+                # It runs, whatever admission would say to it today.
+                with suppress(RefusedError):
+                    spec = admit(spec, namespace, self._catalog)
+            elif not admitted:
+                spec = admit(spec, namespace, self._catalog)
+            self._shapes[key] = build_shape(spec, namespace, labels, self._catalog.version)
+        return self._shapes[key]
 
 
 def _with_node_affinity(spec: PodSpec, rules: NodeAffinity) -> PodSpec:
@@ -190,8 +276,6 @@ def _as_resized(spec: PodSpec, status: _Status) -> PodSpec:
     """While a container is being resized in place, the largest of its sizes is reserved."""
     reports = status.container_statuses + status.init_container_statuses
     reported = {each.name: each for each in reports if each.resources is not None}
-    if not reported:
-        return spec
     pending = status.condition("PodResizePending")
     infeasible = pending is not None and pending.reason == "Infeasible"
 
@@ -210,27 +294,3 @@ def _as_resized(spec: PodSpec, status: _Status) -> PodSpec:
         containers=tuple(map(resized, spec.containers)),
         init_containers=tuple(resized(c) if c.restartable else c for c in spec.init_containers),
     )
-
-
-def _status(written: PodObject) -> PodStatus:
-    metadata, status = written.metadata, written.status
-    ready = status.condition("Ready")
-    cost = metadata.annotations.get("controller.kubernetes.io/pod-deletion-cost", "")
-    return PodStatus(
-        uid=metadata.uid,
-        phase=status.phase,
-        # Hand-written pods have no conditions.
-        ready=ready is None or ready.status == "True",
-        terminating=metadata.deletion_timestamp is not None,
-        created=_seconds(metadata.creation_timestamp),
-        started=_seconds(status.start_time),
-        ready_since=_seconds(ready.last_transition_time if ready else None),
-        restarts=max((each.restart_count for each in status.container_statuses), default=0),
-        deletion_cost=int(cost) if cost.removeprefix("-").isdecimal() and len(cost) < 12 else 0,
-        nominated_node=status.nominated_node_name,
-        mirror="kubernetes.io/config.mirror" in metadata.annotations,
-    )
-
-
-def _seconds(moment: datetime | None) -> float:
-    return moment.timestamp() if moment else NOW

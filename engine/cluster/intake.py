@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
+from operator import attrgetter
 from typing import TypeVar
 
 from podgrid.engine.admission.validation import validate_object
@@ -21,7 +22,7 @@ class Intake:
         self.refusals: list[Refusal] = []
         # By group and kind, in an order that does not depend on the files'.
         self.documents: dict[tuple[str, str], list[Document]] = defaultdict(list)
-        for document in sorted(documents, key=lambda document: document.key):
+        for document in sorted(documents, key=attrgetter("key")):
             accepted: Document | None = document
             unchecked = document.baseline or not document.admitted
             if unchecked and (violations := _violations(document, release)):
@@ -29,24 +30,29 @@ class Intake:
                 # The cluster keeps the version that it has.
                 accepted = document.baseline if document.admitted else None
             if accepted:
-                self.documents[document.key.group, document.key.kind].append(accepted)
+                self.documents[document.key[:2]].append(accepted)
 
     def read(
         self, group: str, kind: str, reader: Callable[[Document], T]
     ) -> Iterator[tuple[Document, T]]:
         """Each accepted object of a kind, as `reader` reads it. What it cannot read is refused."""
         for document in self.documents.get((group, kind), ()):
-            with self.refusing(document):
+            try:
                 yield document, reader(document)
+            except (RefusedError, QuantityError) as error:
+                self.refuse(document, error)
 
     @contextmanager
     def refusing(self, document: Document) -> Iterator[None]:
         try:
             yield
-        except RefusedError as error:
-            self.refusals.append(Refusal(document, error.violations))
-        except QuantityError as error:
-            self.refusals.append(Refusal(document, (Violation(Fault.INVALID, (), str(error)),)))
+        except (RefusedError, QuantityError) as error:
+            self.refuse(document, error)
+
+    def refuse(self, document: Document, error: RefusedError | QuantityError) -> None:
+        if isinstance(error, QuantityError):
+            error = RefusedError(Violation(Fault.INVALID, (), str(error)))
+        self.refusals.append(Refusal(document, error.violations))
 
 
 @lru_cache(maxsize=4096)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
-from podgrid.engine.model.api import Metadata, OwnerReference
+from podgrid.engine.model.api import OwnerReference
 from podgrid.engine.model.document import Document, ObjectKey
 from podgrid.engine.model.labels import POD_TEMPLATE_HASH, Labels
 from podgrid.engine.model.paths import value_at
@@ -86,12 +86,13 @@ class Ownership:
             each.selector is None or each.selector.matches(labels) for each in owning
         )
 
-    def find(self, pod: ObjectKey, metadata: Metadata) -> Workload | Absent | None:
-        """The pod's workload; else its owner, which is not in the input; else nothing."""
-        reference, labels = metadata.owner, metadata.labels
-        if reference is None or reference.kind == "Node":
-            return None if reference else self._adopter(pod, labels)
-        direct = _key(reference, pod.namespace)
+    def owner(
+        self, namespace: str, reference: OwnerReference, labels: Labels
+    ) -> Workload | Absent | None:
+        """A pod's workload; else its owner, which is not in the input. None for a static pod."""
+        if reference.kind == "Node":
+            return None
+        direct = _key(reference, namespace)
         if direct not in self._chains:
             self._chains[direct] = list(owners(direct, self._documents))
         chain = self._chains[direct]
@@ -105,7 +106,7 @@ class Ownership:
         # The link between the pod and its workload is missing, so the selector has to do.
         stand_ins = (
             workload
-            for workload in self._by_namespace[pod.namespace]
+            for workload in self._by_namespace[namespace]
             if top not in self._documents and _could_own(workload, top)
         )
         return _selecting(stand_ins, labels) or Absent(top, _component(top, labels))
@@ -120,7 +121,7 @@ class Ownership:
             for member in workload.controller.members
         }
 
-    def _adopter(self, pod: ObjectKey, labels: Labels) -> Workload | None:
+    def adopter(self, pod: ObjectKey, labels: Labels) -> Workload | None:
         """An ownerless pod joins a workload that selects it only if it looks like its replica."""
         namesake = self._by_pod_name.get((pod.namespace, pod.name))
         lookalikes = (

@@ -2,10 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from functools import cache, partial
 
-from msgspec.structs import replace
-
-from podgrid.engine.cluster.found_pods import PodObject, PodReader, is_finished, read_pod_object
+from podgrid.engine.cluster.found_pods import FoundPod, Identity, PodReader
 from podgrid.engine.cluster.intake import Intake
 from podgrid.engine.cluster.ownership import Absent, Ownership
 from podgrid.engine.cluster.workloads import Expanded
@@ -13,44 +12,52 @@ from podgrid.engine.model.catalog import Catalog
 from podgrid.engine.model.document import Document, ObjectKey
 from podgrid.engine.model.paths import value_at
 from podgrid.engine.model.pod import Pod
-from podgrid.engine.model.selectors import Selector
-from podgrid.engine.model.storage import ClaimUse
+from podgrid.engine.model.quantity import QuantityError
+from podgrid.engine.model.refusal import RefusedError
 from podgrid.engine.model.workload import Member, Workload
 from podgrid.engine.workloads.bare_pods import absent_owner, bare_pod
 from podgrid.engine.workloads.controllers.roster import Roster
 from podgrid.engine.workloads.pod_factory import owner_selector
-
-_Found = tuple[Document, PodObject]
 
 
 def read_pods(
     intake: Intake, documents: Mapping[ObjectKey, Document], expanded: Expanded, catalog: Catalog
 ) -> dict[str, list[Pod]]:
     """The unfinished pods, by workload id. Workloads that it makes up join `expanded`."""
-    found = [each for each in intake.read("", "Pod", read_pod_object) if not is_finished(each[0])]
+    reader = PodReader(catalog)
+    found = [each for _, each in intake.read("", "Pod", reader.find) if not each.is_finished]
     ownership = Ownership(
         expanded.workloads.values(),
         documents,
-        input_names_owners=any(written.metadata.owner for _, written in found),
+        input_names_owners=any(each.identity.owner for each in found),
     )
-    by_owner: dict[Workload | Absent, list[_Found]] = defaultdict(list)
-    for document, written in found:
-        if owner := ownership.find(document.key, written.metadata):
-            by_owner[owner].append((document, written))
-        else:
-            with intake.refusing(document):
-                workload = bare_pod(document)
-                if _is_remade(document) and document.baseline:
-                    expanded.baselines[workload.id] = bare_pod(document.baseline)
-                    written = read_pod_object(document.baseline)
-                    document = document.baseline
-                by_owner[workload].append((document, written))
 
-    reader = PodReader(catalog)
+    @cache
+    def owner_of_replicas(namespace: str, identity: Identity) -> Workload | Absent | None:
+        reference = identity.owner
+        return ownership.owner(namespace, reference, identity.labels) if reference else None
+
+    by_owner: dict[Workload | Absent, list[FoundPod]] = defaultdict(list)
+    for pod in found:
+        document, identity = pod.document, pod.identity
+        if identity.owner:
+            owner = owner_of_replicas(pod.parts.namespace, identity)
+        else:
+            owner = ownership.adopter(document.key, identity.labels)
+        if owner:
+            by_owner[owner].append(pod)
+            continue
+        with intake.refusing(document):
+            workload = bare_pod(document)
+            if _is_remade(document) and document.baseline:
+                expanded.baselines[workload.id] = bare_pod(document.baseline)
+                pod = reader.find(document.baseline)
+            by_owner[workload].append(pod)
+
     pods: dict[str, list[Pod]] = {}
     for owner, members in by_owner.items():
         if isinstance(owner, Absent):
-            owner = absent_owner(*owner, [document for document, _ in members])
+            owner = absent_owner(*owner, [each.document for each in members])
         roster = _roster(expanded.baselines.get(owner.id)) | _roster(owner)
         if read := _read_members(owner, roster, members, reader, intake):
             expanded.workloads.setdefault(owner.id, owner)
@@ -75,32 +82,22 @@ def _is_remade(document: Document) -> bool:
 def _read_members(
     workload: Workload,
     roster: Mapping[str, Member],
-    found: list[_Found],
+    found: list[FoundPod],
     reader: PodReader,
     intake: Intake,
 ) -> list[Pod]:
-    selectors: dict[str, Selector] = {}
+    selector_of = cache(partial(owner_selector, workload))
+    id_, revision_label = workload.id, workload.revision_label or ""
     pods = []
-    for ordinal, (document, written) in enumerate(found):
-        with intake.refusing(document):
-            pod = reader.read(document, written, workload.id)
-            member = roster.get(pod.name) or Member(pod.name, ordinal)
-            revision = pod.labels.get(workload.revision_label or "", "")
-            if revision not in selectors:
-                selectors[revision] = owner_selector(workload, revision)
+    for ordinal, each in enumerate(found):
+        revision = each.identity.labels.get(revision_label, "")
+        selector, member = selector_of(revision), roster.get(each.parts.name)
+        if member:
+            ordinal, selector = member.ordinal, member.owner_selector or selector
+        try:
             pods.append(
-                replace(
-                    pod,
-                    ordinal=member.ordinal,
-                    revision=revision,
-                    owner_selector=member.owner_selector or selectors[revision],
-                    claims=_with_templates(pod.claims, member.claims),
-                )
+                reader.pod(each, id_, ordinal, revision, selector, member.claims if member else ())
             )
+        except (RefusedError, QuantityError) as error:
+            intake.refuse(each.document, error)
     return pods
-
-
-def _with_templates(
-    mounted: tuple[ClaimUse, ...], templated: tuple[ClaimUse, ...]
-) -> tuple[ClaimUse, ...]:
-    return tuple({use.name: use for use in mounted + templated}.values())

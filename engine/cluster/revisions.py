@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from podgrid.engine.admission.template_digest import template_digest
+from podgrid.engine.admission.template_digest import Template
 from podgrid.engine.model.chance import name_suffix
 from podgrid.engine.model.document import Document
 from podgrid.engine.model.labels import POD_TEMPLATE_HASH
@@ -23,18 +23,15 @@ def with_revision(
     """`baseline` is the workload as first given, if it was given again or edited."""
     changed, revision = False, None
     if baseline or replica_sets or not pods:
-        digest = template_digest(workload.template)
-        changed = baseline is not None and template_digest(baseline.template) != digest
-        revision = _recorded_revision(digest, replica_sets, workload.revision_label)
-        if replica_sets:
-            newest = _newest_running(workload, pods)
-            if revision is None:
-                # A dump may also have been edited before it reached podgrid.
-                changed |= any(
-                    _hash_of(each, workload.revision_label) == newest for each in replica_sets
-                )
+        template = Template(workload.template)
+        changed = baseline is not None and not template.matches(baseline.template)
+        revision = _recorded_revision(template, replica_sets, workload.revision_label)
+        if replica_sets and revision is None:
+            # A dump may also have been edited before it reached podgrid.
+            hashes = (_hash_of(each, workload.revision_label) for each in replica_sets)
+            changed |= _newest_running(workload, pods) in hashes
         if revision is None and (changed or not pods):
-            suffix = name_suffix(10, workload.id, digest)
+            suffix = name_suffix(10, workload.id, template.digest)
             revision = f"{workload.name}-{suffix}" if workload.kind == "StatefulSet" else suffix
     return replace(
         workload,
@@ -52,10 +49,10 @@ def _hash_of(replica_set: Document, label: str | None) -> str:
 
 
 def _recorded_revision(
-    digest: str, replica_sets: Sequence[Document], label: str | None
+    template: Template, replica_sets: Sequence[Document], label: str | None
 ) -> str | None:
     for replica_set in replica_sets:
-        if template_digest(value_at(replica_set.body, _TEMPLATE, {})) == digest:
+        if template.matches(value_at(replica_set.body, _TEMPLATE, {})):
             return _hash_of(replica_set, label)
     return None
 

@@ -4,7 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
+from msgspec import Struct
+
 from podgrid.engine.model.paths import FieldPath, Json, value_at, with_value
+from podgrid.engine.model.pod_parts import PodParts
 
 # What applying a manifest leaves in place if the manifest does not mention it.
 _KEPT_ON_APPLY: tuple[FieldPath, ...] = (
@@ -58,11 +61,10 @@ class Generated:
         return None
 
 
-@dataclass(frozen=True, eq=False, slots=True)
-class Document:
+class Document(Struct, frozen=True, eq=False):
     key: ObjectKey
-    # Never changed in place, and no mapping in it has a null value.
-    body: Json
+    # A dump's pods are kept in parts, which take a fraction of the memory. They have a uid.
+    content: Json | PodParts
     source: Source
     # The object's place in its source: the document's index, then the path within a List.
     address: FieldPath = ()
@@ -70,9 +72,17 @@ class Document:
     baseline: "Document | None" = None
 
     @property
+    def body(self) -> Json:
+        """Never changed in place, and no mapping in it has a null value."""
+        return self.content.joined() if isinstance(self.content, PodParts) else self.content
+
+    @property
     def admitted(self) -> bool:
         """Whether an API server has accepted some version of this object."""
-        metadata = (self.baseline or self).body.get("metadata")
+        content = (self.baseline or self).content
+        if isinstance(content, PodParts):
+            return True
+        metadata = content.get("metadata")
         return type(metadata) is dict and bool(metadata.get("uid"))
 
     @property

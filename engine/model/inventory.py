@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from msgspec import structs
+
 from podgrid.engine.model.document import Document, ObjectKey
 
 
@@ -47,5 +49,7 @@ class Inventory:
         for document in documents:
             earlier = merged.get(document.key)
             baseline = earlier and (earlier.baseline or earlier)
-            merged[document.key] = replace(document, baseline=baseline) if baseline else document
+            if baseline:
+                document = structs.replace(document, baseline=baseline)
+            merged[document.key] = document
         return replace(self, documents=merged)

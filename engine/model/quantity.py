@@ -44,7 +44,7 @@ def _is_cpu(resource: str) -> bool:
 
 def to_amount(resource: str, value: Fraction) -> int:
     """Round up to the scheduler's unit: millicores for cpu, whole units for the rest."""
-    amount = math.ceil(value * 1000 if _is_cpu(resource) else value)
+    amount = -(-value.numerator * (1000 if _is_cpu(resource) else 1) // value.denominator)
     return max(-_LARGEST_AMOUNT, min(amount, _LARGEST_AMOUNT))
 
 

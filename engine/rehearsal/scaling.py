@@ -1,6 +1,8 @@
 """Changing the number of replicas of a workload that is already running."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+
+from msgspec.structs import replace
 
 from podgrid.engine.errors import InputError
 from podgrid.engine.model.document import Document
@@ -41,4 +43,4 @@ def scaled(workload: Workload, replicas: int) -> Document:
     if not 0 <= replicas <= MOST_REPLICAS:
         raise InputError(f"replicas must be between 0 and {MOST_REPLICAS:,}, not {replicas:,}")
     document, path = workload.replicas_at
-    return replace(document, body=with_value(document.body, path, replicas))
+    return replace(document, content=with_value(document.body, path, replicas))

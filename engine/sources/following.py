@@ -8,6 +8,8 @@ from contextlib import closing
 from dataclasses import replace
 from functools import partial
 
+from msgspec import structs
+
 from podgrid.engine.errors import InputError
 from podgrid.engine.model.document import Document, Generated, ObjectKey
 from podgrid.engine.model.inventory import Inventory
@@ -110,7 +112,7 @@ def _changed(inventory: Inventory, changes: Mapping[ObjectKey, Document | None])
     for key, document in changes.items():
         on_top = documents.get(key)
         if on_top and type(on_top.source) is not Generated:
-            documents[key] = replace(on_top, baseline=document)
+            documents[key] = structs.replace(on_top, baseline=document)
         elif document:
             documents[key] = document
         else:

@@ -5,10 +5,12 @@ share whatever they have in common, which is what lets 150,000 of them fit in me
 """
 
 from collections.abc import Callable
-from typing import Any, Literal
+from datetime import datetime
+from sys import intern
+from typing import Annotated, Any, Literal
 
 import msgspec
-from msgspec import UNSET, Raw, Struct, defstruct
+from msgspec import UNSET, Meta, Raw, Struct, defstruct
 
 from podgrid.engine.admission.template_parts import (
     POD_SPEC,
@@ -16,7 +18,7 @@ from podgrid.engine.admission.template_parts import (
     Shape,
     is_needed_annotation,
 )
-from podgrid.engine.model.paths import Json
+from podgrid.engine.model.pod_parts import NO_FIELDS, PodParts
 from podgrid.engine.sources.json_text import decode
 from podgrid.engine.sources.stripping import (
     POD_STATUS,
@@ -25,7 +27,8 @@ from podgrid.engine.sources.stripping import (
 )
 
 _LISTS = {"containers", "initContainers", "ports", "volumes", "conditions"}
-_NOTHING = Raw()
+_NOTHING = Raw(b"null")
+_Word = Annotated[str, Meta(min_length=1)]
 _encode = msgspec.json.Encoder().encode
 
 
@@ -43,23 +46,30 @@ def _struct(shape: Shape, **extra: Any) -> Any:
 
 
 class _Metadata(Struct, gc=False):
-    name: str
-    namespace: str
-    uid: str
+    name: _Word
+    namespace: _Word
+    uid: _Word
     ownerReferences: Raw
     labels: Raw = _NOTHING
-    annotations: dict[str, str] = {}
-    generateName: str = ""
-    creationTimestamp: str = ""
-    deletionTimestamp: str = ""
+    annotations: dict[str, str] | None = None
+    generateName: str | None = None
+    creationTimestamp: datetime | None = None
+    deletionTimestamp: datetime | None = None
 
 
-class _Condition(Struct, gc=False):
+class _SharedMetadata(Struct, gc=False, omit_defaults=True):
+    ownerReferences: Raw
+    labels: Raw
+    generateName: str | None = None
+    annotations: dict[str, str] | None = None
+
+
+class _Condition(Struct, gc=False, omit_defaults=True):
     type: str
     status: str
     reason: str | None = None
     message: str | None = None
-    lastTransitionTime: str | None = None
+    lastTransitionTime: datetime | None = None
 
 
 _Volume = _struct({"name": True, **VOLUME_SOURCES})
@@ -68,7 +78,7 @@ _Pod = defstruct(
     [
         ("metadata", _Metadata),
         ("spec", _struct(POD_SPEC, nodeName=str, volumes=list[_Volume])),  # type: ignore[valid-type]
-        ("status", _struct(POD_STATUS, startTime=str, conditions=list[_Condition])),
+        ("status", _struct(POD_STATUS, startTime=datetime, conditions=list[_Condition])),
         # The items of a PodList leave their type out.
         ("kind", Literal["Pod"], "Pod"),
         ("apiVersion", Literal["v1"], "v1"),
@@ -78,21 +88,21 @@ _Pod = defstruct(
 _decode_pod: Callable[[Raw | bytes], Any] = msgspec.json.Decoder(_Pod).decode
 
 
-class _Shared(dict[bytes, Any]):
-    """Decodes each distinct text once."""
+class _Texts(dict[bytes, bytes]):
+    """One copy of each distinct text, checked and without its nulls."""
 
-    def __missing__(self, text: bytes) -> Any:
-        value = self[text] = decode(text)
-        return value
+    def __missing__(self, text: bytes) -> bytes:
+        clean = self[text] = _encode(decode(text))
+        return clean
 
 
 class ItemDecoder:
     def __init__(self) -> None:
-        self._shared = _Shared()
-        self._words: dict[str, str] = {}
-        self._statuses: dict[tuple[bytes, bytes], Json] = {}
+        self._texts = _Texts()
+        self._statuses: dict[tuple[bytes, bytes], bytes] = {}
 
     def decode(self, item: Raw) -> Any:
+        """The parts of a pod that a controller made, or the plain value of anything else."""
         return self._owned_pod(item) or decode(item)
 
     def shrink(self, item: Any) -> Any:
@@ -101,89 +111,59 @@ class ItemDecoder:
             return self._owned_pod(_encode(item)) or item
         return item
 
-    def _owned_pod(self, item: Raw | bytes) -> Json | None:
+    def _owned_pod(self, item: Raw | bytes) -> PodParts | None:
         try:
             pod = _decode_pod(item)
         except msgspec.ValidationError:
             return None
-        if not pod.spec.containers:
+        metadata, spec, status, texts = pod.metadata, pod.spec, pod.status, self._texts
+        if not spec.containers:
             return None
-        spec, common = self._spec(pod.spec)
-        return {
-            "apiVersion": "v1",
-            "kind": "Pod",
-            "metadata": self._metadata(pod.metadata),
-            "spec": spec,
-            "status": self._status(pod.status, common),
-        }
-
-    def _metadata(self, metadata: _Metadata) -> Json:
-        word = self._words.setdefault
-        kept: Json = {
-            "name": metadata.name,
-            "namespace": word(metadata.namespace, metadata.namespace),
-            "uid": metadata.uid,
-        }
-        if owners := self._shared[bytes(metadata.ownerReferences)]:
-            kept["ownerReferences"] = owners
-        if metadata.labels and (labels := self._shared[bytes(metadata.labels)]):
-            kept["labels"] = labels
-        if prefix := metadata.generateName:
-            kept["generateName"] = word(prefix, prefix)
-        if metadata.creationTimestamp:
-            kept["creationTimestamp"] = metadata.creationTimestamp
-        if metadata.deletionTimestamp:
-            kept["deletionTimestamp"] = metadata.deletionTimestamp
-        if annotations := metadata.annotations:
-            needed = {key: annotations[key] for key in annotations if is_needed_annotation(key)}
-            if needed:
-                kept["annotations"] = self._shared[_encode(needed)]
-        return kept
-
-    def _spec(self, spec: Any) -> tuple[Json, bytes]:
-        """The spec, and the text of the part that replicas have in common."""
-        # A DaemonSet's pods differ in their affinity, and a StatefulSet's in their volumes.
         node, affinity, volumes = spec.nodeName, spec.affinity, spec.volumes
-        spec.nodeName = spec.affinity = spec.volumes = UNSET
-        common = _encode(spec)
-        kept = self._shared[common].copy()
-        if node:
-            kept["nodeName"] = self._words.setdefault(node, node)
-        if affinity and (rules := self._shared[bytes(affinity)]) is not None:
-            kept["affinity"] = rules
+        started, ready_since = status.startTime, _take_ready_time(status)
+        spec.nodeName = spec.affinity = spec.volumes = status.startTime = UNSET
         # Each pod's token volume has a name of its own, and would make the list unique.
-        if volumes and (needed := [each for each in volumes if each != _Volume(each.name)]):
-            kept["volumes"] = self._shared[_encode(needed)]
-        return kept, common
+        volumes = volumes and [each for each in volumes if each != _Volume(each.name)]
+        common = texts[_encode(spec)]
+        return PodParts(
+            intern(metadata.namespace),
+            metadata.name,
+            metadata.uid,
+            intern(node or ""),
+            metadata.creationTimestamp,
+            metadata.deletionTimestamp,
+            started or None,
+            ready_since,
+            texts[_encode(_shared_metadata(metadata))],
+            self._status(_encode(status), common),
+            common,
+            texts[_encode({"affinity": affinity})] if affinity else NO_FIELDS,
+            texts[_encode({"volumes": volumes})] if volumes else NO_FIELDS,
+        )
 
-    def _status(self, status: Any, spec: bytes) -> Json:
-        started, conditions = status.startTime, status.conditions
-        status.startTime = status.conditions = UNSET
-        key = (_encode(status), spec)
-        if (shared := self._statuses.get(key)) is None:
-            shared = without_idle_containers(decode(key[0]), self._shared[spec])
-            self._statuses[key] = shared
-        kept = shared.copy()
-        if started:
-            kept["startTime"] = started
-        if conditions:
-            kept["conditions"] = [
-                self._condition(each)
-                for each in conditions
-                if not is_implied_condition(each.type, each.status)
-            ]
+    def _status(self, status: bytes, spec: bytes) -> bytes:
+        if (kept := self._statuses.get((status, spec))) is None:
+            kept = _encode(without_idle_containers(decode(status), msgspec.json.decode(spec)))
+            self._statuses[status, spec] = kept
         return kept
 
-    def _condition(self, condition: _Condition) -> Json:
-        word = self._words.setdefault
-        kept = {
-            "type": word(condition.type, condition.type),
-            "status": word(condition.status, condition.status),
-        }
-        if condition.reason:
-            kept["reason"] = condition.reason
-        if condition.message:
-            kept["message"] = condition.message
-        if condition.lastTransitionTime:
-            kept["lastTransitionTime"] = condition.lastTransitionTime
-        return kept
+
+def _shared_metadata(metadata: _Metadata) -> _SharedMetadata:
+    if notes := metadata.annotations:
+        notes = {key: notes[key] for key in notes if is_needed_annotation(key)}
+    return _SharedMetadata(
+        metadata.ownerReferences, metadata.labels, metadata.generateName, notes or None
+    )
+
+
+def _take_ready_time(status: Any) -> datetime | None:
+    """Also drops the implied conditions, whose times would make the status unique."""
+    since, kept = None, []
+    for condition in status.conditions or ():
+        if condition.type == "Ready" and not since:
+            since, condition.lastTransitionTime = condition.lastTransitionTime, None
+        if not is_implied_condition(condition.type, condition.status):
+            kept.append(condition)
+    if status.conditions:
+        status.conditions = kept
+    return since

@@ -1,7 +1,6 @@
-"""The user's kubeconfig, merged by the kubernetes client. It is only ever read."""
+"""The user's kubeconfig, merged as kubectl does. It is only ever read."""
 
 import os
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -11,7 +10,6 @@ from typing import Any
 import yaml
 
 from podgrid.engine.errors import InputError
-from podgrid.engine.model.paths import value_at
 
 
 class NoClusterError(InputError):
@@ -62,9 +60,7 @@ def kubeconfig_faults() -> Iterator[None]:
     except InputError:
         raise
     except Exception as error:
-        # It names an entry by quoting all of it, credentials included.
-        problem = re.sub(r"/\{.*", "", str(error), flags=re.DOTALL)
-        raise InputError(f"the kubeconfig cannot be used: {problem}") from None
+        raise InputError(f"the kubeconfig cannot be used: {error}") from None
 
 
 def _names(config: Any) -> list[str]:
@@ -86,30 +82,31 @@ def _merged(kubeconfig: str | Path | None) -> Any:
     if not paths:
         return None
     # The client takes longer to import than most files take to load.
-    from kubernetes.config.config_exception import ConfigException
-    from kubernetes.config.kube_config import KubeConfigMerger
+    from kubernetes.config.kube_config import ConfigNode
 
-    merger = KubeConfigMerger("")
+    # The client's own merger cannot read UTF-16, and prefers the last file's current context.
+    current = ""
+    sections: dict[str, dict[Any, Any]] = {"clusters": {}, "contexts": {}, "users": {}}
     for path in paths:
         try:
-            merger.load_config(str(path))
-        except ConfigException:
-            continue  # An empty file, which kubectl passes over.
+            # Given bytes, the parser follows a byte-order mark, as kubectl's does.
+            config = yaml.safe_load(path.read_bytes()) or {}
+            if config.get("kind", "Config") != "Config":
+                raise InputError(_unreadable(path, None))
+            current = current or config.get("current-context") or ""
+            for section, entries in sections.items():
+                for entry in config.get(section) or ():
+                    entries.setdefault(entry["name"], ConfigNode(str(path), entry, str(path)))
         except (OSError, ValueError, TypeError, KeyError, AttributeError, yaml.YAMLError) as error:
             raise InputError(_unreadable(path, error)) from None
-        if merger.config_files[str(path)].get("kind", "Config") != "Config":
-            raise InputError(_unreadable(path, None))
-    # The client prefers the last file's current context, and kubectl the first's.
-    current = (value_at(config, ("current-context",)) for config in merger.config_files.values())
-    if merger.config:
-        merger.config.value["current-context"] = next(filter(None, current), "")
-    return merger.config
+    merged = {section: list(entries.values()) for section, entries in sections.items()}
+    return ConfigNode("the kubeconfig", {**merged, "current-context": current})
 
 
 def _unreadable(path: Path, error: Exception | None) -> str:
     if isinstance(error, OSError):
         return f"{path}: {error.strerror}"
-    if isinstance(error, UnicodeError | yaml.reader.ReaderError):
+    if isinstance(error, yaml.reader.ReaderError):
         return f"{path}: this is not UTF-8 text. Save the file as UTF-8."
     if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
         return f"{path}:{error.problem_mark.line + 1}: {error.problem}"

@@ -6,6 +6,7 @@ import msgspec
 
 from podgrid.engine.model.inventory import Feed
 from podgrid.engine.model.paths import Json, with_value
+from podgrid.engine.model.pod_parts import PodParts
 from podgrid.engine.sources.connection import Connection, StatusError
 from podgrid.engine.sources.items import ItemDecoder
 
@@ -29,7 +30,7 @@ class _Page(msgspec.Struct):
 
 def list_objects(
     connection: Connection, feed: Feed, on_count: Callable[[int], None] = lambda count: None
-) -> tuple[list[Json], Feed]:
+) -> tuple[list[Json | PodParts], Feed]:
     """The objects, and the feed at the version that they have."""
     for _ in range(_LIST_ATTEMPTS):
         try:
@@ -43,9 +44,11 @@ def list_objects(
     )
 
 
-def decode_object(decoder: ItemDecoder, item: msgspec.Raw, feed: Feed) -> Json:
+def decode_object(decoder: ItemDecoder, item: msgspec.Raw, feed: Feed) -> Json | PodParts:
     try:
-        body: Json = {"apiVersion": feed.api_version, "kind": feed.kind, **decoder.decode(item)}
+        if isinstance(value := decoder.decode(item), PodParts):
+            return value
+        body: Json = {"apiVersion": feed.api_version, "kind": feed.kind, **value}
     except (ValueError, TypeError, RecursionError):
         raise StatusError(502, f"the reply to {feed.path} holds an unreadable object") from None
     for path in _BOOKKEEPING:
@@ -55,9 +58,9 @@ def decode_object(decoder: ItemDecoder, item: msgspec.Raw, feed: Feed) -> Json:
 
 def _pages(
     connection: Connection, feed: Feed, on_count: Callable[[int], None]
-) -> tuple[list[Json], Feed]:
+) -> tuple[list[Json | PodParts], Feed]:
     decoder, query = ItemDecoder(), {"limit": str(PAGE_SIZE)}
-    bodies: list[Json] = []
+    bodies: list[Json | PodParts] = []
     while True:
         page = connection.get(feed.path, _Page, query)
         bodies += (decode_object(decoder, item, feed) for item in page.items or ())

@@ -15,6 +15,7 @@ from podgrid.engine.errors import InputError
 from podgrid.engine.model.document import Generated
 from podgrid.engine.model.inventory import Feed, Inventory
 from podgrid.engine.model.paths import Json
+from podgrid.engine.model.pod_parts import PodParts
 from podgrid.engine.sources.connection import Connection, StatusError
 from podgrid.engine.sources.discovery import Served, served_kinds, served_versions
 from podgrid.engine.sources.kinds import BUILT_IN, CUSTOM
@@ -32,7 +33,7 @@ class _ServerVersion(msgspec.Struct, rename="camel"):
 @dataclass(frozen=True)
 class _Listing:
     kind: str
-    bodies: list[Json] = field(default_factory=list)
+    bodies: list[Json | PodParts] = field(default_factory=list)
     feed: Feed | None = None
     forbidden: bool = False
     one_namespace: bool = False

@@ -11,6 +11,7 @@ from typing import Any
 from podgrid.engine.errors import InputError
 from podgrid.engine.model.document import Document, ObjectKey, Source
 from podgrid.engine.model.paths import FieldPath, Json, value_at
+from podgrid.engine.model.pod_parts import PodParts
 from podgrid.engine.sources.kinds import BUILT_IN, CLUSTER_SCOPED, CUSTOM
 
 _SCHEDULER_CONFIGURATION = "KubeSchedulerConfiguration"
@@ -39,7 +40,10 @@ class ObjectCollector:
 
     def add(self, value: Any, source: Source, address: FieldPath) -> None:
         """Take an object or a list of them. Pass over anything else, such as Helm values."""
-        if type(value) is list:
+        if type(value) is PodParts:
+            key = ObjectKey("", "Pod", value.namespace, value.name)
+            self.documents.append(Document(key, value, source, address))
+        elif type(value) is list:
             for index, entry in enumerate(value):
                 self.add(entry, source, (*address, index))
         if type(value) is not dict:
@@ -73,8 +77,11 @@ class ObjectCollector:
         if type(metadata) is not dict:
             metadata = {}
         name, namespace = metadata.get("name", ""), metadata.get("namespace", "")
-        if name == "" and type(body.get("items")) is list:
-            raise _error(source, (*address, "kind"), f"{kind!r} cannot hold items: write List")
+        if type(items := body.get("items")) is list:
+            if name == "":
+                raise _error(source, (*address, "kind"), f"{kind!r} cannot hold items: write List")
+            # They were read as those of a List, before the kind was known.
+            body = body | {"items": [i.joined() if type(i) is PodParts else i for i in items]}
         if (group, kind) in CLUSTER_SCOPED:
             namespace = ""
         elif namespace == "":

@@ -9,6 +9,7 @@ from podgrid.engine.errors import InputError
 from podgrid.engine.model.document import Document, Generated, ObjectKey
 from podgrid.engine.model.inventory import Feed
 from podgrid.engine.model.paths import Json
+from podgrid.engine.model.pod_parts import PodParts
 from podgrid.engine.sources.connection import Connection, StatusError
 from podgrid.engine.sources.items import ItemDecoder
 from podgrid.engine.sources.listing import decode_object, list_objects
@@ -157,7 +158,7 @@ class Watch:
         self._feed = self._feed._replace(version=version)
         self._post(dict.fromkeys(found) if event.type == "DELETED" else found)
 
-    def _documents(self, bodies: list[Json]) -> dict[ObjectKey, Document]:
+    def _documents(self, bodies: list[Json | PodParts]) -> dict[ObjectKey, Document]:
         return {each.key: each for each in documents_from(bodies, self._source, "default")}
 
     def _post(self, found: Mapping[ObjectKey, Document | None]) -> None:
@@ -173,4 +174,4 @@ class Watch:
         old = self._known.get(key)
         if old is None or new is None:
             return old is not new
-        return old.body != new.body and self._needed(old) != self._needed(new)
+        return old.content != new.content and self._needed(old) != self._needed(new)

@@ -120,7 +120,7 @@ class YamlReader:
         elif kind is MappingStartEvent:
             value = self._mapping(depth + 1)
         elif items:
-            value = self._items(depth + 1)
+            value = self._items(depth + 1, None if event.anchor else self._on_item)
         else:
             value = []
             while type(entry := self._next()) is not SequenceEndEvent:
@@ -129,12 +129,12 @@ class YamlReader:
             self._anchors[event.anchor] = value
         return value
 
-    def _items(self, depth: int) -> list[Any]:
+    def _items(self, depth: int, on_item: Callable[[Any, int], Any] | None) -> list[Any]:
         items: list[Any] = []
         while type(event := self._next()) is not SequenceEndEvent:
             self._note_start((self._index, "items", len(items)), event)
             item = self._value(event, depth)
-            items.append(self._on_item(item, event.start_mark.index) if self._on_item else item)
+            items.append(on_item(item, event.start_mark.index) if on_item else item)
         return items
 
     def _mapping(self, depth: int) -> Json:

@@ -136,7 +136,7 @@ def _not_default(entry: Any) -> Any:
 
 def _in_namespace(budget: Budget, namespace: str) -> Budget:
     key = budget.document.key._replace(namespace=namespace)
-    return structs.replace(budget, document=replace(budget.document, key=key))
+    return structs.replace(budget, document=structs.replace(budget.document, key=key))
 
 
 def _with_services_of(source: Catalog, member: Member) -> Member:

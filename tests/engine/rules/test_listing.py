@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import pytest
+from msgspec import structs
 
 from podgrid.engine.errors import InputError
 from podgrid.engine.model.podspec import PREFERRED, REQUIRED
@@ -120,7 +121,7 @@ class TestCustomResource:
         session = session_of(workload())
         plain = session.cluster.workloads[WEB]
         body = {"spec": {"size": 3} | ({} if scheduler is None else {"scheduler": scheduler})}
-        document = replace(plain.document, body=body)
+        document = structs.replace(plain.document, content=body)
         spec = {"affinity": {"podAntiAffinity": {REQUIRED: [*effective, self.OPERATORS]}}}
         return session, replace(
             plain,

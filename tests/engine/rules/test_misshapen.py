@@ -6,6 +6,7 @@ from functools import cache, partial
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec import structs
 
 from podgrid.engine.errors import InputError
 from podgrid.engine.model.paths import with_value
@@ -60,7 +61,7 @@ def session():
 )
 def test_any_value_is_listed_and_any_key_works_or_says_why(path, value):
     sound = session().cluster.workloads[WEB]
-    document = replace(sound.document, body=with_value(SOUND, path, value))
+    document = structs.replace(sound.document, content=with_value(SOUND, path, value))
     broken = replace(
         sound,
         document=document,

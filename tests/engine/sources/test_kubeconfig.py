@@ -2,6 +2,7 @@ import json
 import os
 
 import pytest
+import yaml
 
 from podgrid.engine.errors import InputError
 from podgrid.engine.sources.credentials import log_in
@@ -32,6 +33,15 @@ def test_the_first_file_decides_and_paths_start_at_their_own_file(tmp_path, monk
     assert (other.cluster["server"], other.namespace) == ("https://127.0.0.1:1", "ns")
     (tmp_path / "b" / "token").write_text("second")
     assert list(log_in(other).api_key.values()) == ["Bearer second"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+def test_a_byte_order_mark_gives_the_encoding(tmp_path, encoding):
+    path = write(tmp_path / "config", "zoë", "https://127.0.0.1:1")
+    text = yaml.safe_dump(json.loads(path.read_text()), allow_unicode=True, line_break="\r\n")
+    path.write_bytes(f"\ufeff{text}".encode(encoding))
+    context = read_context(path, None)
+    assert (context.name, context.cluster["server"]) == ("zoë", "https://127.0.0.1:1")
 
 
 def test_no_kubeconfig_or_no_current_context_means_no_cluster(tmp_path, monkeypatch):
