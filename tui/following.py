@@ -6,9 +6,11 @@ from pathlib import Path
 from threading import Event
 
 from podgrid.engine.errors import InputError
+from podgrid.engine.grid.changes import effect
 from podgrid.engine.model.inventory import Inventory
 from podgrid.engine.placement.placement import Placement
 from podgrid.engine.session import Session, Step
+from podgrid.engine.spans import Line
 from podgrid.engine.text import listed
 from podgrid.request import Request
 from podgrid.tui.jobs import Jobs
@@ -23,7 +25,9 @@ class _Update:
     # The user's session that it was made from.
     origin: Session
     session: Session
-    without_last_step: Placement | None
+    # Both None unless the user has taken a step.
+    without_last_step: Placement | None = None
+    caption: Line | None = None
 
 
 class Follower:
@@ -123,15 +127,20 @@ class Follower:
     def _placed(self, inventory: Inventory) -> _Update:
         origin = self._bench.session
         session = origin.reloaded(inventory)
-        earlier = session.undo().placement if session.steps else None
-        _ = session.placement
-        return _Update(origin, session, earlier)
+        if not session.steps:
+            _ = session.placement
+            return _Update(origin, session)
+        earlier, title = (
+            session.undo().placement,
+            session.steps[-1].title + _overlap(origin, session),
+        )
+        return _Update(origin, session, earlier, effect(title, earlier, session))
 
     def _take(self, news: _Update | str) -> None:
         if isinstance(news, str):
             self._report(news, troubled=True)
         elif self._bench.at_rest and news.origin is self._bench.session:
-            self._bench.follow(news.session, news.without_last_step)
+            self._bench.follow(news.session, news.without_last_step, news.caption)
 
 
 def _stamps_of(paths: list[Path]) -> _Stamps:
@@ -156,9 +165,8 @@ def _stamps_of(paths: list[Path]) -> _Stamps:
 def _overlap(before: Session, after: Session) -> str:
     """Edits name fields by path, so they may land differently in an object that has changed."""
     old, new = before.loaded.inventory.documents, after.loaded.inventory.documents
-    names = [
-        each.key.name
-        for each in before.edited
-        if each.key not in new or new[each.key].body.get("spec") != old[each.key].body.get("spec")
-    ]
-    return f"; {listed(names)} changed beneath your edits, so check the diff" if names else ""
+    keys = [each.key for each in before.edited]
+    if gone := [key.name for key in keys if key not in new]:
+        return f"; {listed(gone)} has gone, so your edits to it wait until it is back"
+    changed = [key.name for key in keys if new[key].body.get("spec") != old[key].body.get("spec")]
+    return f"; {listed(changed)} changed beneath your edits, so check the diff" * bool(changed)

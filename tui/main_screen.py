@@ -216,6 +216,9 @@ class MainScreen(Screen[None]):
         if self.node:
             self.grid.point_at(self.node, None)
         elif pod:
+            if not pod.node and (others := frame.placement.placed(pod.workload)):
+                # The tray is always in view, so scroll to the pods that have a node.
+                self.grid.point_at(others[0].node, others[0].key)
             self.grid.point_at(pod.node, pod.key)
         self.inspector.show_workload(selected)
         self.explain()

@@ -1,7 +1,7 @@
 """The session on show, and what stands in for it during a preview or a replay."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 from podgrid.engine.edits import Edit
@@ -106,13 +106,13 @@ class Workbench:
         if self.wanted is not self.session:
             self._display.show_caption([span(f"{title}… "), Span("esc cancels", Tone.MUTED)])
 
-    def follow(self, session: Session, without_last_step: Placement | None) -> None:
-        """Take a newer state of the cluster, already placed, and keep the user's caption."""
-        earlier = without_last_step or self.session.placement
-        self.wanted = session
-        self._settle(
-            session, replace(self._own_frame, placement=session.placement, earlier=earlier)
+    def follow(self, session: Session, earlier: Placement | None, caption: Line | None) -> None:
+        """Take a newer state of the cluster, already placed. None keeps what is on show."""
+        frame = Frame(
+            session.placement, earlier or self.session.placement, caption or self.frame.caption
         )
+        self.wanted = session
+        self._settle(session, frame)
 
     def go_back(self) -> None:
         """Give up whatever is being placed or previewed."""

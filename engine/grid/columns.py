@@ -1,5 +1,6 @@
 """Which nodes stand in which column, and in what order."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -142,10 +143,17 @@ def domains_of(placement: Placement, key: str) -> Mapping[Domain, Positions]:
 @per_table
 def _domains(nodes: NodeTable, key: str, empty: tuple[str, ...]) -> Mapping[Domain, Positions]:
     members: dict[Domain, list[int]] = {(None, value): [] for value in empty}
-    for position, node in enumerate(nodes):
+    for position, node in sorted(enumerate(nodes), key=lambda each: _natural(each[1].name)):
         members.setdefault((node.cluster, node.labels.get(key)), []).append(position)
-    ordered = sorted(members, key=lambda each: (each[0] or "", each[1] is None, each[1] or ""))
+    ordered = sorted(
+        members, key=lambda each: (each[0] or "", each[1] is None, _natural(each[1] or ""))
+    )
     return {domain: np.array(members[domain], dtype=np.intp) for domain in ordered}
+
+
+def _natural(name: str) -> str:
+    """Sorts `node-2` before `node-10`."""
+    return re.sub("[0-9]+", lambda digits: digits[0].zfill(12), name)
 
 
 def _placed_on_each(placement: Placement, workloads: Iterable[str]) -> Numbers:

@@ -15,7 +15,7 @@ _MOST_DOMAINS = 6
 def readiness(placement: Placement, workload: str) -> Span:
     """`2/3`: placed, of those that it has or wants."""
     states = placement.states(workload)
-    placed = states[PodState.RUNNING] + states[PodState.PLACED]
+    placed = sum(not pod.status.terminating for pod in placement.placed(workload))
     wanted = placement.workloads[workload].controller.replicas
     # A finished Job, or a CronJob between its runs, lacks nothing.
     idle = not states and workload not in placement.unmade

@@ -51,6 +51,10 @@ def test_an_edit_stays_on_top_while_the_cluster_changes(plane):
         plane.create(running("newcomer", "b2"))
         await user.until(lambda: "newcomer" in user.screen)
         assert (user.zones(), "1 edit" in user.lines[0]) == ([1, 1, 1], True)
+        plane.kubectl("scale", "statefulset", "db", "--replicas=4")
+        await user.until(lambda: "changed beneath your edits" in user.screen)
+        plane.kubectl("scale", "statefulset", "db", "--replicas=3")
+        await user.until(lambda: user.zones() == [1, 1, 1])
         await user.press("F")
         assert "cluster" not in user.app.jobs.running
         plane.create(running("latecomer", "b2"))

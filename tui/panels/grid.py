@@ -146,7 +146,11 @@ class GridPanel(LineView[Line], can_focus=True):
         if y == self.content_region.height - 1:
             return grid.height
         headings = grid.headings_over(top)
-        if y < len(headings) and top > headings.start:
+        if (
+            y < len(headings)
+            and headings.start < top
+            and grid.headings_over(top + y + 1) == headings
+        ):
             return headings[y]
         return top + y if top + y < grid.height else -1
 

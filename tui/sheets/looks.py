@@ -29,7 +29,8 @@ def choose_columns(
         return key == now, key != placement.zone_key, len(values[key]) < 2, len(values[key]), key
 
     items = [
-        Item(key, listed(values[key]), replace(view, key=key)) for key in sorted(values, key=rank)
+        Item(key, "(now) " * (key == now) + listed(values[key]), replace(view, key=key))
+        for key in sorted(values, key=rank)
     ]
     choose(app, "A column for each value of", items, then)
 

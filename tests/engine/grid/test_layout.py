@@ -73,6 +73,12 @@ def test_forty_zones_go_into_bands():
     assert max(map(len, text.splitlines())) <= 80
 
 
+def test_numbers_in_names_sort_as_numbers():
+    nodes = [node("n12", "z2"), node("n2", "z2"), node("n100", "z10"), node("n11", "z10")]
+    words = text_of(subject_of(open_objects(*nodes)), zoom=Zoom.PODS).split()
+    assert [word for word in words if word[0] in "nz"] == ["z2", "z10", "n2", "n11", "n12", "n100"]
+
+
 def test_a_crowded_node_shows_the_selection_first_and_counts_the_rest():
     session = open_objects(
         deployment(249, cpu="1m"), stateful_set(1, name="zk"), nodes="1x1,pods=250"
