@@ -29,6 +29,8 @@ class _Results:
     edited: Sequence[Document] | None = None
     cluster: Cluster | None = None
     placement: Placement | None = None
+    # The step that was last applied, and its results: a preview is often taken straight after.
+    following: "tuple[Step, _Results] | None" = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +85,7 @@ class Session:
 
     def apply(self, step: Step) -> "Session":
         """Raises RefusedError for an edit that gives the API server a new reason to refuse."""
-        session = Session(self.loaded, (*self.steps, step), (), self)
+        session = self._after(step, undone=())
         if isinstance(step, Edit):
             try:
                 refusals = session.cluster.refusals
@@ -104,7 +106,13 @@ class Session:
     def redo(self) -> "Session":
         if not self.undone:
             return self
-        return Session(self.loaded, (*self.steps, self.undone[-1]), self.undone[:-1], self)
+        return self._after(self.undone[-1], self.undone[:-1])
+
+    def _after(self, step: Step, undone: tuple[Step, ...]) -> "Session":
+        tried = self._results.following
+        results = tried[1] if tried and tried[0] is step else _Results()
+        self._results.following = step, results
+        return Session(self.loaded, (*self.steps, step), undone, self, results)
 
     def reset(self) -> "Session":
         """Undo every step. They can be redone."""

@@ -22,6 +22,7 @@ from podgrid.engine.collector import collector_paused
 from podgrid.engine.model.catalog import Catalog
 from podgrid.engine.model.document import Document
 from podgrid.engine.model.inventory import Inventory
+from podgrid.engine.model.overlay import Overlay
 from podgrid.engine.model.pod import Pod, PodState
 from podgrid.engine.model.refusal import Refusal
 from podgrid.engine.model.workload import Workload
@@ -90,13 +91,16 @@ def rebuild_cluster(cluster: Cluster, documents: Sequence[Document]) -> Cluster:
     """The cluster with these objects applied. Equal to building it anew, only quicker."""
     if not documents:
         return cluster
-    inventory = cluster.inventory.overlaid(documents)
-    changed = {document.key: inventory.documents[document.key] for document in documents}
+    loaded = cluster.inventory.documents
+    replaced = {each.key: loaded[each.key] for each in documents if each.key in loaded}
+    changed = Inventory(documents=replaced).overlaid(documents).documents
+    inventory = replace(cluster.inventory, documents=Overlay(loaded, changed))
     redone = None if cluster.nodes_assumed else expand_again(cluster, inventory, changed)
     if redone is None or not all(
         _owns_the_same(workload, cluster) for workload in redone.expanded.workloads.values()
     ):
-        return build_cluster(inventory, cluster.options)
+        whole = replace(inventory, documents=dict(inventory.documents.items()))
+        return build_cluster(whole, cluster.options)
     intake, expanded, keys = redone
     workloads = {
         id_: _revised(workload, expanded, list(cluster.found.pods_of(id_).values()))

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from podgrid.engine.cluster.options import Options
 from podgrid.engine.cluster.world import World
@@ -37,6 +38,10 @@ class Cluster:
     autoscaling: Autoscaling = field(default_factory=Autoscaling)
     # A memo: workloads that have nothing to do in `found`.
     at_rest: set[Workload] = field(default_factory=set)
+
+    @cached_property
+    def edited_workloads(self) -> Sequence[Workload]:
+        return [each for each in self.workloads.values() if each.is_edited]
 
     @property
     def nodes(self) -> NodeTable:

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Collection, Mapping
+from itertools import chain
+from operator import attrgetter
 from typing import NamedTuple
 
 from podgrid.engine.cluster.cluster import Cluster
@@ -16,6 +18,7 @@ from podgrid.engine.workloads.operators.mapping import MAPPING_KIND
 
 # What operators look up beyond the namespace of their resource.
 _READ_ANYWHERE = (MAPPING_KIND, ("apps", "Deployment"), ("", "ConfigMap"))
+_INPUTS = attrgetter("inputs")
 
 
 class Redone(NamedTuple):
@@ -31,7 +34,7 @@ def expand_again(
     """None if more than workloads may differ, such as a budget or what is assumed."""
     if not all(key[:2] in BUILT_IN for key in changed):
         return _custom_again(cluster, inventory, changed)
-    if any(not each.inputs.isdisjoint(changed) for each in cluster.workloads.values()):
+    if not set(changed).isdisjoint(chain.from_iterable(map(_INPUTS, cluster.workloads.values()))):
         return None
     intake = Intake(changed.values(), cluster.release)
     expanded = expand_all(intake, inventory, _context(cluster, intake))

@@ -3,6 +3,8 @@
 import copy
 from collections.abc import Iterable, Iterator, Mapping
 from enum import StrEnum
+from itertools import groupby
+from operator import attrgetter
 
 import msgspec
 
@@ -26,6 +28,17 @@ class Happening(StrEnum):
     CHANGED = "changed"
     NODES = "nodes"
     APPLIED = "applied"
+
+
+# For the code that every pod goes through: in Python 3.11, a member takes five calls' time to get.
+CREATED, PLACED, PENDING, DELETED = (
+    Happening.CREATED,
+    Happening.PLACED,
+    Happening.PENDING,
+    Happening.DELETED,
+)
+_DEPARTURES = frozenset({DELETED, Happening.EVICTED})
+_UNSCHEDULED = PodState.PENDING
 
 
 class Event(msgspec.Struct, frozen=True):
@@ -56,8 +69,12 @@ class World:
         self._pods: dict[str, dict[str, Pod]] = {}
         self._own: set[str] = set()
         self.pending: dict[str, Pod] = {}
-        for pod in pods:
-            self._enter(pod)
+        for workload, members in groupby(pods, attrgetter("workload")):
+            own = self._editable(workload)
+            for pod in members:
+                own[pod.name] = pod
+                if pod.state is _UNSCHEDULED:
+                    self._enter(pod)
 
     def fork(self) -> "World":
         fork = copy.copy(self)
@@ -86,7 +103,7 @@ class World:
         elif event.applied:
             self.state.catalog = event.applied.catalog
             self.state.storage.absorb(event.applied.storage)
-        elif event.pod and event.what in (Happening.DELETED, Happening.EVICTED):
+        elif event.pod and event.what in _DEPARTURES:
             self.remove(event.pod, with_implied_claims=event.with_claims)
         elif event.pod:
             self._put(event.pod)
@@ -106,13 +123,14 @@ class World:
         elif pod.claims:
             self.state.storage.create_claims(pod)
         self._enter(pod)
-        self.state.add(pod)
+        if pod.node:
+            self.state.add(pod)
         if pod.claims and pod.node and not (earlier and earlier.node):
             bind_volumes(pod, self.state)
 
     def _enter(self, pod: Pod) -> None:
         self._editable(pod.workload)[pod.name] = pod
-        if pod.state is PodState.PENDING:
+        if pod.state is _UNSCHEDULED:
             self.pending[pod.key] = pod
             if pod.status.nominated_node:
                 self.state.nominated[pod.key] = pod

@@ -1,6 +1,6 @@
 """Runs the rules."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from podgrid.engine.findings.finding import Finding
 from podgrid.engine.findings.proof import proven_fixes
@@ -16,9 +16,14 @@ __all__ = ["IGNORE_ANNOTATION", "check", "proven_fixes"]
 IGNORE_ANNOTATION = "podgrid.io/ignore"
 
 
-def check(session: Session, *, rehearse: bool = True) -> list[Finding]:
-    """Most severe first. Rules that run simulations of their own need `rehearse`."""
-    scene = Scene(session)
+def check(
+    session: Session, *, rehearse: bool = True, only: Collection[str] | None = None
+) -> list[Finding]:
+    """Most severe first. Rules that run simulations of their own need `rehearse`.
+
+    `only` names the workloads to examine, by id.
+    """
+    scene = Scene(session, only)
     rules = [rule for rule in all_rules().values() if rehearse or not rule.rehearses]
     findings: list[Finding] = []
     for rule in rules:

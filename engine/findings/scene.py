@@ -14,7 +14,7 @@ from podgrid.engine.rehearsal.clusters.fleet import follows_own_rules
 from podgrid.engine.scheduler.census import Selection
 from podgrid.engine.scheduler.cycle import Scheduler
 from podgrid.engine.scheduler.nodes import Mask
-from podgrid.engine.scheduler.pod_index import PodIndex
+from podgrid.engine.scheduler.pod_index import FixedIndex
 from podgrid.engine.scheduler.state import ClusterState
 from podgrid.engine.session import Session
 from podgrid.engine.workloads.pod_factory import PodFactory
@@ -107,11 +107,11 @@ class Scene:
         return nodes.wanted_by(shape) & tolerated & ~nodes.unschedulable & self.state.territory(pod)
 
     @cached_property
-    def _off_the_nodes(self) -> PodIndex:
+    def _off_the_nodes(self) -> FixedIndex:
         world = self.placement.world
         idle = (each for id_, each in self.cluster.workloads.items() if not world.pods_of(id_))
         samples = filter(None, map(self.sample, idle))
-        return PodIndex([*self.placement.unplaced, *self.placement.strays, *samples])
+        return FixedIndex.of([*self.placement.unplaced, *self.placement.strays, *samples])
 
 
 def written(workload: Workload, path: FieldPath) -> Location | None:

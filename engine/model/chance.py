@@ -2,6 +2,8 @@
 
 import hashlib
 
+_ALPHABET = "bcdfghjklmnpqrstvwxz2456789"
+
 
 def draw(*words: object) -> int:
     """A uniform 64-bit number."""
@@ -11,6 +13,8 @@ def draw(*words: object) -> int:
 
 def name_suffix(length: int, *words: object) -> str:
     """Looks like the generated part of a Kubernetes name, which avoids vowels."""
-    alphabet = "bcdfghjklmnpqrstvwxz2456789"
-    number = draw(*words)
-    return "".join(alphabet[number // len(alphabet) ** i % len(alphabet)] for i in range(length))
+    number, suffix = draw(*words), ""
+    for _ in range(length):
+        suffix += _ALPHABET[number % len(_ALPHABET)]
+        number //= len(_ALPHABET)
+    return suffix

@@ -37,6 +37,9 @@ class PodState(StrEnum):
     LOST = "lost"
 
 
+_ALIVE = frozenset({PodState.RUNNING, PodState.PLACED})
+
+
 class PodStatus(msgspec.Struct, frozen=True, kw_only=True):
     """What preemption, eviction and scale-down look at. Times are in seconds since 1970."""
 
@@ -83,11 +86,11 @@ class Pod(msgspec.Struct, frozen=True, eq=False, kw_only=True):
     @property
     def is_placed(self) -> bool:
         """On a node and alive, whether it was found there or put there."""
-        return self.state in (PodState.RUNNING, PodState.PLACED)
+        return self.state in _ALIVE
 
     @property
     def is_healthy(self) -> bool:
-        return self.is_placed and self.status.ready and not self.status.terminating
+        return self.state in _ALIVE and self.status.ready and not self.status.terminating
 
     def name_from(self, namespace: str) -> str:
         """Its name as a reader in `namespace` would say it."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
 from podgrid.engine.model.document import Document, ObjectKey
@@ -73,6 +74,14 @@ class Situation:
     def is_outdated(self, pod: Pod) -> bool:
         return self.rolls and pod.revision != self.workload.revision
 
+    def outdated(self, pods: Iterable[Pod]) -> list[Pod]:
+        revision = self.workload.revision
+        return [pod for pod in pods if pod.revision != revision] if self.rolls else []
+
+    def current(self, pods: Iterable[Pod]) -> list[Pod]:
+        revision = self.workload.revision
+        return [pod for pod in pods if pod.revision == revision] if self.rolls else list(pods)
+
 
 @dataclass(frozen=True, slots=True)
 class Plan:
@@ -132,7 +141,13 @@ class Workload:
     template_changed: bool = False
     replicas_changed: bool = False
 
-    @property
+    @cached_property
+    def is_edited(self) -> bool:
+        """Whether it may differ from what the cluster runs."""
+        given_again = bool(self.strategy_at and self.strategy_at.document.baseline)
+        return self.template_changed or self.replicas_changed or given_again
+
+    @cached_property
     def id(self) -> str:
         base = f"{self.namespace}/{self.kind}/{self.name}"
         return f"{base}/{self.component}" if self.component else base

@@ -4,13 +4,12 @@ import copy
 import dataclasses
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from weakref import WeakKeyDictionary
 
 from msgspec.structs import replace
 
 from podgrid.engine.admission.quota import QuotaLedger
 from podgrid.engine.cluster.cluster import Cluster
-from podgrid.engine.cluster.world import Event, Happening, World
+from podgrid.engine.cluster.world import CREATED, DELETED, PLACED, Event, Happening, World
 from podgrid.engine.model.chance import name_suffix
 from podgrid.engine.model.pod import Pod, PodState
 from podgrid.engine.model.quantity import QuantityError
@@ -29,19 +28,11 @@ from podgrid.engine.workloads.controllers.pool import Pool
 from podgrid.engine.workloads.controllers.roster import Roster
 from podgrid.engine.workloads.pod_factory import PodFactory
 
-# Odds start thousands of runs from one cluster.
-_CHANGED: WeakKeyDictionary[Cluster, tuple[list[str], list[str]]] = WeakKeyDictionary()
+_UNANSWERED = frozenset({CREATED, Happening.NOMINATED})
 
 
-def _changed_in(cluster: Cluster) -> tuple[list[str], list[str]]:
-    """The workloads with a rollout to do, and those with a new replica count."""
-    if cluster not in _CHANGED:
-        workloads = cluster.workloads.items()
-        _CHANGED[cluster] = (
-            [id_ for id_, each in workloads if rolls_at_once(each, cluster)],
-            [id_ for id_, each in workloads if each.replicas_changed],
-        )
-    return _CHANGED[cluster]
+def _detached(event: Event) -> None:
+    raise RuntimeError("a forked reconciler has yet to be given its `request`")
 
 
 class Reconciler:
@@ -50,13 +41,15 @@ class Reconciler:
     ) -> None:
         self.cluster = cluster
         # Workloads whose controller replaces outdated pods, and that deletes surplus ones.
-        self.rolling, self.trimming = map(set, _changed_in(cluster))
+        edited = cluster.edited_workloads
+        self.rolling = {each.id for each in edited if rolls_at_once(each, cluster)}
+        self.trimming = {each.id for each in edited if each.replicas_changed}
         # Why the pods of a workload are refused, where that shows only on making one.
         self.refused: dict[str, str] = {}
         self.over_quota: set[str] = set()
         self._world = world
         # Creates a pod at once, and deletes one sooner or later.
-        self._request = request
+        self.request = request
         self._seed = seed
         # The rest are by workload id. The pods that are wanted but not created, and why.
         self._held: dict[str, tuple[Sequence[Member], str]] = {}
@@ -75,12 +68,12 @@ class Reconciler:
         self._factories: dict[Workload, PodFactory] = {}
         self._ledgers: dict[str, QuotaLedger] = {}
 
-    def fork(self, world: World, request: Callable[[Event], None]) -> "Reconciler":
+    def fork(self, world: World) -> "Reconciler":
         fork = copy.copy(self)
         for name, value in vars(self).items():
             if isinstance(value, dict | set):
                 setattr(fork, name, value.copy())
-        fork._world, fork._request, fork._ledgers = world, request, {}
+        fork._world, fork.request, fork._ledgers = world, _detached, {}
         return fork
 
     @property
@@ -99,8 +92,8 @@ class Reconciler:
         acted = False
         while self.act(workload):
             acted = True
-        stuck = (self._held, self.refused, self.cluster.barred)
-        return not acted and not any(workload.id in each for each in stuck)
+        id_ = workload.id
+        return not (acted or id_ in self._held or id_ in self.refused or id_ in self.cluster.barred)
 
     def act(self, workload: Workload) -> bool:
         """Let a controller make one move. False if it has none."""
@@ -135,14 +128,14 @@ class Reconciler:
     def concerned_by(self, event: Event) -> Iterable[str]:
         """Take note of an event, and name the workloads whose controllers may answer it."""
         pod = event.pod
-        if event.what is Happening.NODES:
+        if event.nodes is not None:
             daemons = {id_ for id_, each in self.cluster.workloads.items() if each.per_node}
             self.trimming |= daemons
             return daemons
-        if pod is None or event.what in (Happening.CREATED, Happening.NOMINATED):
+        if pod is None or event.what in _UNANSWERED:
             return ()
         id_ = pod.workload
-        if event.what is Happening.PLACED:
+        if event.what is PLACED:
             return (
                 (id_,) if id_ in self.rolling or id_ in self.trimming or id_ in self._held else ()
             )
@@ -279,7 +272,7 @@ class Reconciler:
             self._doomed[id_] = self._doomed.get(id_, frozenset()) | {p.name for p in plan.delete}
         for pod in plan.delete:
             outdated = id_ in self.rolling and pod.revision != workload.revision
-            self._request(Event(Happening.DELETED, pod, "outdated" if outdated else "surplus"))
+            self.request(Event(DELETED, pod, "outdated" if outdated else "surplus"))
         ledger = self._ledger(workload.namespace) if plan.create else None
         for index, member in enumerate(plan.create):
             pod = self._make(member, workload, model)
@@ -292,7 +285,7 @@ class Reconciler:
             self._created[id_] += 1
             if pod.node:
                 pod = replace(pod, state=PodState.PLACED)
-            self._request(Event(Happening.CREATED, pod))
+            self.request(Event(CREATED, pod))
         return bool(plan.create or plan.delete)
 
     def _make(self, member: Member, workload: Workload, model: Pod | None) -> Pod:
@@ -341,10 +334,7 @@ class Reconciler:
         # Nothing is known against a node that the input lacks.
         unknown = {pod.node for pod in world.pods_of(workload.id).values() if pod.node}
         unknown -= nodes.position.keys()
-        return (
-            [node.name for node in nodes.where(eligible)],
-            {node.name for node in nodes.where(habitable)} | unknown,
-        )
+        return nodes.names_where(eligible), unknown.union(nodes.names_where(habitable))
 
 
 def _awaited(blocker: Pod) -> str:

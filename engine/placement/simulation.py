@@ -12,13 +12,14 @@ from typing import Any, Protocol
 from msgspec.structs import replace
 
 from podgrid.engine.cluster.cluster import Cluster
-from podgrid.engine.cluster.world import Event, Happening
+from podgrid.engine.cluster.world import CREATED, DELETED, PENDING, PLACED, Event, Happening
 from podgrid.engine.model.chance import draw
 from podgrid.engine.model.document import Document
 from podgrid.engine.model.node import Node
 from podgrid.engine.model.pod import NOW, Pod, PodState, PodStatus
 from podgrid.engine.model.refusal import Refusal
-from podgrid.engine.placement.attempts import allowance_in, first_scan_start, luck_of
+from podgrid.engine.placement.attempts import luck_of
+from podgrid.engine.placement.decider import Decider
 from podgrid.engine.placement.growth import Growth, PodId, pod_id
 from podgrid.engine.placement.placement import Placement, Stage
 from podgrid.engine.placement.queue import Queue
@@ -79,14 +80,14 @@ class Simulation:
         self.reconciler = Reconciler(cluster, self.world, self._request, seed)
         self._start = cluster.found
         self._stages: list[Stage] = []
-        self._scheduler = Scheduler(cluster.catalog)
-        self._scan_starts: dict[str, int] = {}
+        self._decider = Decider(Scheduler(cluster.catalog), seed, {})
         # The pods that the latest nodes were for. If none of them lands, more nodes won't help.
         self._provided_for: frozenset[PodId] = frozenset()
         self._disturbed = {
             id_ for id_, workload in cluster.workloads.items() if workload not in cluster.at_rest
         }
-        self._clear_desk(shuffled)
+        self._shuffled = shuffled
+        self._clear_desk()
         if cluster.options.from_scratch and self.reconciler.rolling:
             self._start = cluster.found.fork()
             for id_ in self.reconciler.rolling - cluster.barred:
@@ -94,13 +95,12 @@ class Simulation:
                     self._start.remove(pod, with_implied_claims=True)
                     self.world.remove(pod, with_implied_claims=True)
 
-    def _clear_desk(self, shuffled: bool) -> None:
+    def _clear_desk(self) -> None:
         """Start the bookkeeping that means nothing once the cluster has settled."""
+        shuffled = self._shuffled
         self._shuffle = Shuffle(draw(self.seed, len(self.events))) if shuffled else None
         self._queue = Queue(self._shuffle.arrival if self._shuffle else self._rank)
         self._preemptions: Counter[str] = Counter()
-        # The last failure, which holds for an identical pod until something happens.
-        self._last_failure: tuple[Pod, Attempt] | None = None
         # When shuffled: pods that wait for something to happen, and controllers about to act.
         self._parked = list(self.world.pending) if shuffled and self.events else []
         self._summoned: set[str] = set()
@@ -111,14 +111,21 @@ class Simulation:
 
     def fork(self) -> "Simulation":
         """An independent copy of a settled simulation."""
-        fork = copy.copy(self)
-        fork.world = self.world.fork()
-        fork.events, fork.refusals = list(self.events), list(self.refusals)
-        fork.reconciler = self.reconciler.fork(fork.world, fork._request)
-        fork._stages = list(self._stages)
-        fork._scan_starts, fork._disturbed = dict(self._scan_starts), set(self._disturbed)
-        fork._clear_desk(self._shuffle is not None)
+        fork = self._still()
+        fork.reconciler.request = fork._request
+        fork._clear_desk()
         return fork
+
+    def _still(self) -> "Simulation":
+        """A copy that can only be forked. It has no cycle, so it is freed without the collector."""
+        still = copy.copy(self)
+        still.world = self.world.fork()
+        still.events, still.refusals = list(self.events), list(self.refusals)
+        still.reconciler = self.reconciler.fork(still.world)
+        still._stages, still._disturbed = list(self._stages), set(self._disturbed)
+        still._decider = self._decider.fork()
+        still._shuffle, still._queue = None, Queue(lambda _: 0)
+        return still
 
     def begin(self) -> None:
         """Place the cluster's own objects. Changes to running workloads make a stage."""
@@ -186,16 +193,16 @@ class Simulation:
         """The one way to change the world."""
         self.events.append(event)
         self.world.apply(event)
-        if event.what is Happening.PENDING:
+        if event.what is PENDING:
             return
-        self._last_failure = None
+        self._decider.last_failure = None
         if self._provided_for and event.pod and pod_id(event.pod) in self._provided_for:
             self._provided_for = frozenset()
         if self._shuffle:
             for key in self._parked:
                 self._shuffle.later(Lag.RETRY, partial(self._give_turn, key))
             self._parked = []
-        if event.what is Happening.CREATED and event.pod and event.pod.node is None:
+        if event.what is CREATED and event.pod and event.pod.node is None:
             self._enqueue(event.pod)
         self._disturbed.update(self.reconciler.concerned_by(event))
 
@@ -224,11 +231,11 @@ class Simulation:
     def switch_to(self, cluster: Cluster, note: str) -> None:
         """Go on with other objects. The pods and nodes stay."""
         self._disturbed.update(self.reconciler.switch_to(cluster))
-        self._scheduler = Scheduler(cluster.catalog)
+        self._decider = self._decider.fork(Scheduler(cluster.catalog))
         self.record(Event(Happening.APPLIED, note=note, applied=cluster.found.state))
 
     def result(self) -> Placement:
-        frozen = self.fork()
+        frozen = self._still()
         return Placement(
             cluster=self.cluster,
             seed=self.seed,
@@ -262,7 +269,7 @@ class Simulation:
         self.record(Event(Happening.NODES, note=story(launches), nodes=nodes, assumptions=assumed))
 
     def _request(self, event: Event) -> None:
-        if event.what is not Happening.DELETED or event.pod is None:
+        if event.what is not DELETED or event.pod is None:
             self.record(event)
         elif self._shuffle:
             self._shuffle.later(Lag.DELETION, partial(self._delete, event.pod, event.note))
@@ -270,9 +277,9 @@ class Simulation:
             self._delete(event.pod, event.note)
 
     def _rank(self, pod: Pod) -> Any:
-        return self._turn(pod.workload), pod.ordinal
+        return *self._turn(pod.workload), pod.ordinal
 
-    def _turn(self, workload: str) -> Any:
+    def _turn(self, workload: str) -> tuple[bool, str]:
         return self.cluster.workloads[workload].kind != "DaemonSet", workload
 
     def _enqueue(self, pod: Pod) -> None:
@@ -323,7 +330,7 @@ class Simulation:
 
     def _delete(self, pod: Pod, note: str) -> None:
         if current := self.world.pods_of(pod.workload).get(pod.name):
-            self.remove(current, Happening.DELETED, note)
+            self.remove(current, DELETED, note)
 
     def _stop(self, departure: Event) -> None:
         if departure.pod and self.world.holds(departure.pod):
@@ -336,27 +343,18 @@ class Simulation:
 
     def _schedule(self, pod: Pod) -> bool:
         """Give a pod its turn. True if that changed more than its message."""
-        state, luck = self.world.state, luck_of(pod, self.seed)
-        start = self._scan_starts.get(pod.workload)
-        if start is None:
-            start = first_scan_start(pod, self.seed)
-        if self._last_failure and _are_twins(pod, self._last_failure[0]):
-            attempt = self._last_failure[1]
-        else:
-            attempt = self._scheduler.attempt(pod, state, luck, start)
-        self._scan_starts[pod.workload] = attempt.next_start
-        if attempt.node:
-            self._bind(pod, attempt.node, start)
+        attempt, start = self._decider.decide(pod, self.world, self.cluster)
+        if isinstance(attempt, str):
+            self._bind(pod, attempt, start)
             return True
-        allowance = allowance_in(self.world, self.cluster)
-        attempt = self._scheduler.diagnose(pod, state, attempt, allowance, luck)
         may_preempt = self.preempts and self._preemptions[pod.key] < _MOST_PREEMPTIONS_BY_A_POD
         if attempt.preemptions and may_preempt:
-            self._preempt(pod, attempt, luck, start)
+            self._preempt(pod, attempt, start)
             return True
         if attempt.message != pod.message:
-            self.record(Event(Happening.PENDING, replace(pod, message=attempt.message)))
-        self._last_failure = None if attempt.preemptions and self.preempts else (pod, attempt)
+            self.record(Event(PENDING, replace(pod, message=attempt.message)))
+        repeats = not (attempt.preemptions and self.preempts)
+        self._decider.last_failure = (pod, attempt) if repeats else None
         return False
 
     def _bind(self, pod: Pod, node: str, scan_start: int) -> None:
@@ -369,13 +367,13 @@ class Simulation:
             status = replace(status, ready=False, phase="Pending")
         state = PodState.LOST if dead else PodState.PLACED
         placed = replace(pod, node=node, state=state, message=None, status=status)
-        self.record(Event(Happening.PLACED, placed, scan_start=scan_start))
+        self.record(Event(PLACED, placed, scan_start=scan_start))
         if self._shuffle and slow and not dead:
             self._shuffle.later(Lag.STARTUP, partial(self._get_ready, placed))
 
-    def _preempt(self, pod: Pod, attempt: Attempt, luck: int, scan_start: int) -> None:
+    def _preempt(self, pod: Pod, attempt: Attempt, scan_start: int) -> None:
         self._preemptions[pod.key] += 1
-        choice = choose_preemption(attempt, self.world.state.nodes, luck)
+        choice = choose_preemption(attempt, self.world.state.nodes, luck_of(pod, self.seed))
         status = replace(pod.status, nominated_node=choice.node)
         nominee = replace(pod, message=attempt.message, status=status)
         self.record(Event(Happening.NOMINATED, nominee, scan_start=scan_start))
@@ -383,13 +381,3 @@ class Simulation:
             self.reconciler.note_loss(victim)
             self.record(Event(Happening.EVICTED, victim, f"preempted by {pod.key}"))
         self._schedule(nominee)
-
-
-def _are_twins(pod: Pod, other: Pod) -> bool:
-    return (
-        pod.shape is other.shape
-        and pod.labels == other.labels
-        and pod.owner_selector == other.owner_selector
-        and (pod.claims, pod.disks) == (other.claims, other.disks)
-        and pod.status.nominated_node == other.status.nominated_node == ""
-    )

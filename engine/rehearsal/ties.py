@@ -14,6 +14,7 @@ from podgrid.engine.model.profile import Profile
 from podgrid.engine.placement.placement import Placement
 from podgrid.engine.scheduler.cycle import Scheduler
 from podgrid.engine.scheduler.sampling import nodes_to_find
+from podgrid.engine.scheduler.series import Shortcuts
 from podgrid.engine.scheduler.state import ClusterState
 
 # The new replicas on each node. Of nodes that are alike, the earlier ones hold more.
@@ -30,6 +31,7 @@ class Ties:
         self._pods, self._state = pods, start.fork()
         self._pod = structs.replace(pods[0], node=None)
         self._scheduler = Scheduler(start.catalog)
+        self._shortcuts = Shortcuts(self._scheduler)
         self._twins = self._alike_nodes(profile)
         # What `_state` holds at present.
         self._added: list[list[Pod]] = [[] for _ in start.nodes]
@@ -70,7 +72,9 @@ class Ties:
             if len(self._tied) >= _MOST_REMEMBERED:
                 self._tied.clear()
             self._arrange(loads)
-            self._tied[loads] = self._scheduler.attempt(self._pod, self._state).tied.tolist()
+            pod, state = self._pod, self._state
+            best = self._shortcuts.best(pod, state, 0) or self._scheduler.attempt(pod, state)
+            self._tied[loads] = best.tied.tolist()
         return self._tied[loads]
 
     def _arrange(self, loads: _Loads) -> None:

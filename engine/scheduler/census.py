@@ -1,7 +1,7 @@
 """How many pods of a given sort each node holds, kept current as pods land and leave."""
 
 import copy
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from itertools import chain
 from typing import Any, Protocol
 
@@ -12,8 +12,16 @@ from podgrid.engine.model.labels import Labels
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.selectors import Selector
 from podgrid.engine.model.shape import AffinityTerm
-from podgrid.engine.scheduler.nodes import Numbers
-from podgrid.engine.scheduler.pod_index import Facet, PodIndex, by_label, by_namespace
+from podgrid.engine.scheduler.nodes import Domains, Numbers
+from podgrid.engine.scheduler.pod_index import (
+    ChangingIndex,
+    Facet,
+    FixedIndex,
+    PodIndex,
+    by_label,
+    by_namespace,
+    by_term,
+)
 
 # Every landing pod is tried against each followed query, so only the recent ones are followed.
 _MOST_FOLLOWED = 24
@@ -43,6 +51,10 @@ class Selection(msgspec.Struct, frozen=True, cache_hash=True):
         )
 
     def candidates(self, index: PodIndex) -> Iterable[Pod]:
+        parts = [index] if self.namespaces is None else index.within(self.namespaces)
+        return chain.from_iterable(chain.from_iterable(map(self._narrowest_drawers, parts)))
+
+    def _narrowest_drawers(self, index: PodIndex) -> Sequence[Collection[Pod]]:
         ways = [
             [index.filed_under(by_label(each.key), value) for value in dict.fromkeys(each.values)]
             for each in self.selector.requirements
@@ -50,8 +62,7 @@ class Selection(msgspec.Struct, frozen=True, cache_hash=True):
         ]
         if self.namespaces is not None:
             ways.append([index.filed_under(by_namespace, name) for name in sorted(self.namespaces)])
-        narrowest = min(ways, key=lambda way: sum(map(len, way)), default=[index.pods])
-        return chain.from_iterable(narrowest)
+        return min(ways, key=lambda way: sum(map(len, way)), default=[index.pods])
 
 
 class Having(msgspec.Struct, frozen=True, cache_hash=True):
@@ -70,18 +81,19 @@ class Having(msgspec.Struct, frozen=True, cache_hash=True):
 class Census:
     """The pods found on the nodes, which all forks share, plus this fork's own changes."""
 
-    def __init__(self, position: Mapping[str, int], pods: Iterable[Pod]) -> None:
+    def __init__(self, position: Mapping[str, int], found: FixedIndex) -> None:
         self._position = position
-        self._found = PodIndex(pods)
+        self._found = found
         self._found_counts: dict[Query, Numbers] = {}
-        self._added = PodIndex()
-        self._removed = PodIndex()
-        self._followed: dict[Query, Numbers] = {}
+        self._added = ChangingIndex()
+        self._removed = ChangingIndex()
+        # The counts of each query, and their totals over domains.
+        self._followed: dict[Query, tuple[Numbers, dict[Domains, Numbers]]] = {}
 
     def fork(self) -> "Census":
         fork = copy.copy(self)
-        fork._added = PodIndex(self._added.pods)
-        fork._removed = PodIndex(self._removed.pods)
+        fork._added = ChangingIndex(self._added.pods)
+        fork._removed = ChangingIndex(self._removed.pods)
         fork._followed = {}
         return fork
 
@@ -101,15 +113,17 @@ class Census:
 
     def counts(self, query: Query) -> Numbers:
         """Matches per node. The array is the census's own, and changes as pods land."""
-        counts = self._followed.get(query)
-        if counts is None:
-            counts = self._count_found(query) + self._count(query, self._added)
-            if self._removed.pods:
-                counts -= self._count(query, self._removed)
-            if len(self._followed) >= _MOST_FOLLOWED:
-                self._followed = {}
-            self._followed[query] = counts
-        return counts
+        return (self._followed.get(query) or self._begin_following(query))[0]
+
+    def totals(self, query: Query, domains: Domains) -> Numbers:
+        """Matches on the members of each domain, by code. This array too is the census's own."""
+        counts, by_domains = self._followed.get(query) or self._begin_following(query)
+        totals = by_domains.get(domains)
+        if totals is None:
+            if len(by_domains) >= _MOST_FOLLOWED:
+                by_domains.clear()
+            totals = by_domains[domains] = domains.topology.totals(counts * domains.members)
+        return totals
 
     def pods(self, query: Query) -> list[Pod]:
         found = (pod for pod in query.candidates(self._found) if pod not in self._removed.pods)
@@ -121,14 +135,36 @@ class Census:
 
     def terms_selecting(self, labels: Labels) -> list[AffinityTerm]:
         """Terms of pods that are, or were, on the nodes. Namespaces are not looked at."""
-        terms = dict.fromkeys(self._found.terms_that_may_select(labels))
-        terms.update(dict.fromkeys(self._added.terms_that_may_select(labels)))
+        terms = dict.fromkeys(self._found.terms.that_may_select(labels))
+        terms.update(dict.fromkeys(self._added.terms.that_may_select(labels)))
         return [term for term in terms if term.selector and term.selector.matches(labels)]
 
+    def keys_in_terms(self) -> set[str]:
+        return self._found.terms.keys | self._added.terms.keys
+
+    @property
+    def term_count(self) -> int:
+        """Grows whenever a pod may have brought a term that no other had."""
+        return len(self._added.drawers(by_term))
+
+    def _begin_following(self, query: Query) -> tuple[Numbers, dict[Domains, Numbers]]:
+        counts = self._count_found(query).copy()
+        if self._added.pods:
+            counts += self._count(query, self._added)
+        if self._removed.pods:
+            counts -= self._count(query, self._removed)
+        if len(self._followed) >= _MOST_FOLLOWED:
+            self._followed = {}
+        self._followed[query] = counts, {}
+        return self._followed[query]
+
     def _follow(self, pod: Pod, position: int, change: int) -> None:
-        for query, counts in self._followed.items():
+        for query, (counts, by_domains) in self._followed.items():
             if query.matches(pod):
                 counts[position] += change
+                for domains, totals in by_domains.items():
+                    if domains.members[position]:
+                        totals[domains.topology.codes[position]] += change
 
     def _count_found(self, query: Query) -> Numbers:
         counts = self._found_counts.get(query)

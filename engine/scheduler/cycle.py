@@ -16,7 +16,7 @@ from podgrid.engine.model.profile import Profile
 from podgrid.engine.model.version import Version
 from podgrid.engine.scheduler.message import NO_NODES, count_reasons, histogram
 from podgrid.engine.scheduler.nodes import Mask, NodeTable, Numbers, Positions
-from podgrid.engine.scheduler.plugin import Failure, Plugin, SchedulerError
+from podgrid.engine.scheduler.plugin import Failure, Plugin, SchedulerError, passing
 from podgrid.engine.scheduler.plugins import PLUGINS
 from podgrid.engine.scheduler.plugins.default_preemption import (
     Allowance,
@@ -24,10 +24,12 @@ from podgrid.engine.scheduler.plugins.default_preemption import (
     DefaultPreemption,
 )
 from podgrid.engine.scheduler.sampling import nodes_to_find, sample
+from podgrid.engine.scheduler.scoring import Scoring, highest
 from podgrid.engine.scheduler.state import ClusterState
 
 GATED = "Scheduling is blocked due to non-empty scheduling gates"
 _NOWHERE: Positions = np.array([], dtype=np.intp)
+_SPREADER, _MIXER, _HALF = map(np.uint64, (0x9E3779B97F4A7C15, 0xD6E8FEB86659FD93, 32))
 
 
 @dataclass(slots=True)
@@ -90,6 +92,12 @@ class Framework:
     def _filter(self, pod: Pod, state: ClusterState) -> list[Failure]:
         return [each for plugin in self._filters for each in plugin.filter(pod, state)]
 
+    def failures_by(self, pod: Pod, state: ClusterState, volumes: bool) -> list[Failure]:
+        """By the plugins about volumes, or by the rest. Nominated pods are not looked at."""
+        phases = [each.prefilter for each in self._prefilters if each.about_volumes == volumes]
+        phases += [each.filter for each in self._filters if each.about_volumes == volumes]
+        return [failure for phase in phases for failure in phase(pod, state)]
+
     def _beside_nominees(self, pod: Pod, state: ClusterState) -> list[Failure]:
         """A node must also suit the pod once the pods that preempted there have arrived."""
         nominees = defaultdict(list)
@@ -107,14 +115,26 @@ class Framework:
             ]
         return failures
 
-    def score(self, pod: Pod, state: ClusterState, nodes: Positions) -> dict[str, Numbers]:
+    def enough(self, scanned: int) -> int:
+        """How many feasible nodes end a scan."""
+        percentage = self.profile.percentage_of_nodes_to_score
+        return nodes_to_find(scanned, percentage) if self.scorers else 1
+
+    def scorings(self, pod: Pod, state: ClusterState) -> dict[str, tuple[int, Scoring]]:
+        """By plugin, each with its weight."""
         for plugin in self._prescorers:
             plugin.prescore(pod)
-        weights = self.profile.weights
         return {
-            plugin.name: scores * weights[plugin.name] if weights[plugin.name] > 1 else scores
+            plugin.name: (max(self.profile.weights[plugin.name], 1), scoring)
             for plugin in self.scorers
-            if (scores := plugin.score(pod, state, nodes)) is not None
+            if (scoring := plugin.score(pod, state)) is not None
+        }
+
+    def score(self, pod: Pod, state: ClusterState, nodes: Positions) -> dict[str, Numbers]:
+        return {
+            name: scores * weight
+            for name, (weight, scoring) in self.scorings(pod, state).items()
+            if (scores := scoring.of(nodes)) is not None
         }
 
 
@@ -139,10 +159,7 @@ class Scheduler:
         if framework is None or pod.shape.spec.scheduling_gates or not nodes:
             return Attempt([], nodes.none, start, message=self._why_not_tried(pod))
         failures = framework.prefilter(pod, state) + framework.filter(pod, state)
-        failed = nodes.none.copy()
-        for failure in failures:
-            failed |= failure.nodes
-        attempt = Attempt(failures, ~failed, start)
+        attempt = Attempt(failures, passing((each.nodes for each in failures), nodes), start)
         self._scan(pod, nodes, framework, attempt)
         attempt.tied = attempt.found
         if len(attempt.found) > 1:
@@ -151,10 +168,10 @@ class Scheduler:
             except SchedulerError as error:
                 return replace(attempt, message=str(error), tied=_NOWHERE)
             if attempt.scores:
-                totals = sum(attempt.scores.values(), np.int64(0))
-                attempt.tied = attempt.found[totals == totals.max()]
+                totals = np.sum(list(attempt.scores.values()), axis=0)
+                attempt.tied = attempt.found[totals == highest(totals)]
         if len(attempt.tied):
-            attempt.node = nodes[_luckiest(nodes, attempt.tied, luck)].name
+            attempt.node = nodes[luckiest(nodes, attempt.tied, luck)].name
         return attempt
 
     def _why_not_tried(self, pod: Pod) -> str:
@@ -173,8 +190,7 @@ class Scheduler:
             return
         skipped = [failure.nodes for failure in attempt.failures if failure.narrows]
         scanned = len(nodes) - (int(np.count_nonzero(np.any(skipped, axis=0))) if skipped else 0)
-        percentage = framework.profile.percentage_of_nodes_to_score
-        enough = nodes_to_find(scanned, percentage) if framework.scorers else 1
+        enough = framework.enough(scanned)
         attempt.found, attempt.next_start = sample(nodes, attempt.feasible, start, enough)
         if skipped and not attempt.failures[0].ends_attempt:
             attempt.next_start = (start + scanned) % len(nodes)
@@ -212,15 +228,18 @@ class Scheduler:
         return replace(attempt, message=f"{message} {', '.join(remarks)}".rstrip())
 
 
-def _luckiest(nodes: NodeTable, tied: Positions, luck: int) -> int:
+def luckiest(nodes: NodeTable, tied: Positions, luck: int) -> int:
     """Each node draws its own lot, so a pod moves only if its node leaves the tie or loses it."""
     if len(tied) == 1:
         return int(tied[0])
-    lots = (nodes.luck[tied] ^ np.uint64(luck)) * np.uint64(0x9E3779B97F4A7C15)
-    lots ^= lots >> np.uint64(32)
-    return int(tied[(lots * np.uint64(0xD6E8FEB86659FD93)).argmax()])
+    lots = nodes.luck[tied]
+    lots ^= np.uint64(luck)
+    lots *= _SPREADER
+    lots ^= lots >> _HALF
+    lots *= _MIXER
+    return tied.item(lots.argmax())
 
 
 def choose_preemption(attempt: Attempt, nodes: NodeTable, luck: int) -> Candidate:
     by_position = {nodes.position[each.node]: each for each in attempt.preemptions}
-    return by_position[_luckiest(nodes, np.array(list(by_position)), luck)]
+    return by_position[luckiest(nodes, np.array(list(by_position)), luck)]

@@ -2,8 +2,9 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property, wraps
-from itertools import zip_longest
+from itertools import compress, zip_longest
 from typing import Any, Concatenate, ParamSpec, TypeVar, overload
 
 import numpy as np
@@ -60,7 +61,7 @@ class Topology:
         )
         self.present: Mask = self.codes != missing
         self.complete = bool(self.present.all())
-        self._one_node_each = self.complete and missing == len(nodes)
+        self.one_node_each = self.complete and missing == len(nodes)
 
     def totals(self, counts: Numbers) -> Numbers:
         """Sum per-node counts by code."""
@@ -68,11 +69,24 @@ class Topology:
 
     def pooled(self, counts: Numbers) -> Numbers:
         """For each node, the sum over its domain; 0 if it lacks the label."""
-        if self._one_node_each:
+        if self.one_node_each:
             return counts
         totals = self.totals(counts)
         totals[-1] = 0
         return totals.take(self.codes)
+
+
+@dataclass(frozen=True, eq=False)
+class Domains:
+    """A topology, as far as some of the nodes that carry its label take part."""
+
+    topology: Topology
+    members: Mask
+
+    @cached_property
+    def codes(self) -> Positions:
+        """Of the domains that have a member."""
+        return self.topology.totals(self.members.astype(np.int64)).nonzero()[0]
 
 
 class NodeTable(Sequence[Node]):
@@ -104,6 +118,9 @@ class NodeTable(Sequence[Node]):
 
     def where(self, mask: Mask) -> list[Node]:
         return [self._nodes[index] for index in np.flatnonzero(mask).tolist()]
+
+    def names_where(self, mask: Mask) -> list[str]:
+        return list(compress(self.position, mask.tolist()))
 
     def mask_of(self, names: Iterable[str]) -> Mask:
         mask = self.none.copy()
@@ -150,6 +167,11 @@ class NodeTable(Sequence[Node]):
     @per_table
     def topology(self, key: str) -> Topology:
         return Topology(self._nodes, key)
+
+    @per_table
+    def domains(self, key: str) -> Domains:
+        topology = self.topology(key)
+        return Domains(topology, topology.present)
 
     @per_table
     def satisfying(self, requirement: Requirement) -> Mask:

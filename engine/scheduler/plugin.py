@@ -11,11 +11,10 @@ from podgrid.engine.model.paths import FieldPath
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.profile import Profile
 from podgrid.engine.model.version import Version
-from podgrid.engine.scheduler.nodes import Mask, Numbers, Positions
+from podgrid.engine.scheduler.nodes import Mask, NodeTable
+from podgrid.engine.scheduler.scoring import Scoring
 from podgrid.engine.scheduler.state import ClusterState
 from podgrid.engine.text import listed
-
-MAX_SCORE = 100
 
 
 def _nobody(position: int) -> Sequence[Pod]:
@@ -44,6 +43,10 @@ class Failure:
     ends_attempt: bool = False
     # Whether the scheduler never looks at these nodes, having been told the names of the others.
     narrows: bool = False
+    # Where pods have a say, and the rule is not about volumes: `nodes` as they are by now.
+    anew: Callable[[], Mask] | None = None
+    # Beside `anew`, where only a node's own pods have a say: its entry for one position.
+    on_node: Callable[[int], bool] | None = None
 
 
 class SchedulerError(Exception):
@@ -54,6 +57,8 @@ class Plugin:
     """A subclass bears its upstream name, and overrides the phases that it takes part in."""
 
     name: ClassVar[str]
+    # Whether it judges a pod's claims and disks, which differ from one replica to the next.
+    about_volumes: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         cls.name = cls.__name__
@@ -72,8 +77,8 @@ class Plugin:
     def prescore(self, pod: Pod) -> None:
         """May raise SchedulerError, even where the plugin's score is switched off."""
 
-    def score(self, pod: Pod, state: ClusterState, nodes: Positions) -> Numbers | None:
-        """Normalised, but not weighted. None if the plugin is skipped."""
+    def score(self, pod: Pod, state: ClusterState) -> Scoring | None:
+        """None if the plugin is skipped."""
         return None
 
     def rejection(self, state: ClusterState, reason: str, detail: str, path: FieldPath) -> Failure:
@@ -101,9 +106,11 @@ def reported(failures: Sequence[Failure]) -> Iterator[tuple[Failure, Mask]]:
             failed = failed | failure.nodes
 
 
-def scaled_to_max(raw: Numbers) -> Numbers:
-    highest = raw.max()
-    return raw * MAX_SCORE // highest if highest else raw
+def passing(ruled_out: Iterable[Mask], nodes: NodeTable) -> Mask:
+    failed = nodes.none.copy()
+    for mask in ruled_out:
+        failed |= mask
+    return ~failed
 
 
 def pod_names(pods: Iterable[Pod], seen_from: Pod) -> str:

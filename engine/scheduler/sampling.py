@@ -14,11 +14,13 @@ def nodes_to_find(node_count: int, percentage: int) -> int:
 
 def sample(nodes: NodeTable, feasible: Mask, start: int, enough: int) -> tuple[Positions, int]:
     """The feasible nodes that a scan from `start` keeps, and where the next scan starts."""
-    if np.count_nonzero(feasible) <= enough:
-        return np.flatnonzero(feasible), start
+    if len(feasible) <= enough or np.count_nonzero(feasible) <= enough:
+        return feasible.nonzero()[0], start
     order = nodes.scan_order
-    found = np.flatnonzero(feasible.take(order))
-    first = int(found.searchsorted(start % len(nodes)))
+    found = feasible.take(order).nonzero()[0]
+    first = found.searchsorted(start % len(order))
     # The scan ends on meeting one too many, which is where the next one begins.
-    met = found.take(np.arange(first, first + enough + 1), mode="wrap")
-    return order.take(met[:-1]), int(met[-1])
+    met = found[first : first + enough + 1]
+    if len(met) <= enough:
+        met = np.concatenate((met, found[: enough + 1 - len(met)]))
+    return order.take(met[:-1]), met.item(-1)

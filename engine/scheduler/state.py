@@ -1,8 +1,7 @@
 """The cluster as the scheduler sees it: what is on each node."""
 
 import copy
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from podgrid.engine.model.catalog import Catalog
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.scheduler.census import Census
 from podgrid.engine.scheduler.nodes import Mask, NodeTable, Numbers
+from podgrid.engine.scheduler.pod_index import FixedIndex
 from podgrid.engine.scheduler.storage import Storage
 
 _SCORED = ("cpu", "memory")
@@ -30,28 +30,34 @@ class ClusterState:
         self.lifted: list[Pod] = []
         # Nominated pods put on their node, to see whether another would still fit beside them.
         self.arriving: Sequence[Pod] = ()
+        # The position of each pod that has come or gone since the fork, for whoever keeps up.
+        self.changes: list[int] = []
 
+        found = FixedIndex.of(pod for pod in pods if pod.node in nodes.position)
+        self.census = Census(nodes.position, found)
+        positions = [nodes.position[pod.node or ""] for pod in found.pods]
         residents: list[list[Pod]] = [[] for _ in nodes]
-        for pod in pods:
-            if pod.node in nodes.position:
-                residents[nodes.position[pod.node or ""]].append(pod)
+        for pod, position in zip(found.pods, positions, strict=True):
+            residents[position].append(pod)
         self.pods_on: list[Sequence[Pod]] = list(residents)
-        self.census = Census(nodes.position, (pod for each in residents for pod in each))
         self.pod_count = _numbers(map(len, residents))
-        self.claim_count = _numbers(sum(len(pod.claims) for pod in each) for each in residents)
-        self.score_requested = {
-            name: _numbers(
-                sum(pod.shape.bound_score_requests.get(name, 0) for pod in each)
-                for each in residents
-            )
-            for name in _SCORED
-        }
-        totals: dict[str, list[int]] = defaultdict(lambda: [0] * len(nodes))
-        for position, each in enumerate(residents):
-            for pod in each:
-                for name, amount in pod.shape.requests.items():
-                    totals[name][position] += amount
-        self._requested = {name: _numbers(amounts) for name, amounts in totals.items()}
+
+        seats, lengths = _numbers(positions), _numbers(map(len, found.runs))
+        shapes = [run[0].shape for run in found.runs]
+
+        def per_node(amounts: Numbers) -> Numbers:
+            totals = np.zeros(len(nodes), dtype=np.int64)
+            np.add.at(totals, seats, amounts)
+            return totals
+
+        def total(requests: Sequence[Mapping[str, int]], name: str) -> Numbers:
+            return per_node(_numbers(each.get(name, 0) for each in requests).repeat(lengths))
+
+        self.claim_count = per_node(_numbers(len(pod.claims) for pod in found.pods))
+        scored = [shape.bound_score_requests for shape in shapes]
+        self.score_requested = {name: total(scored, name) for name in _SCORED}
+        real = [shape.requests for shape in shapes]
+        self._requested = {name: total(real, name) for name in set().union(*real)}
 
     def fork(self) -> "ClusterState":
         fork = copy.copy(self)
@@ -59,6 +65,7 @@ class ClusterState:
         fork.census = self.census.fork()
         fork.nominated = dict(self.nominated)
         fork.lifted = list(self.lifted)
+        fork.changes = []
         fork.pods_on = list(self.pods_on)
         fork.pod_count = self.pod_count.copy()
         fork.claim_count = self.claim_count.copy()
@@ -71,13 +78,16 @@ class ClusterState:
         return self.nodes.all
 
     def requested(self, resource: str) -> Numbers:
+        """The array is the state's own, and changes as pods land."""
         if resource not in self._requested:
             self._requested[resource] = np.zeros(len(self.nodes), dtype=np.int64)
         return self._requested[resource]
 
+    def used(self, resource: str) -> Numbers:
+        return self.pod_count if resource == "pods" else self.requested(resource)
+
     def free(self, resource: str) -> Numbers:
-        used = self.pod_count if resource == "pods" else self.requested(resource)
-        return self.nodes.allocatable(resource) - used
+        return self.nodes.allocatable(resource) - self.used(resource)
 
     def add(self, pod: Pod) -> None:
         position = self.nodes.position.get(pod.node or "")
@@ -89,11 +99,13 @@ class ClusterState:
     def remove(self, pod: Pod) -> None:
         position = self.nodes.position.get(pod.node or "")
         if position is not None:
-            self.pods_on[position] = [each for each in self.pods_on[position] if each is not pod]
+            self.pods_on[position] = residents = list(self.pods_on[position])
+            residents.remove(pod)
             self.census.remove(pod, position)
             self._account(pod, position, -1)
 
     def _account(self, pod: Pod, position: int, sign: int) -> None:
+        self.changes.append(position)
         self.pod_count[position] += sign
         if pod.claims:
             self.claim_count[position] += sign * len(pod.claims)

@@ -1,7 +1,8 @@
 """Turns a controller's request for a pod into the pod that the API server would store."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from msgspec import structs
 
@@ -14,9 +15,15 @@ from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.podspec import PodSpec
 from podgrid.engine.model.selectors import NodeSelector, NodeSelectorTerm, Requirement, Selector
 from podgrid.engine.model.shape import PodShape, build_shape, merged_label_keys
-from podgrid.engine.model.storage import claim_uses, inline_disks, uses_empty_dir
+from podgrid.engine.model.storage import InlineDisk, claim_uses, inline_disks, uses_empty_dir
 from podgrid.engine.model.workload import Member, Workload
 from podgrid.engine.workloads.controllers.daemon import daemon_tolerations
+
+
+class _Mounts(NamedTuple):
+    claiming: Sequence[Json]
+    disks: tuple[InlineDisk, ...]
+    uses_empty_dir: bool
 
 
 @dataclass
@@ -27,8 +34,12 @@ class _Mould:
     template: Json
     spec: PodSpec
     merged_keys: tuple[str, ...]
+    labels: Labels
+    annotations: Labels
     # Shared by the replicas that have equal values under `merged_keys`.
     shapes: dict[Hashable, PodShape] = field(default_factory=dict)
+    # By the names of the volumes that claim templates take the place of.
+    mounts: dict[tuple[str | None, ...], _Mounts] = field(default_factory=dict)
 
 
 def owner_selector(workload: Workload, revision: str) -> Selector:
@@ -60,26 +71,25 @@ class PodFactory:
         workload = self._workload
         template = member.template or workload.template
         mould = self._mould(template)
-        labels = {**value_at(template, ("metadata", "labels"), {}), **member.labels}
-        labels |= self._revision
+        labels = {**mould.labels, **member.labels, **self._revision}
         shape = self._shape(mould, labels)
-        # A claim template takes the place of a volume of the same name.
-        replaced = {use.volume for use in member.claims}
-        volumes = [each for each in mould.spec.volumes if each.get("name") not in replaced]
+        claims, mounts = member.claims, _mounts(mould, member)
+        if mounts.claiming:
+            claims += tuple(claim_uses(member.name, mounts.claiming))
         return Pod(
             namespace=workload.namespace,
             name=member.name,
             labels=labels,
-            annotations=value_at(template, ("metadata", "annotations"), {}),
+            annotations=mould.annotations,
             shape=_pinned(shape, member.pinned_to) if member.pinned_to else shape,
             workload=workload.id,
             node=None if member.pinned_to else mould.spec.node_name or None,
             ordinal=member.ordinal,
             revision=workload.revision,
             owner_selector=member.owner_selector or self._owner_selector,
-            claims=member.claims + tuple(claim_uses(member.name, volumes)),
-            disks=tuple(inline_disks(volumes)),
-            uses_empty_dir=uses_empty_dir(volumes),
+            claims=claims,
+            disks=mounts.disks,
+            uses_empty_dir=mounts.uses_empty_dir,
         )
 
     def _mould(self, template: Json) -> _Mould:
@@ -89,7 +99,11 @@ class PodFactory:
                 added = daemon_tolerations(spec.host_network)
                 spec = structs.replace(spec, tolerations=spec.tolerations + added)
             spec = admit(spec, self._workload.namespace, self._catalog)
-            self._moulds[id(template)] = _Mould(template, spec, merged_label_keys(spec))
+            labels, annotations = (
+                value_at(template, ("metadata", part), {}) for part in ("labels", "annotations")
+            )
+            keys = merged_label_keys(spec)
+            self._moulds[id(template)] = _Mould(template, spec, keys, labels, annotations)
         return self._moulds[id(template)]
 
     def _shape(self, mould: _Mould, labels: Labels) -> PodShape:
@@ -98,6 +112,17 @@ class PodFactory:
             namespace, version = self._workload.namespace, self._catalog.version
             mould.shapes[key] = build_shape(mould.spec, namespace, labels, version)
         return mould.shapes[key]
+
+
+def _mounts(mould: _Mould, member: Member) -> _Mounts:
+    """A claim template takes the place of a volume of the same name."""
+    replaced = tuple([use.volume for use in member.claims])
+    if replaced not in mould.mounts:
+        volumes = [each for each in mould.spec.volumes if each.get("name") not in replaced]
+        claiming = [each for each in volumes if any(claim_uses(member.name, [each]))]
+        disks = tuple(inline_disks(volumes))
+        mould.mounts[replaced] = _Mounts(claiming, disks, uses_empty_dir(volumes))
+    return mould.mounts[replaced]
 
 
 def _pinned(shape: PodShape, node: str) -> PodShape:

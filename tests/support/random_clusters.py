@@ -17,10 +17,12 @@ _CLAIM = {
 
 
 class RandomCluster:
-    def __init__(self, seed, kinds=("Deployment", "StatefulSet", "DaemonSet"), claims=True):
+    def __init__(
+        self, seed, kinds=("Deployment", "StatefulSet", "DaemonSet"), claims=True, scale=1
+    ):
         self.dice = dice = Dice(seed)
-        self.claims = claims
-        nodes = random_nodes(dice, dice.randint(3, 8), cramped=True)
+        self.claims, self.scale = claims, scale
+        nodes = random_nodes(dice, dice.randint(3, 8) * scale, cramped=True)
         self.names = [node["metadata"]["name"] for node in nodes]
         self.rules = Rules(dice, self.names, list(NAMESPACES), typos=0)
         self.workloads = [self._workload(dice.choice(kinds), f"app-{n}") for n in range(7)]
@@ -55,7 +57,7 @@ class RandomCluster:
         dice = self.dice
         labels = random_labels(dice) | {"app": dice.choice(APPS), "name": name}
         spec = given(
-            replicas=None if kind == "DaemonSet" else dice.randint(1, 6),
+            replicas=None if kind == "DaemonSet" else dice.randint(1, 6) * min(self.scale, 5),
             selector={"matchLabels": {"name": name}},
             template={"metadata": {"labels": labels}, "spec": self._spec(labels)},
         )

@@ -1,6 +1,6 @@
 """The source cluster and the others as one cluster, on which everything else works unchanged."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 
 from msgspec import structs
@@ -68,7 +68,14 @@ def rebuild_fleet(cluster: Cluster, documents: Sequence[Document]) -> Cluster:
     if not documents:
         return cluster
     if not isinstance(cluster, Fleet):
-        return _join({SOURCE: rebuild_cluster(cluster, documents)})
+        rebuilt = rebuild_cluster(cluster, documents)
+        if rebuilt.found is not cluster.found:
+            return _join({SOURCE: rebuilt})
+        if _NO_TARGETS in cluster.assumptions:
+            return _without_targets(rebuilt, rebuilt.workloads.values())
+        return _without_targets(
+            rebuilt, {*rebuilt.workloads.values()} - {*cluster.workloads.values()}
+        )
     earlier = cluster.clusters[SOURCE]
     source = rebuild_cluster(replace(earlier, options=cluster.options), documents)
     clusters = {**cluster.clusters, SOURCE: source}
@@ -96,9 +103,7 @@ def _join(clusters: Mapping[str, Cluster]) -> Cluster:
         or [Target(name) for name in clusters if name != SOURCE]
     )
     if not targets:
-        notes = [note for note in source.assumptions if note != _NO_TARGETS]
-        notes += [_NO_TARGETS] * any(ELECT in annotations_of(w) for w in source.workloads.values())
-        return source if notes == source.assumptions else replace(source, assumptions=notes)
+        return _without_targets(source, source.workloads.values())
     members = {name: Member(each.catalog, _namespaces(each)) for name, each in clusters.items()}
     members[SOURCE] = Member(source.catalog)
     stand_ins: list[Node] = []
@@ -115,6 +120,13 @@ def _join(clusters: Mapping[str, Cluster]) -> Cluster:
     usable = [target for target in sound if target.member in members]
     catalog = join_catalogs(members, usable, source.inventory)
     return _fleet(clusters, targets, Joined(clusters, stand_ins, catalog))
+
+
+def _without_targets(cluster: Cluster, suspects: Iterable[Workload]) -> Cluster:
+    """With a note if any of the suspects asks for Admiralty in vain."""
+    notes = [note for note in cluster.assumptions if note != _NO_TARGETS]
+    notes += [_NO_TARGETS] * any(ELECT in annotations_of(each) for each in suspects)
+    return cluster if notes == cluster.assumptions else replace(cluster, assumptions=notes)
 
 
 def _namespaces(cluster: Cluster) -> frozenset[str] | None:

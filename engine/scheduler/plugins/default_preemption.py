@@ -12,6 +12,7 @@ from podgrid.engine.model.profile import Profile
 from podgrid.engine.scheduler.message import histogram, reasons_at
 from podgrid.engine.scheduler.nodes import Mask
 from podgrid.engine.scheduler.plugin import Failure, reported
+from podgrid.engine.scheduler.pod_index import by_shape
 from podgrid.engine.scheduler.state import ClusterState
 
 # How many of a budget's pods may be disrupted now.
@@ -50,6 +51,7 @@ def _importance(pod: Pod) -> tuple[int, float, str]:
     return -pod.shape.priority, pod.status.started, pod.key
 
 
+@by_shape
 def _by_priority(pod: Pod) -> tuple[int]:
     return (pod.shape.priority,)
 

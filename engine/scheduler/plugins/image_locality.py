@@ -3,8 +3,9 @@
 import numpy as np
 
 from podgrid.engine.model.pod import Pod
-from podgrid.engine.scheduler.nodes import NodeTable, Numbers, Positions, per_table
-from podgrid.engine.scheduler.plugin import MAX_SCORE, Plugin
+from podgrid.engine.scheduler.nodes import NodeTable, Numbers, per_table
+from podgrid.engine.scheduler.plugin import Plugin
+from podgrid.engine.scheduler.scoring import MAX_SCORE, Fixed
 from podgrid.engine.scheduler.state import ClusterState
 
 _LEAST = 23 * 2**20
@@ -12,10 +13,10 @@ _MOST_PER_CONTAINER = 1000 * 2**20
 
 
 class ImageLocality(Plugin):
-    def score(self, pod: Pod, state: ClusterState, nodes: Positions) -> Numbers:
+    def score(self, pod: Pod, state: ClusterState) -> Fixed:
         spec = pod.shape.spec
         images = tuple(container.image for container in spec.init_containers + spec.containers)
-        return _scores(state.nodes, images)[nodes]
+        return Fixed(_scores(state.nodes, images))
 
 
 @per_table

@@ -11,9 +11,10 @@ from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.selectors import Requirement, Selector
 from podgrid.engine.model.shape import AffinityTerm
 from podgrid.engine.scheduler.census import Having, Query, Selection
-from podgrid.engine.scheduler.nodes import Numbers, Positions
-from podgrid.engine.scheduler.plugin import MAX_SCORE, Failure, Plugin, pod_names
+from podgrid.engine.scheduler.nodes import Mask, Numbers, Positions
+from podgrid.engine.scheduler.plugin import Failure, Plugin, pod_names
 from podgrid.engine.scheduler.pod_index import by_term
+from podgrid.engine.scheduler.scoring import MAX_SCORE, Relative, highest, lowest
 from podgrid.engine.scheduler.state import ClusterState
 
 _NO_POD = Selector((Requirement("", "In", ()),))
@@ -91,14 +92,18 @@ class InterPodAffinity(Plugin):
     ) -> Iterator[Failure]:
         # One pod must satisfy all the terms; a partner for each does not do.
         partners = _common_selection(terms, state.catalog)
-        counts = state.census.counts(partners)
-        topologies = [state.nodes.topology(term.topology_key) for term in terms]
-        near = [topology.pooled(counts) > 0 for topology in topologies]
-        if partners.matches(pod) and not any(mask.any() for mask in near):
-            # The first of a group that sticks together may go anywhere.
-            near = [topology.present for topology in topologies]
+        sticks_together = partners.matches(pod)
+        everywhere = {term: state.nodes.domains(term.topology_key) for term in terms}
 
-        def failure(term: AffinityTerm, satisfied: np.ndarray) -> Failure:
+        def far(term: AffinityTerm) -> Mask:
+            totals = {each: state.census.totals(partners, everywhere[each]) for each in terms}
+            topology = everywhere[term].topology
+            if sticks_together and not any(map(np.count_nonzero, totals.values())):
+                # The first of a group that sticks together may go anywhere.
+                return ~topology.present
+            return (totals[term] <= 0).take(topology.codes)
+
+        def failure(term: AffinityTerm) -> Failure:
             key = term.topology_key
 
             def detail(position: int) -> str:
@@ -108,14 +113,22 @@ class InterPodAffinity(Plugin):
                 return f"pod affinity: no pod {wanted} {_domain(state, key, position)}"
 
             reason = "node(s) didn't match pod affinity rules"
-            return Failure(self.name, reason, ~satisfied, detail, term.path)
+            return Failure(self.name, reason, far(term), detail, term.path, anew=partial(far, term))
 
-        return map(failure, terms, near)
+        return map(failure, terms)
 
     def _too_near(self, term: AffinityTerm, pod: Pod, state: ClusterState, own: bool) -> Failure:
         rivals: Query = selection_of(term, state.catalog) if own else Having(by_term, term)
         key = term.topology_key
-        topology = state.nodes.topology(key)
+        topology, census = state.nodes.topology(key), state.census
+
+        def near() -> Mask:
+            if topology.one_node_each:
+                return census.counts(rivals) > 0
+            return (census.totals(rivals, state.nodes.domains(key)) > 0).take(topology.codes)
+
+        def on_node(position: int) -> bool:
+            return census.counts(rivals).item(position) > 0
 
         def culprits(position: int) -> list[Pod]:
             occupied = (topology.codes == topology.codes[position]) & (counts > 0)
@@ -134,19 +147,21 @@ class InterPodAffinity(Plugin):
             repelled = str(term.selector) or "every pod"
             return f"the anti-affinity of {names} {where} repels {repelled}"
 
-        counts = state.census.counts(rivals)
+        counts = census.counts(rivals)
         whose = "match pod" if own else "satisfy existing pods"
         return Failure(
             self.name,
             f"node(s) didn't {whose} anti-affinity rules",
-            topology.pooled(counts) > 0,
+            near(),
             detail,
             term.path if own else (),
             resolvable=True,
             culprits=culprits,
+            anew=near,
+            on_node=on_node if topology.one_node_each else None,
         )
 
-    def score(self, pod: Pod, state: ClusterState, nodes: Positions) -> Numbers | None:
+    def score(self, pod: Pod, state: ClusterState) -> Relative | None:
         arguments = self.profile.pod_affinity
         pulls: list[tuple[AffinityTerm, Query]] = [
             (term, selection_of(term, state.catalog))
@@ -160,15 +175,23 @@ class InterPodAffinity(Plugin):
             for term in terms_aimed_at(pod, state)
             if not term.required or (not term.anti and arguments.hard_pod_affinity_weight)
         ]
-        contributions = []
+        weighted = []
         for term, query in pulls:
-            near = state.nodes.topology(term.topology_key).pooled(state.census.counts(query))
-            if near.any():
-                weight = arguments.hard_pod_affinity_weight if term.weight is None else term.weight
-                contributions.append(near[nodes] * (-weight if term.anti else weight))
-        if not contributions:
-            return None
-        raw: Numbers = np.sum(contributions, axis=0)
-        raw -= raw.min()
-        # Upstream divides first, in floats, so 29 of 100 comes to 28.
-        return (MAX_SCORE * (raw / raw.max())).astype(np.int64) if raw.any() else raw
+            weight = arguments.hard_pod_affinity_weight if term.weight is None else term.weight
+            domains = state.nodes.domains(term.topology_key)
+            weighted.append((query, domains, -weight if term.anti else weight))
+
+        def scores(nodes: Positions) -> Numbers | None:
+            raw = None
+            for query, domains, weight in weighted:
+                totals = state.census.totals(query, domains)
+                if np.count_nonzero(totals):
+                    pull = totals[domains.topology.codes[nodes]] * weight
+                    raw = pull if raw is None else raw + pull
+            if raw is None:
+                return None
+            raw -= lowest(raw)
+            # Upstream divides first, in floats, so 29 of 100 comes to 28.
+            return (MAX_SCORE * (raw / most)).astype(np.int64) if (most := highest(raw)) else raw
+
+        return Relative(scores) if weighted else None

@@ -8,8 +8,9 @@ from podgrid.engine.model.node import Node
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.podspec import REQUIRED, NodePreference
 from podgrid.engine.model.selectors import NodeSelector, NodeSelectorTerm, Requirement
-from podgrid.engine.scheduler.nodes import NodeTable, Numbers, Positions, per_table
-from podgrid.engine.scheduler.plugin import Failure, Plugin, SchedulerError, scaled_to_max
+from podgrid.engine.scheduler.nodes import NodeTable, Numbers, per_table
+from podgrid.engine.scheduler.plugin import Failure, Plugin, SchedulerError
+from podgrid.engine.scheduler.scoring import Relative, scaled_to_max
 from podgrid.engine.scheduler.state import ClusterState
 from podgrid.engine.text import listed
 
@@ -69,12 +70,13 @@ class NodeAffinity(Plugin):
             text = errors[0] if len(errors) == 1 else f"[{', '.join(errors)}]"
             raise SchedulerError(f'running PreScore plugin "{self.name}": {text}')
 
-    def score(self, pod: Pod, state: ClusterState, nodes: Positions) -> Numbers | None:
+    def score(self, pod: Pod, state: ClusterState) -> Relative | None:
         added = self.profile.node_affinity.added_affinity.preferred
         preferences = pod.shape.node_preferences + added
         if not preferences:
             return None
-        return scaled_to_max(_preferred_weight(state.nodes, preferences)[nodes])
+        weights = _preferred_weight(state.nodes, preferences)
+        return Relative(lambda nodes: scaled_to_max(weights[nodes]))
 
 
 @per_table

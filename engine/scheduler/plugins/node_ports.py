@@ -6,11 +6,13 @@ import msgspec
 
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.shape import HostPort
+from podgrid.engine.scheduler.nodes import Mask
 from podgrid.engine.scheduler.plugin import Failure, Plugin, pod_names
-from podgrid.engine.scheduler.pod_index import PodIndex
+from podgrid.engine.scheduler.pod_index import PodIndex, by_shape
 from podgrid.engine.scheduler.state import ClusterState
 
 
+@by_shape
 def _by_port(pod: Pod) -> Iterable[int]:
     return [held.port for held in pod.shape.host_ports]
 
@@ -36,14 +38,18 @@ class NodePorts(Plugin):
         def holders(position: int) -> list[Pod]:
             return list(filter(query.matches, state.pods_on[position]))
 
+        def taken() -> Mask:
+            return state.census.counts(query) > 0
+
         return Failure(
             self.name,
             "node(s) didn't have free ports for the requested pod ports",
-            state.census.counts(query) > 0,
+            taken(),
             lambda at: (
                 f"host port {port.port}/{port.protocol} is held by {pod_names(holders(at), pod)}"
             ),
             ("spec", "containers"),
             resolvable=True,
             culprits=holders,
+            anew=taken,
         )

@@ -1,14 +1,16 @@
 """Whether a pod's requests fit, and how full it would leave the node."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.profile import ShapePoint
 from podgrid.engine.model.quantity import format_amount
-from podgrid.engine.scheduler.nodes import Mask, NodeTable, Numbers, Positions, per_table
-from podgrid.engine.scheduler.plugin import MAX_SCORE, Failure, Plugin, pod_names
+from podgrid.engine.scheduler.nodes import Mask, NodeTable, Numbers, per_table
+from podgrid.engine.scheduler.plugin import Failure, Plugin, pod_names
+from podgrid.engine.scheduler.scoring import MAX_SCORE, ByLoad, Fixed, Reader, Scoring
 from podgrid.engine.scheduler.state import ClusterState
 
 _ON_EVERY_NODE = ("cpu", "memory", "ephemeral-storage")
@@ -29,6 +31,8 @@ class NodeResourcesFit(Plugin):
             lambda at: f"already holds its limit of {slots[at]} pods",
             resolvable=True,
             cumulative=True,
+            anew=lambda: state.pod_count >= slots,
+            on_node=lambda at: state.pod_count.item(at) >= slots.item(at),
         )
         for resource, amount in pod.shape.requests.items():
             if amount > 0 and not self._ignores(resource):
@@ -44,7 +48,8 @@ class NodeResourcesFit(Plugin):
     def _shortages(
         self, resource: str, amount: int, pod: Pod, state: ClusterState
     ) -> Iterator[Failure]:
-        free = state.free(resource)
+        allocatable, used = state.nodes.allocatable(resource), state.used(resource)
+        free = allocatable - used
 
         def biggest_user(position: int) -> list[Pod]:
             users = [each for each in state.pods_on[position] if each.shape.requests.get(resource)]
@@ -52,7 +57,7 @@ class NodeResourcesFit(Plugin):
 
         def detail(position: int) -> str:
             needs = f"needs {format_amount(resource, amount)} {resource}"
-            total = int(state.nodes.allocatable(resource)[position])
+            total = int(allocatable[position])
             if amount > total:
                 has = f"only {format_amount(resource, total)}" if total else "none"
                 return f"{needs}, but the node has {has}"
@@ -70,35 +75,49 @@ class NodeResourcesFit(Plugin):
 
         short = free < amount
         too_small = _too_small(state.nodes, resource, amount) if self.version >= (1, 34) else None
+        least_size = 0 if too_small is None else amount
         if too_small is not None:
             yield failure(too_small, resolvable=False)
             short &= ~too_small
-        yield failure(short, resolvable=True)
+        shortage = failure(short, resolvable=True)
+        shortage.anew = lambda: (allocatable - used < amount) & (allocatable >= least_size)
+        shortage.on_node = lambda at: least_size <= allocatable.item(at) < used.item(at) + amount
+        yield shortage
 
-    def score(self, pod: Pod, state: ClusterState, nodes: Positions) -> Numbers:
+    def score(self, pod: Pod, state: ClusterState) -> Scoring:
         strategy = self.profile.fit.scoring_strategy
         by_ratio = strategy.type == "RequestedToCapacityRatio"
-        total = np.zeros(len(nodes), dtype=np.int64)
-        weights = total.copy()
-        for resource in strategy.resources:
-            if not counts_in_score(resource.name, pod):
-                continue
-            allocatable = state.nodes.allocatable(resource.name)[nodes]
-            bound = state.score_requested.get(resource.name)
-            used = (state.requested(resource.name) if bound is None else bound)[nodes]
-            used += pod.shape.incoming_score_requests.get(resource.name, 0)
-            np.minimum(used, allocatable, out=used)
-            share = allocatable - used if strategy.type == "LeastAllocated" else used
-            scores = share * MAX_SCORE // np.maximum(allocatable, 1)
-            counted = allocatable > 0
-            if by_ratio:
-                scores = _curve(strategy.requested_to_capacity_ratio.shape)[scores] * counted
-                counted = scores > 0
-            total += scores * (resource.weight or 1)
-            weights += counted * (resource.weight or 1)
-        np.maximum(weights, 1, out=weights)
-        # The ratio's mean is rounded to the nearest; the others' is cut.
-        return (2 * total + weights) // (2 * weights) if by_ratio else total // weights
+        curve = _curve(strategy.requested_to_capacity_ratio.shape) if by_ratio else None
+        by_room = strategy.type == "LeastAllocated"
+        resources = [
+            (
+                state.nodes.allocatable(each.name),
+                state.score_requested.get(each.name, state.requested(each.name)),
+                pod.shape.incoming_score_requests.get(each.name, 0),
+                each.weight or 1,
+            )
+            for each in strategy.resources
+            if counts_in_score(each.name, pod)
+        ]
+
+        def mean_share(read: Reader) -> Any:
+            total = weights = 0
+            for allocatable, bound, incoming, weight in resources:
+                size = read(allocatable)
+                room = size - read(bound) - incoming
+                room *= room > 0
+                scores = (room if by_room else size - room) * MAX_SCORE // (size + (size == 0))
+                counted = size > 0
+                if curve is not None:
+                    scores = curve[scores] * counted
+                    counted = scores > 0
+                total += scores * weight
+                weights += counted * weight
+            weights += weights == 0
+            # The ratio's mean is rounded to the nearest; the others' is cut.
+            return (2 * total + weights) // (2 * weights) if by_ratio else total // weights
+
+        return ByLoad(mean_share) if resources else Fixed(np.zeros_like(state.pod_count))
 
 
 @per_table

@@ -38,6 +38,8 @@ def _limits(nodes: NodeTable, attaching: Attaching, driver: str) -> tuple[Number
 
 
 class NodeVolumeLimits(Plugin):
+    about_volumes = True
+
     def filter(self, pod: Pod, state: ClusterState) -> Iterator[Failure]:
         if pod.claims and state.storage.attaching.drivers:
             for driver, wanted in _volumes_by_driver([pod], state.storage).items():

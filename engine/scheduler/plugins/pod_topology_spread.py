@@ -13,8 +13,17 @@ from podgrid.engine.model.profile import Profile
 from podgrid.engine.model.selectors import Selector
 from podgrid.engine.model.shape import PodShape, Spread
 from podgrid.engine.scheduler.census import Selection
-from podgrid.engine.scheduler.nodes import Mask, NodeTable, Numbers, Positions, Topology, per_table
-from podgrid.engine.scheduler.plugin import MAX_SCORE, Failure, Plugin
+from podgrid.engine.scheduler.nodes import (
+    Domains,
+    Mask,
+    NodeTable,
+    Numbers,
+    Positions,
+    Topology,
+    per_table,
+)
+from podgrid.engine.scheduler.plugin import Failure, Plugin
+from podgrid.engine.scheduler.scoring import MAX_SCORE, Relative, highest, lowest
 from podgrid.engine.scheduler.state import ClusterState
 
 _SYSTEM_DEFAULTS = (
@@ -62,29 +71,87 @@ class Tally:
 
     @property
     def minimum(self) -> int:
-        if len(self.domains) < max(self.spread.min_domains, 1):
-            return 0
-        return int(self.totals.take(self.domains).min())
+        return _minimum(self.spread, self.totals, self.domains)
 
     @property
     def counts(self) -> dict[str, int]:
         return {self.topology.values[code]: int(self.totals[code]) for code in self.domains}
 
 
+def _minimum(spread: Spread, totals: Numbers, domains: Positions) -> int:
+    return lowest(totals[domains]) if len(domains) >= max(spread.min_domains, 1) else 0
+
+
+class _Count:
+    """The pods that one constraint selects, as they are whenever it is asked."""
+
+    def __init__(self, spread: Spread, keys: Sequence[str], pod: Pod, state: ClusterState) -> None:
+        self.spread, self._state = spread, state
+        self.domains = _eligible(state.nodes, pod.shape, spread, tuple(keys))
+        self.topology = self.domains.topology
+        selector, namespaces = spread.selector, frozenset([pod.namespace])
+        self._itself = int(selector is not None and selector.matches(pod.labels))
+        self._selection = None
+        if selector and selector.requirements:
+            self._selection = Selection(namespaces, selector, with_terminating=False)
+        # Upstream's preemption subtracts every pod that the selector picks, even one never counted.
+        self._overdrawn = [
+            each.node or ""
+            for each in state.lifted
+            if (each.status.terminating or not self._selection)
+            and (selector and Selection(namespaces, selector).matches(each))
+        ]
+
+    def per_node(self) -> Numbers:
+        state, selection = self._state, self._selection
+        counts = state.census.counts(selection) if selection else np.zeros_like(state.pod_count)
+        for node in self._overdrawn:
+            counts = counts - state.nodes.mask_of([node])
+        return counts
+
+    def totals(self) -> Numbers:
+        if self._selection and not self._overdrawn:
+            return self._state.census.totals(self._selection, self.domains)
+        return self.topology.totals(self.per_node() * self.domains.members)
+
+    def tally(self) -> Tally:
+        members, codes = self.domains.members, self.domains.codes
+        return Tally(self.spread, self.topology, members, codes, self.totals().copy(), self._itself)
+
+    def crowded(self) -> Mask:
+        """The nodes on which the pod would exceed the skew."""
+        spread, totals = self.spread, self.totals()
+        most = spread.max_skew + _minimum(spread, totals, self.domains.codes) - self._itself
+        crowded = totals > most
+        crowded[-1] = False
+        return crowded.take(self.topology.codes)
+
+    def crowding(self, nodes: Positions) -> np.ndarray:
+        topology = self.topology
+        if self.spread.topology_key == HOSTNAME:
+            size, counts = len(nodes), self.per_node()[nodes]
+        else:
+            codes = topology.codes[nodes]
+            size, counts = int(np.count_nonzero(np.bincount(codes))), self.totals()[codes]
+        crowding = counts * math.log(size + 2)
+        if self.spread.max_skew != 1:
+            crowding += self.spread.max_skew - 1.0
+        return crowding if topology.complete else crowding * topology.present[nodes]
+
+
 def tally(spread: Spread, keys: Sequence[str], pod: Pod, state: ClusterState) -> Tally:
     """Count on the nodes that carry all of `keys` and pass the constraint's policies."""
-    topology = state.nodes.topology(spread.topology_key)
-    eligible, domains = _eligible(state.nodes, pod.shape, spread, tuple(keys))
-    counts = _selected_per_node(spread, pod, state)
-    totals = topology.totals(counts if eligible is state.nodes.all else counts * eligible)
-    itself = int(spread.selector is not None and spread.selector.matches(pod.labels))
-    return Tally(spread, topology, eligible, domains, totals, itself)
+    return _Count(spread, keys, pod, state).tally()
+
+
+def _required_counts(pod: Pod, state: ClusterState, profile: Profile) -> list[_Count]:
+    spreads = spreads_of(pod, state, profile, required=True)
+    keys = [spread.topology_key for spread in spreads]
+    return [_Count(spread, keys, pod, state) for spread in spreads]
 
 
 def required_tallies(pod: Pod, state: ClusterState, profile: Profile) -> list[Tally]:
-    spreads = spreads_of(pod, state, profile, required=True)
-    keys = [spread.topology_key for spread in spreads]
-    return [tally(spread, keys, pod, state) for spread in spreads]
+    return [each.tally() for each in _required_counts(pod, state, profile)]
 
 
 def preferred_keys(pod: Pod, spreads: Sequence[Spread], profile: Profile) -> list[str]:
@@ -94,9 +161,7 @@ def preferred_keys(pod: Pod, spreads: Sequence[Spread], profile: Profile) -> lis
 
 
 @per_table
-def _eligible(
-    nodes: NodeTable, shape: PodShape, spread: Spread, keys: tuple[str, ...]
-) -> tuple[Mask, Positions]:
+def _eligible(nodes: NodeTable, shape: PodShape, spread: Spread, keys: tuple[str, ...]) -> Domains:
     topology = nodes.topology(spread.topology_key)
     mask = topology.present
     for key in keys:
@@ -105,38 +170,22 @@ def _eligible(
         mask = mask & nodes.wanted_by(shape)
     if spread.honors_taints:
         mask = mask & nodes.tolerated_by(shape.spec.tolerations)
-    return nodes.all if mask.all() else mask, np.unique(topology.codes[mask])
-
-
-def _selected_per_node(spread: Spread, pod: Pod, state: ClusterState) -> Numbers:
-    selector = spread.selector
-    if selector is None:
-        return np.zeros(len(state.nodes), dtype=np.int64)
-    namespaces = frozenset([pod.namespace])
-    if selector.requirements:
-        counts = state.census.counts(Selection(namespaces, selector, with_terminating=False))
-    else:
-        counts = np.zeros(len(state.nodes), dtype=np.int64)
-    # Upstream's preemption subtracts every pod that the selector picks, even one never counted.
-    for lifted in state.lifted:
-        uncounted = lifted.status.terminating or not selector.requirements
-        if uncounted and Selection(namespaces, selector).matches(lifted):
-            counts = counts - state.nodes.mask_of([lifted.node or ""])
-    return counts
+    whole = np.count_nonzero(mask) == np.count_nonzero(topology.present)
+    return nodes.domains(spread.topology_key) if whole else Domains(topology, mask)
 
 
 class PodTopologySpread(Plugin):
     def filter(self, pod: Pod, state: ClusterState) -> Iterator[Failure]:
-        for each in required_tallies(pod, state, self.profile):
+        for each in _required_counts(pod, state, self.profile):
             yield from self._failures(each)
 
-    def _failures(self, tally: Tally) -> Iterator[Failure]:
-        spread, topology, minimum = tally.spread, tally.topology, tally.minimum
+    def _failures(self, selected: _Count) -> Iterator[Failure]:
+        spread, topology, tally = selected.spread, selected.topology, selected.tally()
         key = spread.topology_key
 
         def arithmetic(position: int) -> str:
             code = topology.codes[position]
-            count = int(tally.totals[code])
+            count, minimum = int(tally.totals[code]), tally.minimum
             here = "this node" if key == HOSTNAME else topology.values[code]
             return (
                 f"{short_key(key)} spread: {count} in {here} + {tally.itself} − minimum {minimum}"
@@ -151,37 +200,40 @@ class PodTopologySpread(Plugin):
                 lambda _: f"spread needs the label {key}, which the node lacks",
                 spread.path,
             )
-        crowded = tally.totals > spread.max_skew + minimum - tally.itself
-        crowded[-1] = False
-        nodes = crowded.take(topology.codes)
-        yield Failure(self.name, _MISMATCH, nodes, arithmetic, spread.path, resolvable=True)
+        yield Failure(
+            self.name,
+            _MISMATCH,
+            selected.crowded(),
+            arithmetic,
+            spread.path,
+            resolvable=True,
+            anew=selected.crowded,
+        )
 
-    def score(self, pod: Pod, state: ClusterState, nodes: Positions) -> Numbers | None:
+    def score(self, pod: Pod, state: ClusterState) -> Relative | None:
         spreads = spreads_of(pod, state, self.profile, required=False)
         if not spreads:
             return None
         keys = preferred_keys(pod, spreads, self.profile)
-        labelled = np.ones(len(nodes), dtype=bool)
-        for key in keys:
-            labelled &= state.nodes.topology(key).present[nodes]
-        scores = np.zeros(len(nodes), dtype=np.int64)
-        if labelled.any():
-            crowding = sum(_crowding(each, keys, pod, state, nodes[labelled]) for each in spreads)
-            raw = np.floor(crowding + 0.5).astype(np.int64)
-            most = raw.max()
-            scores[labelled] = MAX_SCORE * (most + raw.min() - raw) // most if most else MAX_SCORE
-        return scores
+        first, *others = (_Count(each, keys, pod, state) for each in spreads)
+        topologies = [state.nodes.topology(key) for key in keys]
+        labels_held = [each.present for each in topologies if not each.complete]
 
+        def among_labelled(nodes: Positions) -> Numbers:
+            crowding = first.crowding(nodes)
+            for each in others:
+                crowding += each.crowding(nodes)
+            raw: Numbers = (crowding + 0.5).astype(np.int64)
+            most = highest(raw)
+            if not most:
+                return raw + MAX_SCORE
+            return MAX_SCORE * (most + lowest(raw) - raw) // most
 
-def _crowding(
-    spread: Spread, keys: Sequence[str], pod: Pod, state: ClusterState, nodes: Positions
-) -> np.ndarray:
-    topology = state.nodes.topology(spread.topology_key)
-    if spread.topology_key == HOSTNAME:
-        size, counts = len(nodes), _selected_per_node(spread, pod, state)[nodes]
-    else:
-        codes = topology.codes[nodes]
-        size = int(np.count_nonzero(np.bincount(codes)))
-        counts = tally(spread, keys, pod, state).totals[codes]
-    crowding = counts * math.log(size + 2) + (spread.max_skew - 1)
-    return crowding if topology.complete else crowding * topology.present[nodes]
+        def among_all(nodes: Positions) -> Numbers:
+            labelled = np.all([each[nodes] for each in labels_held], axis=0)
+            scores = np.zeros(len(nodes), dtype=np.int64)
+            if labelled.any():
+                scores[labelled] = among_labelled(nodes[labelled])
+            return scores
+
+        return Relative(among_all if labels_held else among_labelled)

@@ -6,8 +6,9 @@ import numpy as np
 
 from podgrid.engine.model.node import Taint
 from podgrid.engine.model.pod import Pod
-from podgrid.engine.scheduler.nodes import Mask, Numbers, Positions
-from podgrid.engine.scheduler.plugin import MAX_SCORE, Failure, Plugin, scaled_to_max
+from podgrid.engine.scheduler.nodes import Mask, Numbers
+from podgrid.engine.scheduler.plugin import Failure, Plugin
+from podgrid.engine.scheduler.scoring import MAX_SCORE, Fixed, Relative, Scoring, scaled_to_max
 from podgrid.engine.scheduler.state import ClusterState
 
 
@@ -27,12 +28,13 @@ class TaintToleration(Plugin):
             ("spec", "tolerations"),
         )
 
-    def score(self, pod: Pod, state: ClusterState, nodes: Positions) -> Numbers:
+    def score(self, pod: Pod, state: ClusterState) -> Scoring:
         discouraging = [
-            tainted[nodes]
+            tainted
             for taint, tainted in state.nodes.untolerated(pod.shape.spec.tolerations)
             if taint.effect == "PreferNoSchedule"
         ]
         if not discouraging:
-            return np.full(len(nodes), MAX_SCORE, dtype=np.int64)
-        return MAX_SCORE - scaled_to_max(np.sum(discouraging, axis=0, dtype=np.int64))
+            return Fixed(np.full(len(state.nodes), MAX_SCORE, dtype=np.int64))
+        counts: Numbers = np.array(discouraging).sum(axis=0, dtype=np.int64)
+        return Relative(lambda nodes: MAX_SCORE - scaled_to_max(counts[nodes]))

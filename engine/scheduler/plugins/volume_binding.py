@@ -93,6 +93,8 @@ def bind_volumes(pod: Pod, state: ClusterState) -> None:
 
 
 class VolumeBinding(Plugin):
+    about_volumes = True
+
     def prefilter(self, pod: Pod, state: ClusterState) -> Iterator[Failure]:
         storage = state.storage
         for name in (use.name for use in pod.claims):

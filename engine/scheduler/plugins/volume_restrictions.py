@@ -45,6 +45,8 @@ def missing_claim(plugin: Plugin, pod: Pod, name: str, state: ClusterState) -> F
 
 
 class VolumeRestrictions(Plugin):
+    about_volumes = True
+
     def prefilter(self, pod: Pod, state: ClusterState) -> Iterator[Failure]:
         for namespace, name in _by_claim(pod):
             if (namespace, name) not in state.storage.claims:

@@ -16,6 +16,8 @@ _LABELS = {BETA_ZONE: ZONE, BETA_REGION: REGION, ZONE: ZONE, REGION: REGION}
 
 
 class VolumeZone(Plugin):
+    about_volumes = True
+
     def prefilter(self, pod: Pod, state: ClusterState) -> Iterator[Failure]:
         for (_, name), claim in state.storage.claims_of(pod):
             if claim.volume_name and claim.volume_name not in state.storage.volumes:

@@ -27,10 +27,12 @@ def daemon_tolerations(host_network: bool) -> tuple[Toleration, ...]:
 
 def node_of(pod: Pod) -> str | None:
     """Its node, or the one that it waits for."""
+    if pod.node:
+        return pod.node
     affinity = pod.shape.node_affinity
     terms = affinity.node_selector_terms if affinity else ()
     pins = (name for term in terms for pin in term.match_fields for name in pin.values)
-    return pod.node or next(pins, None)
+    return next(pins, None)
 
 
 def update_order(nodes: Iterable[str], situation: Situation) -> list[str]:
@@ -52,6 +54,10 @@ class Daemon:
     recreates: bool = True
 
     def plan(self, situation: Situation) -> Plan:
+        if not (situation.rolls or situation.trims):
+            served = set(map(node_of, situation.pods))
+            bare = [node for node in situation.eligible_nodes if node not in served]
+            return Plan(create=self._members(bare, situation) if bare else ())
         on_node: dict[str, list[Pod]] = defaultdict(list)
         for pod in situation.pods:
             on_node[node_of(pod) or ""].append(pod)

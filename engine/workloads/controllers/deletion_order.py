@@ -4,11 +4,13 @@ import heapq
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
-from functools import cmp_to_key, lru_cache, partial
+from functools import cmp_to_key, lru_cache
 from typing import Any
 
+import msgspec
+
 from podgrid.engine.model.chance import draw
-from podgrid.engine.model.pod import NOW, Pod
+from podgrid.engine.model.pod import NOW, Pod, PodStatus
 
 _PHASES = {"Pending": 0, "Unknown": 1}
 _DAY = 86_400
@@ -24,7 +26,6 @@ def first_to_go(count: int, pods: Sequence[Pod], siblings: Sequence[Pod], seed: 
         return []
     crowding = Counter(pod.node for pod in siblings)
     present = _present(pods, seed)
-    by_age = cmp_to_key(partial(_compare_ages, present=present))
 
     def standing(pod: Pod) -> tuple[Any, ...]:
         status = pod.status
@@ -42,7 +43,7 @@ def first_to_go(count: int, pods: Sequence[Pod], siblings: Sequence[Pod], seed: 
         return lot(seed, "deletion", pod.workload, pod.status.uid or pod.ordinal)
 
     def rank(pod: Pod) -> tuple[Any, ...]:
-        return standing(pod), by_age(pod)
+        return standing(pod), _BY_AGE(_age(pod.status, present))
 
     listed = sorted(pods, key=luck)
     if len(listed) > _SHORT_LIST:
@@ -68,15 +69,36 @@ def _present(pods: Sequence[Pod], seed: int) -> float:
     return latest + math.pow(_DAY, lot(seed, "wait") / 2**64) - 0.5
 
 
-def _compare_ages(one: Pod, other: Pod, present: float) -> int:
-    """Ages count only in powers of two; within one, the smaller uid goes first."""
+class _Age(msgspec.Struct):
+    status: PodStatus
+    # Ages count only in powers of two. None for a moment that is yet to come.
+    ready_for: int | None
+    existing_for: int | None
+
+
+def _age(status: PodStatus, present: float) -> _Age:
+    ready, created = status.ready_since, status.created
+    return _Age(
+        status,
+        int(math.log2((present - ready) * 1e9)) if ready < NOW else None,
+        int(math.log2((present - created) * 1e9)) if created < NOW else None,
+    )
+
+
+def _compare_ages(one: _Age, other: _Age) -> int:
+    """Within one power of two, the smaller uid goes first."""
     first, second = one.status, other.status
-    moments = first.ready_since, second.ready_since
-    if not (first.ready and second.ready) or moments[0] == moments[1]:
-        if first.restarts != second.restarts:
-            return second.restarts - first.restarts
-        moments = first.created, second.created
-    if moments[0] == moments[1] or max(moments) >= NOW:
+    if first.ready and second.ready and first.ready_since != second.ready_since:
+        mine, theirs = one.ready_for, other.ready_for
+    elif first.restarts != second.restarts:
+        return second.restarts - first.restarts
+    elif first.created == second.created:
         return 0
-    ranks = [int(math.log2((present - moment) * 1e9)) for moment in moments]
-    return ranks[0] - ranks[1] or (first.uid > second.uid) - (first.uid < second.uid)
+    else:
+        mine, theirs = one.existing_for, other.existing_for
+    if mine is None or theirs is None:
+        return 0
+    return mine - theirs or (first.uid > second.uid) - (first.uid < second.uid)
+
+
+_BY_AGE = cmp_to_key(_compare_ages)

@@ -48,13 +48,13 @@ class Pool:
         if self.idle and not situation.rolls:
             return Plan()
         active = _active(situation)
-        old = [pod for pod in situation.pods if self.strategy and situation.is_outdated(pod)]
+        old = situation.outdated(situation.pods) if self.strategy else []
         if old and isinstance(self.strategy, Recreate):
             leaving = [pod for pod in old if not pod.status.terminating]
             if leaving:
                 return Plan(delete=leaving)
             return Plan(waiting=self.new_members(self.replicas, situation), blocker=old[0])
-        if isinstance(self.strategy, RollingUpdate) and any(map(situation.is_outdated, active)):
+        if isinstance(self.strategy, RollingUpdate) and old and situation.outdated(active):
             return self._roll(self.strategy, active, situation)
         surplus = len(active) - self.replicas
         if surplus > 0 and situation.trims:
@@ -65,7 +65,7 @@ class Pool:
 
     def _roll(self, strategy: RollingUpdate, active: Sequence[Pod], situation: Situation) -> Plan:
         surge, _ = strategy.bounds(self.replicas)
-        new = [pod for pod in active if not situation.is_outdated(pod)]
+        new = situation.current(active)
         if len(new) > self.replicas:
             return Plan(delete=first_to_go(len(new) - self.replicas, new, active, situation.seed))
         room = min(self.replicas + surge - len(active), self.replicas - len(new))
@@ -78,12 +78,12 @@ class Pool:
         if not isinstance(self.strategy, RollingUpdate):
             return Plan()
         active = _active(situation)
-        new = [pod for pod in active if not situation.is_outdated(pod)]
+        new = situation.current(active)
         least_available = self.replicas - self.strategy.bounds(self.replicas)[1]
         budget = len(active) - least_available - sum(not pod.is_healthy for pod in new)
         if budget <= 0:
             return Plan()
-        revisions = _oldest_first([pod for pod in active if situation.is_outdated(pod)])
+        revisions = _oldest_first(situation.outdated(active))
         spare = sum(pod.is_healthy for pod in active) - least_available
         doomed: list[Pod] = []
         for pods in revisions:
