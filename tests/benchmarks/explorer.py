@@ -14,11 +14,10 @@ import termios
 import time
 from contextlib import contextmanager
 from pathlib import Path
-from random import Random
 
-from tests.benchmarks.clusters import newcomer, replica_set
 from tests.benchmarks.files import snapshot_file
-from tests.benchmarks.pods import running_pod, zone_spread
+from tests.benchmarks.pods import zone_spread
+from tests.benchmarks.scenarios import running_newcomer
 
 _ROWS, _COLUMNS = 48, 160
 _AS_USERS_HAVE_IT = {
@@ -73,18 +72,10 @@ def podgrid_on_a_terminal(*arguments):
 @contextmanager
 def explorer_on(size):
     """On a running Deployment of 100 replicas with a zone spread."""
-    deployment = newcomer(100, zone_spread("newcomer"))
-    deployment["metadata"]["uid"] = "newcomer"
-    owner = replica_set(deployment, "5d8f7c6b9d", random := Random(0))
-    pods = [
-        running_pod(owner, f"newcomer-{n}", f"node-{n % (size.nodes // 3 * 3):04}", {}, random)
-        for n in range(100)
-    ]
+    items = running_newcomer(size, zone_spread("newcomer"))
     with tempfile.TemporaryDirectory() as folder:
         extra = Path(folder, "newcomer.json")
-        extra.write_text(
-            json.dumps({"apiVersion": "v1", "kind": "List", "items": [deployment, owner, *pods]})
-        )
+        extra.write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": items}))
         sources = ("-f", snapshot_file(size), "-f", extra)
         with podgrid_on_a_terminal(*sources, "--select", "default/newcomer") as terminal:
             terminal.wait_for("Pending: none")

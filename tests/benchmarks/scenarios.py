@@ -1,14 +1,16 @@
 """Work that several rows share."""
 
 import time
+from random import Random
 
 from podgrid.engine.cluster.options import Options
 from podgrid.engine.model.document import Generated
 from podgrid.engine.session import Session
 from podgrid.engine.sources.loading import SourceSpec, load
 from podgrid.engine.sources.manifests import documents_from
-from tests.benchmarks.clusters import Size, newcomer
+from tests.benchmarks.clusters import Size, newcomer, replica_set
 from tests.benchmarks.files import inventory_of
+from tests.benchmarks.pods import running_pod
 
 NEWCOMER = "default/Deployment/newcomer"
 
@@ -32,6 +34,18 @@ def session_with(size, *bodies):
     """The cluster with these objects on top, built but not yet placed."""
     documents = documents_from(bodies, Generated("benchmark"), "default")
     return Session.open(inventory_of(size).overlaid(documents), Options())
+
+
+def running_newcomer(size, rules):
+    """A Deployment of 100 replicas, even over the zones, with its ReplicaSet and its pods."""
+    deployment = newcomer(100, rules)
+    deployment["metadata"]["uid"] = "newcomer"
+    owner = replica_set(deployment, "5d8f7c6b9d", random := Random(0))
+    pods = [
+        running_pod(owner, f"newcomer-{n}", f"node-{n % (size.nodes // 3 * 3):04}", {}, random)
+        for n in range(100)
+    ]
+    return [deployment, owner, *pods]
 
 
 def seconds_a_pod(size, deployment, meter):
