@@ -56,7 +56,8 @@ def load(spec: SourceSpec, progress: Progress = quiet) -> Inventory:
             inventory = with_snapshot_facts(inventory, annotations)
         labels = [snapshot_title(files.list_annotations.get(name, {})) or name for name in names]
         title = " + ".join(filter(None, (inventory.title, _summary(labels))))
-        return replace(inventory.overlaid(files.documents), title=title)
+        assumptions = inventory.assumptions + files.assumptions
+        return replace(inventory.overlaid(files.documents), title=title, assumptions=assumptions)
 
 
 def _sources(spec: SourceSpec, progress: Progress) -> Iterator[TextSource]:

@@ -13,8 +13,10 @@ from podgrid.engine.sources.files import sources_at
 from podgrid.engine.sources.objects import ObjectCollector
 from podgrid.engine.sources.text_source import TextSource
 from podgrid.engine.sources.yaml_text import ParseError
+from podgrid.engine.text import counted
 
 Progress = Callable[[str], None]
+_REPEATS_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class Manifests:
     documents: list[Document]
     # By source name, the annotations of its List, where a snapshot describes its cluster.
     list_annotations: dict[str, Json]
+    assumptions: tuple[str, ...] = ()
 
 
 def quiet(message: str) -> None:
@@ -54,6 +57,7 @@ def read_sources(
 ) -> Manifests:
     """`names` are the paths as the user gave them, for when they hold nothing."""
     collector, annotations = ObjectCollector(namespace), {}
+    repeats: list[str] = []
     for source in sources:
         known = len(collector.documents)
         for index, value in enumerate(_parse(source, progress)):
@@ -63,9 +67,21 @@ def read_sources(
                 annotations[source.name] = notes
         if len(collector.documents) > known:
             check_for_chatter(source)
+            repeats += _repeated_keys(source)
     if not collector.documents:
         raise InputError(f"{', '.join(names)}: no Kubernetes objects found{_hint(names)}")
-    return Manifests(collector.documents, annotations)
+    return Manifests(collector.documents, annotations, tuple(repeats))
+
+
+def _repeated_keys(source: TextSource) -> list[str]:
+    repeats = sorted(source.repeated_keys)
+    notes = [
+        f"{source.name}:{line}: the key {key[:100]!r} is given twice; only its last value counts."
+        for line, key in repeats[:_REPEATS_NAMED]
+    ]
+    if more := len(repeats[_REPEATS_NAMED:]):
+        notes.append(f"{source.name} repeats {counted(more, 'more key')}.")
+    return notes
 
 
 def _parse(source: TextSource, progress: Progress) -> list[Any]:

@@ -27,6 +27,8 @@ class TextSource:
         self.file = file
         self.data = data
         self.encoding = json.detect_encoding(data)
+        # Once parsed: the line and name of each YAML key that overrides itself.
+        self.repeated_keys: list[tuple[int, str]] = []
         self._json: JsonReader | None = None
         self._yaml_starts: dict[FieldPath, Position] = {}
         self._lines: dict[FieldPath, dict[FieldPath, int]] = {}
@@ -94,7 +96,7 @@ class TextSource:
 
         # kubectl ends the last line, which adds a line break to a `|` scalar there.
         reader = YamlReader(data if data.endswith(b"\n") else data + b"\n", on_item)
-        self._yaml_starts = reader.starts
+        self._yaml_starts, self.repeated_keys = reader.starts, reader.repeats
         values: list[Any] = []
         for value in reader.documents():
             progress(reader.starts[len(values),].offset / len(data))

@@ -4,7 +4,7 @@ import base64
 import io
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Set
 from typing import Any, NamedTuple
 
 import yaml
@@ -18,6 +18,7 @@ from podgrid.engine.sources.yaml_scalars import Scalar, key_text, resolve
 _TAG = "tag:yaml.org,2002:"
 _TAGGED_TYPES = {"bool": (bool,), "int": (int,), "float": (int, float), "null": (type(None),)}
 _MERGE = object()
+_NO_KEYS: Set[str] = frozenset()
 
 
 class ParseError(InputError):
@@ -73,6 +74,8 @@ class YamlReader:
     def __init__(self, text: str | bytes, on_item: Callable[[Any, int], Any] | None = None) -> None:
         """`on_item` gets each item of a top-level List and its offset, and may replace it."""
         self.starts: dict[FieldPath, Position] = {}
+        # The line and the key, wherever a key is given again and so loses its first value.
+        self.repeats: list[tuple[int, str]] = []
         self._encoded = text.encode(errors="surrogatepass") if isinstance(text, str) else text
         self._next: Callable[[], Any] = yaml.CSafeLoader(io.BytesIO(self._encoded)).get_event
         self._on_item = on_item
@@ -139,19 +142,25 @@ class YamlReader:
 
     def _mapping(self, depth: int) -> Json:
         mapping: Json = {}
+        inherited: Set[str] = _NO_KEYS
         next_event, known = self._next, self._words.get
         while type(event := next_event()) is not MappingEndEvent:
             # Nearly every key and value is a string that has been seen before.
             key: Any = known(event.value) if type(event) is ScalarEvent else None
             if type(key) is not str or event.anchor or event.tag:
                 key = self._key(event, depth)
-            event = next_event()
+            key_event, event = event, next_event()
             value: Any = known(event.value) if type(event) is ScalarEvent else None
             if type(value) is not str or event.anchor or event.tag:
                 value = self._value(event, depth, depth == 1 and key == "items")
             if key is _MERGE:
-                _merge(mapping, value, event)
-            elif value is None:
+                inherited |= _merge(mapping, value, event)
+                continue
+            if key in mapping:
+                if key not in inherited and mapping[key] != value:
+                    self.repeats.append((key_event.start_mark.line + 1, key))
+                inherited -= {key}
+            if value is None:
                 mapping.pop(key, None)
             else:
                 mapping[key] = value
@@ -203,12 +212,15 @@ class YamlReader:
 _NESTING = (dict, list)
 
 
-def _merge(mapping: Json, merged: Any, event: Any) -> None:
-    """As in kubectl, and unlike the YAML standard, a merge overrides the keys above it."""
+def _merge(mapping: Json, merged: Any, event: Any) -> set[str]:
+    """The keys merged. As in kubectl, and unlike the YAML standard, they override those above."""
+    keys: set[str] = set()
     for entries in reversed(merged) if isinstance(merged, list) else (merged,):
         if not isinstance(entries, dict):
             raise _error("<< merges only a mapping or a list of mappings", event)
         mapping.update(entries)
+        keys.update(entries)
+    return keys
 
 
 def _tagged(event: Any) -> Scalar:

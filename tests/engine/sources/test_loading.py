@@ -63,3 +63,24 @@ def test_a_kustomization_without_the_tools(tmp_path, monkeypatch):
     monkeypatch.setattr(shutil, "which", lambda name: None)
     with pytest.raises(InputError, match="needs kubectl or kustomize"):
         load(SourceSpec(kustomizations=(str(tmp_path),)))
+
+
+@pytest.mark.parametrize(
+    ("labels", "lines"),
+    [
+        (["a: x", "b: x", "a: z"], [8]),
+        (["a: x", "a:"], [7]),
+        (["a: x", "a: x"], []),
+        (["<<: {a: x}", "a: z"], []),
+        (["a: z", "<<: {a: x}"], []),
+        (["<<: {a: x}", "a: z", "a: w"], [8]),
+    ],
+)
+def test_a_key_that_overrides_itself_is_pointed_out(tmp_path, labels, lines):
+    path = tmp_path / "node.yaml"
+    head = "apiVersion: v1\nkind: Node\nmetadata:\n  name: node\n  labels:\n"
+    path.write_text(head + "".join(f"    {each}\n" for each in labels))
+    (tmp_path / "values.yaml").write_text("a: 1\na: 2\n")
+    assert load(SourceSpec((str(tmp_path),))).assumptions == tuple(
+        f"{path}:{line}: the key 'a' is given twice; only its last value counts." for line in lines
+    )
