@@ -113,6 +113,41 @@ def test_a_form_counts_previews_and_keeps_what_is_wrong():
     assert pod_spec(app.session)[SPREADS] == [spread(HOST, {"app": "db"}, maxSkew=2)]
 
 
+@pytest.mark.parametrize(
+    ("reloaded", "skews"),
+    [
+        pytest.param({SPREADS: [spread(HOST), spread()]}, [1, 1], id="rules-moved"),
+        pytest.param({SPREADS: [spread()], "outer": {"replicas": 9}}, [2], id="only-scaled"),
+    ],
+)
+def test_a_form_never_lands_on_a_rule_that_took_its_place(reloaded, skews):
+    app = host(topologySpreadConstraints=[spread()])
+
+    async def script(press, _):
+        await press("j", "enter")
+        app.session = session_of(workload(**reloaded))
+        app.panel.show(app.session, WEB)
+        await press("down", "down", "2", "enter")
+        assert isinstance(app.screen, FormScreen) == bool(app.notices) == (skews == [1, 1])
+
+    drive(app, script)
+    assert [each["maxSkew"] for each in pod_spec(app.session)[SPREADS]] == skews
+
+
+def test_narrow_rows_keep_what_tells_them_apart():
+    web = workload(
+        affinity={"podAntiAffinity": {REQUIRED: [term(), term("db"), term("gone")]}},
+        nodeSelector={"eks.amazonaws.com/nodegroup": "blue"},
+    )
+    app = Host(session_of(web, workload("db")), panel_width=39)
+
+    async def script(press, _):
+        for text in ("hostname app=web", "hostname app=db", "0 pods", "=blue"):
+            assert app.shows(text)
+
+    drive(app, script)
+
+
 def test_tabbing_through_a_form_changes_nothing():
     app = host(workload("db"), topologySpreadConstraints=[spread()])
     pressing(app, "j", "enter", *["tab"] * 10, "+", "enter")

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from textual.binding import Binding
 from textual.content import Content
@@ -13,6 +13,7 @@ from podgrid.engine.errors import InputError
 from podgrid.engine.model.workload import Workload
 from podgrid.engine.rules import editing
 from podgrid.engine.rules.form import Form
+from podgrid.engine.rules.kinds import REQUESTS
 from podgrid.engine.rules.levels import level_changes
 from podgrid.engine.rules.listing import rules_of, twins_of, uncounted_rules, why_no_manifest
 from podgrid.engine.rules.offers import Offer, Step, neighbours_of, offers_for
@@ -33,6 +34,7 @@ from podgrid.tui.rules.yaml_screen import YamlScreen
 T = TypeVar("T")
 
 _ADD_ROW = "+ add a rule"
+_OUTDATED = "The workload's rules have changed since this opened. Press esc, and edit them again"
 
 
 class RulesPanel(LineList[Rule | str]):
@@ -58,6 +60,7 @@ class RulesPanel(LineList[Rule | str]):
         self._workload: Workload | None = None
         # Posted, and not yet shown back.
         self._in_flight: list[Edit] = []
+        self._sheet: Sheet[Any] | None = None
         self.border_title = "Rules"
 
     def show(self, session: Session, workload_id: str | None) -> None:
@@ -213,6 +216,8 @@ class RulesPanel(LineList[Rule | str]):
 
     def _list(self, session: Session, workload: Workload | None, rules: Sequence[Rule]) -> None:
         same = self._workload and workload and self._workload.id == workload.id
+        if self._sheet and not (same and _positions(rules) == _positions(self.rows)):
+            self._sheet.objection = _OUTDATED
         self._session, self._workload = session, workload
         last = [_last_row(workload)] if workload else []
         self.set_rows([*rules, *last], self._changed_row(rules) if same else 0)
@@ -221,6 +226,7 @@ class RulesPanel(LineList[Rule | str]):
 
     def _open(self, sheet: Sheet[T], then: Callable[[T], None]) -> None:
         def closed(result: T | None) -> None:
+            self._sheet = None
             if result is not None:
                 with self._refusing():
                     then(result)
@@ -228,10 +234,12 @@ class RulesPanel(LineList[Rule | str]):
 
         # A toast would lie on top of the form.
         self.app.clear_notifications()
+        self._sheet = sheet
         self.app.push_screen(sheet, closed)
 
     def _preview(self, edit: Edit | None) -> None:
-        self.post_message(PreviewRequested(None if edit and editing.is_empty(edit) else edit))
+        void = (edit and editing.is_empty(edit)) or (self._sheet and self._sheet.objection)
+        self.post_message(PreviewRequested(None if void else edit))
 
     def _preview_addition(self, session: Session, build: Callable[[], Rule]) -> None:
         try:
@@ -279,6 +287,15 @@ class RulesPanel(LineList[Rule | str]):
     def _refuse(self, reason: str) -> None:
         self.app.clear_notifications()
         self.notify(printable(reason), severity="warning", markup=False)
+
+
+def _positions(rows: Sequence[Rule | str]) -> list[object]:
+    """An edit names rules and containers by index, so it is only right while these stay."""
+    return [
+        (row.home, row.value if row.kind.listed else REQUESTS.owner(row.workload, row.home))
+        for row in rows
+        if isinstance(row, Rule) and (row.kind.listed or row.kind is REQUESTS)
+    ]
 
 
 def _last_row(workload: Workload) -> str:

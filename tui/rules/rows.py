@@ -5,6 +5,7 @@ from textual.content import Content
 from podgrid.engine.rules.kinds import APART, NEAR, SPREAD
 from podgrid.engine.rules.listing import BY_OPERATOR
 from podgrid.engine.rules.rule import Level, Rule, Strength
+from podgrid.engine.text import shortened
 from podgrid.tui.line_list import clickable
 from podgrid.tui.rules.wording import plain
 
@@ -31,8 +32,11 @@ def rule_line(rule: Rule, width: int) -> Content:
     head += _level(rule) + _strength(rule, roomy)
     dial, tail = _dial(rule, roomy), _tail(rule, roomy)
     room = width - head.cell_length - sum(len(p) + len(gap) for p in (dial, tail) if p)
-    summary = _cut(plain(rule.summary), room, 2)
+    # In the middle, since a label's value is what tells it from the next.
+    summary = _cut(plain(shortened(rule.summary, max(room, 2))), room, 2)
     room -= summary.cell_length + len(gap) if summary else 0
+    if _detail_outranks_count(rule) and room < min(_SHORTEST_DETAIL, len(rule.detail)):
+        room, tail = room + tail.cell_length + len(gap), Content()
     detail = _cut(plain(rule.detail, "dim"), room, _SHORTEST_DETAIL)
     line = head + gap.join(part for part in (summary, dial, detail) if part)
     if not rule.on:
@@ -50,6 +54,12 @@ def whereabouts(rule: Rule) -> str:
     source, line = rule.location.document.source, rule.location.line
     name = source.file.name if source.file else source.name
     return f"{name}:{line}" if line else ""
+
+
+def _detail_outranks_count(rule: Rule) -> bool:
+    """Without its selector, one affinity term looks like another. A count of 0 is a warning."""
+    counted = rule.on and not rule.read_only and bool(rule.matches and rule.matches.number)
+    return counted and rule.kind in (NEAR, APART) and rule.dial is None
 
 
 def _word(word: str, roomy: bool) -> str:

@@ -20,6 +20,9 @@ class Sheet(ModalScreen[Result | None]):
     BINDINGS = [Binding("escape", "cancel", "cancel")]
     ALLOW_SELECT = False
 
+    # Why no result can be taken any more. The sheet stays open, so that what was typed is not lost.
+    objection = ""
+
     def frame(self, title: str, *hints: tuple[str, str, str]) -> Vertical:
         """Each hint is a key, what it does, and the action that a click on it runs, if any."""
         frame = Vertical(id="frame")
@@ -28,8 +31,10 @@ class Sheet(ModalScreen[Result | None]):
         return frame
 
     def finish(self, result: Result | None) -> None:
+        if self.objection and result is not None:
+            self.notify(self.objection, severity="warning", markup=False)
         # A second key may arrive before the first has closed the screen.
-        if self.is_active:
+        elif self.is_active:
             self.dismiss(result)
 
     def action_cancel(self) -> None:
