@@ -10,6 +10,7 @@ from podgrid.engine.model.policies import Budget, resolve_count
 from podgrid.engine.rehearsal.clusters.state import is_delegate
 from podgrid.engine.scheduler.census import Selection
 from podgrid.engine.text import counted, listed
+from podgrid.engine.workloads.controllers.roster import Roster
 
 # With no scale subresource, they give the controller no total, so it allows nothing.
 _UNSCALABLE = frozenset({"DaemonSet", "Job", "CronJob"})
@@ -80,6 +81,15 @@ def eviction_objection(pod: Pod, world: World, cluster: Cluster) -> Objection | 
         return Objection(budget, f"a pod may have only one disruption budget, not {names}")
     status = budget_status(budget, world, cluster)
     spare = budget.always_evicts_unhealthy or status.healthy >= status.desired > 0
+    if peers := _peers_in_any_role(pod, budget, world, cluster):
+        if not all(each.is_healthy for each in peers):
+            return Objection(
+                budget, f"the disruption budget {names} waits for an instance that is down"
+            )
+        # The operator promotes a standby once they are all on nodes that take pods.
+        homes = (world.state.nodes.named(each.node) for each in peers)
+        if all(node and not node.unschedulable for node in homes):
+            return None
     if status.allowed or (spare and not pod.status.ready):
         return None
     if not status.desired:
@@ -88,3 +98,15 @@ def eviction_objection(pod: Pod, world: World, cluster: Cluster) -> Objection | 
     return Objection(
         budget, f"the disruption budget {names} needs {wanted} and has {status.healthy:,}"
     )
+
+
+def _peers_in_any_role(pod: Pod, budget: Budget, world: World, cluster: Cluster) -> list[Pod]:
+    """The other instances, if the budget goes by a role that the operator can move among them.
+
+    The pods keep their labels here, so such budgets come to one instance down at a time.
+    """
+    controller = cluster.workloads[pod.workload].controller
+    keys = {each.key for each in budget.selector.requirements} if budget.selector else set()
+    if not (isinstance(controller, Roster) and controller.role_label in keys and pod.is_healthy):
+        return []
+    return [each for each in world.pods_of(pod.workload).values() if each.name != pod.name]

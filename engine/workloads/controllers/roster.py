@@ -26,6 +26,8 @@ class Roster:
     # The first so many members keep their old template.
     partition: int = 0
     recreates: bool = True
+    # The label that tells the primary from its standbys, if a drain makes the operator move it.
+    role_label: str | None = None
 
     @property
     def replicas(self) -> int:

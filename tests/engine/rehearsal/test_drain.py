@@ -137,3 +137,25 @@ def test_an_upgrade_names_a_gap_that_it_gets_past():
     assert verdict(session).startswith("The upgrade gets through 3 nodes with 3 evictions")
     assert "is Pending while a1 is out" in verdict(session)
     assert seats(session.placement, WEB) == ["a1", "b1", "c1"]
+
+
+def postgres(instances):
+    spec = {"instances": instances, "storage": {"size": "1Gi"}}
+    spec["affinity"] = {"podAntiAffinityType": "required"}
+    kind = {"apiVersion": "postgresql.cnpg.io/v1", "kind": "Cluster"}
+    session = opened(*THREE, {**kind, "metadata": {"name": "pg"}, "spec": spec})
+    return session, [each.node for each in session.placement.pods_of("default/Cluster/pg")]
+
+
+@pytest.mark.parametrize(("instances", "passes"), [(1, False), (2, True), (3, True)])
+def test_cloudnative_pg_moves_its_primary_off_a_drained_node(instances, passes):
+    session, (primary, *_) = postgres(instances)
+    assert bool(session.apply(Drain(primary)).placement.refusals) is not passes
+    assert ("gets through 3 nodes" in verdict(session.apply(Upgrade()))) is passes
+
+
+@pytest.mark.parametrize(("first", "second"), [(0, 1), (1, 0), (1, 2)])
+def test_cloudnative_pg_lets_one_instance_go_at_a_time(first, second):
+    session, homes = postgres(3)
+    session = session.apply(Drain(homes[first])).apply(Drain(homes[second]))
+    assert f"The drain of {homes[second]} never ends" in verdict(session)
