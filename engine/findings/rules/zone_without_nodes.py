@@ -1,4 +1,4 @@
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 from podgrid.engine.findings.constraints import Constraint, all_constraints
@@ -28,19 +28,21 @@ class ZoneWithoutNodes(FindingRule):
             if not isinstance(spread, Spread) or each.key != ZONE or not each.selects_itself:
                 continue
             group = group_of(scene.placement, each.pod, spread)
-            counted_zones = len(group.counts) - len(group.missing)
+            missing = group.missing or _opened_too_late(scene, each, group)
             crowded = max(group.counts.values(), default=0) > spread.max_skew
-            ignored = group.missing and spread.min_domains <= counted_zones
+            ignored = missing and spread.min_domains <= len(group.counts) - len(missing)
             if ignored and crowded and not each.workload.per_node:
-                yield self._finding(each, group)
+                yield self._finding(each, group, missing)
 
-    def _finding(self, constraint: Constraint, group: SpreadGroup) -> Finding:
+    def _finding(
+        self, constraint: Constraint, group: SpreadGroup, missing: Sequence[str]
+    ) -> Finding:
         others = len(group.members) - 1
         whose = f"The pods of this and {counted(others, 'more workload')}" if others else "The pods"
-        one = len(group.missing) == 1
+        one = len(missing) == 1
         message = (
             f"{whose} spread {layout(group.counts.values())}: an autoscaler can reach "
-            f"{listed(group.missing)}, but the scheduler does not count {'it' if one else 'them'} "
+            f"{listed(missing)}, but the scheduler does not count {'it' if one else 'them'} "
             "without a node there, so no pod waits for one."
         )
         return Finding(
@@ -54,6 +56,14 @@ class ZoneWithoutNodes(FindingRule):
             suggest=partial(_suggest, constraint, len(group.counts)),
             shared_cause=constraint.shared_as,
         )
+
+
+def _opened_too_late(scene: Scene, constraint: Constraint, group: SpreadGroup) -> list[str]:
+    """The zones with none but planned nodes, if the others had taken too many pods by then."""
+    if not constraint.required or group.skew <= group.spread.max_skew:
+        return []
+    opened = group.counts.keys() - {node.zone for node in scene.nodes if not node.planned}
+    return sorted(opened & scene.placement.reachable(constraint.pod, ZONE))
 
 
 def _suggest(constraint: Constraint, zones: int) -> Suggestions:

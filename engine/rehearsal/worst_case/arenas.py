@@ -40,17 +40,19 @@ def arenas(placement: Placement, workload: str, replicas: Replicas) -> Iterator[
     views, rationed = state.views, False
     trials: dict[str, Trial] = {}
     if election := election_of(first, state.catalog):
+        for target in cluster.targets:
+            given = target.flaw or target.member in cluster.clusters
+            if target.serves(first.namespace) and not given:
+                raise UnknownError(f"its pods can run in {target.name}, whose nodes were not given")
         choice = choose(first, election, views, 0, 0)
         proxy = choice.proxy.pod.shape
-        rationed = any(each.required for each in (*proxy.terms, *proxy.spreads))
+        rationed = any(t.required for t in proxy.terms) or any(s.required for s in proxy.spreads)
         for target, trial in choice.trials.items():
             if all(failure.plugin != NodeAffinity.name for failure, _ in choice.objections(target)):
                 trials[target.member] = trial
     else:
         trials.update([own_trial(first, views, 0, 0)])
     for name, trial in trials.items():
-        if state.catalog.members[name].opaque:
-            raise UnknownError(f"its pods can run in {name}, whose nodes were not given")
         if trial.state.nodes:
             local = replace(replicas, pods=[views.seen_in(name, pod) for pod in replicas.pods])
             board = _board(trial.state, trial.scheduler, local)

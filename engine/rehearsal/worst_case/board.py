@@ -13,7 +13,7 @@ from podgrid.engine.model.selectors import Selector
 from podgrid.engine.model.shape import Spread
 from podgrid.engine.rehearsal.anew import Replicas
 from podgrid.engine.scheduler.cycle import Framework
-from podgrid.engine.scheduler.nodes import Mask, Numbers
+from podgrid.engine.scheduler.nodes import Mask, NodeTable, Numbers
 from podgrid.engine.scheduler.plugin import Failure
 from podgrid.engine.scheduler.plugins.inter_pod_affinity import InterPodAffinity
 from podgrid.engine.scheduler.plugins.pod_topology_spread import PodTopologySpread, spreads_of
@@ -67,6 +67,17 @@ class Board:
         # Replicas on each node, and those of each sort that have none yet.
         self.own: Numbers = np.zeros(len(state.nodes), dtype=np.int64)
         self.left = [len(sort.pods) for sort in self.sorts]
+
+    def without_planned_nodes(self) -> "Board | None":
+        """As it was before an autoscaler acted. None if none has, or there was no node."""
+        state = self.state
+        kept = [at for at, node in enumerate(state.nodes) if not node.planned]
+        if len(kept) in (0, len(state.nodes)):
+            return None
+        nodes = NodeTable(state.nodes[at] for at in kept)
+        residents = (pod for at in kept for pod in state.pods_on[at])
+        earlier = ClusterState(state.catalog, nodes, state.storage.fork(), residents)
+        return Board(earlier, self.framework, Replicas(self.pods, self._order is not None))
 
     def picks_all(self, selector: Selector | None) -> bool:
         return self._count_picked(selector) == len(self.pods)

@@ -93,7 +93,7 @@ def _prove(arena: Arena, key: str) -> _Proof:
     board, nodes = arena.board, arena.board.state.nodes
     codes = _domain_codes(nodes, key)
     domains = Domains(codes, np.logical_or.reduce([sort.open for sort in board.sorts]))
-    unloaded = Domains(codes, np.logical_or.reduce([sort.suited for sort in board.sorts]))
+    unloaded = _unloaded(board, codes)
     limits = limits_of(board, domains)
     search = Search(board, limits, domains)
     most = search.run()
@@ -105,8 +105,13 @@ def _prove(arena: Arena, key: str) -> _Proof:
     grown = 0
     if unloaded.open.any() and arena.grows:
         grown = _lasting_bound(board, unloaded, more_nodes=key != HOSTNAME)
-    suited = np.flatnonzero(unloaded.open)
-    samples = suited[np.unique(codes[suited], return_index=True)[1]].tolist()
+        # A spread does not count a domain until its first node has started.
+        if early := board.without_planned_nodes():
+            suited = _unloaded(early, _domain_codes(early.state.nodes, key))
+            if suited.open.any():
+                grown = max(grown, _lasting_bound(early, suited, more_nodes=key != HOSTNAME))
+    usable = np.flatnonzero(unloaded.open)
+    samples = usable[np.unique(codes[usable], return_index=True)[1]].tolist()
     names = frozenset(_domain_of(nodes[at], key) for at in samples)
     return _Proof(most, search.reached, search.layout, rule, lasts, grown, names, arena.rationed)
 
@@ -130,8 +135,8 @@ def _judged(proofs: Sequence[_Proof], total: int, key: str) -> WorstCase:
         verdict = f"Only a bound: at most {share}; the proxy pod's rules may allow fewer."
     elif grown:
         verdict = (
-            f"Not guaranteed: today's nodes allow {today} of {total} replicas {where}, "
-            f"but nodes that an autoscaler adds could allow {most}."
+            f"Not guaranteed: these nodes allow {today} of {total} replicas {where}, "
+            f"but with an autoscaler it could be {most}."
         )
     elif most > today:
         verdict = f"Only a bound: at most {share}, since clusters have one in common."
@@ -241,6 +246,10 @@ def _binding(board: Board, limits: Sequence[Limit], domains: Domains, most: int)
         if bound(others := [each for each in kept if each is not limit]) <= most:
             kept = others
     return kept
+
+
+def _unloaded(board: Board, codes: Positions) -> Domains:
+    return Domains(codes, np.logical_or.reduce([sort.suited for sort in board.sorts]))
 
 
 def _lasting_bound(board: Board, unloaded: Domains, *, more_nodes: bool = False) -> int:

@@ -6,7 +6,7 @@ from podgrid.engine.model.labels import HOSTNAME, REGION, ZONE
 from podgrid.engine.rehearsal.clusters.election import FROM_SPEC, PREFIX, PROXY_CONSTRAINTS
 from podgrid.engine.rehearsal.worst_case import worst_case, worst_placement
 from tests.support.autoscalers import ZONES, member, node_pool
-from tests.support.clusters import WEB, by_cluster, elected, fleet, region
+from tests.support.clusters import WEB, by_cluster, elected, fleet, region, target
 from tests.support.replicated import apart, deployment, spread
 from tests.support.sessions import open_objects
 
@@ -26,8 +26,8 @@ def test_one_node_to_a_zone_is_no_guarantee_where_an_autoscaler_adds_more(rule):
     worst = worst_case(session, WEB, ZONE)
     assert (worst.most, worst.exact, worst.guaranteed) == (3, False, False)
     assert worst.verdict == (
-        "Not guaranteed: today's nodes allow 1 of 3 replicas in one zone, "
-        "but nodes that an autoscaler adds could allow 3."
+        "Not guaranteed: these nodes allow 1 of 3 replicas in one zone, "
+        "but with an autoscaler it could be 3."
     )
     assert worst_case(session, WEB, HOSTNAME).guaranteed
 
@@ -36,6 +36,16 @@ def test_a_zone_spread_binds_new_nodes_too():
     session = beside_pool(deployment(3, topologySpreadConstraints=[spread(ZONE)]))
     worst = worst_case(session, WEB, ZONE)
     assert (worst.most, worst.exact, worst.guaranteed) == (1, True, True)
+
+
+@pytest.mark.parametrize(("min_domains", "fullest", "most"), [(1, 4, 9), (3, 3, 3)])
+def test_a_spread_ignores_a_zone_until_its_first_node_has_started(min_domains, fullest, most):
+    rule = spread(ZONE, minDomains=min_domains)
+    web = deployment(9, cpu="1", topologySpreadConstraints=[rule])
+    session = open_objects(member("n0", ZONES[0], cpu="4"), node_pool(), web)
+    assert max(session.placement.zones(WEB).values()) == fullest
+    worst = worst_case(session, WEB, ZONE)
+    assert (worst.most, worst.guaranteed) == (most, most == 3)
 
 
 def test_a_pool_that_the_pods_cannot_use_takes_no_guarantee_away():
@@ -87,3 +97,11 @@ def test_rules_among_proxies_leave_a_bound():
     web = elected({FROM_SPEC: ""}, replicas=4, topologySpreadConstraints=[spread(REGION)])
     worst = worst_case(two_regions(web), WEB, ZONE)
     assert (worst.most, worst.exact, worst.guaranteed) == (4, False, False)
+
+
+def test_a_target_whose_cluster_is_not_given_leaves_it_unknown():
+    web = elected(KEEP_LABELS, replicas=2, affinity=apart(HOSTNAME))
+    session = fleet(web, targets=[target("eu"), target("us")], eu=region("eu", 2), us=None)
+    assert worst_case(session, WEB, HOSTNAME).verdict == (
+        "Unknown: its pods can run in us, whose nodes were not given."
+    )

@@ -154,3 +154,12 @@ def test_the_groups_of_several_zones_share_the_growth():
     session = opened(full_node(), group, workload(replicas=7, cpu="3"))
     fixes = fixes_by_title(session, only_finding(session, "pool-limit-reached"))
     assert list(fixes) == ["Raise maxSize to 3 in NodeGroup group", "Set replicas to 6"]
+
+
+def test_zones_that_get_a_node_only_once_the_first_is_full():
+    web = workload(replicas=9, cpu="1", topologySpreadConstraints=[spread()])
+    session = opened(member("a", "zone-a"), node_pool(), web)
+    finding = only_finding(session, "zone-without-nodes")
+    assert "can reach zone-b and zone-c" in finding.message
+    fixed = session.apply(fixes_by_title(session, finding)["Set minDomains to 3"].edit)
+    assert list(fixed.placement.zones("default/Deployment/web").values()) == [3, 3, 3]
