@@ -13,6 +13,7 @@ from podgrid.engine.placement.simulation import Simulation
 from podgrid.engine.placement.verdicts import change_verdict, sentence, stranded
 from podgrid.engine.rehearsal.clusters.fleet import rebuild_fleet
 from podgrid.engine.rehearsal.lookup import find_workload
+from podgrid.engine.rules.listing import why_no_manifest
 from podgrid.engine.text import listed
 
 
@@ -56,7 +57,7 @@ class Restart:
         cluster, before = simulation.cluster, simulation.result()
         workload = find_workload(cluster.workloads, self.workload, cluster.inventory.namespace)
         if workload.document is None:
-            raise InputError(f"cannot restart {workload.id}: the input has only its pods")
+            raise InputError(f"cannot restart {workload.id}: {why_no_manifest(workload)}")
         restart(simulation, workload)
         return change_verdict([workload.id], before, simulation.result())
 

@@ -12,6 +12,7 @@ from podgrid.engine.placement.simulation import Simulation
 from podgrid.engine.placement.verdicts import change_verdict
 from podgrid.engine.rehearsal.lookup import find_workload
 from podgrid.engine.rehearsal.rollout import apply_accepted, refusal_verdict
+from podgrid.engine.rules.listing import why_no_manifest
 from podgrid.engine.workloads.expansion import MOST_REPLICAS
 
 
@@ -37,7 +38,7 @@ class Scale:
 def scaled(workload: Workload, replicas: int) -> Document:
     """The object that states the workload's replica count, with another count."""
     if workload.document is None:
-        raise InputError(f"cannot scale {workload.id}: the input has only its pods")
+        raise InputError(f"cannot scale {workload.id}: {why_no_manifest(workload)}")
     if workload.replicas_at is None:
         raise InputError(f"cannot scale {workload.id}: a {workload.kind} has no replica count")
     if not 0 <= replicas <= MOST_REPLICAS:

@@ -39,8 +39,10 @@ def _domain(text: str) -> tuple[str, ...]:
     return _parts("([^=]+)=(.*)", text, "a node label such as rack=r1")
 
 
-def _on_node(text: str) -> tuple[str, ...]:
-    return _parts("([^:]+):(.+)", text, "a node, a colon and the change, such as n1:disk=ssd")
+def _on_node(text: str, change: str) -> tuple[str, ...]:
+    """A node's name may hold a colon too, as in eu:n1. `change` tells where the name ends."""
+    pattern = f"([^:]+(?::[^:=]+(?=:(?:{change})$))?):(.+)"
+    return _parts(pattern, text, "a node, a colon and the change, such as n1:disk=ssd")
 
 
 def _new_zone(text: str) -> AddZone:
@@ -63,6 +65,6 @@ _PARSERS: dict[str, Callable[[str], WhatIf]] = {
     "remove-node": RemoveNode,
     "cordon": Cordon,
     "uncordon": lambda node: Cordon(node, on=False),
-    "taint": lambda text: SetTaint.parse(*_on_node(text)),
-    "label": lambda text: Relabel.parse(*_on_node(text)),
+    "taint": lambda text: SetTaint.parse(*_on_node(text, "[^:]+:[^:]+|[^:A-Z][^:]*-")),
+    "label": lambda text: Relabel.parse(*_on_node(text, "[^:]+")),
 }

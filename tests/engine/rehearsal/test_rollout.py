@@ -211,7 +211,7 @@ def test_a_workload_known_only_by_its_pods_cannot_be_restarted():
     orphan = pod("db-0", "a1")
     owner = {"apiVersion": "apps/v1", "kind": "StatefulSet", "name": "db", "uid": "1"}
     orphan["metadata"]["ownerReferences"] = [{**owner, "controller": True}]
-    with pytest.raises(InputError, match="has only its pods"):
+    with pytest.raises(InputError, match="only its pods are in the input"):
         verdict(opened(*THREE, orphan).apply(Restart("db")))
 
 
