@@ -1,38 +1,22 @@
-"""What the explorer's keys do."""
+"""What the explorer's keys do. What the first frame can do without is imported on first use."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 from textual import on
 from textual.binding import Binding
 
-from podgrid.engine.edits import Edit
 from podgrid.engine.errors import InputError
-from podgrid.engine.findings.check import proven_fixes
-from podgrid.engine.findings.finding import Finding
-from podgrid.engine.findings.rule import all_rules
-from podgrid.engine.goals import Goal, propose
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.workload import Workload
-from podgrid.engine.rehearsal.resilience import assessments, table_lines
-from podgrid.engine.rules.offers import neighbours_of
 from podgrid.engine.session import Session
-from podgrid.engine.spans import Span, Tone, span
-from podgrid.engine.text import listed
-from podgrid.tui import saving
+from podgrid.engine.spans import span
 from podgrid.tui.keys import KEYS
 from podgrid.tui.line_list import LineList
 from podgrid.tui.main_screen import MainScreen
 from podgrid.tui.sheets import looks
-from podgrid.tui.sheets.choosing import ask
-from podgrid.tui.sheets.fixes import FixSheet
-from podgrid.tui.sheets.goals import GoalSheet
 from podgrid.tui.sheets.help import help_text
 from podgrid.tui.sheets.page import Page
 from podgrid.tui.sheets.what_if import WhatIfMenu
-
-# With more workloads than this, the resilience table keeps to the selected one's namespace.
-_MOST_ASSESSED = 100
 
 
 class Explorer(MainScreen):
@@ -116,58 +100,26 @@ class Explorer(MainScreen):
 
     @on(LineList.Selected, "FindingList")
     def _finding_chosen(self, event: LineList.Selected) -> None:
-        finding: Finding = event.row.finding
-        session = self.bench.session
-        if finding.workload in session.placement.workloads:
-            self.select(finding.workload)
-        where = f"  {finding.file}:{finding.line}" if finding.file else ""
-        sheet = self._fix_sheet(f"{finding.severity}: {finding.rule}{where}", finding.message)
-        otherwise = f"No change to the manifest cures it. {all_rules()[finding.rule].explanation}"
-        self.jobs.run(
-            "fixes", lambda: proven_fixes(session, finding), lambda f: sheet.offer(f, otherwise)
-        )
+        from podgrid.tui.advice import offer_fixes
+
+        if event.row.finding.workload in self.placement.workloads:
+            self.select(event.row.finding.workload)
+        offer_fixes(self, event.row.finding)
 
     def action_goals(self) -> None:
-        session = self.bench.session
-        if not (workload := self._selected()):
-            return
+        from podgrid.tui.advice import ask_for_goals
 
-        def chosen(goals: Sequence[Goal]) -> None:
-            sheet = self._fix_sheet(f"Rules for {workload.title}", listed(g.title for g in goals))
-            self.jobs.run(
-                "fixes",
-                lambda: propose(session, workload.id, goals),
-                lambda proposal: sheet.offer(proposal.fixes, about=proposal.verdict),
-            )
-
-        others = neighbours_of(session, workload)
-        ask(self.app, GoalSheet(workload, others, session.placement.zone_key), chosen)
-
-    def _fix_sheet(self, title: str, about: str) -> FixSheet:
-        def closed(edit: Edit | None) -> None:
-            self.jobs.cancel("fixes")
-            self.bench.preview(None)
-            if edit:
-                self.bench.apply(edit)
-
-        sheet = FixSheet(title, about, self.bench.preview)
-        self.app.push_screen(sheet, closed)
-        return sheet
+        if workload := self._selected():
+            ask_for_goals(self, workload)
 
     def action_resilience(self) -> None:
-        session, ids = self.bench.session, None
-        workloads = session.placement.workloads
-        if len(workloads) > _MOST_ASSESSED and (own := self._selected()):
-            ids = {id_ for id_, each in workloads.items() if each.namespace == own.namespace}
-        page = Page("Resilience", lambda width: [[Span("Rehearsing the outages…", Tone.MUTED)]])
-        self.app.push_screen(page, lambda _: self.jobs.cancel("resilience"))
-        self.jobs.stream(
-            "resilience",
-            lambda _: assessments(session, ids),
-            lambda table: page.panel.show(lambda width: table_lines(table, width), from_top=False),
-        )
+        from podgrid.tui.advice import show_resilience
+
+        show_resilience(self)
 
     def action_save(self) -> None:
+        from podgrid.tui import saving
+
         session = self.bench.wanted
 
         def exported() -> None:

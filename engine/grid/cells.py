@@ -13,7 +13,7 @@ from podgrid.engine.grid.legend import DAEMON
 from podgrid.engine.grid.view import Row, Spot, Subject, Zoom
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.quantity import format_amount
-from podgrid.engine.scheduler.nodes import NodeTable, Numbers, per_table
+from podgrid.engine.scheduler.nodes import Mask, NodeTable, Numbers, per_table
 from podgrid.engine.spans import Span, Tone, compacted, fitted, span, width_of
 from podgrid.engine.text import counted, shortened
 
@@ -135,7 +135,7 @@ class NodeCells:
                 for slot, (pod, left) in enumerate(batch)
                 if not left
             )
-            yield Row(compacted(spans), tuple(spots))
+            yield Row(compacted(spans), spots)
 
 
 class HeatMap:
@@ -145,22 +145,26 @@ class HeatMap:
         self._subject, self._columns, self._shown = subject, columns, column.shown
         self._width = width
         self.height = -(-len(column.shown) // width)
-        self._reached = {pod.node for pod in subject.moves.arrived if subject.stands_out(pod)}
+        nodes, moves = subject.placement.nodes, subject.moves
+        self._reached = {pod.node for pod in moves.arrived if subject.stands_out(pod)}
+        marked = (columns.selected > 0) | nodes.mask_of(moves.left) | _conspicuous(nodes)
+        self._marked = nodes.all if subject.overlay else marked
 
     def row(self, y: int) -> Row:
-        positions = self._shown[y * self._width : (y + 1) * self._width].tolist()
+        positions = self._shown[y * self._width : (y + 1) * self._width]
+        spans = marks.load_levels(self._columns.load[positions])
+        for x in np.flatnonzero(self._marked[positions]).tolist():
+            spans[x] = self._mark(int(positions[x])) or spans[x]
         nodes = self._subject.placement.nodes
-        return Row(
-            compacted(map(self._mark, positions)),
-            tuple(Spot(x, 1, nodes[position].name) for x, position in enumerate(positions)),
-        )
+        spots = (Spot(x, 1, nodes[at].name) for x, at in enumerate(positions.tolist()))
+        return Row(compacted(spans), spots)
 
     def rows_of(self, position: int) -> range:
         for index in np.flatnonzero(self._shown == position).tolist():
             return range(index // self._width, index // self._width + 1)
         return range(0)
 
-    def _mark(self, position: int) -> Span:
+    def _mark(self, position: int) -> Span | None:
         subject = self._subject
         node = subject.placement.nodes[position]
         if subject.overlay:
@@ -176,9 +180,7 @@ class HeatMap:
             return Span(glyph.text if count == 1 else str(count) if count < 10 else "#", tone)
         if any(map(subject.stands_out, subject.moves.left.get(node.name, ()))):
             return marks.LEFT
-        if node.planned or node.unschedulable:
-            return marks.conditions(node)[0][0]
-        return marks.load_level(float(self._columns.load[position]))
+        return marks.conditions(node)[0][0] if node.planned or node.unschedulable else None
 
 
 class Totals:
@@ -223,6 +225,11 @@ def _noted(nodes: NodeTable, spelt_out: bool) -> Numbers:
     """1 for each node that gets a line of words about its condition."""
     noted = (node.planned or (spelt_out and bool(marks.conditions(node))) for node in nodes)
     return np.fromiter(noted, np.int64, len(nodes))
+
+
+@per_table
+def _conspicuous(nodes: NodeTable) -> Mask:
+    return nodes.mask_of(n.name for n in nodes if n.planned or n.unschedulable or marks.is_down(n))
 
 
 @per_table

@@ -2,7 +2,6 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 
 from podgrid.engine.grid.cells import Body, HeatMap, NodeCells, Remark, Totals
 from podgrid.engine.grid.columns import Column, Columns
@@ -73,19 +72,16 @@ class Grid:
     def find(self, node: str, pod: str | None = None) -> tuple[int, Spot] | None:
         """The row and spot of a pod, given by key; of its node if the pod is not shown."""
         position = self.subject.placement.nodes.position.get(node)
-        index = self._column_of.get(position) if position is not None else None
-        if position is None or index is None:
+        if position is None:
+            return None
+        index = next((n for n, each in enumerate(self._columns) if position in each.shown), None)
+        if index is None:
             return None
         top = self._tops[index // self._across] + self._heading_height
         rows = (top + y for y in self._body(index).rows_of(position))
         spots = [(y, spot) for y in rows for spot in self.row(y).spots if spot.node == node]
         exact = [(y, spot) for y, spot in spots if spot.pod and spot.pod.key == pod]
         return next(iter(exact or spots), None)
-
-    @cached_property
-    def _column_of(self) -> dict[int, int]:
-        columns = enumerate(self._columns)
-        return {at: index for index, column in columns for at in column.shown.tolist()}
 
     def _band(self, band: int) -> range:
         return range(band * self._across, min((band + 1) * self._across, len(self._columns)))
@@ -126,12 +122,15 @@ class Grid:
 
     def _joined(self, parts: Sequence[Row]) -> Row:
         spans: list[Span] = []
-        spots: list[Spot] = []
         for index, part in enumerate(parts):
             spans += [_RULE] * bool(index) + fitted(part.spans, self._column_width)
-            x = index * (self._column_width + len(_RULE.text))
-            spots += (Spot(x + spot.x, spot.width, spot.node, spot.pod) for spot in part.spots)
-        return Row(spans, tuple(spots))
+        pitch = self._column_width + len(_RULE.text)
+        moved = (
+            Spot(index * pitch + spot.x, spot.width, spot.node, spot.pod)
+            for index, part in enumerate(parts)
+            for spot in part.spots
+        )
+        return Row(spans, moved)
 
 
 def _heading(column: Column, width: int) -> list[Span]:

@@ -1,5 +1,8 @@
 """The small signs of the grid: for a pod, a node's condition, a load and a score."""
 
+import numpy as np
+from numpy.typing import NDArray
+
 from podgrid.engine.explain.explanation import Explanation
 from podgrid.engine.grid.legend import DAEMON
 from podgrid.engine.grid.view import Subject
@@ -14,8 +17,14 @@ LOST = Span("✗", Tone.BAD)
 UNMODELLED = Span("?", Tone.WARNING)
 BLANK = Span(" ")
 
-_LEVELS = "▁▂▃▄▅▆▇█"
 _NEARLY_FULL = 0.9
+_LEVELS = [
+    Span(
+        "▁▂▃▄▅▆▇█"[percent * 8 // 101],
+        Tone.WARNING if percent >= _NEARLY_FULL * 100 else Tone.FAINT,
+    )
+    for percent in range(101)
+]
 
 
 def pod_marks(subject: Subject, pod: Pod, *, left: bool = False) -> tuple[Span, Span]:
@@ -68,9 +77,8 @@ def fill_bar(share: float, cells: int) -> list[Span]:
     return [Span("▰" * filled, tone), Span("▱" * (cells - filled), Tone.FAINT)]
 
 
-def load_level(share: float) -> Span:
-    level = _LEVELS[min(int(share * len(_LEVELS)), len(_LEVELS) - 1)]
-    return Span(level, Tone.WARNING if share >= _NEARLY_FULL else Tone.FAINT)
+def load_levels(shares: NDArray[np.float64]) -> list[Span]:
+    return [_LEVELS[percent] for percent in (shares * 100).astype(int).tolist()]
 
 
 def fit_mark(overlay: Explanation, node: Node) -> Span:

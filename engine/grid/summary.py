@@ -3,7 +3,7 @@
 from collections import Counter
 
 from podgrid.engine.grid.columns import domains_of
-from podgrid.engine.grid.marks import is_down
+from podgrid.engine.model.labels import UNREACHABLE_TAINT
 from podgrid.engine.model.pod import PodState
 from podgrid.engine.placement.placement import Placement
 from podgrid.engine.spans import Span, Tone
@@ -38,8 +38,9 @@ def spread_of(placement: Placement, workload: str, key: str | None = None) -> st
 
 def headline(placement: Placement) -> str:
     cluster = placement.cluster
-    down = (node for node in placement.nodes if node.taints and is_down(node))
-    lost = sum(pod.state is PodState.LOST for node in down for pod in placement.pods_on(node.name))
+    tainted = (mask for taint, mask in placement.nodes.taints if taint.key == UNREACHABLE_TAINT)
+    down = {node.name for mask in tainted for node in placement.nodes.where(mask)}
+    lost = sum(pod.state is PodState.LOST for node in down for pod in placement.pods_on(node))
     noun = "assumed node" if cluster.nodes_assumed else "node"
     parts = (
         cluster.inventory.title,

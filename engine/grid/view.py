@@ -1,6 +1,6 @@
 """What a grid shows, and how closely."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum
 from functools import cached_property
@@ -90,6 +90,11 @@ class Spot(NamedTuple):
     pod: Pod | None = None
 
 
-class Row(NamedTuple):
-    spans: Line
-    spots: tuple[Spot, ...] = ()
+class Row:
+    def __init__(self, spans: Line, spots: Iterable[Spot] = ()) -> None:
+        """`spots` is read only if the cursor asks, which for most rows it never does."""
+        self.spans, self._spots = spans, spots
+
+    @cached_property
+    def spots(self) -> tuple[Spot, ...]:
+        return tuple(self._spots)

@@ -10,7 +10,6 @@ from textual.content import Content
 from textual.style import Style
 from textual.widget import Widget
 
-from podgrid.engine.findings.check import check
 from podgrid.engine.findings.finding import Finding, Severity
 from podgrid.engine.grid.prospects import prospects
 from podgrid.engine.spans import Line, Span, Tone, span
@@ -18,9 +17,11 @@ from podgrid.tui.jobs import Jobs
 from podgrid.tui.painting import content_of
 from podgrid.tui.panels.findings import SIGNS, FindingList
 from podgrid.tui.panels.steps import StepList
-from podgrid.tui.saving import diff_lines, plan_of
 from podgrid.tui.text_panel import TextPanel
 from podgrid.tui.workbench import Workbench
+
+# With more than these, the selected workload is checked before the others.
+_FEW_WORKLOADS = 100
 
 
 class Inspector(Vertical):
@@ -51,11 +52,20 @@ class Inspector(Vertical):
             yield widget
 
     def show_session(self) -> None:
-        session = self._bench.session
+        session, workload = self._bench.session, self._workload
 
         def findings(stop: Event) -> Iterator[Sequence[Finding]]:
-            # The quick rules first. Alone, they cannot say that there is nothing to find.
-            if quick := check(session, rehearse=False):
+            from podgrid.engine.findings.check import check
+
+            # The quick passes first. Alone, they cannot say that there is nothing to find.
+            large = workload and len(session.placement.workloads) > _FEW_WORKLOADS
+            own = check(session, only=[workload]) if workload and large else []
+            if own:
+                yield own
+            others = (
+                f for f in check(session, rehearse=False) if not own or f.workload != workload
+            )
+            if quick := [*own, *others]:
                 yield quick
             yield check(session)
 
@@ -92,6 +102,8 @@ class Inspector(Vertical):
         if self.tab == "steps":
             self.steps.show(self._bench.timeline, session.placement.stages)
         elif self.tab == "diff":
+            from podgrid.tui.saving import diff_lines, plan_of
+
             self.diff.show(_remark("Comparing…"))
             self._jobs.run(
                 "tab",

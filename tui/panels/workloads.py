@@ -1,5 +1,7 @@
 """The workloads by namespace, and their filter."""
 
+import operator
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -41,10 +43,10 @@ class _Workloads(LineList[str]):
     legend: Legend = {}
     longest_name = 0
 
-    def take(self, placement: Placement, legend: Legend) -> None:
-        if legend is not self.legend or placement is not self.placement:
-            self.placement, self.legend = placement, legend
-            self._rendered: dict[tuple[str, int], Content] = {}
+    def __init__(self) -> None:
+        super().__init__()
+        # A DaemonSet's row counts thousands of pods, so a row is kept until what it shows changes.
+        self._rendered: dict[tuple[str, int], tuple[Sequence[object], Content]] = {}
 
     def rows_to_reveal(self, cursor: int) -> range:
         """From the top, if that fits, so that refusals show."""
@@ -59,9 +61,15 @@ class _Workloads(LineList[str]):
             return content_of([span(f"  ✗ {shortened(row, width - 12, tail=2)} refused", Tone.BAD)])
         if isinstance(row, _Heading):
             return content_of([span(f" {row}", Tone.MUTED)])
-        if (row, width) not in self._rendered:
-            self._rendered[row, width] = self._render_workload(row, width)
-        return self._rendered[row, width]
+        placement = self.placement
+        sources = (
+            *(self.legend, placement.nodes, placement.workloads[row], placement.unmade.get(row)),
+            *(placement.world.pods_of(row), placement.waiting.get(row)),
+        )
+        kept = self._rendered.get((row, width))
+        if not (kept and all(map(operator.is_, kept[0], sources))):
+            kept = self._rendered[row, width] = sources, self._render_workload(row, width)
+        return kept[1]
 
     def _render_workload(self, row: str, width: int) -> Content:
         workload = self.placement.workloads[row]
@@ -102,7 +110,7 @@ class WorkloadsPanel(Vertical):
         relisted = legend is not self._list.legend or len(placement.cluster.refusals) != len(
             self._list.placement.cluster.refusals
         )
-        self._list.take(placement, legend)
+        self._list.placement, self._list.legend = placement, legend
         if relisted:
             self._relist(selected)
         elif selected != self._list.current:
