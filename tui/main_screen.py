@@ -110,7 +110,9 @@ class MainScreen(Screen[None]):
         refused = len(session.cluster.refusals)
         rolling = len(session.placement.stages) > what_ifs
         parts = (
-            (shortened(follower.status, 40), Tone.BAD if follower.troubled else Tone.MUTED),
+            ("out of date", Tone.BAD)
+            if follower.troubled
+            else (shortened(follower.status, 40), Tone.MUTED),
             ("incomplete: press i" * bool(session.loaded.inventory.assumptions), Tone.WARNING),
             (f"{refused:,} refused" * bool(refused), Tone.BAD),
             ("frozen" * follower.frozen, Tone.ACCENT),

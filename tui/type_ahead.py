@@ -7,6 +7,7 @@ from typing import Any
 
 from textual import events
 from textual.app import App
+from textual.widgets import Input
 
 # A screen that never comes to rest must not hold up the keyboard.
 _LONGEST_WAIT = 1.0
@@ -26,14 +27,26 @@ class TypeAhead:
         await self._typed.join()
 
     async def feed(self) -> None:
+        typing = False
         while True:
-            await self._dispatch(await self._typed.get())
-            deadline, calm = time.monotonic() + _LONGEST_WAIT, 0
-            # Twice in a row, since a handler that is under way has an empty queue.
-            while calm < 2 and time.monotonic() < deadline:
-                await asyncio.sleep(0 if calm else 0.001)
-                calm = calm + 1 if self._is_idle() else 0
+            event = await self._typed.get()
+            # Text cannot move the focus, and a form previews a run of it only once.
+            is_text = isinstance(event, events.Key) and event.is_printable
+            goes_to_a_field = is_text and isinstance(self._app.focused, Input)
+            if typing and not goes_to_a_field:
+                await self._calm()
+            await self._dispatch(event)
+            typing = goes_to_a_field and not self._typed.empty()
+            if not typing:
+                await self._calm()
             self._typed.task_done()
+
+    async def _calm(self) -> None:
+        deadline, calm = time.monotonic() + _LONGEST_WAIT, 0
+        # Twice in a row, since a handler that is under way has an empty queue.
+        while calm < 2 and time.monotonic() < deadline:
+            await asyncio.sleep(0 if calm else 0.001)
+            calm = calm + 1 if self._is_idle() else 0
 
     def _is_idle(self) -> bool:
         return (

@@ -35,6 +35,8 @@ def opening_line(placement: Placement) -> Line:
     if stuck := placement.unplaced:
         names = span(f"No node for {listed(pod.name for pod in stuck)}. ", Tone.BAD)
         return [names, Span("The Why tab gives the reasons, and f finds a fix.")]
+    if not placement.workloads:
+        return [Span("The input has no workloads. Add your manifests with another -f.")]
     if placement.cluster.nodes_assumed:
         return [Span("The input has no nodes, so these are assumed. Press i for what else is.")]
     return [Span("Pick a workload. Press a to add a rule, or w to ask what if.", Tone.MUTED)]

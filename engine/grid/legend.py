@@ -6,7 +6,7 @@ from string import ascii_letters
 from podgrid.engine.model.workload import Workload
 from podgrid.engine.spans import Span, Tone
 
-GLYPHS = "●■▲◆★▼○□△◇▽" + ascii_letters
+GLYPHS = "●■▲◆▼○□△◇▽◗" + ascii_letters
 COLOURS = 8
 # DaemonSets are everywhere, so they get the least ink.
 DAEMON = Span("·", Tone.MUTED)

@@ -62,10 +62,8 @@ class Inspector(Vertical):
             own = check(session, only=[workload]) if workload and large else []
             if own:
                 yield own
-            others = (
-                f for f in check(session, rehearse=False) if not own or f.workload != workload
-            )
-            if quick := [*own, *others]:
+            rest = (f for f in check(session, rehearse=False) if not own or f.workload != workload)
+            if quick := [*own, *rest]:
                 yield quick
             yield check(session)
 
