@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from operator import attrgetter
 
 from podgrid.engine.admission.template_digest import Template
 from podgrid.engine.model.chance import name_suffix
@@ -63,4 +64,4 @@ def _newest_running(workload: Workload, pods: Sequence[Pod]) -> str:
         recorded := value_at(stored, ("status", "updateRevision"))
     ):
         return str(recorded)
-    return max(pods, key=lambda pod: pod.status.created).revision if pods else ""
+    return max(pods, key=attrgetter("status.created")).revision if pods else ""

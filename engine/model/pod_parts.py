@@ -33,6 +33,11 @@ class PodParts(msgspec.Struct, frozen=True, gc=False):
     affinity: bytes
     volumes: bytes
 
+    @property
+    def likeness(self) -> tuple[bytes, ...]:
+        """Equal for pods that one template would make."""
+        return self.metadata, self.spec, self.affinity, self.volumes
+
     def joined(self) -> Json:
         metadata = _with(
             {"name": self.name, "namespace": self.namespace, **_fields(self.metadata)},

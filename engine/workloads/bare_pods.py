@@ -1,17 +1,18 @@
 """Workloads for pods that no object in the input accounts for."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 from podgrid.engine.model.document import Document, ObjectKey
 from podgrid.engine.model.paths import Json, value_at, with_value
+from podgrid.engine.model.pod_parts import PodParts
 from podgrid.engine.model.workload import Location, Member, Workload
 from podgrid.engine.workloads.controllers.roster import Roster
 
 
 def _template(pod: Document) -> Json:
-    metadata = {"labels": value_at(pod.body, ("metadata", "labels"), {})}
-    spec = pod.body.get("spec", {})
-    return {"metadata": metadata, "spec": with_value(spec, ("nodeName",), None)}
+    body = pod.body
+    metadata = {"labels": value_at(body, ("metadata", "labels"), {})}
+    return {"metadata": metadata, "spec": with_value(body.get("spec", {}), ("nodeName",), None)}
 
 
 def bare_pod(document: Document) -> Workload:
@@ -30,9 +31,13 @@ def bare_pod(document: Document) -> Workload:
 
 def absent_owner(owner: ObjectKey, component: str, pods: Sequence[Document]) -> Workload:
     """Pods whose owner is not in the input. It is taken to replace each just as it was."""
-    members = [
-        Member(pod.key.name, ordinal, template=_template(pod)) for ordinal, pod in enumerate(pods)
-    ]
+    templates: dict[Hashable, Json] = {}
+    members = []
+    for ordinal, pod in enumerate(pods):
+        likeness = pod.content.likeness if isinstance(pod.content, PodParts) else pod
+        if likeness not in templates:
+            templates[likeness] = _template(pod)
+        members.append(Member(pod.key.name, ordinal, template=templates[likeness]))
     return Workload(
         namespace=owner.namespace,
         kind=owner.kind,
