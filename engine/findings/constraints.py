@@ -1,7 +1,7 @@
 """One view of the rules that pair a pod selector with a topology key."""
 
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,13 +9,21 @@ from podgrid.engine.errors import InputError
 from podgrid.engine.findings.finding import SHARED_NODE, SHARED_ZONE, Suggestion
 from podgrid.engine.findings.scene import Scene, per_scene, written
 from podgrid.engine.findings.spanning import revising_all, with_fields
-from podgrid.engine.findings.suggesting import NO_GUARANTEE, flipping, removing, setting
+from podgrid.engine.findings.suggesting import (
+    NO_GUARANTEE,
+    drafted,
+    flipping,
+    removing,
+    rule_at,
+    setting,
+)
 from podgrid.engine.model.labels import BETA_ZONE, HOSTNAME, REGION, ZONE, short_key
 from podgrid.engine.model.paths import FieldPath, value_at
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.selectors import Selector
 from podgrid.engine.model.shape import AffinityTerm, Spread
 from podgrid.engine.model.workload import Location, Workload
+from podgrid.engine.rules.draft import Draft
 from podgrid.engine.rules.presets import own_selector
 from podgrid.engine.rules.selector_fields import read_selector, write_selector
 from podgrid.engine.scheduler.census import Selection
@@ -118,6 +126,16 @@ class Constraint:
         how = "ScheduleAnyway" if self.is_spread else "preferred"
         title = f"Make the {self.title.removeprefix('required ')} {how}"
         return self._flipped(title, NO_GUARANTEE)
+
+    def as_preference(self, title: str, **fields: Any) -> Suggestion | None:
+        """With these fields changed, and no longer required."""
+
+        def write(draft: Draft) -> None:
+            rule = rule_at(self.scene, self.workload, self.path)
+            draft.revise(rule, rule.kind.flipped(replace(rule, value={**rule.value, **fields})))
+
+        title = f"{title}, as a preference"
+        return drafted(self.scene, self.workload, title, write, price=NO_GUARANTEE)
 
     def hardened(self) -> Suggestion | None:
         how = "DoNotSchedule" if self.is_spread else "required"

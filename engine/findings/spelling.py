@@ -14,6 +14,8 @@ SUCCESSORS = {
     "beta.kubernetes.io/os": "kubernetes.io/os",
     "beta.kubernetes.io/instance-type": "node.kubernetes.io/instance-type",
 }
+# The label and the taint of control-plane nodes, before and since Kubernetes 1.24.
+MASTER, CONTROL_PLANE = "node-role.kubernetes.io/master", "node-role.kubernetes.io/control-plane"
 _PREDECESSORS = {new: old for old, new in SUCCESSORS.items()}
 _STANDARD = {
     **dict.fromkeys(["zone", "zones", "az", "availabilityzone"], ZONE),

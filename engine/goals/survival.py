@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
 
+from podgrid.engine.errors import InputError
 from podgrid.engine.findings.constraints import constraints_of, domain_noun
 from podgrid.engine.findings.finding import Suggestion, Suggestions
 from podgrid.engine.findings.scene import Scene
@@ -113,6 +114,8 @@ def _spread(scene: Scene, workload: Workload, key: str, skew: int) -> Rule:
     for each in constraints_of(scene, workload):
         if each.is_spread and each.required and each.key == key:
             rule = rule_at(scene, workload, each.path)
+            if each.selects_itself and rule.value["maxSkew"] <= skew:
+                raise InputError("The spread is as tight already")
             own = {} if each.selects_itself else spread_evenly(scene.session, workload, key).value
             return replace(rule, value=rule.value | own | {"maxSkew": skew})
     return spread_evenly(scene.session, workload, key, skew)

@@ -17,6 +17,9 @@ from podgrid.engine.rules.selector_fields import lenient, write_selector
 from podgrid.engine.rules.vocabulary import Vocabulary
 from podgrid.engine.session import Session
 
+# What makes two affinity terms the same.
+_TERM = ("topologyKey", "labelSelector", "namespaces")
+
 
 class Step(Enum):
     """What follows the choice of an offer."""
@@ -48,7 +51,7 @@ def neighbours_of(session: Session, workload: Workload) -> list[Workload]:
 
 def _presets(session: Session, workload: Workload) -> Iterator[Offer]:
     def unless_present(rule: Rule, *names: str) -> Rule:
-        wanted = [rule.value[name] for name in names]
+        wanted = [*map(rule.value.get, names)]
         present = (
             each
             for each in rules_at(session, rule.kind, workload, rule.home)
@@ -76,14 +79,14 @@ def _presets(session: Session, workload: Workload) -> Iterator[Offer]:
             "Keep away from…",
             "never on a node with another workload",
             Step.PICK_WORKLOAD,
-            lambda other: apart_rule(session, workload, other),
+            lambda other: unless_present(apart_rule(session, workload, other), *_TERM),
         )
     if workload.locate(kinds.NEAR.required_home):
         yield Offer(
             "Keep near…",
             "only on a node with another workload",
             Step.PICK_WORKLOAD,
-            lambda other: near_rule(session, workload, other),
+            lambda other: unless_present(near_rule(session, workload, other), *_TERM),
         )
 
 

@@ -101,6 +101,8 @@ def _opened(request: Request, progress: Callable[[str], None]) -> Session:
     # A check that passes on the wrong folder would go on passing unnoticed.
     if not placement.workloads and not placement.refusals:
         title = session.cluster.inventory.title
+        for each in placement.assumptions:
+            warn(each)
         raise InputError(f"{title}: there is no workload to check, only other objects")
     return session
 

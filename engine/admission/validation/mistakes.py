@@ -23,7 +23,10 @@ _Advice = tuple[str, FieldPath | None]
 def explain_unknown_field(place: Place, key: str) -> Iterator[Violation]:
     if key == "weight" and _WRAPPERS.get(place.type_name) in place.value:
         return  # It goes with the wrapper, which is reported.
-    advisers = (_other_release, _term_shape, _wrong_case, _misplaced, _bare_entry, _misspelt)
+    advisers = (
+        *(_other_release, _term_shape, _wrong_case, _misplaced),
+        *(_bare_entry, _node_anti_affinity, _misspelt),
+    )
     advice = next(filter(None, (adviser(place, key) for adviser in advisers)), None)
     message, meant = advice or ("unknown field", None)
     yield Violation(Fault.UNKNOWN_FIELD, (*place.path, key), message, meant)
@@ -124,6 +127,13 @@ def _bare_entry(place: Place, key: str) -> _Advice | None:
         return "a label to match goes under matchLabels", (*place.path, "matchLabels", key)
     if place.type_name.endswith("ResourceRequirements") and key in ("cpu", "memory", "storage"):
         return "an amount goes under requests or limits", None
+    return None
+
+
+def _node_anti_affinity(place: Place, key: str) -> _Advice | None:
+    """It looks like a slip for podAntiAffinity, and is none."""
+    if (place.type_name, key) == ("Affinity", "nodeAntiAffinity"):
+        return "unknown field; to avoid nodes, use nodeAffinity with NotIn or DoesNotExist", None
     return None
 
 

@@ -5,10 +5,10 @@ from functools import partial
 import numpy as np
 
 from podgrid.engine.findings.blockage import Blockage, blockages, raised_by
-from podgrid.engine.findings.finding import Finding, Suggestions
+from podgrid.engine.findings.finding import Finding, Suggestion, Suggestions
 from podgrid.engine.findings.rule import OBSTACLE, FindingRule
 from podgrid.engine.findings.scene import Scene, written
-from podgrid.engine.findings.shrinking import largest_request, shrinking, steady_request
+from podgrid.engine.findings.shrinking import largest_request, request_of, shrinking, steady_request
 from podgrid.engine.findings.suggesting import setting
 from podgrid.engine.findings.usable import positions_of
 from podgrid.engine.model.paths import FieldPath
@@ -18,6 +18,10 @@ from podgrid.engine.scheduler.nodes import Mask, Numbers
 from podgrid.engine.scheduler.plugins.node_affinity import named_nodes
 
 _FIT = "NodeResourcesFit"
+# By how much a wrong unit multiplies a request, and the least request that could come of it.
+_UNIT_SLIPS = {"cpu": (1000, 50_000), "memory": (1024, 64 * 2**30)}
+# Times the room on the emptiest node.
+_FAR_TOO_MUCH = 4
 
 
 class InsufficientResources(FindingRule):
@@ -109,6 +113,7 @@ def _priority(blockage: Blockage, position: int) -> str:
 
 def _suggest(blockage: Blockage, otherwise: Mask, position: int) -> Suggestions:
     scene, workload, pod = blockage.scene, blockage.workload, blockage.pod
+    yield _in_smaller_unit(blockage, position)
     if workload.per_node:
         yield from _outranking(blockage, position)
     short, wanting = _short_of(blockage, position), blockage.pending + blockage.waiting
@@ -127,6 +132,20 @@ def _suggest(blockage: Blockage, otherwise: Mask, position: int) -> Suggestions:
     if not workload.per_node:
         yield from _outranking(blockage, position)
     yield blockage.fewer_replicas()
+
+
+def _in_smaller_unit(blockage: Blockage, position: int) -> Suggestion | None:
+    """cpu: 500 is likelier to be 500m, and 512Gi to be 512Mi, than to want a whole node."""
+    pod, ceilings = blockage.pod, {}
+    for resource in _short_of(blockage, position):
+        if resource not in _UNIT_SLIPS or not pod.shape.spec.containers:
+            return None
+        factor, least = _UNIT_SLIPS[resource]
+        amount = request_of(largest_request(pod, resource)[1], resource)
+        if amount < least or amount < _FAR_TOO_MUCH * _room(blockage, resource).max():
+            return None
+        ceilings[resource] = pod.shape.requests[resource] - amount + amount // factor
+    return shrinking(blockage.scene, blockage.workload, pod, ceilings) if ceilings else None
 
 
 def _room(blockage: Blockage, resource: str) -> Numbers:

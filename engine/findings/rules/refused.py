@@ -1,9 +1,14 @@
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
+
 from podgrid.engine.admission.priority import SYSTEM_CLASSES
-from podgrid.engine.findings.finding import Suggestions
+from podgrid.engine.findings.finding import Finding, Suggestions
 from podgrid.engine.findings.refusals import OTHER, Objection, RefusalRule, last_name
 from podgrid.engine.findings.scene import Scene
-from podgrid.engine.findings.spelling import is_typo
-from podgrid.engine.model.paths import value_at
+from podgrid.engine.findings.spelling import is_typo, words
+from podgrid.engine.model.paths import FieldPath, value_at
+from podgrid.engine.model.workload import Location
 
 # The placement fields that take one of a few words.
 _CHOICES = {
@@ -12,9 +17,26 @@ _CHOICES = {
     "whenUnsatisfiable": ("DoNotSchedule", "ScheduleAnyway"),
     "nodeAffinityPolicy": ("Honor", "Ignore"),
     "nodeTaintsPolicy": ("Honor", "Ignore"),
+    "podAntiAffinityType": ("preferred", "required"),
 }
+# What people write for the operator of an expression.
+_SYNONYMS = {
+    **dict.fromkeys(["equal", "equals"], "In"),
+    **dict.fromkeys(["notequal", "notequals"], "NotIn"),
+    **dict.fromkeys(["notexist", "notexists"], "DoesNotExist"),
+}
+# The operator with which each field counts.
+_MATCHING = {"value": "Equal", "values": "In"}
 # What a field most likely should be, if it is missing or out of range.
 _USUAL = {"weight": (100,), "maxSkew": (1,), "whenUnsatisfiable": _CHOICES["whenUnsatisfiable"]}
+
+
+class _SplitEntry(NamedTuple):
+    """One list entry that a stray dash has cut in two."""
+
+    home: FieldPath
+    second: int
+    joined: list[Any]
 
 
 class Refused(RefusalRule):
@@ -26,20 +48,74 @@ class Refused(RefusalRule):
 
     id = OTHER
 
+    def check(self, scene: Scene) -> Iterator[Finding]:
+        for finding in super().check(scene):
+            at = finding.location
+            if at and (split := _split_entry(at)):
+                dash = Location(at.document, (*split.home, split.second))
+                message = (
+                    f"The API server would refuse {at.document.key.kind} {at.document.key.name}: "
+                    f"a stray dash cuts one entry of {last_name(split.home)} in two."
+                )
+                yield replace(finding, message=message, location=dash)
+            else:
+                yield finding
+
     def suggest(self, objection: Objection) -> Suggestions:
         path, value = objection.path, objection.value
         field = last_name(path)
-        for word in _CHOICES.get(field, ()) or _class_names(objection.scene, field):
-            if isinstance(value, str) and is_typo(value, word):
+        if split := _split_entry(Location(objection.document, path)):
+            yield objection.suggestion("Remove the dash", (split.home, split.joined), safe=True)
+            return
+        if meant := _meant_words(objection.scene, field, value):
+            for word in meant:
                 yield objection.suggestion(f"Set {field} to {word}", (path, word), safe=True)
-                return
+            return
+        if path[-2:-1] == ("values",) and isinstance(value, str) and "," in value:
+            listed = ",".join(map(str, value_at(objection.document.body, path[:-1])))
+            values = [each.strip() for each in listed.split(",") if each.strip()]
+            yield objection.suggestion("List each value by itself", (path[:-1], values), safe=True)
+        # The schema of an override may ask for the list, though it has nothing to change in it.
+        if field == "containers" and value is None:
+            yield objection.suggestion("Add containers: []", (path, []), safe=True)
         for usual in _USUAL.get(field, ()):
             yield objection.suggestion(f"Set {field} to {usual}", (path, usual), safe=False)
         holder = value_at(objection.document.body, path[:-1])
+        if field in _MATCHING and value_at(holder, ("operator",)) == "Exists":
+            matching = ((*path[:-1], "operator"), _MATCHING[field])
+            yield objection.suggestion(f"Set operator to {matching[1]}", matching, safe=False)
+            yield objection.suggestion(f"Remove {field}", (path, None), safe=False)
         if field == "minDomains" and value_at(holder, ("whenUnsatisfiable",)) == "ScheduleAnyway":
             hard = ((*path[:-1], "whenUnsatisfiable"), "DoNotSchedule")
             yield objection.suggestion("Make the spread DoNotSchedule", hard, safe=False)
             yield objection.suggestion("Remove minDomains", (path, None), safe=False)
+
+
+def _split_entry(missing: Location) -> _SplitEntry | None:
+    """The entry that lacks a field, if the next or the last has it and none of the same fields."""
+    path = missing.path
+    at = max((index for index, step in enumerate(path[:-1]) if isinstance(step, int)), default=0)
+    entries = value_at(missing.document.body, path[:at])
+    if not isinstance(entries, list) or missing.value is not None:
+        return None
+    own = int(path[at])
+    for first in range(max(own - 1, 0), min(own + 1, len(entries) - 1)):
+        one, other = entries[first : first + 2]
+        if isinstance(one, dict) and isinstance(other, dict) and not one.keys() & other.keys():
+            joined = one | other
+            if path[at + 1] in joined.keys() - entries[own].keys():
+                rest = entries[first + 2 :]
+                return _SplitEntry(path[:at], first + 1, [*entries[:first], joined, *rest])
+    return None
+
+
+def _meant_words(scene: Scene, field: str, value: Any) -> list[str]:
+    """Tolerations and expressions have different operators; the proof tells which applies."""
+    if not isinstance(value, str):
+        return []
+    choices = _CHOICES.get(field, ()) or _class_names(scene, field)
+    synonym = _SYNONYMS.get("".join(words(value)))
+    return [word for word in choices if is_typo(value, word) or word == synonym]
 
 
 def _class_names(scene: Scene, field: str) -> list[str]:

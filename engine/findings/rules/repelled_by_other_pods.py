@@ -72,5 +72,7 @@ def _suggest(
     paths = {each.path for each in objections}
     yield from (each.relaxed() for each in blockage.constraints if each.path in paths)
     for each in theirs:
-        if each.workload.kind != "Pod" and (suggestion := each.relaxed()):
-            yield replace(suggestion, title=f"{suggestion.title} in {each.workload.title}")
+        if each.workload.kind != "Pod":
+            narrowed = each.selecting_own_pods() if each.selects_itself else None
+            for suggestion in filter(None, (narrowed, each.relaxed())):
+                yield replace(suggestion, title=f"{suggestion.title} in {each.workload.title}")

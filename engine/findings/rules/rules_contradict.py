@@ -1,16 +1,18 @@
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
 from itertools import combinations
 
 from podgrid.engine.findings.blockage import Blockage, blockages, raised_by
 from podgrid.engine.findings.constraints import Constraint
+from podgrid.engine.findings.contradiction import alternatives_joined, contradicted_key
 from podgrid.engine.findings.finding import Finding, Severity, Suggestions
 from podgrid.engine.findings.node_demands import NODE_TERMS, Demand, demands_of
 from podgrid.engine.findings.rule import OBSTACLE, FindingRule
 from podgrid.engine.findings.scene import Scene
+from podgrid.engine.findings.suggesting import setting
 from podgrid.engine.findings.usable import domain_names, domains_in
-from podgrid.engine.model.paths import value_at
-from podgrid.engine.model.selectors import Requirement, Selector
+from podgrid.engine.model.paths import FieldPath, value_at
+from podgrid.engine.model.selectors import Selector
 from podgrid.engine.model.shape import PodShape, Spread
 from podgrid.engine.scheduler.nodes import Mask
 from podgrid.engine.text import listed
@@ -43,7 +45,7 @@ class RulesContradict(FindingRule):
             wanted = listed(f"{each.requirement} ({each.title})" for each in demands)
             cause = f"no value of {key} could satisfy its node rules together: {wanted}"
             path = demands[-1].path if demands else ()
-            suggest = partial(_dropping, demands)
+            suggest = partial(_joining_or_dropping, demands)
             return blockage.finding(self.id, cause, path, suggest, Severity.ERROR)
         if not all(nodes.satisfying(each.requirement).any() for each in demands):
             return None
@@ -80,20 +82,25 @@ def _impossible_key(shape: PodShape) -> str | None:
     found = []
     for term in terms:
         needs = (*shape.node_selector.requirements, *term.match_expressions)
-        found.append(next((each.key for each in needs if _is_excluded(each, needs)), None))
+        found.append(contradicted_key(needs))
     return found[0] if found and all(found) else None
-
-
-def _is_excluded(wish: Requirement, needs: Sequence[Requirement]) -> bool:
-    about = [each for each in needs if each.key == wish.key]
-    if wish.operator == "In":
-        return not any(all(each.admits(value) for each in about) for value in wish.values)
-    return wish.operator == "Exists" and any(each.operator == "DoesNotExist" for each in about)
 
 
 def _places(constraint: Constraint, mask: Mask) -> str:
     nodes, key = constraint.scene.nodes, constraint.key
     return listed(domain_names(nodes, key, domains_in(nodes, key, mask))) or f"nodes without {key}"
+
+
+def _joining_or_dropping(demands: list[Demand]) -> Suggestions:
+    either = alternatives_joined(Selector(tuple(each.requirement for each in demands)))
+    if either and len({each.path[:-1] for each in demands}) == 1:
+        first, *rest = demands
+        change: dict[FieldPath, object] = {
+            (*first.path, "values"): list(either.requirements[0].values),
+            **dict.fromkeys(each.path for each in reversed(rest)),
+        }
+        yield setting(first.scene, first.workload, f"Allow any of them: {either}", change)
+    yield from _dropping(demands)
 
 
 def _dropping(demands: list[Demand]) -> Suggestions:

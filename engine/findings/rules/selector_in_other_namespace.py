@@ -8,7 +8,10 @@ from podgrid.engine.findings.rule import MISTAKE, FindingRule
 from podgrid.engine.findings.scene import Scene
 from podgrid.engine.findings.spelling import is_typo
 from podgrid.engine.findings.suggesting import setting
+from podgrid.engine.model.document import ObjectKey
+from podgrid.engine.model.labels import NAMESPACE_NAME
 from podgrid.engine.model.paths import value_at
+from podgrid.engine.rules.selector_fields import read_selector
 from podgrid.engine.text import listed
 
 
@@ -30,18 +33,31 @@ class SelectorInOtherNamespace(FindingRule):
             looks = f"looks only in {searched}" if searched else "selects no namespace"
             # Pods that many namespaces have a copy of are most likely not deployed here yet.
             certain = blocks or len(found) == 1 or each.pod.namespace in found
+            severity, doubt = Severity.ERROR if certain else Severity.NOTE, ""
+            if _rests_on_unseen_labels(each, found):
+                severity = Severity.WARNING if blocks else Severity.NOTE
+                doubt = ", unless that namespace has labels that the input does not show"
             yield Finding(
                 self.id,
-                Severity.ERROR if certain else Severity.NOTE,
+                severity,
                 each.workload.id,
                 f"The pods with {each.selector} are in the namespace {listed(found)}, but the "
                 f"{each.title} {looks}, so it "
-                f"{'rules out every node' if blocks else 'has no effect'}.",
+                f"{'rules out every node' if blocks else 'has no effect'}{doubt}.",
                 each.location("labelSelector"),
                 subject=each.noun,
                 explains=(PENDING,) if blocks else (),
                 suggest=partial(_suggest, each, found),
             )
+
+
+def _rests_on_unseen_labels(constraint: Constraint, found: list[str]) -> bool:
+    """Of a namespace that is not in the input, only the label with its name is known."""
+    path = (*constraint.path, "namespaceSelector")
+    selector = read_selector(value_at(constraint.workload.template, path))
+    by_label = selector and any(each.key != NAMESPACE_NAME for each in selector.requirements)
+    documents = constraint.scene.cluster.inventory.documents
+    return bool(by_label) and any(ObjectKey("", "Namespace", "", n) not in documents for n in found)
 
 
 def _suggest(constraint: Constraint, found: list[str]) -> Suggestions:

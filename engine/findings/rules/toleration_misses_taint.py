@@ -5,7 +5,7 @@ from podgrid.engine.findings.blockage import CONDITION_PREFIX, TOLERATIONS, bloc
 from podgrid.engine.findings.finding import PENDING, Finding, Severity, Suggestions
 from podgrid.engine.findings.rule import MISTAKE, FindingRule
 from podgrid.engine.findings.scene import Scene, written
-from podgrid.engine.findings.spelling import is_typo
+from podgrid.engine.findings.spelling import CONTROL_PLANE, MASTER, is_typo
 from podgrid.engine.findings.suggesting import setting
 from podgrid.engine.model.node import Taint
 from podgrid.engine.model.paths import FieldPath, value_at
@@ -67,6 +67,8 @@ class TolerationMissesTaint(FindingRule):
         blockage = blockage_of(scene, workload)
         if blockage and not (blockage.open_without(raised_by("TaintToleration")) & nodes).any():
             blockage = None
+        # Many charts tolerate the old taint without wanting those nodes.
+        evident |= blockage is not None and (has, needs) == (MASTER, CONTROL_PLANE)
         # dedicated=gpu is no slip for dedicated=db, unless those are the nodes that the pod needs.
         if not evident and (field == "key" or (field == "value" and not blockage)):
             return None

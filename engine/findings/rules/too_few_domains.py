@@ -5,17 +5,19 @@ import numpy as np
 
 from podgrid.engine.findings.blockage import NODE_RULES, Blockage, blockage_of, blockages
 from podgrid.engine.findings.constraints import Constraint, all_constraints
-from podgrid.engine.findings.finding import Finding, Severity, Suggestions
+from podgrid.engine.findings.finding import Finding, Severity, Suggestion, Suggestions
 from podgrid.engine.findings.node_demands import demands_of
 from podgrid.engine.findings.rule import OBSTACLE, FindingRule
 from podgrid.engine.findings.scene import Scene
 from podgrid.engine.findings.separation import spread_evenly
-from podgrid.engine.findings.suggesting import drafted, rule_at
+from podgrid.engine.findings.suggesting import NO_GUARANTEE, drafted, rule_at
 from podgrid.engine.findings.usable import domain_names, domains_in, positions_of, reachable_domains
 from podgrid.engine.model.labels import HOSTNAME
+from podgrid.engine.model.workload import Location, Workload
 from podgrid.engine.rules.draft import Draft
 from podgrid.engine.scheduler.nodes import Mask
 from podgrid.engine.text import counted, listed
+from podgrid.engine.workloads.operators.cloudnative_pg import ANTI_AFFINITY_TYPE
 
 _MOST_REASONS = 3
 
@@ -137,6 +139,17 @@ def _exclusions(blockage: Blockage, key: str) -> Iterator[str]:
         left = left & ~np.isin(topology.codes, shut)
 
 
+def _relaxed_by_switch(scene: Scene, workload: Workload) -> Suggestion | None:
+    """CloudNativePG writes the rule, and the resource only says how strong it is."""
+    switch = workload.document and Location(workload.document, ANTI_AFFINITY_TYPE)
+    if not switch or switch.value != "required":
+        return None
+    title = f"Set {switch.path[-1]} to preferred"
+    return drafted(
+        scene, workload, title, lambda draft: draft.put(switch, "preferred"), price=NO_GUARANTEE
+    )
+
+
 def _suggest(blockage: Blockage, constraint: Constraint) -> Suggestions:
     scene, workload, noun = blockage.scene, blockage.workload, constraint.domain_noun
 
@@ -149,7 +162,7 @@ def _suggest(blockage: Blockage, constraint: Constraint) -> Suggestions:
         yield constraint.selecting_own_pods()
     title = f"Replace the anti-affinity with an even spread over {noun}s"
     yield drafted(scene, workload, title, replace_with_spread, price=f"replicas share a {noun}")
-    yield constraint.relaxed()
+    yield constraint.relaxed() or _relaxed_by_switch(scene, workload)
     if (shut := _out_of_reach(blockage, constraint.key)).any():
         yield blockage.tolerating(blockage.closest(shut))
     yield blockage.fewer_replicas()

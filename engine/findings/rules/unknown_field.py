@@ -1,5 +1,6 @@
-from podgrid.engine.findings.finding import Suggestions
+from podgrid.engine.findings.finding import Suggestion, Suggestions
 from podgrid.engine.findings.refusals import UNKNOWN_FIELD, Objection, RefusalRule, last_name
+from podgrid.engine.model.paths import value_at
 
 
 class UnknownField(RefusalRule):
@@ -12,8 +13,24 @@ class UnknownField(RefusalRule):
     id = UNKNOWN_FIELD
 
     def suggest(self, objection: Objection) -> Suggestions:
-        if moved := objection.moved():
+        if moved := objection.moved() or _in_other_number(objection):
             yield moved
         else:
             title = f"Remove {last_name(objection.path)}"
             yield objection.suggestion(title, (objection.path, None), safe=False)
+
+
+def _in_other_number(objection: Objection) -> Suggestion | None:
+    """A toleration has one value, and an expression a list of values."""
+    path, value = objection.path, objection.value
+    if path[-1] == "value" and isinstance(value, str):
+        name, value = "values", [value]
+    elif path[-1] == "values" and isinstance(value, list) and len(value) == 1:
+        name, value = "value", value[0]
+    else:
+        return None
+    holder = value_at(objection.document.body, path[:-1])
+    if "key" not in holder or name in holder:
+        return None
+    mended = dict((name, value) if key == path[-1] else (key, holder[key]) for key in holder)
+    return objection.suggestion(f"Write it as {name}", (path[:-1], mended), safe=True)

@@ -8,12 +8,15 @@ from podgrid.engine.findings.finding import PENDING, Finding, Severity, Suggesti
 from podgrid.engine.findings.node_demands import Demand, demands_of
 from podgrid.engine.findings.rule import MISTAKE, FindingRule
 from podgrid.engine.findings.scene import Scene, per_scene
-from podgrid.engine.findings.spelling import is_typo, meant_keys, nearest
-from podgrid.engine.model.selectors import Requirement
+from podgrid.engine.findings.spelling import CONTROL_PLANE, MASTER, is_typo, meant_keys, nearest
+from podgrid.engine.model.selectors import Requirement, Selector
 from podgrid.engine.text import listed
 
 # A label with more values than this names single nodes, and one is no slip for another.
 _MOST_VALUES = 200
+# Ways to write a label that only marks a node.
+_FLAG_VALUES = {"", "true", "yes"}
+_ASKING = ("In", "Exists")
 
 
 class _Guess(NamedTuple):
@@ -52,7 +55,9 @@ class UnknownNodeLabel(FindingRule):
         pod = scene.sample(workload) if demand.required and unmet else None
         blocks = pod is not None and not scene.nodes.wanted_by(pod.shape).any()
         blockage = blockage_of(scene, workload) if blocks else None
-        if not slip and not blockage and demand.required:
+        # A DaemonSet that selects no node has no pod to be Pending.
+        idle = blocks and workload.per_node and bool(guesses)
+        if not slip and not blockage and demand.required and not idle:
             return None
         cause = f"no node has {_absent(scene, requirement, guesses, unmet)}, "
         if blockage:
@@ -80,6 +85,10 @@ class UnknownNodeLabel(FindingRule):
 def _is_on_offer(demand: Demand) -> bool:
     """Whether an autoscaler could launch a node with the label as it is written."""
     scene, requirement = demand.scene, demand.requirement
+    wanted = Selector((requirement,))
+    # Even in a pool that the pod cannot use for some other reason, which is then the finding.
+    if not demand.excludes and any(pool.fitting(wanted).any() for pool in scene.placement.pools):
+        return True
     pod = scene.sample(demand.workload) if scene.placement.pools else None
     offered = scene.placement.reachable(pod, requirement.key) if pod else frozenset()
     return any(map(requirement.admits, offered)) and not (
@@ -98,6 +107,9 @@ def _guesses(scene: Scene, requirement: Requirement) -> list[_Guess]:
     nodes, key, values = scene.nodes, requirement.key, requirement.values
     if key in nodes.label_keys:
         return list(_other_values(scene, requirement)) if requirement.well_formed else []
+    if key == MASTER and CONTROL_PLANE in nodes.label_keys and requirement.operator in _ASKING:
+        flags = tuple(nodes.topology(CONTROL_PLANE).values) if values else ()
+        return [_Guess(Requirement(CONTROL_PLANE, requirement.operator, flags), evident=True)]
     guesses = []
     for other in meant_keys(key, nodes.label_keys):
         rekeyed = Requirement(other, requirement.operator, values)
@@ -121,6 +133,8 @@ def _other_values(scene: Scene, requirement: Requirement) -> Iterator[_Guess]:
     unknown = [each for each in values if each not in real]
     others = [each for each in real if each not in values]
     slips = {old: new for old in unknown for new in others if is_typo(old, new)}
+    if len(real) == 1 and others and {*real, *values} <= _FLAG_VALUES:
+        slips = dict.fromkeys(unknown, others[0])
     if slips:
         yield _Guess(Requirement(key, operator, tuple(slips.get(v, v) for v in values)), True)
     elif len(unknown) == len(values) == 1:
@@ -155,7 +169,7 @@ def _effect(demand: Demand, blocks: bool, unmet: bool) -> str:
 def _hint(scene: Scene, requirement: Requirement, guesses: list[_Guess]) -> str:
     if guesses:
         return f"; did you mean {guesses[0].requirement}?"
-    values = scene.nodes.topology(requirement.key).values
+    values = [each or '""' for each in scene.nodes.topology(requirement.key).values]
     return f"; the nodes have {listed(values)}." if values else "."
 
 

@@ -1,15 +1,18 @@
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 
 from podgrid.engine.cluster.assumed_nodes import is_custom
-from podgrid.engine.findings.constraints import Constraint, all_constraints, constraints_of
+from podgrid.engine.findings.constraints import Constraint, constraints_of
 from podgrid.engine.findings.finding import PENDING, Finding, Severity, Suggestions
+from podgrid.engine.findings.node_demands import NODE_TERMS
 from podgrid.engine.findings.rule import MISTAKE, FindingRule
 from podgrid.engine.findings.scene import Scene, per_scene
 from podgrid.engine.findings.spelling import SUCCESSORS, is_typo, meant_keys, nearest
-from podgrid.engine.findings.suggesting import NO_GUARANTEE, drafted, rule_at
+from podgrid.engine.findings.suggesting import drafted
 from podgrid.engine.model.labels import HOSTNAME, REGION, ZONE
+from podgrid.engine.model.paths import format_path
+from podgrid.engine.model.pod import Pod
+from podgrid.engine.model.workload import Location, Workload
 from podgrid.engine.rules.draft import Draft
 
 
@@ -24,11 +27,30 @@ class UnknownTopologyKey(FindingRule):
     depth = MISTAKE
 
     def check(self, scene: Scene) -> Iterator[Finding]:
-        for each in all_constraints(scene) if scene.nodes else ():
-            unknown = is_unknown(scene, each.key) and each.is_users("topologyKey")
-            # A pool that has no node yet may give the label to those that it launches.
-            if unknown and not scene.placement.reachable(each.pod, each.key):
-                yield self._finding(each)
+        for workload in scene.workloads if scene.nodes else ():
+            demanded = _demanded_keys(workload)
+            for at in demanded:
+                if (pod := scene.sample(workload)) and _is_lacking(scene, pod, at.value):
+                    yield self._of_operator(scene, workload, at)
+            for each in constraints_of(scene, workload):
+                lacking = _is_lacking(scene, each.pod, each.key) and each.is_users("topologyKey")
+                if lacking and each.location("topologyKey") not in demanded:
+                    yield self._finding(each)
+
+    def _of_operator(self, scene: Scene, workload: Workload, at: Location) -> Finding:
+        meant = _meant(scene, at.value)
+        return Finding(
+            self.id,
+            Severity.ERROR,
+            workload.id,
+            f"No node has the label {at.value}, which the operator requires for "
+            f"{format_path(at.path[-2:-1])}, so that rules out every node"
+            + (f"; did you mean {meant[0]}?" if meant else "."),
+            at,
+            subject=at.value,
+            explains=(PENDING,),
+            suggest=partial(_suggest_for_operator, scene, workload, at),
+        )
 
     def _finding(self, constraint: Constraint) -> Finding:
         scene, key = constraint.scene, constraint.key
@@ -54,6 +76,20 @@ class UnknownTopologyKey(FindingRule):
             explains=(PENDING,) if blocks else () if harmless else constraint.crowding,
             suggest=partial(_suggest, constraint),
         )
+
+
+def _demanded_keys(workload: Workload) -> list[Location]:
+    """The keys that an operator copies into a required node affinity, such as Strimzi's rack."""
+    found: list[Location] = []
+    for path, at in workload.locations.items():
+        if path[: len(NODE_TERMS)] == NODE_TERMS and path[-1] == "key" and at not in found:
+            found.append(at)
+    return found
+
+
+def _is_lacking(scene: Scene, pod: Pod, key: str) -> bool:
+    """A pool that has no node yet may give the label to those that it launches."""
+    return is_unknown(scene, key) and not scene.placement.reachable(pod, key)
 
 
 @per_scene
@@ -84,21 +120,24 @@ def _side_effect(constraint: Constraint) -> str:
     return "" if others else ", and it switches off default spreading"
 
 
+def _is_evident(scene: Scene, key: str, meant: str) -> bool:
+    standard = meant in (HOSTNAME, ZONE, REGION) or SUCCESSORS.get(meant) == key
+    likeliest = meant_keys(key, scene.nodes.label_keys)[:1] == [meant]
+    return likeliest and (standard or is_typo(key, meant))
+
+
+def _suggest_for_operator(scene: Scene, workload: Workload, at: Location) -> Suggestions:
+    for meant in _meant(scene, at.value)[:2]:
+        write = partial(Draft.put, location=at, value=meant)
+        safe = _is_evident(scene, at.value, meant)
+        yield drafted(scene, workload, f"Set topologyKey to {meant}", write, safe=safe)
+
+
 def _suggest(constraint: Constraint) -> Suggestions:
-    scene, workload, key = constraint.scene, constraint.workload, constraint.key
-    evident = meant_keys(key, scene.nodes.label_keys)
+    scene, key = constraint.scene, constraint.key
     for index, meant in enumerate(_meant(scene, key)[:2]):
-        standard = meant in (HOSTNAME, ZONE, REGION) or SUCCESSORS.get(meant) == key
-        safe = index == 0 and meant in evident and (standard or is_typo(key, meant))
-        yield constraint.with_field("topologyKey", meant, safe=safe)
+        yield constraint.with_field("topologyKey", meant, safe=_is_evident(scene, key, meant))
         if constraint.required and index == 0:
-            write = partial(_write_preferred, constraint, meant)
-            title = f"Set topologyKey to {meant}, as a preference"
-            yield drafted(scene, workload, title, write, price=NO_GUARANTEE)
-    if not evident:
+            yield constraint.as_preference(f"Set topologyKey to {meant}", topologyKey=meant)
+    if not meant_keys(key, scene.nodes.label_keys):
         yield constraint.removed()
-
-
-def _write_preferred(constraint: Constraint, key: str, draft: Draft) -> None:
-    rule = rule_at(constraint.scene, constraint.workload, constraint.path)
-    draft.revise(rule, rule.kind.flipped(replace(rule, value={**rule.value, "topologyKey": key})))

@@ -6,8 +6,11 @@ from podgrid.engine.findings.finding import Finding, Suggestions
 from podgrid.engine.findings.node_demands import demands_of
 from podgrid.engine.findings.rule import OBSTACLE, FindingRule
 from podgrid.engine.findings.scene import Scene
-from podgrid.engine.model.paths import FieldPath
+from podgrid.engine.findings.spelling import nearest
+from podgrid.engine.findings.suggesting import setting
+from podgrid.engine.model.paths import FieldPath, value_at
 
+_VOLUMES = ("spec", "volumes")
 _is_about_volumes = raised_by(
     "VolumeBinding", "VolumeZone", "VolumeRestrictions", "NodeVolumeLimits"
 )
@@ -32,7 +35,8 @@ class VolumeConflict(FindingRule):
             cause, details = f"{scene.nodes[position].name} would do", blockage.details(position)
             if not served.any():
                 whole = any(each.ends_attempt for each in blockage.failures)
-                yield blockage.finding(self.id, details if whole else f"{cause}, but {details}")
+                cause = details if whole else f"{cause}, but {details}"
+                yield self._of_missing_claim(blockage, cause) or blockage.finding(self.id, cause)
                 continue
             beside = blockage.closest(served)
             cause += (
@@ -42,6 +46,25 @@ class VolumeConflict(FindingRule):
             paths: list[FieldPath] = [each.path for each in blockage.objections(beside)]
             suggest = partial(_suggest, blockage, beside)
             yield blockage.finding(self.id, cause, next(iter(paths), ()), suggest)
+
+    def _of_missing_claim(self, blockage: Blockage, cause: str) -> Finding | None:
+        scene, workload = blockage.scene, blockage.workload
+        claims = [name for space, name in scene.state.storage.claims if space == workload.namespace]
+        for index in range(len(value_at(workload.template, _VOLUMES, ()))):
+            path = (*_VOLUMES, index, "persistentVolumeClaim", "claimName")
+            name = value_at(workload.template, path)
+            if name and name not in claims:
+                meant = nearest(name, claims)[:1]
+                cause += "".join(f"; the nearest is {each}" for each in meant)
+                suggest = partial(_claiming, blockage, path, meant)
+                return blockage.finding(self.id, cause, path, suggest)
+        return None
+
+
+def _claiming(blockage: Blockage, path: FieldPath, names: list[str]) -> Suggestions:
+    """Never safe: a claim of nearly the same name may hold another workload's data."""
+    for name in names:
+        yield setting(blockage.scene, blockage.workload, f"Set claimName to {name}", {path: name})
 
 
 def _suggest(blockage: Blockage, beside: int) -> Suggestions:

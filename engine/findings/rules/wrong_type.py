@@ -6,6 +6,9 @@ from podgrid.engine.findings.refusals import WRONG_TYPE, Objection, RefusalRule
 from podgrid.engine.sources.text_source import TextSource
 from podgrid.engine.sources.yaml_text import ParseError, parse_yaml
 
+_LABEL_MAPS = ("nodeSelector", "matchLabels", "labels")
+_PAIR = re.compile(r"([\w./-]+) *[=:] *([\w.-]+)")
+
 
 class WrongType(RefusalRule):
     """A value has the wrong type, such as an unquoted true where a string is needed.
@@ -27,6 +30,11 @@ class WrongType(RefusalRule):
         elif isinstance(value, str) and re.fullmatch(r"true|false|0|-?[1-9][0-9]{0,17}", value):
             title = f"Remove the quotes from {value}"
             yield objection.suggestion(title, (path, json.loads(value)), safe=True)
+        elif isinstance(value, str) and path[-1] in _LABEL_MAPS:
+            pairs = [_PAIR.fullmatch(each.strip()) for each in value.split(",")]
+            labels = {pair[1]: pair[2] for pair in pairs if pair}
+            if len(labels) == len(pairs):
+                yield objection.suggestion("Write it as key: value", (path, labels), safe=True)
 
 
 def _as_typed(objection: Objection) -> str | None:

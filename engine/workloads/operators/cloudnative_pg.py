@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from typing import Literal
 
 from msgspec import structs
 
@@ -11,6 +10,7 @@ from podgrid.engine.model.document import Document
 from podgrid.engine.model.labels import HOSTNAME
 from podgrid.engine.model.paths import FieldPath, Json, value_at
 from podgrid.engine.model.podspec import Named
+from podgrid.engine.model.refusal import Fault, RefusedError, Violation
 from podgrid.engine.model.selectors import Selector
 from podgrid.engine.model.storage import Claim, ClaimUse
 from podgrid.engine.model.workload import Location, Member
@@ -37,6 +37,7 @@ _LAYOUT = Layout.of(
     image="imageName",
 )
 _INSTANCES = ("spec", "instances")
+ANTI_AFFINITY_TYPE = ("spec", "affinity", "podAntiAffinityType")
 _CLUSTER = "cnpg.io/cluster"
 _ROLE = "cnpg.io/instanceRole"
 _MAJOR_VERSION = re.compile(r":([0-9]+)[^/:]*(?:@.*)?$")
@@ -45,7 +46,7 @@ _MAJOR_VERSION = re.compile(r":([0-9]+)[^/:]*(?:@.*)?$")
 class _Affinity(Api, frozen=True):
     enable_pod_anti_affinity: bool = True
     topology_key: str = ""
-    pod_anti_affinity_type: Literal["", "preferred", "required"] = ""
+    pod_anti_affinity_type: str = ""
 
 
 class _Maintenance(Api, frozen=True, rename={"in_progress": "inProgress", "reuse": "reusePVC"}):
@@ -81,7 +82,7 @@ def _expand(document: Document, context: Context) -> Expansion:
         for rank, number in enumerate(_numbers(document, context))
     ]
     workload = _blueprint(document, spec.affinity, selector).workload(
-        controller=Roster(members=members, ordered=True),
+        controller=Roster(members=members, ordered=True, role_label=_ROLE),
         replicas_at=Location(document, _INSTANCES),
         selector=Selector.of(selector),
     )
@@ -109,6 +110,9 @@ def _blueprint(document: Document, affinity: _Affinity, selector: dict[str, str]
             **({"app.kubernetes.io/version": str(major)} if major else {}),
         }
     )
+    if affinity.pod_anti_affinity_type not in ("", "preferred", "required"):
+        message = "must be preferred or required"
+        raise RefusedError(Violation(Fault.INVALID, ANTI_AFFINITY_TYPE, message))
     if affinity.enable_pod_anti_affinity:
         blueprint.keep_apart(
             affinity.topology_key or HOSTNAME,

@@ -95,3 +95,11 @@ def test_near_in_the_zone_but_off_the_node():
 def test_an_unknown_workload_is_an_input_error():
     with pytest.raises(InputError, match="no workload"):
         propose(opened(workload()), WEB, [Near(DB)])
+
+
+@pytest.mark.parametrize(("goal", "replicas"), [(KeepQuorum(), 4), (Survive(), 1)])
+def test_a_spread_that_is_tight_enough_is_not_proposed_again(goal, replicas):
+    session = opened(workload(replicas=replicas, topologySpreadConstraints=[spread()]))
+    titles = [fix.title for fix in propose(session, WEB, [goal]).fixes]
+    assert titles[0] == f"Set replicas to {replicas + 1}"
+    assert [each for each in titles if "spread" in each] == []

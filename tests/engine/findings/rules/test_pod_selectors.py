@@ -159,3 +159,49 @@ def test_a_misspelt_match_label_key():
     session = opened(workload(topologySpreadConstraints=[constraint]))
     finding = only_finding(session, "unknown-label-key")
     cured_by(session, finding, "Change pod-template-hsh to pod-template-hash")
+
+
+def test_two_values_for_one_label_are_an_error_and_become_alternatives():
+    both = {"matchExpressions": [expression("app", "In", "web"), expression("app", "In", "api")]}
+    session = opened(workload(affinity=apart(term() | {"labelSelector": both})))
+    finding = only_finding(session, NOTHING)
+    assert finding.severity == "error"
+    cured_by(session, finding, "Select app in (web,api)")
+
+
+def test_a_label_of_the_deployment_that_its_pods_lack_is_an_error():
+    body = workload(affinity=apart(term(labels={"tier": "front"})))
+    assert only_finding(opened(body), NOTHING).severity == "note"
+    body["metadata"]["labels"] = {"tier": "front"}
+    finding = only_finding(opened(body), NOTHING)
+    assert (finding.severity, "the Deployment itself" in finding.message) == ("error", True)
+    cured_by(opened(body), finding, "Select app=web")
+
+
+def test_an_affinity_to_an_absent_namesake_is_not_turned_on_its_own_pods():
+    session = opened(workload(affinity=near(term(labels={"app": "web-cache"}))), *three_zones())
+    fixes = proven_fixes(session, only_finding(session, NOTHING))
+    assert [fix.title for fix in fixes] == ["Make the hostname pod affinity preferred"]
+
+
+def test_a_slip_that_would_strand_replicas_once_mended_is_offered_as_a_preference():
+    body = workload(replicas=5, affinity=apart(term(labels={"app": "wbe"})))
+    session = opened(body, *three_zones())
+    finding = only_finding(session, NOTHING)
+    (fix,) = proven_fixes(session, finding)
+    assert (fix.title, fix.safe) == ("Select app=web, as a preference", False)
+    cured_by(session, finding, fix.title)
+
+
+def test_keeping_away_from_other_tenants_is_no_fault_while_there_are_none():
+    anyone = {"labelSelector": {"matchExpressions": [expression("tenant", "Exists")]}}
+    others = term(mismatchLabelKeys=["tenant"]) | anyone
+    assert rules_found(opened(workload(labels={"tenant": "a"}, affinity=apart(others)))) == []
+
+
+@pytest.mark.parametrize(("in_input", "severity"), [(False, "note"), (True, "error")])
+def test_a_namespace_selector_is_wrong_only_if_the_namespaces_labels_are_known(in_input, severity):
+    rule = term(labels={"app": "database"}, namespaceSelector={"matchLabels": {"team": "data"}})
+    namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "data"}}
+    session = opened(workload(affinity=apart(rule)), db(namespace="data"), *[namespace] * in_input)
+    assert only_finding(session, "selector-in-other-namespace").severity == severity

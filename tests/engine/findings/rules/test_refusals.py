@@ -2,7 +2,7 @@ import pytest
 import yaml
 
 from podgrid.engine.findings.check import check, proven_fixes
-from podgrid.engine.model.paths import value_at
+from podgrid.engine.model.paths import value_at, with_value
 from podgrid.engine.model.podspec import PREFERRED, REQUIRED
 from tests.support.findings import (
     apart,
@@ -144,3 +144,69 @@ def test_pods_beyond_a_quota_are_reported():
     finding = only_finding(session, "pods-not-created")
     assert finding.message.startswith("2 pods are not created: exceeded quota small")
     cured_by(session, finding, "Set replicas to 1")
+
+
+def cut(entry, at):
+    items = list(entry.items())
+    return [dict(items[:at]), dict(items[at:])]
+
+
+@pytest.mark.parametrize(
+    ("path", "entry", "at"),
+    [
+        (("affinity", "podAntiAffinity", REQUIRED), term(), 1),
+        (("affinity", "podAntiAffinity", PREFERRED), WEIGHTED, 1),
+        (("topologySpreadConstraints",), spread(), 2),
+        (("topologySpreadConstraints",), spread(), 3),
+    ],
+)
+def test_an_entry_cut_by_a_stray_dash_is_one_finding_and_is_joined(path, entry, at):
+    session = opened(workload(**with_value({}, path, cut(entry, at))))
+    assert only_finding(session, "refused").location.path == (*SPEC, *path, 1)
+    assert value_at(safely_mended(session, "refused"), (*SPEC, *path)) == [entry]
+
+
+def test_whole_entries_are_not_joined_because_one_lacks_a_field():
+    terms = [term(), {"labelSelector": {"matchLabels": {"app": "db"}}}]
+    session = opened(workload(affinity=apart(*terms)))
+    assert proven_fixes(session, only_finding(session, "refused")) == []
+
+
+@pytest.mark.parametrize(
+    ("rule", "written", "meant"),
+    [
+        ("refused", {"operator": "Equals", "values": ["web"]}, ("In", "web")),
+        ("refused", {"operator": "Equal", "values": ["web"]}, ("In", "web")),
+        ("refused", {"operator": "In", "values": ["web, api"]}, ("In", "web", "api")),
+        ("unknown-field", {"operator": "In", "value": "web"}, ("In", "web")),
+    ],
+)
+def test_an_expression_written_like_a_toleration_or_a_flag_is_mended(rule, written, meant):
+    selector = {"matchExpressions": [{"key": "app", **written}]}
+    body = safely_mended(
+        opened(workload(affinity=apart(term() | {"labelSelector": selector}))), rule
+    )
+    path = (*SPEC, "affinity", "podAntiAffinity", REQUIRED, 0, "labelSelector", "matchExpressions")
+    assert value_at(body, path) == [expression("app", *meant)]
+
+
+@pytest.mark.parametrize("text", ["kubernetes.io/os=linux", "kubernetes.io/os:linux"])
+def test_a_label_written_as_one_string_becomes_a_mapping(text):
+    body = safely_mended(opened(workload(nodeSelector=text)), "wrong-type")
+    assert value_at(body, (*SPEC, "nodeSelector")) == {"kubernetes.io/os": "linux"}
+
+
+def test_exists_with_a_value_leaves_the_choice_to_the_author():
+    session = opened(workload(tolerations=[{"key": "db", "operator": "Exists", "value": "a"}]))
+    fixes = proven_fixes(session, only_finding(session, "refused"))
+    assert {fix.title: fix.safe for fix in fixes} == {
+        "Set operator to Equal": False,
+        "Remove value": False,
+    }
+
+
+def test_node_anti_affinity_is_not_renamed_to_pod_anti_affinity():
+    session = opened(workload(affinity={"nodeAntiAffinity": {REQUIRED: TERMS}}))
+    finding = only_finding(session, "unknown-field")
+    assert "NotIn" in finding.message
+    assert [fix for fix in proven_fixes(session, finding) if fix.safe] == []
