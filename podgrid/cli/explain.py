@@ -47,6 +47,7 @@ def _as_json(levels: Levels) -> Json:
         "victims": [victim.key for victim in preemption.victims] if preemption else [],
         "remedy": {"change": remedy.change, "node": remedy.node} if remedy else None,
         "unmodelled": list(explanation.caveats),
+        "autoscalers": list(explanation.obstacles),
     }
 
 
