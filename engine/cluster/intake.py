@@ -55,12 +55,18 @@ class Intake:
         self.refusals.append(Refusal(document, error.violations))
 
 
+@lru_cache(maxsize=256)
+def _violations_as_admitted(baseline: Document, release: Version) -> list[Violation]:
+    """Every edit of an object asks for these."""
+    return validate_object(baseline.body, release)
+
+
 @lru_cache(maxsize=4096)
 def _violations(document: Document, release: Version) -> tuple[Violation, ...]:
     """An admitted object answers only for what was changed: its cluster may be newer than we."""
     body, earlier = document.body, []
     if document.baseline and document.admitted:
-        earlier = validate_object(document.baseline.body, release)
+        earlier = _violations_as_admitted(document.baseline, release)
         if unknown := [each.path for each in earlier if each.fault is Fault.UNKNOWN_FIELD]:
             accepted = document.baseline.body
             for path in unknown:

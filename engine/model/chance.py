@@ -1,6 +1,7 @@
 """Luck that repeats: the same words always draw the same number."""
 
 import hashlib
+from functools import lru_cache
 
 _ALPHABET = "bcdfghjklmnpqrstvwxz2456789"
 
@@ -11,6 +12,11 @@ def draw(*words: object) -> int:
     return int.from_bytes(hashlib.blake2b(text, digest_size=8).digest())
 
 
+# For the draws that every edit repeats.
+lot = lru_cache(maxsize=1 << 16, typed=True)(draw)
+
+
+@lru_cache(maxsize=1 << 12, typed=True)
 def name_suffix(length: int, *words: object) -> str:
     """Looks like the generated part of a Kubernetes name, which avoids vowels."""
     number, suffix = draw(*words), ""

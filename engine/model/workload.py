@@ -1,6 +1,6 @@
 """The one view of every kind that makes pods, built in or custom."""
 
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
@@ -64,7 +64,7 @@ class Situation:
     created: int
     # For a controller with a pod on every node: where one may start, and where one may stay.
     eligible_nodes: Sequence[str]
-    habitable_nodes: Container[str]
+    habitable_nodes: Set[str]
     # Whether to replace pods of other revisions, and to delete surplus ones. A workload that
     # was merely loaded does neither: its running pods stay as they were found.
     rolls: bool

@@ -4,7 +4,7 @@ from functools import cache
 
 from podgrid.engine.cluster.cluster import Cluster
 from podgrid.engine.cluster.world import World
-from podgrid.engine.model.chance import draw
+from podgrid.engine.model.chance import draw, lot
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.placement.budgets import budget_status
 from podgrid.engine.scheduler.plugins.default_preemption import Allowance
@@ -12,7 +12,7 @@ from podgrid.engine.scheduler.plugins.default_preemption import Allowance
 
 def luck_of(pod: Pod, seed: int) -> int:
     """Not from its name, which changes with every edit of a Deployment's template."""
-    return draw(seed, pod.workload, pod.ordinal)
+    return lot(seed, pod.workload, pod.ordinal)
 
 
 def first_scan_start(pod: Pod, seed: int) -> int:

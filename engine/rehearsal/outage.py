@@ -120,22 +120,18 @@ def fail_nodes(
     simulation: Simulation, nodes: Sequence[Node], subject: str, only: Container[str] | None = None
 ) -> list[Pod]:
     """Returns the pods that are lost. With `only`, those of other workloads are left alone."""
-
-    def concerned(nodes: Sequence[Node]) -> list[Pod]:
-        return [pod for pod in residents(simulation, nodes) if only is None or pod.workload in only]
-
     simulation.dead_nodes |= {node.name for node in nodes}
     cleared = _nodes_to_clear(simulation)
     tainted = {node.name: with_taint(node, _NO_SCHEDULE) for node in nodes}
     for node in cleared:
         tainted[node.name] = with_taint(tainted.get(node.name, node), _NO_EXECUTE)
     update_nodes(simulation, tainted.values(), f"{subject} stops answering")
-    lost = [pod for pod in concerned(nodes) if pod.state is not PodState.LOST]
+    lost = [pod for pod in residents(simulation, nodes, only) if pod.state is not PodState.LOST]
     for each in lost:
         silent = replace(each, state=PodState.LOST, status=replace(each.status, ready=False))
         simulation.record(Event(Happening.CHANGED, silent, "lost"))
     workloads = simulation.cluster.workloads
-    for listed_pod in concerned(cleared):
+    for listed_pod in residents(simulation, cleared, only):
         pod = current(simulation, listed_pod)
         if pod is None or pod.status.terminating or workloads[pod.workload].kind == "DaemonSet":
             continue

@@ -1,6 +1,6 @@
 """Putting taints on nodes, and which pods they drive out."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 from msgspec.structs import replace
 
@@ -37,11 +37,13 @@ def update_nodes(simulation: Simulation, changed: Iterable[Node], note: str) -> 
     simulation.set_nodes(nodes.values(), note)
 
 
-def residents(simulation: Simulation, nodes: Iterable[Node]) -> list[Pod]:
+def residents(
+    simulation: Simulation, nodes: Iterable[Node], only: Container[str] | None = None
+) -> list[Pod]:
+    """With `only`, just the pods of these workloads."""
     state = simulation.world.state
-    return simulation.in_any_order(
-        pod for node in nodes for pod in state.pods_on[state.nodes.position[node.name]]
-    )
+    pods = (pod for node in nodes for pod in state.pods_on[state.nodes.position[node.name]])
+    return simulation.in_any_order(pod for pod in pods if only is None or pod.workload in only)
 
 
 def current(simulation: Simulation, pod: Pod) -> Pod | None:

@@ -25,6 +25,7 @@ from podgrid.engine.scheduler.pod_index import (
 
 # Every landing pod is tried against each followed query, so only the recent ones are followed.
 _MOST_FOLLOWED = 24
+_HANDED_DOWN = 3
 _MOST_REMEMBERED = 1024
 
 
@@ -94,7 +95,8 @@ class Census:
         fork = copy.copy(self)
         fork._added = ChangingIndex(self._added.pods)
         fork._removed = ChangingIndex(self._removed.pods)
-        fork._followed = {}
+        latest = list(self._followed.items())[-_HANDED_DOWN:]
+        fork._followed = {query: (counts.copy(), {}) for query, (counts, _) in latest}
         return fork
 
     def add(self, pod: Pod, position: int) -> None:

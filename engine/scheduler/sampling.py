@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from podgrid.engine.scheduler.nodes import Mask, NodeTable, Positions
+from podgrid.engine.scheduler.nodes import Mask, NodeTable, Positions, per_table
 
 _ALWAYS_SCORED = 100
 
@@ -14,13 +14,20 @@ def nodes_to_find(node_count: int, percentage: int) -> int:
 
 def sample(nodes: NodeTable, feasible: Mask, start: int, enough: int) -> tuple[Positions, int]:
     """The feasible nodes that a scan from `start` keeps, and where the next scan starts."""
-    if len(feasible) <= enough or np.count_nonzero(feasible) <= enough:
+    total = len(feasible)
+    if total <= enough or (count := int(np.count_nonzero(feasible))) <= enough:
         return feasible.nonzero()[0], start
-    order = nodes.scan_order
-    found = feasible.take(order).nonzero()[0]
-    first = found.searchsorted(start % len(order))
+    first = start % total
+    # Going by the share of feasible nodes, a stretch this long nearly always holds enough.
+    for length in (min(total, enough * total // count * 5 // 4), total):
+        stretch = _twice_round(nodes)[first : first + length]
+        met = feasible.take(stretch).nonzero()[0]
+        if len(met) > enough:
+            break
     # The scan ends on meeting one too many, which is where the next one begins.
-    met = found[first : first + enough + 1]
-    if len(met) <= enough:
-        met = np.concatenate((met, found[: enough + 1 - len(met)]))
-    return order.take(met[:-1]), met.item(-1)
+    return stretch.take(met[:enough]), (first + met.item(enough)) % total
+
+
+@per_table
+def _twice_round(nodes: NodeTable) -> Positions:
+    return np.tile(nodes.scan_order, 2)

@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from podgrid.engine.model.chance import lot
 from podgrid.engine.model.labels import Labels
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.podspec import Toleration
 from podgrid.engine.model.policies import resolve_count
 from podgrid.engine.model.workload import Member, Plan, Situation
-from podgrid.engine.workloads.controllers.deletion_order import lot
 from podgrid.engine.workloads.controllers.pool import RollingUpdate, unused_name
 
 
@@ -54,8 +54,8 @@ class Daemon:
     recreates: bool = True
 
     def plan(self, situation: Situation) -> Plan:
-        if not (situation.rolls or situation.trims):
-            served = set(map(node_of, situation.pods))
+        served = set(map(node_of, situation.pods))
+        if not (situation.rolls or (situation.trims and served - situation.habitable_nodes)):
             bare = [node for node in situation.eligible_nodes if node not in served]
             return Plan(create=self._members(bare, situation) if bare else ())
         on_node: dict[str, list[Pod]] = defaultdict(list)

@@ -3,21 +3,19 @@
 import heapq
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
-from functools import cmp_to_key, lru_cache
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 
-from podgrid.engine.model.chance import draw
-from podgrid.engine.model.pod import NOW, Pod, PodStatus
+from podgrid.engine.model.chance import lot
+from podgrid.engine.model.pod import NOW, Pod
 
 _PHASES = {"Pending": 0, "Unknown": 1}
 _DAY = 86_400
 # Go sorts up to this many by insertion.
 _SHORT_LIST = 12
-
-lot = lru_cache(maxsize=1 << 16)(draw)
+_Rank = tuple[Any, ...]
 
 
 def first_to_go(count: int, pods: Sequence[Pod], siblings: Sequence[Pod], seed: int) -> list[Pod]:
@@ -27,39 +25,35 @@ def first_to_go(count: int, pods: Sequence[Pod], siblings: Sequence[Pod], seed: 
     crowding = Counter(pod.node for pod in siblings)
     present = _present(pods, seed)
 
-    def standing(pod: Pod) -> tuple[Any, ...]:
-        status = pod.status
-        return (
-            pod.node is not None,
-            _PHASES.get(status.phase, 2),
-            pod.is_healthy,
-            status.deletion_cost,
-            -crowding[pod.node],
-            # Pods that podgrid placed are younger than any that it found.
-            status.created <= NOW,
-        )
-
     def luck(pod: Pod) -> int:
         return lot(seed, "deletion", pod.workload, pod.status.uid or pod.ordinal)
 
-    def rank(pod: Pod) -> tuple[Any, ...]:
-        return standing(pod), _BY_AGE(_age(pod.status, present))
+    ranks = [
+        (
+            pod.node is not None,
+            _PHASES.get(pod.status.phase, 2),
+            pod.is_healthy,
+            pod.status.deletion_cost,
+            -crowding[pod.node],
+            # Pods that podgrid placed are younger than any that it found.
+            pod.status.created <= NOW,
+            _Age.of(pod, index, present),
+        )
+        for index, pod in enumerate(sorted(pods, key=luck))
+    ]
+    ranked = heapq.nsmallest(count, ranks) if len(ranks) > _SHORT_LIST else _by_insertion(ranks)
+    return [rank[-1].pod for rank in ranked[:count]]
 
-    listed = sorted(pods, key=luck)
-    if len(listed) > _SHORT_LIST:
-        return heapq.nsmallest(count, listed, key=rank)
-    return _by_insertion(listed, rank)[:count]
 
-
-def _by_insertion(pods: Sequence[Pod], rank: Callable[[Pod], tuple[Any, ...]]) -> list[Pod]:
+def _by_insertion(ranks: Sequence[_Rank]) -> list[_Rank]:
     """Ages do not compare transitively, so the way of sorting decides what can come first."""
-    ranked: list[tuple[tuple[Any, ...], Pod]] = []
-    for pod in pods:
-        own, at = rank(pod), len(ranked)
-        while at and own < ranked[at - 1][0]:
+    ranked: list[_Rank] = []
+    for rank in ranks:
+        at = len(ranked)
+        while at and rank < ranked[at - 1]:
             at -= 1
-        ranked.insert(at, (own, pod))
-    return [pod for _, pod in ranked]
+        ranked.insert(at, rank)
+    return ranked
 
 
 def _present(pods: Sequence[Pod], seed: int) -> float:
@@ -69,36 +63,34 @@ def _present(pods: Sequence[Pod], seed: int) -> float:
     return latest + math.pow(_DAY, lot(seed, "wait") / 2**64) - 0.5
 
 
-class _Age(msgspec.Struct):
-    status: PodStatus
+class _Age(msgspec.Struct, eq=False):
+    pod: Pod
+    # In the list that is being sorted.
+    index: int
     # Ages count only in powers of two. None for a moment that is yet to come.
     ready_for: int | None
     existing_for: int | None
 
+    @staticmethod
+    def of(pod: Pod, index: int, present: float) -> "_Age":
+        ready, created = pod.status.ready_since, pod.status.created
+        return _Age(
+            pod,
+            index,
+            int(math.log2((present - ready) * 1e9)) if ready < NOW else None,
+            int(math.log2((present - created) * 1e9)) if created < NOW else None,
+        )
 
-def _age(status: PodStatus, present: float) -> _Age:
-    ready, created = status.ready_since, status.created
-    return _Age(
-        status,
-        int(math.log2((present - ready) * 1e9)) if ready < NOW else None,
-        int(math.log2((present - created) * 1e9)) if created < NOW else None,
-    )
-
-
-def _compare_ages(one: _Age, other: _Age) -> int:
-    """Within one power of two, the smaller uid goes first."""
-    first, second = one.status, other.status
-    if first.ready and second.ready and first.ready_since != second.ready_since:
-        mine, theirs = one.ready_for, other.ready_for
-    elif first.restarts != second.restarts:
-        return second.restarts - first.restarts
-    elif first.created == second.created:
-        return 0
-    else:
-        mine, theirs = one.existing_for, other.existing_for
-    if mine is None or theirs is None:
-        return 0
-    return mine - theirs or (first.uid > second.uid) - (first.uid < second.uid)
-
-
-_BY_AGE = cmp_to_key(_compare_ages)
+    def __lt__(self, other: "_Age") -> bool:
+        """Within one power of two, the smaller uid goes first. Equals keep their order."""
+        first, second = self.pod.status, other.pod.status
+        mine = theirs = None
+        if first.ready and second.ready and first.ready_since != second.ready_since:
+            mine, theirs = self.ready_for, other.ready_for
+        elif first.restarts != second.restarts:
+            return first.restarts > second.restarts
+        elif first.created != second.created:
+            mine, theirs = self.existing_for, other.existing_for
+        if mine is None or theirs is None:
+            return self.index < other.index
+        return (mine, first.uid, self.index) < (theirs, second.uid, other.index)
