@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
+import msgspec
+
 from podgrid.engine.model.document import Document, ObjectKey
 from podgrid.engine.model.labels import Labels
 from podgrid.engine.model.paths import FieldPath, Json, value_at, with_value
@@ -54,8 +56,7 @@ class Member:
     owner_selector: Selector | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Situation:
+class Situation(msgspec.Struct, frozen=True):
     """What a controller sees."""
 
     workload: "Workload"
@@ -83,8 +84,7 @@ class Situation:
         return [pod for pod in pods if pod.revision == revision] if self.rolls else list(pods)
 
 
-@dataclass(frozen=True, slots=True)
-class Plan:
+class Plan(msgspec.Struct, frozen=True):
     """A controller's next move."""
 
     create: Sequence[Member] = ()

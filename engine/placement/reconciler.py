@@ -232,8 +232,8 @@ class Reconciler:
 
     def _look_after_old_pods(self, workload: Workload) -> bool:
         """A Deployment's earlier ReplicaSet replaces its own pods, and is scaled before a roll."""
-        pool = workload.controller
-        if not isinstance(pool, Pool) or not has_replica_sets(workload):
+        pool, due = workload.controller, workload.id in self._vacancies or self._rescaled
+        if not (due and isinstance(pool, Pool) and has_replica_sets(workload)):
             return False
         acted = False
         for model in self._vacancies.pop(workload.id, ()):
@@ -266,8 +266,9 @@ class Reconciler:
     def _carry_out(self, plan: Plan, workload: Workload, model: Pod | None = None) -> bool:
         """Whether anything changed. New pods take after `model`, if there is one."""
         id_ = workload.id
-        if plan.create or plan.delete:
-            self._remember_model(workload)
+        if not (plan.create or plan.delete):
+            return False
+        self._remember_model(workload)
         if plan.delete:
             self._doomed[id_] = self._doomed.get(id_, frozenset()) | {p.name for p in plan.delete}
         for pod in plan.delete:
@@ -286,7 +287,7 @@ class Reconciler:
             if pod.node:
                 pod = replace(pod, state=PodState.PLACED)
             self.request(Event(CREATED, pod))
-        return bool(plan.create or plan.delete)
+        return True
 
     def _make(self, member: Member, workload: Workload, model: Pod | None) -> Pod:
         pod = self._factory(workload).make(member)
