@@ -19,6 +19,11 @@ class _Hoard:
     def __init__(self) -> None:
         self._ceiling = 0
 
+    def tidy(self) -> None:
+        """Dead cycles must not be taken in with the next input. This looks at nothing large."""
+        if self._ceiling:
+            gc.collect()
+
     def take_all(self) -> None:
         if self._ceiling and sys.getallocatedblocks() > self._ceiling:
             gc.unfreeze()
@@ -34,6 +39,7 @@ _HOARD = _Hoard()
 @contextmanager
 def collector_paused() -> Iterator[None]:
     """For work that may make millions of objects, and no cycles. Also serves as a decorator."""
+    _HOARD.tidy()
     was_enabled, blocks = gc.isenabled(), sys.getallocatedblocks()
     gc.disable()
     try:

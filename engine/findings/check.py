@@ -26,9 +26,13 @@ def check(
     scene = Scene(session, only)
     rules = [rule for rule in all_rules().values() if rehearse or not rule.rehearses]
     findings: list[Finding] = []
-    for rule in rules:
-        checkpoint()
-        findings += rule.check(scene)
+    try:
+        for rule in rules:
+            checkpoint()
+            findings += rule.check(scene)
+    finally:
+        # What it remembers refers back to it, and that cycle would keep a whole cluster alive.
+        scene.memory.clear()
     kept = [finding for finding in _deepest(findings) if not _is_ignored(finding, scene)]
     kept.sort(key=lambda each: (each.severity.rank, each.workload or "", each.rule))
     return _distinct(kept)

@@ -50,6 +50,8 @@ class Series:
                 self._fixed += weight * scoring.per_node
         self._by_load = [(weight, each) for weight, each in scorings if isinstance(each, ByLoad)]
         self._relative = [(weight, each) for weight, each in scorings if isinstance(each, Relative)]
+        # How many of the state's changes have been taken into account.
+        self._seen = 0
         self._judge_all()
 
     def serves(self, pod: Pod, state: ClusterState) -> bool:
@@ -128,7 +130,7 @@ class Series:
         self._totals[position] = total
 
     def _judge_all(self) -> None:
-        self._seen: int = len(self._state.changes)
+        self._seen = len(self._state.changes)
         masks = (each.anew() for each in self._local if each.anew)
         self._open: Mask = self._allowed & passing(masks, self._nodes)
         everywhere = np.arange(len(self._nodes))

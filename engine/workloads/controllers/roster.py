@@ -37,15 +37,15 @@ class Roster:
         if not keeps_names(situation.workload):
             return Plan(create=self._stand_ins(situation))
         pods = {pod.name: pod for pod in situation.pods}
-        if self.ordered:
-            for index, member in enumerate(self.members):
-                pod = pods.get(member.name)
-                if pod is None:
+        unhealthy = {pod.name for pod in situation.pods if not pod.is_healthy}
+        missing = [member for member in self.members if member.name not in pods]
+        if self.ordered and (missing or unhealthy):
+            for member in self.members if unhealthy else missing:
+                if member.name not in pods:
                     return Plan(create=[member])
-                if not pod.is_healthy:
-                    later = [each for each in self.members[index:] if each.name not in pods]
-                    return Plan(waiting=later, blocker=pod)
-        elif missing := [member for member in self.members if member.name not in pods]:
+                if member.name in unhealthy:
+                    return Plan(waiting=missing, blocker=pods[member.name])
+        elif missing:
             return Plan(create=missing)
 
         if situation.trims and len(pods) > len(self.members):
@@ -54,11 +54,12 @@ class Roster:
             if plan := self._trim(surplus):
                 return plan
 
+        revision = situation.workload.revision
         for member in reversed(self.members[self.partition :] if situation.rolls else ()):
             pod = pods[member.name]
-            if situation.is_outdated(pod) and not pod.status.terminating:
+            if pod.revision != revision and not pod.status.terminating:
                 return Plan(delete=[pod])
-            if not pod.is_healthy:
+            if pod.name in unhealthy:
                 return Plan(blocker=pod)
         return Plan()
 
