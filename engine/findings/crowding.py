@@ -16,7 +16,7 @@ from podgrid.engine.rehearsal.clusters.catalog import election_of
 from podgrid.engine.scheduler.nodes import Positions
 from podgrid.engine.scheduler.plugins.inter_pod_affinity import selection_of
 
-_BATCH = ("Job", "CronJob")
+BATCH_KINDS = ("Job", "CronJob")
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +83,7 @@ def all_replicas(scene: Scene) -> Sequence[Replicas]:
     found = []
     stuck = {pod.workload for pod in scene.placement.unplaced}
     for workload in scene.workloads:
-        serves = workload.kind not in _BATCH and workload.id not in stuck
+        serves = workload.kind not in BATCH_KINDS and workload.id not in stuck
         # Admiralty picks the cluster first, so the other clusters' nodes are no real choice.
         serves = serves and not election_of(workload, scene.cluster.catalog)
         if serves and (workload.controller.replicas or 0) > 1:

@@ -6,6 +6,7 @@ from itertools import islice
 import numpy as np
 
 from podgrid.engine.findings.constraints import Constraint, constraints_of
+from podgrid.engine.findings.crowding import BATCH_KINDS
 from podgrid.engine.findings.finding import (
     SHARED_NODE,
     SHARED_ZONE,
@@ -15,9 +16,11 @@ from podgrid.engine.findings.finding import (
 )
 from podgrid.engine.findings.rule import OBSTACLE, FindingRule
 from podgrid.engine.findings.scene import Scene, anchor, per_scene
+from podgrid.engine.findings.spanning import revising_all, with_fields
 from podgrid.engine.findings.suggesting import adding, flipping
 from podgrid.engine.model.labels import HOSTNAME
 from podgrid.engine.model.pod import Pod, PodState
+from podgrid.engine.model.shape import Spread
 from podgrid.engine.model.workload import Workload
 from podgrid.engine.rehearsal.clusters.fleet import Fleet
 from podgrid.engine.rehearsal.odds import runs
@@ -104,7 +107,7 @@ class SpreadByLuck(FindingRule):
         return self._finding(chance, Severity.NOTE, message)
 
     def _finding(self, chance: "_Chance", severity: Severity, message: str) -> Finding:
-        workload, rule = chance.workload, chance.preference or chance.rules[0]
+        workload, rule = chance.workload, chance.preference or chance.slack or chance.rules[0]
         return Finding(
             self.id,
             severity,
@@ -133,12 +136,19 @@ class _Chance:
 
     @property
     def preference(self) -> Constraint | None:
-        return next((each for each in self.rules if each.key == self.key), None)
+        return next((c for c in self.rules if c.key == self.key and not c.required), None)
+
+    @property
+    def slack(self) -> Constraint | None:
+        """A required spread over the key, whose maxSkew is too large ever to bind."""
+        return next((c for c in self.rules if c.key == self.key and c.required), None)
 
     @property
     def cause(self) -> str:
         if self.preference:
             return f"as the {self.preference.title} is only a score"
+        if self.slack:
+            return f"as the maxSkew of its {self.slack.title} lets them all go there"
         if spread := next((each for each in self.rules if each.is_spread), None):
             return f"as its {spread.title} ignores zones and switches off default spreading"
         return f"as its {self.rules[0].title} ignores zones"
@@ -188,7 +198,8 @@ class _Chance:
 @per_scene
 def _chances(scene: Scene, workload: Workload) -> Sequence[_Chance]:
     """Only where the user has asked for a spread of some kind. Zones come first."""
-    if (workload.controller.replicas or 0) < 2 or isinstance(scene.cluster, Fleet):
+    replicas = workload.controller.replicas or 0
+    if replicas < 2 or workload.kind in BATCH_KINDS or isinstance(scene.cluster, Fleet):
         return ()
     own = [c for c in constraints_of(scene, workload) if not c.attracts and c.selects_itself]
     rules = [c for c in own if c.key in scene.nodes.label_keys and c.is_users("topologyKey")]
@@ -196,7 +207,11 @@ def _chances(scene: Scene, workload: Workload) -> Sequence[_Chance]:
     if not pods or not all(pod.is_placed for pod in pods):
         return ()
     keys = dict.fromkeys([scene.placement.zone_key, *(each.key for each in rules)])
-    settled = {each.key for each in own if each.required}
+    settled = {
+        each.key
+        for each in own
+        if each.required and not (isinstance(each.term, Spread) and each.term.max_skew >= replicas)
+    }
     chances = [_Chance(scene, workload, key, rules, pods) for key in keys if key not in settled]
     # Running pods that are crowded already are past luck, and other rules report them.
     running = any(pod.state is PodState.RUNNING for pod in pods)
@@ -233,6 +248,10 @@ def _suggest(chance: _Chance) -> Suggestions:
         extra = {"nodeTaintsPolicy": "Honor", **({"matchLabelKeys": [label]} if label else {})}
         return replace(rule, value={**rule.value, **extra})
 
+    if chance.slack:
+        tighten = with_fields(maxSkew=1)
+        yield revising_all(scene, workload, "Set maxSkew to 1", chance.slack.path, tighten)
+        return
     if not (preference and preference.is_spread):
         yield adding(scene, workload, f"Require a spread over {over}", partial(spread, True))
     if preference:

@@ -163,3 +163,9 @@ def test_zones_that_get_a_node_only_once_the_first_is_full():
     assert "can reach zone-b and zone-c" in finding.message
     fixed = session.apply(fixes_by_title(session, finding)["Set minDomains to 3"].edit)
     assert list(fixed.placement.zones("default/Deployment/web").values()) == [3, 3, 3]
+
+
+def test_a_label_that_only_an_empty_pool_has_is_not_unknown():
+    pool = node_pool(labels={"gpu": "a10"}, taints=[{"key": "gpu", "effect": "NoSchedule"}])
+    session = opened(full_node(), pool, workload(replicas=1, nodeSelector={"gpu": "a10"}))
+    assert rules_found(session) == ["no-pool-fits"]

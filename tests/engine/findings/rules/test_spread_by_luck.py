@@ -111,3 +111,19 @@ def test_the_work_is_bounded_and_says_what_it_left_out(monkeypatch):
     tried, left_out = luck(opened(*NODES, big, BY_HOST))
     assert tried.workload == "default/Deployment/web"
     assert "not tried for 1 workload" in left_out.message
+
+
+def test_a_required_spread_that_can_never_bind_is_luck_too():
+    session = opened(*NODES, workload(topologySpreadConstraints=[{**spread(), "maxSkew": 3}]))
+    (finding,) = luck(session)
+    assert "the maxSkew of its required zone spread lets them all go there" in finding.message
+    (fix,) = fixes_by_title(session, finding).values()
+    assert fix.outcome.startswith("at most 1 in one zone, guaranteed")
+
+
+def test_a_job_is_left_alone():
+    template = {**BY_HOST["spec"]["template"]}
+    template["spec"] = {**template["spec"], "restartPolicy": "Never"}
+    job = {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "web"}}
+    session = opened(*NODES, {**job, "spec": {"parallelism": 3, "template": template}})
+    assert (len(session.placement.placed("default/Job/web")), luck(session)) == (3, [])
