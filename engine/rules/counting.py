@@ -2,28 +2,26 @@
 
 from collections.abc import Callable
 
-from podgrid.engine.model.node import Node
 from podgrid.engine.model.selectors import Selector
 from podgrid.engine.rehearsal.clusters.state import FleetState
 from podgrid.engine.rehearsal.clusters.targets import SOURCE
 from podgrid.engine.rules.rule import Level, Matches, Rule
 from podgrid.engine.scheduler.census import Selection
+from podgrid.engine.scheduler.nodes import Mask, NodeTable
 from podgrid.engine.session import Session
 
 
-def count_nodes(session: Session, rule: Rule, fits: Callable[[Node], bool]) -> Matches:
+def count_nodes(session: Session, rule: Rule, fits: Callable[[NodeTable], Mask]) -> Matches:
     state = session.placement.world.state
     if not isinstance(state, FleetState):
-        return Matches(sum(map(fits, state.nodes)), "node")
+        return Matches(int(fits(state.nodes).sum()), "node")
     views, namespace = state.views, rule.workload.namespace
     if rule.level is Level.CLUSTER:
         names = (target.node_name for target in state.catalog.serving(namespace))
         virtual = views.proxies.nodes
-        return Matches(sum(map(fits, virtual.where(virtual.mask_of(names)))), "cluster")
+        return Matches(int((fits(virtual) & virtual.mask_of(names)).sum()), "cluster")
     members = state.catalog.members_for(rule.workload)
-    return Matches(
-        sum(fits(node) for name in members for node in views.members[name].nodes), "node"
-    )
+    return Matches(sum(int(fits(views.members[name].nodes).sum()) for name in members), "node")
 
 
 def count_pods(

@@ -100,7 +100,8 @@ def _affinity_rule(kind: PodAffinityKind, workload: Workload, term: Json, requir
 
 def _shared_labels(session: Session, workload: Workload) -> Labels:
     """The template's labels, or else those that the controller gives to every pod."""
-    if workload.labels:
+    # Each run of a CronJob has another job-name.
+    if workload.labels or workload.kind == "CronJob":
         return workload.labels
     pods: Sequence[Labels] = [pod.labels for pod in session.placement.pods_of(workload.id)]
     first = pods[0] if pods else {}

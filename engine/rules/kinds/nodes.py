@@ -1,10 +1,11 @@
 """Rules about which nodes a pod may use."""
 
 from collections.abc import Sequence
+from functools import reduce
+from operator import or_
 from typing import Any
 
 from podgrid.engine.admission.validation.names import LABEL_VALUE
-from podgrid.engine.model.node import Node
 from podgrid.engine.model.paths import FieldPath
 from podgrid.engine.model.podspec import PREFERRED, REQUIRED, Toleration
 from podgrid.engine.model.selectors import NodeSelectorTerm, Selector
@@ -14,6 +15,7 @@ from podgrid.engine.rules.fields import ANY, Choice, Field, Number, Word
 from podgrid.engine.rules.kinds.weighted import WEIGHT, WeightedKind
 from podgrid.engine.rules.rule import Kind, Matches, Rule, Strength
 from podgrid.engine.rules.selector_fields import EqualitiesField, ExpressionsField, lenient
+from podgrid.engine.scheduler.nodes import Mask, NodeTable
 from podgrid.engine.session import Session
 
 _NODE_SELECTOR = EqualitiesField(
@@ -43,7 +45,7 @@ class NodeSelectorKind(Kind):
         if not labels:
             return None
         selector = Selector.of(labels)
-        return count_nodes(session, rule, lambda node: selector.matches(node.labels))
+        return count_nodes(session, rule, lambda nodes: nodes.selected_by(selector))
 
 
 class NodeAffinityKind(WeightedKind):
@@ -86,12 +88,7 @@ class NodeAffinityKind(WeightedKind):
         term = lenient(self.term(rule), NodeSelectorTerm)
         if term is None or not term.requirements:
             return None
-        labels, fields = Selector(term.match_expressions), Selector(term.match_fields)
-
-        def fits(node: Node) -> bool:
-            return labels.matches(node.labels) and fields.matches({"metadata.name": node.name})
-
-        return count_nodes(session, rule, fits)
+        return count_nodes(session, rule, lambda nodes: nodes.matching_term(term))
 
 
 _TOLERATION = (
@@ -163,4 +160,9 @@ class TolerationKind(Kind):
         written = lenient(rule.value, Toleration)
         if written is None:
             return None
-        return count_nodes(session, rule, lambda node: any(map(written.tolerates, node.taints)))
+
+        def opened(nodes: NodeTable) -> Mask:
+            tainted = (mask for taint, mask in nodes.taints if written.tolerates(taint))
+            return reduce(or_, tainted, nodes.none)
+
+        return count_nodes(session, rule, opened)

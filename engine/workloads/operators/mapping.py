@@ -65,6 +65,10 @@ class _Mapped:
         paths = [path for each in self.layouts(document) for path in each.fields.values()]
         if not any(value_at(document.body, path) is not None for path in paths):
             notes.append(f"{document.key} has none of the fields that its WorkloadMapping names.")
+        if self.spec.replicas and any(
+            not w.replicas_at or w.replicas_at.value is None for w in workloads
+        ):
+            notes.append(f"{document.key} has no {self.spec.replicas}, so one pod is assumed.")
         return Expansion(workloads, services, notes)
 
     def _components(self, document: Document) -> Iterator[tuple[str, FieldPath]]:

@@ -4,6 +4,7 @@ import pytest
 
 from podgrid.engine.errors import InputError
 from podgrid.engine.rules.editing import accepted, add_rule
+from podgrid.engine.rules.offers import offers_for
 from podgrid.engine.rules.presets import apart_rule, near_rule, own_selector, spread_rule
 from tests.support.rules import WEB, session_of, workload
 
@@ -65,3 +66,26 @@ def test_pods_with_no_label_cannot_be_selected():
     )
     with pytest.raises(InputError, match="no label"):
         own_selector(session, session.cluster.workloads["default/Pod/p"])
+
+
+@pytest.mark.parametrize("title", ["Keep away from…", "Keep near…"])
+def test_a_preset_for_another_workload_finds_the_term_that_is_there(title):
+    def built(session):
+        web, database = (session.cluster.workloads[each] for each in (WEB, DB))
+        return next(each for each in offers_for(session, web) if each.title == title).build(
+            database
+        )
+
+    session = session_of(workload(), workload("db", namespace="data"))
+    assert built(session).slot is None
+    assert built(accepted(session, add_rule(session, built(session)))).slot is not None
+
+
+def test_a_cron_job_is_not_selected_by_the_name_of_one_run():
+    template = {"spec": {"restartPolicy": "Never", "containers": [{"name": "a", "image": "a"}]}}
+    spec = {"schedule": "@daily", "jobTemplate": {"spec": {"template": template}}}
+    session = session_of(
+        {"apiVersion": "batch/v1", "kind": "CronJob", "metadata": {"name": "report"}, "spec": spec}
+    )
+    with pytest.raises(InputError, match="no label"):
+        own_selector(session, session.cluster.workloads["default/CronJob/report"])

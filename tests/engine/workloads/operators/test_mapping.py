@@ -124,3 +124,9 @@ def test_the_anti_affinity_of_a_rollout_only_keeps_a_new_revision_from_the_stabl
     changed = with_value(body, ("spec", "template", "spec", "containers", 0, "image"), "app:2")
     session = opened(admitted(body, stableRS=stable), *old, changed, nodes="1x1")
     assert sorted(states(session, SHOP)) == ["pending"] * 3 + ["running"] * 3
+
+
+@pytest.mark.parametrize(("path", "noted"), [("spec.size", False), ("spec.sizes", True)])
+def test_a_replica_count_that_the_mapping_misses_is_said_to_be_assumed(path, noted):
+    notes = opened(mapping(replicas=path), cache()).placement.assumptions
+    assert (f"{HOT} has no {path}, so one pod is assumed." in notes) == noted
