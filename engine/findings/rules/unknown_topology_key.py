@@ -36,6 +36,20 @@ class UnknownTopologyKey(FindingRule):
                 lacking = _is_lacking(scene, each.pod, each.key) and each.is_users("topologyKey")
                 if lacking and each.location("topologyKey") not in demanded:
                     yield self._finding(each)
+                elif (standard := _short_for(scene, each.key)) and each.is_users("topologyKey"):
+                    yield self._doubt(each, standard)
+
+    def _doubt(self, constraint: Constraint, standard: str) -> Finding:
+        return Finding(
+            self.id,
+            Severity.NOTE,
+            constraint.workload.id,
+            f"The assumed nodes were given the label {constraint.key}, but real ones have it only "
+            f"if someone adds it; did you mean {standard}?",
+            constraint.location("topologyKey"),
+            subject=constraint.subject,
+            suggest=lambda: [constraint.with_field("topologyKey", standard)],
+        )
 
     def _of_operator(self, scene: Scene, workload: Workload, at: Location) -> Finding:
         meant = _meant(scene, at.value)
@@ -85,6 +99,14 @@ def _demanded_keys(workload: Workload) -> list[Location]:
         if path[: len(NODE_TERMS)] == NODE_TERMS and path[-1] == "key" and at not in found:
             found.append(at)
     return found
+
+
+@per_scene
+def _short_for(scene: Scene, key: str) -> str | None:
+    """On invented nodes, the standard key of which a bare word such as `zone` is the short form."""
+    if not scene.cluster.nodes_assumed or "/" in key or is_unknown(scene, key):
+        return None
+    return next(iter(meant_keys(key, (HOSTNAME, ZONE, REGION))), None)
 
 
 def _is_lacking(scene: Scene, pod: Pod, key: str) -> bool:

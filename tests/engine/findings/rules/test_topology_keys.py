@@ -74,3 +74,14 @@ def test_invented_nodes_are_not_said_to_lack_a_custom_label():
 @pytest.mark.parametrize("key", ["kubernetes.io/zone", "topology.kubernets.io/zone"])
 def test_a_misspelt_standard_key_is_found_without_nodes(key):
     only_finding(opened(workload(affinity=apart(term(key))), nodes=None), "unknown-topology-key")
+
+
+@pytest.mark.parametrize(("key", "standard"), [("zone", ZONE), ("hostname", HOSTNAME)])
+def test_the_short_form_of_a_standard_key_is_doubted_without_nodes(key, standard):
+    session = opened(workload(affinity=apart(term(key))), nodes=None)
+    finding = only_finding(session, "unknown-topology-key")
+    (fix,) = proven_fixes(session, finding)
+    assert (finding.severity, fix.safe) == ("note", False)
+    assert fix.title == f"Set topologyKey to {standard}"
+    labelled = [node(f"n{index}", f"z{index}", {key: f"v{index}"}) for index in range(3)]
+    assert rules_found(opened(workload(affinity=apart(term(key))), *labelled)) == []
