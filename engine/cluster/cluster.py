@@ -43,6 +43,11 @@ class Cluster:
     def edited_workloads(self) -> Sequence[Workload]:
         return [each for each in self.workloads.values() if each.is_edited]
 
+    @cached_property
+    def template_inputs(self) -> frozenset[ObjectKey]:
+        """The objects that shape the template of a workload that they do not make."""
+        return frozenset().union(*(each.inputs for each in self.workloads.values()))
+
     @property
     def nodes(self) -> NodeTable:
         return self.found.state.nodes

@@ -2,8 +2,6 @@
 
 import re
 from collections.abc import Collection, Mapping
-from itertools import chain
-from operator import attrgetter
 from typing import NamedTuple
 
 from podgrid.engine.cluster.cluster import Cluster
@@ -18,7 +16,6 @@ from podgrid.engine.workloads.operators.mapping import MAPPING_KIND
 
 # What operators look up beyond the namespace of their resource.
 _READ_ANYWHERE = (MAPPING_KIND, ("apps", "Deployment"), ("", "ConfigMap"))
-_INPUTS = attrgetter("inputs")
 
 
 class Redone(NamedTuple):
@@ -34,7 +31,7 @@ def expand_again(
     """None if more than workloads may differ, such as a budget or what is assumed."""
     if not all(key[:2] in BUILT_IN for key in changed):
         return _custom_again(cluster, inventory, changed)
-    if not set(changed).isdisjoint(chain.from_iterable(map(_INPUTS, cluster.workloads.values()))):
+    if not cluster.template_inputs.isdisjoint(changed):
         return None
     intake = Intake(changed.values(), cluster.release)
     expanded = expand_all(intake, inventory, _context(cluster, intake))

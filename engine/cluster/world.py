@@ -3,8 +3,8 @@
 import copy
 from collections.abc import Iterable, Iterator, Mapping
 from enum import StrEnum
-from itertools import groupby
-from operator import attrgetter
+from itertools import compress, groupby
+from operator import attrgetter, is_not
 
 import msgspec
 
@@ -93,6 +93,16 @@ class World:
     def pods(self) -> Iterator[Pod]:
         for pods in self._pods.values():
             yield from pods.values()
+
+    @property
+    def pod_count(self) -> int:
+        return sum(map(len, self._pods.values()))
+
+    def differing_from(self, other: "World") -> list[str]:
+        """The ids of the workloads whose pods may differ, in order."""
+        ours, theirs = self._pods, other._pods
+        differs = map(is_not, ours.values(), map(theirs.get, ours))
+        return sorted({*compress(ours, differs), *(theirs.keys() - ours.keys())})
 
     def holds(self, pod: Pod) -> bool:
         return self.pods_of(pod.workload).get(pod.name) is pod

@@ -23,18 +23,15 @@ class Moves:
 def moves_between(before: Placement, after: Placement) -> Moves:
     arrived: list[Pod] = []
     left = defaultdict(list)
-    for workload in {**before.workloads, **after.workloads}:
-        if before.world.pods_of(workload) is not after.world.pods_of(workload):
-            earlier, later = before.placed(workload), after.placed(workload)
-            arrived += _unmatched(later, earlier)
-            # A pod that is lost has not left: it still shows on its node.
-            gone = {
-                pod.name
-                for pod in after.world.pods_of(workload).values()
-                if pod.state is PodState.LOST
-            }
-            for pod in _unmatched([pod for pod in earlier if pod.name not in gone], later):
-                left[pod.node or ""].append(pod)
+    for workload in before.world.differing_from(after.world):
+        earlier, later = before.placed(workload), after.placed(workload)
+        arrived += _unmatched(later, earlier)
+        # A pod that is lost has not left: it still shows on its node.
+        gone = {
+            pod.name for pod in after.world.pods_of(workload).values() if pod.state is PodState.LOST
+        }
+        for pod in _unmatched([pod for pod in earlier if pod.name not in gone], later):
+            left[pod.node or ""].append(pod)
     return Moves(frozenset(arrived), dict(left))
 
 

@@ -114,8 +114,7 @@ class Placement:
 
     @cached_property
     def pod_count(self) -> int:
-        existing = sum(len(self.world.pods_of(workload)) for workload in self.workloads)
-        return existing + sum(map(len, self.waiting.values()))
+        return self.world.pod_count + sum(map(len, self.waiting.values()))
 
     @property
     def has_problem(self) -> bool:
