@@ -14,7 +14,7 @@ from podgrid.engine.scheduler.series import Series, Shortcuts
 from podgrid.engine.session import Session
 from podgrid.engine.sources.manifests import documents_from
 from tests.benchmarks import pods
-from tests.benchmarks.clusters import Size, cluster_objects
+from tests.benchmarks.clusters import Size, cluster_objects, newcomer
 from tests.support.random_clusters import TEMPLATE_SPEC, RandomCluster
 from tests.support.sessions import open_objects
 
@@ -53,6 +53,18 @@ def test_a_series_places_each_pod_as_an_attempt_of_its_own_would(
 
     monkeypatch.setattr(Shortcuts, "best", lambda *args: None)
     assert quick == [placed_and_restarted(each, shuffled) for each in clusters]
+
+
+def test_a_replica_that_a_selector_singles_out_is_no_part_of_its_series():
+    selector = {"matchLabels": {"statefulset.kubernetes.io/pod-name": "newcomer-4"}}
+    term = {"labelSelector": selector, "topologyKey": "topology.kubernetes.io/region"}
+    repels = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
+    spec = pods.template("guard", 10, 10, {"affinity": repels, "nodeName": "node-0000"})["spec"]
+    guard = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "guard"}, "spec": spec}
+    members = newcomer(6, rules={}) | {"kind": "StatefulSet"}
+    members["spec"] |= {"serviceName": "newcomer", "podManagementPolicy": "Parallel"}
+    placement = open_objects(*cluster_objects(Size(nodes=3, pods=0)), guard, members).placement
+    assert [pod.name for pod in placement.unplaced] == ["newcomer-4"]
 
 
 @pytest.fixture(scope="module")
