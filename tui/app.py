@@ -19,6 +19,8 @@ from podgrid.demos import DEMOS, Demo
 from podgrid.engine.errors import InputError
 from podgrid.engine.explain.pod_lookup import find_pod, first_of_interest
 from podgrid.engine.model.pod import Pod
+from podgrid.engine.placement.placement import Placement
+from podgrid.engine.rehearsal.lookup import find_workload
 from podgrid.engine.session import Session
 from podgrid.engine.sources.kubeconfig import context_names
 from podgrid.engine.sources.loading import NoClusterError, SourceSpec
@@ -33,6 +35,7 @@ from podgrid.tui.keys import KEYS
 from podgrid.tui.rules.menu import Item, Menu
 from podgrid.tui.rules.wording import plain
 from podgrid.tui.sheets.choosing import ask, choose, complain
+from podgrid.tui.sheets.prompt import Prompt
 from podgrid.tui.type_ahead import TypeAhead
 
 
@@ -98,17 +101,11 @@ class ExplorerApp(App[InputError]):
         self.jobs.deliver()
 
     def open(self, request: Request, select: str | None = None) -> None:
-        def load() -> tuple[Session, Pod | None]:
+        def load() -> tuple[Session, Pod | str | None]:
             session = request.open(lambda text: self.jobs.soon("open", partial(self._say, text)))
-            placement = session.placement
-            if select:
-                return session, find_pod(placement, select)
-            with suppress(InputError):
-                if request.demo and request.demo.focus:
-                    return session, find_pod(placement, request.demo.focus)
-            return session, first_of_interest(placement, request.sources.namespace)
+            return session, _first(session.placement, request, select)
 
-        def loaded(result: tuple[Session, Pod | None]) -> None:
+        def loaded(result: tuple[Session, Pod | str | None]) -> None:
             self.jobs.cancel_all()
             # The first frame goes before the findings.
             self.jobs.hold_back()
@@ -158,6 +155,15 @@ class ExplorerApp(App[InputError]):
 
         self.jobs.run("contexts", partial(context_names, request.sources.kubeconfig), offer)
 
+    def action_another_namespace(self) -> None:
+        """For a user who may list only one namespace at a time."""
+
+        def switch(namespace: str) -> None:
+            sources = replace(self._request.sources, namespace=namespace or None)
+            self._unless_unsaved(partial(self.open, replace(self._request, sources=sources)))
+
+        ask(self, Prompt("Read the cluster again for", "a namespace", str), switch)
+
     async def action_quit(self) -> None:
         self._unless_unsaved(self.exit)
 
@@ -190,6 +196,16 @@ class ExplorerApp(App[InputError]):
                 yield SystemCommand(
                     key.meaning, escape(key.label), partial(screen.run_action, key.action)
                 )
+
+
+def _first(placement: Placement, request: Request, select: str | None) -> Pod | str | None:
+    """The pod, or the id of the workload, to open on."""
+    name = select or (request.demo and request.demo.focus)
+    if not name:
+        return first_of_interest(placement, request.sources.namespace)
+    with suppress(InputError):
+        return find_workload(placement.workloads, name, placement.cluster.inventory.namespace).id
+    return find_pod(placement, name) if select else None
 
 
 def _demo_menu() -> Menu[Demo]:

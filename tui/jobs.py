@@ -1,6 +1,7 @@
 """Work on other threads. It yields to the keyboard, and a newer job of one name ends the older."""
 
 import time
+import traceback
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
@@ -102,6 +103,8 @@ class Jobs:
             except InputError as error:
                 post(partial(failed or self._on_error, error))
             except Exception as error:
+                # Textual prints a crash's local variables, and these may hold credentials.
+                traceback.clear_frames(error.__traceback__)
                 post(partial(_raise, error))
             post(partial(self._forget, name))
 

@@ -42,15 +42,17 @@ class MainScreen(Screen[None]):
     AUTO_FOCUS = "WorkloadsPanel LineList"
     ALLOW_SELECT = False
 
-    def __init__(self, request: Request, session: Session, first: Pod | None, jobs: Jobs) -> None:
+    def __init__(
+        self, request: Request, session: Session, first: Pod | str | None, jobs: Jobs
+    ) -> None:
         super().__init__()
         self.request, self.jobs = request, jobs
         self.bench = Workbench(session, request.demo.hint if request.demo else "", jobs, self)
         self.follower = Follower(request, self.bench, jobs, self.show_status)
         self.namespace = request.sources.namespace
         # The selection. The pod may be of another workload; a node is selected only in its stead.
-        self.workload = first.workload if first else None
-        self.pod = first
+        self.workload = first.workload if isinstance(first, Pod) else first
+        self.pod = first if isinstance(first, Pod) else None
         self.node: str | None = None
         self.overlay = False
         self.legend: Legend = {}

@@ -47,8 +47,8 @@ def telling_pod(placement: Placement, workload: str) -> Pod | None:
     return min(placement.pods_of(workload), key=lambda pod: ranks.index(pod.state), default=None)
 
 
-def first_of_interest(placement: Placement, namespace: str | None) -> Pod | None:
-    """Where to start looking: at a stuck pod, else a change, else the user's own replicas."""
+def first_of_interest(placement: Placement, namespace: str | None) -> str | None:
+    """The workload to open on: a stuck one, else a changed one, else the user's own replicas."""
     stuck = {pod.workload for pod in placement.unplaced}
     moved = {event.pod.workload for event in placement.events if event.pod}
 
@@ -63,8 +63,7 @@ def first_of_interest(placement: Placement, namespace: str | None) -> Pod | None
             len(placement.world.pods_of(id_)) < 2,
         )
 
-    chosen = min(placement.workloads, key=rank, default=None)
-    return telling_pod(placement, chosen) if chosen else None
+    return min(placement.workloads, key=rank, default=None)
 
 
 def _hint(placement: Placement, pods: list[Pod], text: str) -> str:

@@ -77,3 +77,13 @@ def test_a_context_that_cannot_be_read_leaves_the_present_one_open(plane):
         assert "admin · live" in user.lines[0]
 
     use(explorer_for(plane), script)
+
+
+def test_another_namespace_is_read_afresh(plane):
+    async def script(user):
+        await user.press("N", "down", "enter")
+        await user.type("shop")
+        await user.press("enter")
+        assert user.explorer.placement.cluster.inventory.namespace == "shop"
+
+    use(explorer_for(plane), script)

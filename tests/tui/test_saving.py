@@ -1,15 +1,19 @@
 """Saving, reloading and leaving."""
 
 import shutil
+import sys
+import tempfile
+from functools import partialmethod
+from unittest.mock import Mock
 
 import pytest
 
+from podgrid.cli import main
 from podgrid.engine.errors import InputError
 from podgrid.request import Request
 from podgrid.tui.app import ExplorerApp
-from podgrid.tui.saving import rescue
 from tests.support.command_line import manifest, podgrid
-from tests.support.explorer import demo, files, use
+from tests.support.explorer import demo, files, script_for, use
 from tests.support.replicated import deployment
 from tests.support.shared import SHARED, needs_shared
 
@@ -108,18 +112,29 @@ def test_an_object_without_a_file_becomes_a_patch_or_goes_to_the_clipboard(tmp_p
     assert "topologySpreadConstraints" in patch.read_text()
 
 
-def test_a_crash_leaves_the_edits_as_a_patch(web, tmp_path):
-    app = files(web)
-
+def test_a_crash_leaves_the_edits_as_a_patch(web, tmp_path, monkeypatch, capsys):
     async def script(user):
         await user.press("+")
         user.app.jobs.run("doomed", lambda: 1 / 0, print)
-        await user.until(lambda: user.app.return_code)
 
-    with pytest.raises(ZeroDivisionError):
-        use(app, script)
-    [patch] = rescue(app.explorer.bench.wanted, tmp_path / "rescued")
+    unattended = partialmethod(ExplorerApp.run, headless=True, auto_pilot=script_for(script))
+    monkeypatch.setattr(ExplorerApp, "run", unattended)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    for name in ("stdin", "stdout"):
+        monkeypatch.setattr(sys, name, Mock(wraps=getattr(sys, name), isatty=lambda: True))
+    assert main(["-f", str(web)]) == 2
+    [patch] = tmp_path.glob("podgrid-*/*")
     assert "replicas: 4" in patch.read_text()
+    assert f"unsaved edits are in {patch}" in capsys.readouterr().err
+
+
+def test_it_can_open_on_a_workload_without_pods(tmp_path):
+    async def script(user):
+        assert "Rules: idle" in user.screen
+        assert "scaled to zero" in user.screen
+
+    path = manifest(tmp_path / "a.yaml", deployment(2), deployment(0, name="idle"))
+    use(files(path, select="default/idle"), script)
 
 
 def test_input_that_cannot_be_opened_ends_the_app_with_its_error(tmp_path):

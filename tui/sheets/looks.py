@@ -57,7 +57,16 @@ def choose_view(app: App[Any], view: View, then: Callable[[View], None]) -> None
 def choose_namespace(app: App[Any], placement: Placement, then: Callable[[str], None]) -> None:
     sizes = Counter(each.namespace for each in placement.workloads.values())
     items = [Item(name, counted(sizes[name], "workload"), name) for name in sorted(sizes)]
-    choose(app, "Namespace", items, then)
+    if placement.cluster.inventory.live:
+        items.append(Item("Another…", "read the cluster again", ""))
+
+    def chosen(name: str) -> None:
+        if name:
+            then(name)
+        else:
+            app.call_next(app.run_action, "another_namespace")
+
+    choose(app, "Namespace", items, chosen)
 
 
 def ask_for_name(app: App[Any], placement: Placement, then: Callable[[Pod | str], None]) -> None:
