@@ -1,5 +1,6 @@
 """JSON, or several JSON values in a row. A List is decoded one item at a time."""
 
+import json
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -11,7 +12,7 @@ from msgspec import Raw
 from podgrid.engine.model.paths import FieldPath
 from podgrid.engine.sources.limits import MAX_DEPTH, TOO_DEEP
 from podgrid.engine.sources.yaml_scalars import json_number
-from podgrid.engine.sources.yaml_text import ParseError
+from podgrid.engine.sources.yaml_text import ParseError, YamlReader
 
 
 class _List(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, rename="camel"):
@@ -46,6 +47,21 @@ def decode(raw: Raw | bytes) -> Any:
 
 def json_spans(data: bytes) -> Iterator[tuple[FieldPath, int, Raw | bytes]]:
     return JsonReader(data).spans()
+
+
+def repeated_json_keys(data: bytes) -> list[tuple[int, str]]:
+    """Each with its line. Only the YAML reader knows lines, and it is too slow to ask in vain."""
+    surplus: list[int] = []
+    with suppress(ValueError):
+        json.loads(
+            data, object_pairs_hook=lambda pairs: surplus.append(len(pairs) - len(dict(pairs)))
+        )
+    if not any(surplus):
+        return []
+    reader = YamlReader(data)
+    with suppress(ParseError):
+        list(reader.documents())
+    return reader.repeats
 
 
 class JsonReader:

@@ -13,12 +13,14 @@ from msgspec import Raw
 from podgrid.engine.errors import InputError
 from podgrid.engine.model.paths import FieldPath
 from podgrid.engine.sources.items import ItemDecoder
-from podgrid.engine.sources.json_text import JsonReader, looks_like_json
+from podgrid.engine.sources.json_text import JsonReader, looks_like_json, repeated_json_keys
 from podgrid.engine.sources.yaml_text import ParseError, Position, YamlReader
 
 # The API server takes no object of more than 3 MiB.
 _LONGEST_FRAGMENT = 2**22
 _BATCH = 1000
+# Larger JSON is a program's output, which repeats no key.
+_LONGEST_WRITTEN_JSON = 2**18
 
 
 class TextSource:
@@ -27,7 +29,7 @@ class TextSource:
         self.file = file
         self.data = data
         self.encoding = json.detect_encoding(data)
-        # Once parsed: the line and name of each YAML key that overrides itself.
+        # Once parsed: the line and name of each key that overrides itself.
         self.repeated_keys: list[tuple[int, str]] = []
         self._json: JsonReader | None = None
         self._yaml_starts: dict[FieldPath, Position] = {}
@@ -69,6 +71,8 @@ class TextSource:
                     return self._parse_yaml(progress)
             raise
         self._json = reader
+        if len(self.data) <= _LONGEST_WRITTEN_JSON:
+            self.repeated_keys = repeated_json_keys(self._utf8)
         return values
 
     def line(self, address: FieldPath) -> int | None:

@@ -84,3 +84,12 @@ def test_a_key_that_overrides_itself_is_pointed_out(tmp_path, labels, lines):
     assert load(SourceSpec((str(tmp_path),))).assumptions == tuple(
         f"{path}:{line}: the key 'a' is given twice; only its last value counts." for line in lines
     )
+
+
+@pytest.mark.parametrize(("again", "noted"), [('"b"', True), ('"a"', False)])
+def test_a_json_key_that_overrides_itself_is_pointed_out(tmp_path, again, noted):
+    path = tmp_path / "node.json"
+    metadata = f'{{"name": "a",\n\t"name": {again}}}'
+    path.write_text(f'{{"apiVersion": "v1", "kind": "Node",\n\t"metadata": {metadata}}}')
+    note = f"{path}:3: the key 'name' is given twice; only its last value counts."
+    assert load(SourceSpec((str(path),))).assumptions == (note,) * noted
