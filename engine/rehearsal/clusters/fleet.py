@@ -13,6 +13,7 @@ from podgrid.engine.model.catalog import Catalog
 from podgrid.engine.model.document import Document
 from podgrid.engine.model.inventory import Inventory
 from podgrid.engine.model.node import Node
+from podgrid.engine.model.paths import value_at
 from podgrid.engine.model.pod import cluster_of, qualified
 from podgrid.engine.model.refusal import Fault, Refusal, Violation
 from podgrid.engine.model.workload import Workload
@@ -41,6 +42,7 @@ from podgrid.engine.rehearsal.clusters.targets import (
     written_targets,
 )
 from podgrid.engine.text import listed
+from podgrid.engine.workloads.controllers.roster import Roster
 
 _NO_TARGETS = (
     "The input has no Admiralty Target and no --cluster; placing elected pods as ordinary ones."
@@ -200,5 +202,31 @@ def _assumed(fleet: Fleet) -> Iterator[str]:
                 yield f"No --cluster {target.name}: assuming that its pods find a node there."
             else:
                 yield f"No --cluster {target.name}: {target.title} is left out."
+    yield from _assumed_claims(fleet)
     if idle := fleet.clusters.keys() - {SOURCE, *(target.member for target in fleet.targets)}:
         yield f"No Target is named {listed(sorted(idle))}, so no elected pod goes there."
+
+
+def _assumed_claims(fleet: Fleet) -> Iterator[str]:
+    """Admiralty copies no claim, so a target must have its own of the same name."""
+    mounting = [
+        each
+        for each in fleet.workloads.values()
+        if election_of(each, fleet.catalog) and _names_claims(each)
+    ]
+    for target in fleet.targets:
+        cluster = None if target.is_self or target.flaw else fleet.clusters.get(target.name)
+        ids = [each.id for each in mounting if target.serves(each.namespace)]
+        if ids and cluster and cluster.found.state.storage.assumes_claims:
+            yield (
+                f"In {target.name}: the input has no PersistentVolumeClaim; assuming that those "
+                f"of {listed(ids)} exist there, although Admiralty copies none."
+            )
+
+
+def _names_claims(workload: Workload) -> bool:
+    members = workload.controller.members if isinstance(workload.controller, Roster) else ()
+    volumes = value_at(workload.template, ("spec", "volumes"), ())
+    return any(each.claims for each in members) or any(
+        value_at(each, ("persistentVolumeClaim",)) for each in volumes
+    )

@@ -24,6 +24,7 @@ from tests.support.clusters import (
     target,
 )
 from tests.support.findings import apart, node, opened, pod, spread, term, workload
+from tests.support.rehearsals import CLAIM, with_spec
 
 TAINT = {"key": "team", "value": "a", "effect": "NoSchedule"}
 
@@ -205,3 +206,17 @@ def test_explain_for_an_ordinary_pod_leaves_other_clusters_out():
     assert "eu-1" not in told(session)
     whole = explain_levels(session.placement, session.placement.pods_of(WEB)[0]).whole
     assert [reason.plugin for reason in whole.reasons(0)] == ["Cluster"]
+
+
+def test_claims_that_a_target_is_taken_to_have_are_named():
+    def notes(body):
+        claim = {"apiVersion": "v1", "kind": "PersistentVolumeClaim", **CLAIM}
+        assumptions = fleet(body, us=[*region("us"), claim]).placement.assumptions
+        return [each for each in assumptions if "Admiralty copies none" in each]
+
+    body = elected(kind="StatefulSet")
+    assert notes(body) == []
+    assert notes(with_spec(body, volumeClaimTemplates=[CLAIM])) == [
+        "In eu: the input has no PersistentVolumeClaim; assuming that those of "
+        "default/StatefulSet/web exist there, although Admiralty copies none."
+    ]
