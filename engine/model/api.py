@@ -1,13 +1,13 @@
 """Typed reading of API objects. A struct names only the fields that placement needs."""
 
-import re
 from datetime import datetime
 from typing import Any, TypeVar
 
 import msgspec
 
+from podgrid.engine.model.mismatch import mismatch
 from podgrid.engine.model.paths import FieldPath
-from podgrid.engine.model.refusal import Fault, RefusedError, Violation
+from podgrid.engine.model.refusal import RefusedError
 
 T = TypeVar("T")
 
@@ -50,7 +50,4 @@ def decode(data: Any, kind: type[T], at: FieldPath = ()) -> T:
     try:
         return msgspec.convert(data, kind)
     except msgspec.ValidationError as error:
-        message, _, where = str(error).partition(" - at `$")
-        steps = re.findall(r"\.(\w+)|\[(\d+)\]", where)
-        path = tuple(name or int(index) for name, index in steps)
-        raise RefusedError(Violation(Fault.WRONG_TYPE, at + path, message)) from None
+        raise RefusedError(mismatch(data, kind, error, at)) from None

@@ -17,10 +17,10 @@ from podgrid.engine.admission.validation.metadata import check_labels, check_met
 from podgrid.engine.admission.validation.resources import check_resources
 from podgrid.engine.admission.validation.schema import API_VERSIONS, schema_of
 from podgrid.engine.admission.validation.shape import check_shape
-from podgrid.engine.admission.validation.wording import quoted
 from podgrid.engine.model.paths import FieldPath, Json
 from podgrid.engine.model.refusal import Fault, Violation
 from podgrid.engine.model.version import NEWEST, Version
+from podgrid.engine.model.wording import quoted
 
 _Check = Callable[[Field], None]
 

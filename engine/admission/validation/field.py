@@ -5,11 +5,11 @@ from fractions import Fraction
 from typing import Any
 
 from podgrid.engine.admission.validation.names import PERCENTAGE, Syntax
-from podgrid.engine.admission.validation.wording import either, quoted, similar
 from podgrid.engine.model.paths import FieldPath
 from podgrid.engine.model.quantity import parse_quantity
 from podgrid.engine.model.refusal import Fault, Violation
 from podgrid.engine.model.version import Version
+from podgrid.engine.model.wording import either, quoted, similar
 
 _INT32_MAX = 2**31 - 1
 

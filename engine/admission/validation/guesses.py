@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from podgrid.engine.admission.validation.scalars import SCALARS
 from podgrid.engine.admission.validation.schema import LIST, MAP, Schema
 from podgrid.engine.model.paths import FieldPath
+from podgrid.engine.model.scalars import SCALARS
 
 # A step through what the user wrote costs 1; a step into something that they did not, more.
 _UNWRITTEN_STEP = 2

@@ -11,7 +11,7 @@ from podgrid.engine.admission.validation.metadata import (
     is_stored,
 )
 from podgrid.engine.admission.validation.pods import check_template
-from podgrid.engine.admission.validation.wording import quoted
+from podgrid.engine.model.wording import quoted
 
 _LONGEST_LABEL = 63
 _LONGEST_CRON_JOB_NAME = 52

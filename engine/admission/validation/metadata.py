@@ -2,7 +2,7 @@
 
 from podgrid.engine.admission.validation import names
 from podgrid.engine.admission.validation.field import Field
-from podgrid.engine.admission.validation.wording import quoted
+from podgrid.engine.model.wording import quoted
 
 _MOST_ANNOTATION_BYTES = 256 * 1024
 _LONGEST_NAME_PREFIX = 58

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from podgrid.engine.admission.validation.guesses import Place, nearest_homes, resembles
-from podgrid.engine.admission.validation.scalars import SCALARS
 from podgrid.engine.admission.validation.schema import LIST, other_releases
-from podgrid.engine.admission.validation.wording import either, quoted, similar
 from podgrid.engine.model.paths import FieldPath, format_path
 from podgrid.engine.model.refusal import Fault, Violation
+from podgrid.engine.model.scalars import SCALARS
+from podgrid.engine.model.wording import either, quoted, similar
 
 # A term's type → the field that wraps it, beside a weight, in a list of preferences.
 _WRAPPERS = {"PodAffinityTerm": "podAffinityTerm", "NodeSelectorTerm": "preference"}

@@ -10,8 +10,8 @@ from podgrid.engine.admission.validation.metadata import (
     check_operator,
     check_selector,
 )
-from podgrid.engine.admission.validation.wording import quoted
 from podgrid.engine.model.refusal import Fault
+from podgrid.engine.model.wording import quoted
 
 TAINT_EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
 

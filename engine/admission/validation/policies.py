@@ -18,7 +18,7 @@ from podgrid.engine.admission.validation.resources import (
     check_resource_name,
     millis,
 )
-from podgrid.engine.admission.validation.wording import quoted
+from podgrid.engine.model.wording import quoted
 
 _ASCENDING_BOUNDS = ("min", "defaultRequest", "default", "max")
 _POD_COMPUTE = tuple(

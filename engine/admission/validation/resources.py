@@ -5,9 +5,9 @@ from fractions import Fraction
 
 from podgrid.engine.admission.validation import names
 from podgrid.engine.admission.validation.field import Field
-from podgrid.engine.admission.validation.wording import quoted, similar
 from podgrid.engine.model.quantity import QuantityError, format_amount, parse_quantity, to_amount
 from podgrid.engine.model.refusal import Fault
+from podgrid.engine.model.wording import quoted, similar
 
 OBJECT_COUNTS = (
     "pods",

@@ -7,8 +7,8 @@ from podgrid.engine.admission.validation import names
 from podgrid.engine.admission.validation.containers import PROTOCOLS, check_port
 from podgrid.engine.admission.validation.field import Field, check_unique, repeated
 from podgrid.engine.admission.validation.metadata import check_labels, check_namespaced
-from podgrid.engine.admission.validation.wording import quoted
 from podgrid.engine.model.version import NEWEST
+from podgrid.engine.model.wording import quoted
 
 
 def check_service(service: Field) -> None:

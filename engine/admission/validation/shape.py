@@ -10,9 +10,9 @@ from podgrid.engine.admission.validation.mistakes import (
     explain_not_a_mapping,
     explain_unknown_field,
 )
-from podgrid.engine.admission.validation.scalars import SCALARS
 from podgrid.engine.admission.validation.schema import LIST, MAP, Schema
 from podgrid.engine.model.refusal import Fault, Violation
+from podgrid.engine.model.scalars import SCALARS
 
 
 def check_shape(value: Any, type_name: str, schema: Schema) -> list[Violation]:

@@ -7,7 +7,7 @@ from podgrid.engine.admission.validation.containers import all_containers
 from podgrid.engine.admission.validation.field import Field, check_unique
 from podgrid.engine.admission.validation.metadata import check_annotations, check_labels
 from podgrid.engine.admission.validation.storage import check_claim_spec, check_source
-from podgrid.engine.admission.validation.wording import quoted, similar
+from podgrid.engine.model.wording import quoted, similar
 
 
 def check_volumes(volumes: list[Field]) -> None:

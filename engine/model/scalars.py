@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable
 from datetime import datetime
 
-from podgrid.engine.admission.validation.wording import quoted
 from podgrid.engine.model.quantity import QuantityError, parse_quantity
+from podgrid.engine.model.wording import quoted
 
 _TIME = re.compile(r"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)([.,]\d+)?(Z|[+-]\d\d:\d\d)", re.ASCII)
 

@@ -1,4 +1,4 @@
-"""Pieces of messages."""
+"""Pieces of messages about a value that is refused."""
 
 import difflib
 import json
