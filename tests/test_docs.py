@@ -45,10 +45,17 @@ def test_a_shown_command_parses_and_runs_if_it_needs_only_a_demo(arguments):
         assert result.out
 
 
+def anchors(path):
+    headings = re.findall("^#+ (.*)", path.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
+
+
 def test_every_link_leads_somewhere():
     for path, text in PAGES.items():
-        for target in re.findall(r"\]\((?!https?:)([^)#]+)", text):
-            assert (path.parent / target).exists(), f"{path.name} links to {target}"
+        for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
+            target = path.parent / (file or path.name)
+            assert target.exists(), f"{path.name} links to {file}"
+            assert not anchor or anchor in anchors(target), f"{path.name} links to {file}#{anchor}"
 
 
 def test_every_page_key_flag_and_demo_is_listed():
