@@ -50,8 +50,9 @@ def fitted(line: Iterable[Span], width: int) -> list[Span]:
     return [*spans, Span(" " * room)] if room else spans
 
 
-def plain_text(lines: Iterable[Line]) -> str:
-    return "\n".join("".join(each.text for each in line).rstrip() for line in lines)
+def paragraphs(sections: Iterable[Sequence[Line]]) -> list[Line]:
+    """With a blank line between those that are not empty."""
+    return [line for section in sections if section for line in ([], *section)][1:]
 
 
 def wrapped(line: Line, width: int, hanging: str = "  ") -> Iterator[Line]:

@@ -36,3 +36,12 @@ def shortened(name: str, width: int, tail: int | None = None) -> str:
     room = max(0, width - 1)
     kept = room * 3 // 5 if tail is None else min(tail, room)
     return f"{name[: room - kept]}…{name[len(name) - kept :]}"
+
+
+def uncapitalised(text: str) -> str:
+    return text[:1].lower() + text[1:]
+
+
+def lines_of(text: str) -> list[str]:
+    """Each with its line feed. `splitlines` would also break at form feeds and the like."""
+    return re.findall(r"[^\n]*\n|[^\n]+", text)

@@ -156,7 +156,7 @@ def _tolerations(case: _Case) -> Iterator[_Trial]:
     spec = case.pod.shape.spec
     for taint in dict.fromkeys(each for each, _ in case.state.nodes.untolerated(spec.tolerations)):
         # Kubernetes' own taints mark a node in trouble, which is no place to send a pod.
-        if taint.repels and not taint.key.startswith("node.kubernetes.io/"):
+        if taint.repels and not taint.reports_condition:
             added = (*spec.tolerations, Toleration(taint.key, "Equal", taint.value, taint.effect))
             yield case.reshaped(f"tolerate {taint}", spec=structs.replace(spec, tolerations=added))
 
@@ -171,7 +171,7 @@ def _softened_rules(case: _Case) -> Iterator[_Trial]:
     for requirement in shape.node_selector.requirements:
         rest = tuple(each for each in shape.node_selector.requirements if each is not requirement)
         yield case.reshaped(f"drop {requirement} from nodeSelector", node_selector=Selector(rest))
-    terms = shape.node_affinity.node_selector_terms if shape.node_affinity else ()
+    terms = shape.node_terms
     # A DaemonSet's pod names its node in a field, and is of no use elsewhere.
     if terms and not any(term.match_fields for term in terms):
         yield case.reshaped("make the node affinity preferred", node_affinity=None)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from podgrid.engine.explain.arithmetic import request_lines, spread_lines
 from podgrid.engine.explain.explanation import Explanation
 from podgrid.engine.model.pod import PodState
-from podgrid.engine.spans import Line, Span, Tone, span
+from podgrid.engine.spans import Line, Span, Tone, paragraphs, span
 from podgrid.engine.text import counted, listed
 
 _MOST_GROUPS = 30
@@ -27,7 +27,7 @@ def report(explanation: Explanation, width: int = 80) -> list[Line]:
         list(request_lines(explanation)),
         list(_scheduler_message(explanation)),
     )
-    return [line for section in sections if section for line in ([], *section)][1:]
+    return paragraphs(sections)
 
 
 def _scheduler_message(explanation: Explanation) -> Iterator[Line]:

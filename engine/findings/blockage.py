@@ -14,7 +14,6 @@ from podgrid.engine.model.node import Taint
 from podgrid.engine.model.paths import FieldPath
 from podgrid.engine.model.pod import Pod, PodState
 from podgrid.engine.model.podspec import tolerated
-from podgrid.engine.model.shape import AffinityTerm, Spread
 from podgrid.engine.model.workload import Workload
 from podgrid.engine.scheduler.nodes import Mask
 from podgrid.engine.scheduler.plugin import Failure
@@ -22,8 +21,6 @@ from podgrid.engine.text import counted, listed
 
 # The plugins whose verdict on a node does not depend on other pods.
 NODE_RULES = ("NodeAffinity", "TaintToleration", "NodeUnschedulable", "Cluster")
-# The taints that report a node's condition.
-CONDITION_PREFIX = "node.kubernetes.io/"
 TOLERATIONS: FieldPath = ("spec", "tolerations")
 
 
@@ -46,8 +43,11 @@ class Blockage:
     @cached_property
     def constraints(self) -> Sequence[Constraint]:
         """The pod's required ones."""
-        terms: list[AffinityTerm | Spread] = [*self.pod.shape.terms, *self.pod.shape.spreads]
-        return [Constraint(self.scene, self.workload, self.pod, t) for t in terms if t.required]
+        return [
+            Constraint(self.scene, self.workload, self.pod, t)
+            for t in self.pod.shape.pod_rules
+            if t.required
+        ]
 
     @property
     def reach(self) -> Mask:
@@ -97,14 +97,9 @@ class Blockage:
 
     def tolerating_taints(self, taints: Sequence[Taint]) -> Suggestion | None:
         """Unless they say that a node is out of order."""
-        if not taints or any(each.key.startswith(CONDITION_PREFIX) for each in taints):
+        if not taints or any(each.reports_condition for each in taints):
             return None
-        added = [
-            {"key": each.key}
-            | ({"value": each.value} if each.value else {"operator": "Exists"})
-            | {"effect": each.effect}
-            for each in taints
-        ]
+        added = [each.toleration for each in taints]
         location = self.workload.locate(TOLERATIONS)
         change = {TOLERATIONS: [*((location and location.value) or ()), *added]}
         title, price = f"Tolerate {listed(map(str, taints))}", "it uses nodes that were set aside"

@@ -60,6 +60,16 @@ class Constraint:
         return isinstance(self.term, AffinityTerm) and not self.term.anti
 
     @property
+    def repels(self) -> bool:
+        """Whether it is a required anti-affinity."""
+        return self.required and not (self.is_spread or self.attracts)
+
+    @property
+    def needs_key(self) -> bool:
+        """Whether it rules out a node that lacks its topology key."""
+        return self.required and not self.repels
+
+    @property
     def noun(self) -> str:
         return "spread" if self.is_spread else "pod affinity" if self.attracts else "anti-affinity"
 
@@ -188,8 +198,7 @@ def constraints_of(scene: Scene, workload: Workload) -> Sequence[Constraint]:
     pod = scene.sample(workload)
     if pod is None:
         return ()
-    terms: list[AffinityTerm | Spread] = [*pod.shape.terms, *pod.shape.spreads]
-    return [Constraint(scene, workload, pod, term) for term in terms]
+    return [Constraint(scene, workload, pod, term) for term in pod.shape.pod_rules]
 
 
 def all_constraints(scene: Scene) -> Iterator[Constraint]:

@@ -10,11 +10,12 @@ from podgrid.engine.findings.scene import Scene, anchor, per_scene
 from podgrid.engine.findings.separation import separating
 from podgrid.engine.findings.usable import positions_of, reachable_domains
 from podgrid.engine.model.labels import HOSTNAME
-from podgrid.engine.model.pod import Pod, PodState
+from podgrid.engine.model.pod import Pod, PodState, active_pods
 from podgrid.engine.model.workload import Workload
 from podgrid.engine.rehearsal.clusters.catalog import election_of
 from podgrid.engine.scheduler.nodes import Positions
 from podgrid.engine.scheduler.plugins.inter_pod_affinity import selection_of
+from podgrid.engine.text import uncapitalised
 
 BATCH_KINDS = ("Job", "CronJob")
 
@@ -71,7 +72,7 @@ class Replicas:
             rule,
             Severity.WARNING if keys and not assumed else Severity.NOTE,
             workload.id,
-            f"On the assumed nodes, {message[0].lower()}{message[1:]}" if assumed else message,
+            f"On the assumed nodes, {uncapitalised(message)}" if assumed else message,
             anchor(workload),
             explains=(symptom,),
             suggest=lambda: (each for key in keys for each in separating(scene, workload, key)),
@@ -88,7 +89,7 @@ def all_replicas(scene: Scene) -> Sequence[Replicas]:
         serves = serves and not election_of(workload, scene.cluster.catalog)
         if serves and (workload.controller.replicas or 0) > 1:
             everyone = scene.placement.world.pods_of(workload.id).values()
-            pods = [pod for pod in everyone if not pod.status.terminating]
+            pods = active_pods(everyone)
             positions = positions_of(scene.nodes, pods)
             if len(positions) == len(pods) > 1 and all(pod.is_placed for pod in pods):
                 found.append(Replicas(scene, workload, pods, positions))

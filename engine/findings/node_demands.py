@@ -7,14 +7,12 @@ from podgrid.engine.findings.finding import Suggestion
 from podgrid.engine.findings.scene import Scene, per_scene, written
 from podgrid.engine.findings.suggesting import setting
 from podgrid.engine.model.paths import FieldPath, value_at
-from podgrid.engine.model.podspec import PREFERRED, REQUIRED
+from podgrid.engine.model.podspec import NODE_PREFERENCES, NODE_TERMS, PREFERRED
 from podgrid.engine.model.selectors import Requirement
 from podgrid.engine.model.workload import Location, Workload
 from podgrid.engine.rules.selector_fields import lenient
 
 NODE_SELECTOR = ("spec", "nodeSelector")
-NODE_TERMS = ("spec", "affinity", "nodeAffinity", REQUIRED, "nodeSelectorTerms")
-NODE_PREFERENCES = ("spec", "affinity", "nodeAffinity", PREFERRED)
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,11 +10,18 @@ from podgrid.engine.findings.finding import Finding, Severity, Suggestion, Sugge
 from podgrid.engine.findings.rule import MISTAKE, FindingRule
 from podgrid.engine.findings.scene import Scene, per_scene
 from podgrid.engine.model.document import Document, ObjectKey
-from podgrid.engine.model.paths import FieldPath, format_path, value_at, with_value
+from podgrid.engine.model.paths import (
+    FieldPath,
+    format_path,
+    is_only_field,
+    path_end,
+    value_at,
+    with_value,
+)
 from podgrid.engine.model.podspec import PREFERRED, REQUIRED
 from podgrid.engine.model.refusal import Fault, Violation
 from podgrid.engine.model.workload import Location
-from podgrid.engine.text import counted
+from podgrid.engine.text import counted, uncapitalised
 from podgrid.engine.workloads.kinds import BUILT_IN
 from podgrid.engine.workloads.operators.known import lacks_field
 
@@ -52,7 +59,7 @@ class Objection:
     def suggestion(self, title: str, *values: tuple[FieldPath, Any], safe: bool) -> Suggestion:
         key = self.document.key
         changes = tuple(Change(key, path, value) for path, value in values)
-        return Suggestion(title, Edit(f"{key.name}: {title[0].lower()}{title[1:]}", changes), safe)
+        return Suggestion(title, Edit(f"{key.name}: {uncapitalised(title)}", changes), safe)
 
     def moved(self) -> Suggestion | None:
         """The value, put where it evidently belongs."""
@@ -75,7 +82,7 @@ class Objection:
             title = f"Rename {path[-1]} to {meant[-1]}"
             return self.suggestion(title, (path[:-1], renamed), safe=True)
         emptied = path
-        while _is_only_field(body, emptied) and meant[: len(emptied) - 1] != emptied[:-1]:
+        while is_only_field(body, emptied) and meant[: len(emptied) - 1] != emptied[:-1]:
             emptied = emptied[:-1]
         title = f"Move {last_name(path)} to {format_path(meant)}"
         return self.suggestion(title, (meant, self.value), (emptied, None), safe=True)
@@ -129,8 +136,7 @@ def objections(scene: Scene) -> Sequence[Objection]:
 
 def last_name(path: FieldPath) -> str:
     """The path from its last field name on, as in `tolerations[0]`."""
-    names = [index for index, step in enumerate(path) if isinstance(step, str)]
-    return format_path(path[max(names, default=0) :])
+    return format_path(path_end(path))
 
 
 def _misshapen_list(document: Document, path: FieldPath) -> FieldPath | None:
@@ -153,8 +159,7 @@ def _message(objection: Objection) -> str:
     whose = "the pods of " if violation.message.startswith(_ABOUT_PODS) else ""
     violation = replace(violation, message=violation.message.removeprefix(_ABOUT_PODS))
     if objection.rule != WRONG_SHAPE or violation.path == objection.path:
-        names = [index for index, step in enumerate(violation.path) if isinstance(step, str)]
-        text = str(replace(violation, path=violation.path[min(names[-2:], default=0) :]))
+        text = str(replace(violation, path=path_end(violation.path, 2)))
     else:
         text = violation.message
     stop = "" if text.endswith((".", "?")) else "."
@@ -165,8 +170,7 @@ def _workload_id(scene: Scene, document: Document) -> str | None:
     key = document.key
     if made := _made_from(scene).get(key):
         return made[0] if len(made) == 1 else str(key)
-    is_custom = "." in key.group and not key.group.endswith(".k8s.io")
-    return str(key) if key[:2] in BUILT_IN or (is_custom and key.namespace) else None
+    return str(key) if key[:2] in BUILT_IN or (key.is_custom and key.namespace) else None
 
 
 @per_scene
@@ -176,7 +180,3 @@ def _made_from(scene: Scene) -> dict[ObjectKey, list[str]]:
         if workload.document:
             made.setdefault(workload.document.key, []).append(id_)
     return made
-
-
-def _is_only_field(body: Any, path: FieldPath) -> bool:
-    return len(path) > 2 and isinstance(path[-2], str) and len(value_at(body, path[:-1])) == 1

@@ -12,6 +12,7 @@ from podgrid.engine.model.workload import Workload
 from podgrid.engine.rules.draft import revised
 from podgrid.engine.rules.listing import twins_of
 from podgrid.engine.rules.rule import Rule
+from podgrid.engine.text import uncapitalised
 
 
 def revising_all(
@@ -28,7 +29,7 @@ def revising_all(
     try:
         rule = rule_at(scene, workload, path)
         twins = twins_of(scene.session, rule)
-        edit = revised(scene.session, title[0].lower() + title[1:], rule, revise(rule), *twins)
+        edit = revised(scene.session, uncapitalised(title), rule, revise(rule), *twins)
     except InputError:
         return None
     everywhere = f" in all {len(twins) + 1} workloads" if twins else ""

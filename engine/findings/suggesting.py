@@ -12,6 +12,7 @@ from podgrid.engine.rules.draft import Draft
 from podgrid.engine.rules.kinds import KINDS
 from podgrid.engine.rules.listing import rules_at
 from podgrid.engine.rules.rule import Rule
+from podgrid.engine.text import uncapitalised
 
 NO_GUARANTEE = "it is no longer guaranteed"
 
@@ -33,7 +34,7 @@ def drafted(
         write(draft)
     except InputError:
         return None
-    edit = draft.edit(f"{workload.title}: {title[0].lower()}{title[1:]}")
+    edit = draft.edit(f"{workload.title}: {uncapitalised(title)}")
     return Suggestion(title, edit, safe, price)
 
 

@@ -24,6 +24,11 @@ class OwnerReference(Api, frozen=True):
     controller: bool | None = None
 
 
+class Condition(Api, frozen=True):
+    type: str = ""
+    status: str = ""
+
+
 class Metadata(Api, frozen=True):
     uid: str = ""
     generation: int = 1

@@ -3,7 +3,7 @@
 import hashlib
 from functools import lru_cache
 
-_ALPHABET = "bcdfghjklmnpqrstvwxz2456789"
+SUFFIX_LETTERS = "bcdfghjklmnpqrstvwxz2456789"
 
 
 def draw(*words: object) -> int:
@@ -21,6 +21,6 @@ def name_suffix(length: int, *words: object) -> str:
     """Looks like the generated part of a Kubernetes name, which avoids vowels."""
     number, suffix = draw(*words), ""
     for _ in range(length):
-        suffix += _ALPHABET[number % len(_ALPHABET)]
-        number //= len(_ALPHABET)
+        suffix += SUFFIX_LETTERS[number % len(SUFFIX_LETTERS)]
+        number //= len(SUFFIX_LETTERS)
     return suffix

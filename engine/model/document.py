@@ -31,6 +31,10 @@ class ObjectKey(NamedTuple):
     namespace: str  # empty for a cluster-scoped kind
     name: str
 
+    @property
+    def is_custom(self) -> bool:
+        return "." in self.group and not self.group.endswith(".k8s.io")
+
     def __str__(self) -> str:
         return "/".join(part for part in (self.namespace, self.kind, self.name) if part)
 

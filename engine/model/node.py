@@ -9,6 +9,8 @@ from podgrid.engine.model.document import Document
 from podgrid.engine.model.labels import BETA_ZONE, ZONE, Labels
 from podgrid.engine.model.quantity import Quantity, to_amounts
 
+TAINT_EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
+
 
 class Taint(Api, frozen=True):
     key: str = ""
@@ -18,6 +20,17 @@ class Taint(Api, frozen=True):
     @property
     def repels(self) -> bool:
         return self.effect in ("NoSchedule", "NoExecute")
+
+    @property
+    def reports_condition(self) -> bool:
+        """Whether Kubernetes set it because of the node's state, not to keep the node aside."""
+        return self.key.startswith("node.kubernetes.io/")
+
+    @property
+    def toleration(self) -> dict[str, str]:
+        """As a manifest would tolerate just this taint."""
+        value = {"value": self.value} if self.value else {"operator": "Exists"}
+        return {"key": self.key, **value, "effect": self.effect}
 
     def __str__(self) -> str:
         return f"{self.key}{'=' if self.value else ''}{self.value}:{self.effect}"

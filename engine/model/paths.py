@@ -44,3 +44,22 @@ def with_value(tree: Any, path: FieldPath, value: Any) -> Any:
     else:
         entries[step] = child
     return entries
+
+
+def as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def as_mapping(value: Any) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def is_only_field(body: Json, path: FieldPath) -> bool:
+    """Whether removing it empties a mapping that can go too: not `spec`, and not a list's entry."""
+    return len(path) > 2 and isinstance(path[-2], str) and len(value_at(body, path[:-1])) == 1
+
+
+def path_end(path: FieldPath, names: int = 1) -> FieldPath:
+    """The last so many field names, with their indexes."""
+    starts = [index for index, step in enumerate(path) if isinstance(step, str)]
+    return path[min(starts[-names:], default=0) :]

@@ -1,5 +1,6 @@
 """One pod, and where it stands."""
 
+from collections.abc import Iterable
 from enum import StrEnum
 
 import msgspec
@@ -95,3 +96,8 @@ class Pod(msgspec.Struct, frozen=True, eq=False, kw_only=True):
     def name_from(self, namespace: str) -> str:
         """Its name as a reader in `namespace` would say it."""
         return self.name if namespace == self.namespace else self.key
+
+
+def active_pods(pods: Iterable[Pod]) -> list[Pod]:
+    """Those that a controller counts."""
+    return [pod for pod in pods if not pod.status.terminating]

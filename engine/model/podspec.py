@@ -12,6 +12,8 @@ from podgrid.engine.model.selectors import LabelSelector, NodeSelector, NodeSele
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+NODE_TERMS = ("spec", "affinity", "nodeAffinity", REQUIRED, "nodeSelectorTerms")
+NODE_PREFERENCES = ("spec", "affinity", "nodeAffinity", PREFERRED)
 DEFAULT_SCHEDULER = "default-scheduler"
 
 

@@ -52,3 +52,7 @@ class RefusedError(Exception):
 
 def forbidden(path: FieldPath, message: str) -> RefusedError:
     return RefusedError(Violation(Fault.FORBIDDEN, path, message))
+
+
+def invalid(path: FieldPath, message: str) -> RefusedError:
+    return RefusedError(Violation(Fault.INVALID, path, message))

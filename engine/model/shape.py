@@ -17,7 +17,13 @@ from podgrid.engine.model.podspec import (
     PodSpec,
     SpreadConstraint,
 )
-from podgrid.engine.model.selectors import LabelSelector, NodeSelector, Requirement, Selector
+from podgrid.engine.model.selectors import (
+    LabelSelector,
+    NodeSelector,
+    NodeSelectorTerm,
+    Requirement,
+    Selector,
+)
 from podgrid.engine.model.version import Version
 
 ANY_ADDRESS = "0.0.0.0"
@@ -96,6 +102,16 @@ class PodShape:
     @property
     def priority(self) -> int:
         return self.spec.priority or 0
+
+    @property
+    def node_terms(self) -> tuple[NodeSelectorTerm, ...]:
+        """Of its required node affinity. Empty both if it has none and if that has no term."""
+        return self.node_affinity.node_selector_terms if self.node_affinity else ()
+
+    @property
+    def pod_rules(self) -> tuple[AffinityTerm | Spread, ...]:
+        """The rules that relate it to other pods."""
+        return (*self.terms, *self.spreads)
 
 
 def build_shape(spec: PodSpec, namespace: str, labels: Labels, version: Version) -> PodShape:

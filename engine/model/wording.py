@@ -2,7 +2,7 @@
 
 import difflib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 _LONGEST_SHOWN = 70
 
@@ -25,3 +25,9 @@ def similar(word: str, candidates: Iterable[str]) -> list[str]:
     by_lower_case = {candidate.lower(): candidate for candidate in candidates}
     matches = difflib.get_close_matches(word[:_LONGEST_SHOWN].lower(), by_lower_case, cutoff=0.72)
     return [by_lower_case[match] for match in matches]
+
+
+def field_hint(name: str, known: Sequence[str]) -> str:
+    """For a field that is none of those `known`."""
+    near = difflib.get_close_matches(name, known, n=1)
+    return f"did you mean {near[0]}?" if near else f"there are {', '.join(known)}"

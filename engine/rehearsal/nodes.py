@@ -10,7 +10,7 @@ from podgrid.engine.admission.validation.names import LABEL_KEY, LABEL_VALUE, Sy
 from podgrid.engine.cluster.world import Event, Happening
 from podgrid.engine.errors import InputError
 from podgrid.engine.model.labels import HOSTNAME
-from podgrid.engine.model.node import Node, Taint
+from podgrid.engine.model.node import TAINT_EFFECTS, Node, Taint
 from podgrid.engine.placement.placement import Placement
 from podgrid.engine.placement.simulation import Simulation
 from podgrid.engine.placement.verdicts import names, sentence, stranded
@@ -25,10 +25,6 @@ from podgrid.engine.rehearsal.taints import (
     without_taint,
 )
 from podgrid.engine.text import counted
-
-_EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
-# Kubernetes puts these on a node because of its condition, which a new node does not share.
-_CONDITION_TAINTS = "node.kubernetes.io/"
 
 
 @dataclass(frozen=True)
@@ -130,7 +126,7 @@ class SetTaint:
         on = not text.endswith("-")
         pair, colon, effect = text.removesuffix("-").partition(":")
         key, _, value = pair.partition("=")
-        if (on or colon) and effect not in _EFFECTS:
+        if (on or colon) and effect not in TAINT_EFFECTS:
             raise InputError(
                 f'"{text}" is not a taint: write key=value:Effect, where the effect is '
                 "NoSchedule, PreferNoSchedule or NoExecute; or key- to remove one"
@@ -223,7 +219,7 @@ def _copy(model: Node, name: str) -> Node:
         model,
         name=name,
         labels={**model.labels, **own},
-        taints=tuple(each for each in model.taints if not each.key.startswith(_CONDITION_TAINTS)),
+        taints=tuple(each for each in model.taints if not each.reports_condition),
         unschedulable=False,
         images={},
         planned=False,

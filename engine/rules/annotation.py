@@ -12,7 +12,7 @@ from podgrid.engine.rehearsal.clusters.election import (
     PROXY_CONSTRAINTS,
     parse_constraints,
 )
-from podgrid.engine.sources.yaml_text import dump_yaml
+from podgrid.engine.sources.yaml_output import dump_yaml
 
 _HOLDER: FieldPath = (*ANNOTATIONS, PROXY_CONSTRAINTS)
 

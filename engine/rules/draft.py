@@ -7,7 +7,14 @@ from typing import Any, NamedTuple
 from podgrid.engine.edits import Change, Edit, ShelvedRule
 from podgrid.engine.errors import InputError
 from podgrid.engine.model.document import Document, ObjectKey
-from podgrid.engine.model.paths import FieldPath, Json, format_path, value_at, with_value
+from podgrid.engine.model.paths import (
+    FieldPath,
+    Json,
+    format_path,
+    is_only_field,
+    value_at,
+    with_value,
+)
 from podgrid.engine.model.workload import Location, Workload, scaffolded
 from podgrid.engine.rules import annotation
 from podgrid.engine.rules.rule import Kind, Rule
@@ -94,7 +101,7 @@ class Draft:
             # An empty field that the user wrote stays: to some operators, `affinity: {}` means
             # "without your default", while one left behind by a deletion would mean it unasked.
             loaded = self._loaded(document)
-            while value_at(loaded, path) not in _EMPTY[1:] and _is_only_child(body, path):
+            while value_at(loaded, path) not in _EMPTY[1:] and is_only_field(body, path):
                 path = path[:-1]
             was = value_at(loaded, path)
             value = was if was in _EMPTY and was != value_at(body, path) else None
@@ -196,11 +203,6 @@ def _container(step: str | int) -> type[list[Any]] | type[Json]:
 
 def _misshapen(path: FieldPath) -> InputError:
     return InputError(f"{format_path(path)} has the wrong shape: mend it as YAML first")
-
-
-def _is_only_child(body: Json, path: FieldPath) -> bool:
-    """Whether removing it empties a mapping that can go too: not `spec`, and not a list's entry."""
-    return len(path) > 2 and isinstance(path[-2], str) and len(value_at(body, path[:-1])) == 1
 
 
 def _differences(old: Any, new: Any, path: FieldPath) -> Iterator[tuple[FieldPath, Any]]:

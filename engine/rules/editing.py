@@ -5,7 +5,7 @@ from typing import Any
 
 from podgrid.engine.edits import Edit
 from podgrid.engine.errors import InputError
-from podgrid.engine.model.paths import value_at, with_value
+from podgrid.engine.model.paths import path_end, value_at, with_value
 from podgrid.engine.model.refusal import RefusedError, Violation
 from podgrid.engine.rules.draft import revised
 from podgrid.engine.rules.fields import Field
@@ -58,8 +58,7 @@ def accepted(session: Session, edit: Edit) -> Session:
 
 def _briefly(violation: Violation) -> str:
     """From its last field name on: the full path would push the cause out of a narrow screen."""
-    names = [index for index, step in enumerate(violation.path) if isinstance(step, str)]
-    return str(replace(violation, path=violation.path[max(names, default=0) :]))
+    return str(replace(violation, path=path_end(violation.path)))
 
 
 def is_empty(edit: Edit) -> bool:

@@ -142,6 +142,5 @@ def _first_toleration(session: Session, workload: Workload) -> Json:
     present = lenient(kinds.TOLERATION.effective(workload, home), tuple[Toleration, ...]) or ()
     for taint in Vocabulary(session, workload).taints:
         if not tolerated(taint, present):
-            value = {"value": taint.value} if taint.value else {"operator": "Exists"}
-            return {"key": taint.key, **value, "effect": taint.effect}
+            return taint.toleration
     return {}

@@ -1,16 +1,17 @@
 """All of a workload's placement fields as one YAML text, wherever its object keeps them."""
 
-from difflib import get_close_matches
 from typing import Any
 
 from podgrid.engine.edits import Edit
 from podgrid.engine.errors import InputError
 from podgrid.engine.model.paths import FieldPath, Json, format_path, value_at, with_value
+from podgrid.engine.model.wording import field_hint
 from podgrid.engine.model.workload import Location, Workload
 from podgrid.engine.rules.draft import Draft
 from podgrid.engine.rules.kinds import REQUESTS
 from podgrid.engine.session import Session
-from podgrid.engine.sources.yaml_text import dump_yaml, parse_yaml
+from podgrid.engine.sources.yaml_output import dump_yaml
+from podgrid.engine.sources.yaml_text import parse_yaml
 
 _POD_FIELDS = (
     "nodeSelector",
@@ -88,7 +89,7 @@ def _check_names(value: Any, at: FieldPath, paths: list[FieldPath]) -> None:
         raise InputError(f"{where} a mapping with any of {', '.join(known)}")
     for name, inner in value.items():
         if name not in known:
-            near = get_close_matches(name, known, n=1)
-            hint = f"did you mean {near[0]}?" if near else f"there are {', '.join(known)}"
-            raise InputError(f"{format_path((*at, name))} is not a field here; {hint}")
+            raise InputError(
+                f"{format_path((*at, name))} is not a field here; {field_hint(name, known)}"
+            )
         _check_names(inner, (*at, name), paths)

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
+from podgrid.engine.admission.priority import SYSTEM_CLASSES
 from podgrid.engine.model.labels import HOSTNAME, REGION, ZONE, Labels
 from podgrid.engine.model.node import Taint
 from podgrid.engine.model.workload import Workload
@@ -11,8 +12,6 @@ from podgrid.engine.session import Session
 
 # Label key → its values.
 LabelIndex = Mapping[str, Sequence[str]]
-
-_BUILT_IN_PRIORITY_CLASSES = ("system-cluster-critical", "system-node-critical")
 
 
 def _index(label_sets: Iterable[Labels], first: Iterable[str] = ()) -> dict[str, list[str]]:
@@ -71,7 +70,7 @@ class Vocabulary:
     @cached_property
     def priority_classes(self) -> Sequence[str]:
         named = sorted(self._session.cluster.catalog.priority_classes)
-        return list(dict.fromkeys([*named, *_BUILT_IN_PRIORITY_CLASSES]))
+        return list(dict.fromkeys([*named, *SYSTEM_CLASSES]))
 
     def _labels_of(self, workload: Workload) -> Labels:
         """One pod stands for the rest, and shows the labels that the controller adds."""

@@ -13,6 +13,7 @@ from podgrid.engine.model.paths import FieldPath
 from podgrid.engine.sources.limits import MAX_DEPTH, TOO_DEEP
 from podgrid.engine.sources.yaml_scalars import json_number
 from podgrid.engine.sources.yaml_text import ParseError, YamlReader
+from podgrid.engine.text import uncapitalised
 
 
 class _List(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, rename="camel"):
@@ -43,10 +44,6 @@ def decode(raw: Raw | bytes) -> Any:
     if b"null" not in text and text.count(b"{") + text.count(b"[") <= MAX_DEPTH:
         return value
     return _without_nulls(value, 0)
-
-
-def json_spans(data: bytes) -> Iterator[tuple[FieldPath, int, Raw | bytes]]:
-    return JsonReader(data).spans()
 
 
 def repeated_json_keys(data: bytes) -> list[tuple[int, str]]:
@@ -80,7 +77,7 @@ class JsonReader:
             if found := re.search(r" \(byte (\d+)\)$", problem):
                 problem, offset = problem[: found.start()], int(found[1])
             line = self._data.count(b"\n", 0, offset) + 1
-            raise ParseError(f"broken JSON: {problem[0].lower()}{problem[1:]}", line) from None
+            raise ParseError(f"broken JSON: {uncapitalised(problem)}", line) from None
 
     def spans(self) -> Iterator[tuple[FieldPath, int, Raw | bytes]]:
         """The address, offset and text of each document and each List item, in order."""

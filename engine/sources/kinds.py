@@ -56,6 +56,9 @@ CUSTOM = (
     Kind("multicluster.admiralty.io", "ClusterTarget", "clustertargets", namespaced=False),
 )
 
+# The one ConfigMap whose data bears on placement.
+PRIORITY_EXPANDER = "cluster-autoscaler-priority-expander"
+
 _OTHERS_WITHOUT_NAMESPACE = {
     "": "ComponentStatus",
     "admissionregistration.k8s.io": "MutatingWebhookConfiguration ValidatingWebhookConfiguration"

@@ -9,7 +9,6 @@ from podgrid.engine.errors import InputError
 from podgrid.engine.model.document import Document, Source
 from podgrid.engine.model.paths import Json, value_at
 from podgrid.engine.sources.diagnosis import check_for_chatter, explain
-from podgrid.engine.sources.files import sources_at
 from podgrid.engine.sources.objects import ObjectCollector
 from podgrid.engine.sources.text_source import TextSource
 from podgrid.engine.sources.yaml_text import ParseError
@@ -29,14 +28,6 @@ class Manifests:
 
 def quiet(message: str) -> None:
     """Progress that nobody watches."""
-
-
-def read_paths(
-    paths: Iterable[str | Path], namespace: str, recursive: bool = False
-) -> list[Document]:
-    names = [str(path) for path in paths]
-    sources = (source for name in names for source in sources_at(name, recursive, None))
-    return read_sources(sources, names, namespace).documents
 
 
 def read_text(text: str, name: str, namespace: str = "default") -> list[Document]:

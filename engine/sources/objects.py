@@ -9,10 +9,11 @@ from functools import lru_cache
 from typing import Any
 
 from podgrid.engine.errors import InputError
+from podgrid.engine.model.chance import SUFFIX_LETTERS
 from podgrid.engine.model.document import Document, ObjectKey, Source
 from podgrid.engine.model.paths import FieldPath, Json, value_at
 from podgrid.engine.model.pod_parts import PodParts
-from podgrid.engine.sources.kinds import BUILT_IN, CLUSTER_SCOPED, CUSTOM
+from podgrid.engine.sources.kinds import BUILT_IN, CLUSTER_SCOPED, CUSTOM, PRIORITY_EXPANDER
 
 _SCHEDULER_CONFIGURATION = "KubeSchedulerConfiguration"
 _PLACEMENT_KINDS = {kind.name for kind in BUILT_IN + CUSTOM} | {
@@ -26,8 +27,6 @@ _DROPPED = {
     ("kustomize.config.k8s.io", "Kustomization"),
     ("kustomize.config.k8s.io", "Component"),
 }
-_PRIORITY_EXPANDER = "cluster-autoscaler-priority-expander"
-_SUFFIX_LETTERS = "bcdfghjklmnpqrstvwxz2456789"
 
 
 class ObjectCollector:
@@ -86,7 +85,7 @@ class ObjectCollector:
             namespace = ""
         elif namespace == "":
             namespace = self._namespace
-        if (group, kind) == ("", "ConfigMap") and name != _PRIORITY_EXPANDER:
+        if (group, kind) == ("", "ConfigMap") and name != PRIORITY_EXPANDER:
             kept = {key: metadata[key] for key in ("name", "namespace", "uid") if key in metadata}
             body = {"apiVersion": body["apiVersion"], "kind": kind, "metadata": kept}
         if name == "":
@@ -101,7 +100,7 @@ class ObjectCollector:
         content = json.dumps(body, sort_keys=True)
         self._unnamed[content] += 1
         digest = hashlib.sha256(f"{self._unnamed[content]}{content}".encode()).digest()
-        suffix = "".join(_SUFFIX_LETTERS[byte % len(_SUFFIX_LETTERS)] for byte in digest[:5])
+        suffix = "".join(SUFFIX_LETTERS[byte % len(SUFFIX_LETTERS)] for byte in digest[:5])
         return f"{_printable(prefix)[:58]}{suffix}" if prefix else f"<unnamed-{suffix}>"
 
 

@@ -14,7 +14,7 @@ from podgrid.engine.errors import InputError
 from podgrid.engine.model.api import Api, Metadata, decode
 from podgrid.engine.model.document import Document, ObjectKey
 from podgrid.engine.model.paths import FieldPath, Json, value_at
-from podgrid.engine.model.refusal import Fault, RefusedError, Violation
+from podgrid.engine.model.refusal import invalid
 from podgrid.engine.model.selectors import LabelSelector, Selector
 from podgrid.engine.model.version import Version
 from podgrid.engine.model.workload import Location, Workload
@@ -84,7 +84,7 @@ class _Template(Api, frozen=True):
 def replica_count(document: Document, path: FieldPath, default: int = 1) -> int:
     replicas = decode(value_at(document.stored, path, default), int, path)
     if replicas < 0:
-        raise RefusedError(Violation(Fault.INVALID, path, f"must be at least 0, not {replicas}"))
+        raise invalid(path, f"must be at least 0, not {replicas}")
     check_pod_count(replicas, Location(document, path))
     return replicas
 

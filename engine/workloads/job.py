@@ -2,7 +2,7 @@
 
 from uuid import UUID
 
-from podgrid.engine.model.api import Api, decode
+from podgrid.engine.model.api import Api, Condition, decode
 from podgrid.engine.model.chance import draw
 from podgrid.engine.model.document import Document
 from podgrid.engine.model.paths import FieldPath, value_at
@@ -27,14 +27,9 @@ class _Spec(Api, frozen=True):
     suspend: bool = False
 
 
-class _Condition(Api, frozen=True):
-    type: str = ""
-    status: str = ""
-
-
 class _Status(Api, frozen=True):
     succeeded: int = 0
-    conditions: tuple[_Condition, ...] = ()
+    conditions: tuple[Condition, ...] = ()
 
 
 def expand_job(document: Document, context: Context) -> Expansion:

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import re
 from collections.abc import Sequence
 from importlib.metadata import version
 from itertools import takewhile
@@ -14,11 +13,11 @@ from podgrid.engine.findings.finding import Finding
 from podgrid.engine.findings.rule import FindingRule, all_rules
 from podgrid.engine.model.paths import Json, format_path
 from podgrid.engine.sources.saving import FileRewrite
+from podgrid.engine.text import lines_of
 
 _SCHEMA = (
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 )
-_LINE = re.compile(r"[^\n]*\n|[^\n]+")
 
 
 def findings_sarif(reported: Sequence[Reported], assumptions: Sequence[str]) -> Json:
@@ -106,7 +105,7 @@ def _fix(offer: Offer) -> Json:
 
 def _change(file: FileRewrite) -> Json:
     """One replacement, from the first line that differs to the last."""
-    old, new = _LINE.findall(file.old_text), _LINE.findall(file.new_text)
+    old, new = lines_of(file.old_text), lines_of(file.new_text)
     head = _shared(old, new)
     tail = _shared(old[head:][::-1], new[head:][::-1])
     removed = "".join(old[head : len(old) - tail])

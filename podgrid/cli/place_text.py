@@ -15,7 +15,7 @@ from podgrid.engine.rehearsal.odds import Odds
 from podgrid.engine.rehearsal.timeline import timeline
 from podgrid.engine.rehearsal.worst_case import worst_case
 from podgrid.engine.session import Session
-from podgrid.engine.spans import Line, Span, Tone, span
+from podgrid.engine.spans import Line, Span, Tone, paragraphs, span
 from podgrid.engine.text import counted, listed
 
 # Past this many rows, the grid trades pods' names for glyphs.
@@ -45,7 +45,7 @@ def placement_text(
         [*_unplaced(placement), *_refusals(placement)],
         [[span(f"Note: {text}", Tone.MUTED)] for text in placement.assumptions],
     ]
-    return [line for section in sections if section for line in ([], *section)][1:]
+    return paragraphs(sections)
 
 
 def _workloads(

@@ -13,10 +13,12 @@ from podgrid.engine.sources import listing
 from podgrid.engine.sources.following import follow
 from podgrid.engine.sources.kinds import BUILT_IN, CUSTOM
 from podgrid.engine.sources.loading import SourceSpec, load
-from podgrid.engine.sources.manifests import read_paths, read_text
+from podgrid.engine.sources.manifests import read_text
 from podgrid.engine.sources.snapshot import snapshot
-from podgrid.engine.sources.yaml_text import dump_yaml, parse_yaml
+from podgrid.engine.sources.yaml_output import dump_yaml
+from podgrid.engine.sources.yaml_text import parse_yaml
 from tests.support.controlplane import ControlPlane, collection, needs_control_plane
+from tests.support.sessions import read_paths
 from tests.support.shared import SHARED, needs_shared
 from tests.support.templates import ALIKE, DIFFERENT, template
 from tests.support.yaml_samples import STRUCTURES, TRICKY_STRINGS, WORDS

@@ -2,8 +2,8 @@
 
 from podgrid.engine.explain.explanation import explain
 from podgrid.engine.explain.report import report
-from podgrid.engine.spans import plain_text
 from tests.support.sessions import open_objects
+from tests.support.text import plain_text
 
 TAINT = {"key": "team", "value": "data", "effect": "NoSchedule"}
 

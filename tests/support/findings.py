@@ -8,14 +8,14 @@ from podgrid.engine.model.podspec import PREFERRED, REQUIRED
 from tests.support.sessions import open_text
 
 
-def node(name, zone=None, labels=None, taints=(), cpu="4", **spec):
+def node(name, zone=None, labels=None, taints=(), cpu="4", memory="16Gi", **spec):
     labels = {HOSTNAME: name, **({ZONE: zone} if zone else {}), **(labels or {})}
     return {
         "apiVersion": "v1",
         "kind": "Node",
         "metadata": {"name": name, "labels": labels},
         "spec": {"taints": list(taints), **spec},
-        "status": {"allocatable": {"cpu": cpu, "memory": "16Gi", "pods": "110"}},
+        "status": {"allocatable": {"cpu": cpu, "memory": memory, "pods": "110"}},
     }
 
 

@@ -1,20 +1,13 @@
 """Nodes, replicated workloads and their rules as objects, in few words."""
 
-from podgrid.engine.model.labels import HOSTNAME, ZONE
+from tests.support import findings
 
 WEB = "default/Deployment/web"
 DB = "default/StatefulSet/db"
 
 
 def node(name, zone, cpu=8, taints=(), **labels):
-    labels = {HOSTNAME: name, **({ZONE: zone} if zone else {}), **labels}
-    return {
-        "apiVersion": "v1",
-        "kind": "Node",
-        "metadata": {"name": name, "labels": labels},
-        "spec": {"taints": list(taints)},
-        "status": {"allocatable": {"cpu": str(cpu), "memory": "32Gi", "pods": "110"}},
-    }
+    return findings.node(name, zone, labels, taints, str(cpu), "32Gi")
 
 
 def pod_spec(cpu="100m", ports=(), **rules):
@@ -60,32 +53,17 @@ def running(name, on, app="other", **rules):
 
 
 def spread(key, app="web", skew=1, when="DoNotSchedule", **more):
-    selector = {"matchLabels": {"app": app}}
-    return {
-        "maxSkew": skew,
-        "topologyKey": key,
-        "whenUnsatisfiable": when,
-        "labelSelector": selector,
-        **more,
-    }
+    return findings.spread(
+        key, {"app": app}, **{"maxSkew": skew, "whenUnsatisfiable": when, **more}
+    )
 
 
 def required(kind, *keys, app="web"):
-    terms = [{"topologyKey": key, "labelSelector": {"matchLabels": {"app": app}}} for key in keys]
-    return {kind: {"requiredDuringSchedulingIgnoredDuringExecution": terms}}
+    return findings.apart(*(findings.term(key, {"app": app}) for key in keys), field=kind)
 
 
 def apart(*keys, app="web"):
     return required("podAntiAffinity", *keys, app=app)
-
-
-def budget(app="web", name=None, **spec):
-    return {
-        "apiVersion": "policy/v1",
-        "kind": "PodDisruptionBudget",
-        "metadata": {"name": name or app},
-        "spec": {"selector": {"matchLabels": {"app": app}}, **spec},
-    }
 
 
 def local_class():

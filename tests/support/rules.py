@@ -3,7 +3,8 @@
 from podgrid.engine.model.paths import with_value
 from podgrid.engine.rules.form import Form
 from podgrid.engine.rules.listing import rules_of
-from podgrid.engine.sources.yaml_text import dump_yaml
+from podgrid.engine.sources.yaml_output import dump_yaml
+from tests.support import findings
 from tests.support.sessions import open_text
 
 WEB = "default/Deployment/web"
@@ -27,13 +28,7 @@ def workload(name="web", kind="Deployment", namespace="default", labels=None, ou
 
 
 def node(name, zone, taints=(), **labels):
-    return {
-        "apiVersion": "v1",
-        "kind": "Node",
-        "metadata": {"name": name, "labels": {HOST: name, ZONE: zone, **labels}},
-        "spec": {"taints": list(taints)},
-        "status": {"allocatable": {"cpu": "8", "memory": "32Gi", "pods": "110"}},
-    }
+    return findings.node(name, zone, labels, taints, "8", "32Gi")
 
 
 NODES = [

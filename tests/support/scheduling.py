@@ -3,6 +3,7 @@
 from podgrid.engine.model.labels import HOSTNAME, ZONE
 from podgrid.engine.model.podspec import PREFERRED, REQUIRED
 from tests.real_cluster.decisions.dice import given, manifest
+from tests.support.findings import expression
 from tests.support.replay import Replay
 
 DRIVER = "disk.example.com"
@@ -48,10 +49,6 @@ def pod(name="new", on=None, app=None, cpu=None, namespace="default", metadata=(
     metadata = {"labels": given(app=app), **dict(metadata)}
     spec = given({"containers": containers, "nodeName": on}, **spec)
     return manifest("v1", "Pod", name, namespace, metadata, spec=spec)
-
-
-def expression(key, operator, *values):
-    return given(key=key, operator=operator, values=list(values) or None)
 
 
 def node_affinity(*terms, preferred=None):

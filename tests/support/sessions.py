@@ -6,8 +6,9 @@ from podgrid.engine.cluster.options import Options
 from podgrid.engine.model.document import Generated
 from podgrid.engine.model.inventory import Inventory
 from podgrid.engine.session import Session
+from podgrid.engine.sources.files import sources_at
 from podgrid.engine.sources.loading import SourceSpec, load
-from podgrid.engine.sources.manifests import documents_from, read_text
+from podgrid.engine.sources.manifests import documents_from, read_sources, read_text
 
 
 def _open(documents, nodes, options):
@@ -27,3 +28,10 @@ def open_objects(*bodies, nodes="3x2", **options):
 
 def open_paths(*paths, **options):
     return Session.open(load(SourceSpec(paths=tuple(map(str, paths)))), Options(**options))
+
+
+def read_paths(paths, namespace, recursive=False):
+    """Every document as it was read, even one that a later one replaces."""
+    names = [str(path) for path in paths]
+    sources = (source for name in names for source in sources_at(name, recursive, None))
+    return read_sources(sources, names, namespace).documents

@@ -1,17 +1,15 @@
 """Nodes, namespaces and the classes that pods name."""
 
+from podgrid.engine.admission.priority import SYSTEM_CLASSES
 from podgrid.engine.admission.validation import names
 from podgrid.engine.admission.validation.field import Field, repeated
 from podgrid.engine.admission.validation.metadata import check_labels
-from podgrid.engine.admission.validation.placement import TAINT_EFFECTS, check_tolerations
+from podgrid.engine.admission.validation.placement import check_tolerations
 from podgrid.engine.admission.validation.pods import PREEMPTION_POLICIES
 from podgrid.engine.admission.validation.resources import check_amount, check_overhead
+from podgrid.engine.model.node import TAINT_EFFECTS
 
 _HIGHEST_USER_PRIORITY = 1_000_000_000
-_SYSTEM_PRIORITIES = {
-    "system-cluster-critical": 2_000_000_000,
-    "system-node-critical": 2_000_001_000,
-}
 
 
 def check_node(node: Field) -> None:
@@ -34,9 +32,9 @@ def check_namespace(namespace: Field) -> None:
 
 def check_priority_class(priority_class: Field) -> None:
     name, value = priority_class["metadata"]["name"], priority_class["value"]
-    if fixed := _SYSTEM_PRIORITIES.get(name.text):
-        if value.value != fixed:
-            value.refuse(f"must be {fixed} for {name.text}")
+    if system := SYSTEM_CLASSES.get(name.text):
+        if value.value != system.value:
+            value.refuse(f"must be {system.value} for {name.text}")
         priority_class["globalDefault"].if_set.forbid(f"must be false for {name.text}")
     elif name.text.startswith("system-"):
         name.refuse("the prefix system- is reserved")

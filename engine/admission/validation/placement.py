@@ -10,13 +10,11 @@ from podgrid.engine.admission.validation.metadata import (
     check_operator,
     check_selector,
 )
+from podgrid.engine.model.node import TAINT_EFFECTS
+from podgrid.engine.model.podspec import PREFERRED, REQUIRED
 from podgrid.engine.model.refusal import Fault
 from podgrid.engine.model.wording import quoted
 
-TAINT_EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
-
-_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
-_PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 # Before this release the server drops a pod affinity term's label keys unread.
 _AFFINITY_LABEL_KEYS = (1, 31)
 # From this release on it merges a spread constraint's label keys into the selector too.
@@ -29,7 +27,7 @@ def check_placement(spec: Field) -> None:
     if affinity := spec["affinity"]:
         _check_node_affinity(affinity["nodeAffinity"])
         for rules in (affinity["podAffinity"], affinity["podAntiAffinity"]):
-            for preference in rules[_PREFERRED]:
+            for preference in rules[PREFERRED]:
                 _check_weight(preference)
         for term in _pod_terms(affinity):
             _check_pod_term(term)
@@ -74,9 +72,9 @@ def check_tolerations(tolerations: Field) -> None:
 
 
 def _check_node_affinity(affinity: Field) -> None:
-    if affinity[_REQUIRED].given:
-        check_node_selector(affinity[_REQUIRED])
-    for preference in affinity[_PREFERRED]:
+    if affinity[REQUIRED].given:
+        check_node_selector(affinity[REQUIRED])
+    for preference in affinity[PREFERRED]:
         _check_weight(preference)
         _check_node_term(preference["preference"])
 
@@ -102,8 +100,8 @@ def _check_node_term(term: Field) -> None:
 
 def _pod_terms(affinity: Field) -> Iterator[Field]:
     for rules in (affinity["podAffinity"], affinity["podAntiAffinity"]):
-        yield from rules[_REQUIRED]
-        yield from (preference["podAffinityTerm"] for preference in rules[_PREFERRED])
+        yield from rules[REQUIRED]
+        yield from (preference["podAffinityTerm"] for preference in rules[PREFERRED])
 
 
 def _check_pod_term(term: Field) -> None:

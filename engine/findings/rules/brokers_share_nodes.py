@@ -63,8 +63,7 @@ def _may_meet(scene: Scene, broker: Pod, member: Pod) -> bool:
     common = scene.reach(broker) & scene.reach(member)
     for pod, other in ((broker, member), (member, broker)):
         for rule in constraints_of(scene, scene.cluster.workloads[pod.workload]):
-            repels = rule.required and not (rule.is_spread or rule.attracts)
-            if repels and rule.selection.matches(other):
+            if rule.repels and rule.selection.matches(other):
                 common &= ~scene.nodes.topology(rule.key).present
     return bool(common.any())
 

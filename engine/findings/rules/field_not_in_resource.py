@@ -2,10 +2,10 @@ from dataclasses import replace
 
 from podgrid.engine.findings.finding import Suggestions
 from podgrid.engine.findings.refusals import Objection, RefusalRule
-from podgrid.engine.model.paths import Json
+from podgrid.engine.model.paths import Json, as_list, as_mapping
 from podgrid.engine.model.podspec import PREFERRED, REQUIRED
 from podgrid.engine.model.workload import Location
-from podgrid.engine.workloads.operators.blueprint import as_list, as_mapping, is_in
+from podgrid.engine.workloads.operators.blueprint import is_in
 from podgrid.engine.workloads.operators.known import affinity_beside
 
 

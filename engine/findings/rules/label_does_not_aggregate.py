@@ -7,13 +7,11 @@ from podgrid.engine.findings.finding import PENDING, Finding, Severity, Suggesti
 from podgrid.engine.findings.rule import MISTAKE, FindingRule
 from podgrid.engine.findings.scene import Scene, anchor
 from podgrid.engine.model.paths import FieldPath
-from podgrid.engine.model.podspec import PREFERRED, REQUIRED
+from podgrid.engine.model.podspec import NODE_PREFERENCES, NODE_TERMS
 from podgrid.engine.model.selectors import Requirement
-from podgrid.engine.model.shape import AffinityTerm, PodShape, Spread
+from podgrid.engine.model.shape import PodShape, Spread
 from podgrid.engine.rehearsal.clusters.targets import Target, label_values
 from podgrid.engine.text import counted, listed
-
-_NODE_AFFINITY: FieldPath = ("spec", "affinity", "nodeAffinity")
 
 
 class _Use(NamedTuple):
@@ -72,15 +70,14 @@ class LabelDoesNotAggregate(FindingRule):
 def _uses(shape: PodShape) -> Iterator[_Use]:
     for needs in shape.node_selector.requirements:
         yield _Use(("spec", "nodeSelector"), needs, bars=True)
-    required = shape.node_affinity.node_selector_terms if shape.node_affinity else ()
+    required = shape.node_terms
     for index, term in enumerate(required):
-        path = (*_NODE_AFFINITY, REQUIRED, "nodeSelectorTerms", index)
+        path: FieldPath = (*NODE_TERMS, index)
         yield from (_Use(path, needs, len(required) == 1) for needs in term.match_expressions)
     for index, each in enumerate(shape.node_preferences):
-        path = (*_NODE_AFFINITY, PREFERRED, index)
+        path = (*NODE_PREFERENCES, index)
         yield from (_Use(path, needs, bars=False) for needs in each.preference.match_expressions)
-    rules: list[AffinityTerm | Spread] = [*shape.terms, *shape.spreads]
-    for rule in rules:
+    for rule in shape.pod_rules:
         bars = rule.required and (isinstance(rule, Spread) or not rule.anti)
         yield _Use(rule.path, Requirement(rule.topology_key, "Exists"), bars)
 

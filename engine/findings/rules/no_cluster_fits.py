@@ -10,6 +10,7 @@ from podgrid.engine.findings.suggesting import scaling
 from podgrid.engine.rehearsal.clusters.fleet import Fleet
 from podgrid.engine.rules.kinds import TOLERATION
 from podgrid.engine.rules.rule import Level
+from podgrid.engine.text import uncapitalised
 
 
 class NoClusterFits(FindingRule):
@@ -26,7 +27,7 @@ class NoClusterFits(FindingRule):
             if blockage := blockage_of(scene, elected.workload):
                 cause = (blockage.pod.message or "no cluster fits").removesuffix(".")
                 suggest = partial(_suggest, elected)
-                cause = cause[0].lower() + cause[1:]
+                cause = uncapitalised(cause)
                 yield blockage.finding(self.id, cause, (), suggest, _severity(elected))
 
     def gain(self, finding: Finding, before: Scene, after: Scene) -> str:

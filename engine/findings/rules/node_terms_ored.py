@@ -3,12 +3,12 @@ from functools import partial
 from itertools import combinations
 
 from podgrid.engine.findings.finding import Finding, Severity, Suggestions
-from podgrid.engine.findings.node_demands import NODE_TERMS
 from podgrid.engine.findings.rule import MISTAKE, FindingRule
 from podgrid.engine.findings.scene import Scene, written
 from podgrid.engine.findings.suggesting import setting
 from podgrid.engine.findings.usable import positions_of
 from podgrid.engine.model.pod import Pod
+from podgrid.engine.model.podspec import NODE_TERMS
 from podgrid.engine.model.selectors import Requirement, Selector
 from podgrid.engine.model.workload import Workload
 from podgrid.engine.rules.selector_fields import write_expressions
@@ -27,7 +27,7 @@ class NodeTermsOred(FindingRule):
 
     def check(self, scene: Scene) -> Iterator[Finding]:
         for workload, pod in scene.samples_with("affinity"):
-            terms = pod.shape.node_affinity.node_selector_terms if pod.shape.node_affinity else ()
+            terms = pod.shape.node_terms
             if len(terms) < 2 or any(each.match_fields for each in terms):
                 continue
             expressions = [each.match_expressions for each in terms]

@@ -6,12 +6,12 @@ import numpy as np
 from podgrid.engine.findings.blockage import blockage_of
 from podgrid.engine.findings.constraints import Constraint, all_constraints, constraints_of
 from podgrid.engine.findings.finding import PENDING, Finding, Severity, Suggestions
-from podgrid.engine.findings.node_demands import NODE_TERMS
 from podgrid.engine.findings.rule import CAUSE, FindingRule
 from podgrid.engine.findings.scene import Scene
 from podgrid.engine.findings.spelling import meant_keys
 from podgrid.engine.findings.suggesting import setting
 from podgrid.engine.model.paths import FieldPath, value_at
+from podgrid.engine.model.podspec import NODE_TERMS
 from podgrid.engine.scheduler.nodes import Mask
 from podgrid.engine.scheduler.plugin import Failure
 from podgrid.engine.text import listed
@@ -54,7 +54,7 @@ class PartialTopologyKey(FindingRule):
             f"so the {constraint.title} {_effect(constraint)}"
         )
         suggest = partial(_suggest, constraint, unlabelled)
-        blocks = _blocks(constraint)
+        blocks = constraint.needs_key
         blockage = blockage_of(scene, workload)
         if blocks and blockage and (blockage.open_without(_is_about_label) & unlabelled).any():
             return blockage.finding(self.id, cause, (*constraint.path, "topologyKey"), suggest)
@@ -74,12 +74,8 @@ def _is_about_label(failure: Failure) -> bool:
     return failure.plugin in ("PodTopologySpread", "InterPodAffinity") and not failure.resolvable
 
 
-def _blocks(constraint: Constraint) -> bool:
-    return constraint.required and (constraint.is_spread or constraint.attracts)
-
-
 def _effect(constraint: Constraint) -> str:
-    if _blocks(constraint):
+    if constraint.needs_key:
         return "rules them out"
     if not constraint.is_spread:
         return "does not keep pods apart there"
@@ -104,7 +100,7 @@ def _suggest(constraint: Constraint, unlabelled: Mask) -> Suggestions:
             change[*NODE_TERMS, index, "matchExpressions"] = expressions
         else:
             change[NODE_TERMS] = [{"matchExpressions": expressions}]
-    price = "" if _blocks(constraint) else f"{int(unlabelled.sum()):,} fewer nodes to choose from"
+    price = "" if constraint.needs_key else f"{int(unlabelled.sum()):,} fewer nodes to choose from"
     yield setting(scene, workload, f"Use only nodes that have {key}", change, price=price)
-    if _blocks(constraint):
+    if constraint.needs_key:
         yield constraint.removed()

@@ -9,7 +9,7 @@ from podgrid.engine.findings.scene import Scene, anchor
 from podgrid.engine.findings.suggesting import setting
 from podgrid.engine.model.labels import HOSTNAME
 from podgrid.engine.model.paths import FieldPath
-from podgrid.engine.model.podspec import PREFERRED
+from podgrid.engine.model.podspec import NODE_PREFERENCES
 from podgrid.engine.model.shape import AffinityTerm, Spread
 from podgrid.engine.rehearsal.clusters.election import ANNOTATIONS, FROM_SPEC, PROXY_CONSTRAINTS
 from podgrid.engine.text import listed
@@ -66,7 +66,7 @@ def _preferences(elected: Elected) -> Iterator[_Lost]:
         keys = {requirement.key for requirement in term.requirements}
         if len({bool(mask.any()) for mask in masks}) > 1 and not keys <= carried:
             idle = elected.election.from_spec or all(m.all() or not m.any() for m in masks)
-            path = ("spec", "affinity", "nodeAffinity", PREFERRED, index)
+            path = (*NODE_PREFERENCES, index)
             yield _Lost(path, f"preference for {term}", idle)
 
 

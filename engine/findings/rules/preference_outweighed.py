@@ -6,13 +6,13 @@ from msgspec import structs
 
 from podgrid.engine.findings.constraints import Constraint, constraints_of
 from podgrid.engine.findings.finding import Finding, Severity, Suggestions
-from podgrid.engine.findings.node_demands import NODE_PREFERENCES
 from podgrid.engine.findings.rule import OBSTACLE, FindingRule
 from podgrid.engine.findings.scene import Scene, written
 from podgrid.engine.findings.suggesting import flipping
 from podgrid.engine.findings.usable import positions_of
 from podgrid.engine.model.paths import FieldPath
 from podgrid.engine.model.pod import Pod, PodState
+from podgrid.engine.model.podspec import NODE_PREFERENCES
 from podgrid.engine.model.workload import Workload
 from podgrid.engine.rehearsal.clusters.catalog import election_of
 from podgrid.engine.scheduler.nodes import Mask

@@ -7,13 +7,14 @@ from podgrid.engine.findings.finding import Finding, Suggestions
 from podgrid.engine.findings.refusals import OTHER, Objection, RefusalRule, last_name
 from podgrid.engine.findings.scene import Scene
 from podgrid.engine.findings.spelling import is_typo, words
+from podgrid.engine.model.node import TAINT_EFFECTS
 from podgrid.engine.model.paths import FieldPath, value_at
 from podgrid.engine.model.workload import Location
 
 # The placement fields that take one of a few words.
 _CHOICES = {
     "operator": ("In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt", "Equal"),
-    "effect": ("NoSchedule", "PreferNoSchedule", "NoExecute"),
+    "effect": TAINT_EFFECTS,
     "whenUnsatisfiable": ("DoNotSchedule", "ScheduleAnyway"),
     "nodeAffinityPolicy": ("Honor", "Ignore"),
     "nodeTaintsPolicy": ("Honor", "Ignore"),

@@ -50,8 +50,7 @@ def _aimed_at(blockage: Blockage, culprits: list[str]) -> Iterator[Constraint]:
     scene = blockage.scene
     for id_ in culprits:
         for each in constraints_of(scene, scene.cluster.workloads[id_]):
-            repels = each.required and not each.attracts and not each.is_spread
-            if repels and each.selection.matches(blockage.pod):
+            if each.repels and each.selection.matches(blockage.pod):
                 yield each
 
 

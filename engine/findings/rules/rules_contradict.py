@@ -6,12 +6,13 @@ from podgrid.engine.findings.blockage import Blockage, blockages, raised_by
 from podgrid.engine.findings.constraints import Constraint
 from podgrid.engine.findings.contradiction import alternatives_joined, contradicted_key
 from podgrid.engine.findings.finding import Finding, Severity, Suggestions
-from podgrid.engine.findings.node_demands import NODE_TERMS, Demand, demands_of
+from podgrid.engine.findings.node_demands import Demand, demands_of
 from podgrid.engine.findings.rule import OBSTACLE, FindingRule
 from podgrid.engine.findings.scene import Scene
 from podgrid.engine.findings.suggesting import setting
 from podgrid.engine.findings.usable import domain_names, domains_in
 from podgrid.engine.model.paths import FieldPath, value_at
+from podgrid.engine.model.podspec import NODE_TERMS
 from podgrid.engine.model.selectors import Selector
 from podgrid.engine.model.shape import PodShape, Spread
 from podgrid.engine.scheduler.nodes import Mask
@@ -78,7 +79,7 @@ class RulesContradict(FindingRule):
 
 def _impossible_key(shape: PodShape) -> str | None:
     """A label about which every term contradicts itself or the nodeSelector, on any nodes."""
-    terms = shape.node_affinity.node_selector_terms if shape.node_affinity else ()
+    terms = shape.node_terms
     found = []
     for term in terms:
         needs = (*shape.node_selector.requirements, *term.match_expressions)

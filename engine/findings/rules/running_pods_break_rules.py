@@ -8,7 +8,7 @@ from podgrid.engine.findings.scene import Scene, anchor
 from podgrid.engine.findings.spreads import tally_of
 from podgrid.engine.findings.usable import domains_in, positions_of
 from podgrid.engine.model.pod import Pod, PodState
-from podgrid.engine.model.shape import AffinityTerm, PodShape, Spread
+from podgrid.engine.model.shape import PodShape
 from podgrid.engine.model.workload import Workload
 from podgrid.engine.scheduler.nodes import Mask
 from podgrid.engine.scheduler.plugins.node_affinity import REQUIRED_NODE_AFFINITY, named_nodes
@@ -34,8 +34,7 @@ class RunningPodsBreakRules(FindingRule):
             if not pods:
                 continue
             yield from self._node_rules(scene, workload, pods)
-            terms: list[AffinityTerm | Spread] = [*pods[0].shape.terms, *pods[0].shape.spreads]
-            for term in terms:
+            for term in pods[0].shape.pod_rules:
                 constraint = Constraint(scene, workload, pods[0], term)
                 if term.required and (breach := _breach(constraint, pods)):
                     yield Finding(

@@ -18,6 +18,7 @@ from podgrid.engine.findings.rule import OBSTACLE, FindingRule
 from podgrid.engine.findings.scene import Scene, anchor, per_scene
 from podgrid.engine.findings.spanning import revising_all, with_fields
 from podgrid.engine.findings.suggesting import adding, flipping
+from podgrid.engine.findings.usable import positions_of
 from podgrid.engine.model.labels import HOSTNAME
 from podgrid.engine.model.pod import Pod, PodState
 from podgrid.engine.model.shape import Spread
@@ -189,7 +190,7 @@ class _Chance:
 
     def _most(self, pods: Sequence[Pod]) -> int:
         nodes = self.scene.nodes
-        positions = [nodes.position[pod.node] for pod in pods if pod.node in nodes.position]
+        positions = positions_of(nodes, pods)
         topology = nodes.topology(self.key)
         totals = np.bincount(topology.codes[positions], minlength=len(topology.values) + 1)
         return int(totals[:-1].max())

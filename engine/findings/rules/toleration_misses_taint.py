@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from podgrid.engine.findings.blockage import CONDITION_PREFIX, TOLERATIONS, blockage_of, raised_by
+from podgrid.engine.findings.blockage import TOLERATIONS, blockage_of, raised_by
 from podgrid.engine.findings.finding import PENDING, Finding, Severity, Suggestions
 from podgrid.engine.findings.rule import MISTAKE, FindingRule
 from podgrid.engine.findings.scene import Scene, written
@@ -34,7 +34,7 @@ class TolerationMissesTaint(FindingRule):
             in_the_way = [
                 (taint, tainted & wanted)
                 for taint, tainted in scene.nodes.untolerated(pod.shape.spec.tolerations)
-                if taint.repels and not taint.key.startswith(CONDITION_PREFIX)
+                if taint.repels and not taint.reports_condition
             ]
             for index, value in enumerate(value_at(workload.template, TOLERATIONS)):
                 toleration, path = lenient(value, Toleration), (*TOLERATIONS, index)

@@ -76,7 +76,7 @@ class TooFewDomains(FindingRule):
             exhausted = [
                 each
                 for each in blockage.constraints
-                if not (each.is_spread or each.attracts)
+                if each.repels
                 and each.selects_itself
                 and blockage.ruled_out_by(each)[blockage.reach].all()
                 and not _could_grow(blockage, each.key)

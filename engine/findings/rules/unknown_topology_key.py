@@ -4,7 +4,6 @@ from functools import partial
 from podgrid.engine.cluster.assumed_nodes import is_custom
 from podgrid.engine.findings.constraints import Constraint, constraints_of
 from podgrid.engine.findings.finding import PENDING, Finding, Severity, Suggestions
-from podgrid.engine.findings.node_demands import NODE_TERMS
 from podgrid.engine.findings.rule import MISTAKE, FindingRule
 from podgrid.engine.findings.scene import Scene, per_scene
 from podgrid.engine.findings.spelling import SUCCESSORS, is_typo, meant_keys, nearest
@@ -12,6 +11,7 @@ from podgrid.engine.findings.suggesting import drafted
 from podgrid.engine.model.labels import HOSTNAME, REGION, ZONE
 from podgrid.engine.model.paths import format_path
 from podgrid.engine.model.pod import Pod
+from podgrid.engine.model.podspec import NODE_TERMS
 from podgrid.engine.model.workload import Location, Workload
 from podgrid.engine.rules.draft import Draft
 
@@ -69,7 +69,7 @@ class UnknownTopologyKey(FindingRule):
     def _finding(self, constraint: Constraint) -> Finding:
         scene, key = constraint.scene, constraint.key
         meant = _meant(scene, key)
-        blocks = constraint.required and (constraint.is_spread or constraint.attracts)
+        blocks = constraint.needs_key
         strength = "required" if constraint.required else "preferred"
         effect = "rules out every node" if blocks else "has no effect"
         message = f"No node has the label {key}, so this {strength} {constraint.noun} {effect}"

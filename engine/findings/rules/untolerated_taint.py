@@ -1,13 +1,14 @@
 from collections.abc import Iterator
 from functools import partial
 
-from podgrid.engine.findings.blockage import CONDITION_PREFIX, Blockage, blockages
+from podgrid.engine.findings.blockage import Blockage, blockages
 from podgrid.engine.findings.finding import Finding, Severity, Suggestions
-from podgrid.engine.findings.node_demands import NODE_PREFERENCES, NODE_SELECTOR, NODE_TERMS
+from podgrid.engine.findings.node_demands import NODE_SELECTOR
 from podgrid.engine.findings.rule import OBSTACLE, FindingRule
 from podgrid.engine.findings.scene import Scene, written
 from podgrid.engine.model.paths import FieldPath, value_at
 from podgrid.engine.model.pod import Pod
+from podgrid.engine.model.podspec import NODE_PREFERENCES, NODE_TERMS
 from podgrid.engine.model.workload import Workload
 from podgrid.engine.rules.selector_fields import read_selector
 from podgrid.engine.scheduler.nodes import Mask
@@ -48,7 +49,7 @@ class UntoleratedTaint(FindingRule):
         in_the_way = [
             (taint, tainted)
             for taint, tainted in nodes.untolerated(pod.shape.spec.tolerations)
-            if taint.repels and not taint.key.startswith(CONDITION_PREFIX)
+            if taint.repels and not taint.reports_condition
         ]
         for path, among, effect in rules:
             taint = next((each for each, on in in_the_way if not (among & ~on).any()), None)

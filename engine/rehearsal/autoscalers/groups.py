@@ -11,6 +11,7 @@ from podgrid.engine.model.document import Document
 from podgrid.engine.model.labels import BETA_ZONE, HOSTNAME, ZONE, Labels
 from podgrid.engine.model.node import Node, Taint
 from podgrid.engine.model.quantity import Quantity
+from podgrid.engine.model.refusal import invalid
 from podgrid.engine.model.selectors import Selector
 from podgrid.engine.rehearsal.autoscalers.node_pools import POOL_LABEL
 from podgrid.engine.rehearsal.autoscalers.pool import INSTANCE_TYPE, NODE_GROUP, NODES, Offer, Pool
@@ -19,7 +20,6 @@ from podgrid.engine.rehearsal.autoscalers.reading import (
     check_labels,
     check_syntax,
     check_taints,
-    invalid,
     machine_amounts,
     own_spec,
 )

@@ -72,7 +72,7 @@ def _values(pool: Pool, key: str) -> list[str]:
 
 
 def _unsupported(shape: PodShape) -> str:
-    terms = shape.node_affinity.node_selector_terms if shape.node_affinity else ()
+    terms = shape.node_terms
     rules = (*shape.node_selector.requirements, *(r for t in terms for r in t.match_expressions))
     if any(term.match_fields for term in terms):
         return "matchFields"

@@ -7,12 +7,13 @@ import msgspec
 
 from podgrid.engine.admission.validation.names import LABEL_KEY
 from podgrid.engine.cluster.intake import Intake
-from podgrid.engine.model.api import Api, Metadata, decode
+from podgrid.engine.model.api import Api, Condition, Metadata, decode
 from podgrid.engine.model.document import Document
 from podgrid.engine.model.labels import BETA_ZONE, HOSTNAME, ZONE
 from podgrid.engine.model.node import Taint
 from podgrid.engine.model.paths import FieldPath, value_at
 from podgrid.engine.model.quantity import Quantity
+from podgrid.engine.model.refusal import invalid
 from podgrid.engine.model.selectors import Requirement, Selector
 from podgrid.engine.rehearsal.autoscalers.pool import BETA_LABELS, NODE_POOL, Pool
 from podgrid.engine.rehearsal.autoscalers.reading import (
@@ -20,7 +21,6 @@ from podgrid.engine.rehearsal.autoscalers.reading import (
     check_labels,
     check_syntax,
     check_taints,
-    invalid,
 )
 from podgrid.engine.rehearsal.autoscalers.shapes import (
     Geography,
@@ -70,11 +70,6 @@ class _Spec(Api, frozen=True):
     limits: dict[str, Quantity] = {}
     weight: int | None = None
     replicas: int | None = None
-
-
-class _Condition(Api, frozen=True):
-    type: str = ""
-    status: str = ""
 
 
 @dataclass(frozen=True)
@@ -145,7 +140,7 @@ def _read(document: Document, intake: Intake) -> NodePool | None:
     )
     limits = amounts(spec.limits, ("spec", "limits"))
     path = ("status", "conditions")
-    conditions = decode(value_at(body, path, ()), tuple[_Condition, ...], path)
+    conditions = decode(value_at(body, path, ()), tuple[Condition, ...], path)
     unready = any(each.type == "Ready" and each.status != "True" for each in conditions)
     if unready or spec.replicas is not None or value_at(body, ("metadata", "deletionTimestamp")):
         return None

@@ -8,22 +8,17 @@ from podgrid.engine.cluster.node_groups import ROOMY
 from podgrid.engine.model.api import Api, decode
 from podgrid.engine.model.document import Document
 from podgrid.engine.model.labels import Labels
-from podgrid.engine.model.node import Taint
+from podgrid.engine.model.node import TAINT_EFFECTS, Taint
 from podgrid.engine.model.paths import FieldPath
 from podgrid.engine.model.quantity import Quantity, QuantityError, to_amounts
-from podgrid.engine.model.refusal import Fault, RefusedError, Violation
+from podgrid.engine.model.refusal import invalid
 
 T = TypeVar("T")
 OWN_GROUP = "podgrid.io"
-_EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
 
 
 class Own(Api, frozen=True, forbid_unknown_fields=True):
     """Part of one of podgrid's own objects, where an unknown field can only be a slip."""
-
-
-def invalid(path: FieldPath, message: str) -> RefusedError:
-    return RefusedError(Violation(Fault.INVALID, path, message))
 
 
 def own_spec(document: Document, kind: type[T]) -> T:
@@ -46,8 +41,8 @@ def check_labels(labels: Labels, at: FieldPath) -> None:
 def check_taints(taints: Sequence[Taint], at: FieldPath) -> None:
     for index, taint in enumerate(taints):
         check_syntax(taint.key, LABEL_KEY, (*at, index, "key"))
-        if taint.effect not in _EFFECTS:
-            raise invalid((*at, index, "effect"), f"must be one of {', '.join(_EFFECTS)}")
+        if taint.effect not in TAINT_EFFECTS:
+            raise invalid((*at, index, "effect"), f"must be one of {', '.join(TAINT_EFFECTS)}")
 
 
 def amounts(quantities: Mapping[str, Quantity], at: FieldPath) -> dict[str, int]:

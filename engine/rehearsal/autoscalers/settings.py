@@ -10,13 +10,13 @@ from podgrid.engine.errors import InputError
 from podgrid.engine.model.api import decode
 from podgrid.engine.model.document import Document
 from podgrid.engine.model.paths import value_at
-from podgrid.engine.model.refusal import RefusedError
-from podgrid.engine.rehearsal.autoscalers.reading import OWN_GROUP, Own, invalid, own_spec
+from podgrid.engine.model.refusal import RefusedError, invalid
+from podgrid.engine.rehearsal.autoscalers.reading import OWN_GROUP, Own, own_spec
+from podgrid.engine.sources.kinds import PRIORITY_EXPANDER
 from podgrid.engine.sources.yaml_text import parse_yaml
 
 Expander = Literal["least-waste", "most-pods", "least-nodes", "priority", "random"]
 Priorities = Mapping[int, Sequence[re.Pattern[str]]]
-_PRIORITY_MAP = "cluster-autoscaler-priority-expander"
 
 
 class _Spec(Own, frozen=True):
@@ -43,7 +43,7 @@ def read_settings(intake: Intake) -> Settings:
         return Settings()
     spec, priorities = specs[-1], {}
     for document in intake.documents.get(("", "ConfigMap"), ()):
-        if document.key.name == _PRIORITY_MAP and "priority" in spec.expanders:
+        if document.key.name == PRIORITY_EXPANDER and "priority" in spec.expanders:
             with intake.refusing(document):
                 priorities = _priorities(document)
     return Settings(spec.expanders, spec.balance_similar_node_groups, priorities)

@@ -10,11 +10,11 @@ from podgrid.engine.model.document import Document
 from podgrid.engine.model.labels import BETA_REGION, BETA_ZONE, REGION, ZONE, Labels
 from podgrid.engine.model.node import Node
 from podgrid.engine.model.quantity import Quantity
+from podgrid.engine.model.refusal import invalid
 from podgrid.engine.rehearsal.autoscalers.pool import INSTANCE_TYPE, Offer, describes_machine
 from podgrid.engine.rehearsal.autoscalers.reading import (
     Own,
     check_labels,
-    invalid,
     machine_amounts,
     own_spec,
 )

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from podgrid.engine.model.labels import ZONE
-from podgrid.engine.model.pod import Pod
+from podgrid.engine.model.pod import Pod, active_pods
 from podgrid.engine.placement.budgets import budget_status, covered_pods
 from podgrid.engine.placement.placement import Placement
 from podgrid.engine.rehearsal.resilience.aftermath import Aftermath, Outage, aftermaths
@@ -167,7 +167,7 @@ class _Assessment:
 
     def _exposure(self, id_: str) -> _Exposure:
         workload = self._placement.workloads[id_]
-        pods = [pod for pod in self._placement.placed(id_) if not pod.status.terminating]
+        pods = active_pods(self._placement.placed(id_))
         wanted = workload.controller.replicas
         return _Exposure(
             id_,

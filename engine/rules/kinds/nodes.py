@@ -6,8 +6,13 @@ from operator import or_
 from typing import Any
 
 from podgrid.engine.admission.validation.names import LABEL_VALUE
+from podgrid.engine.model.node import TAINT_EFFECTS
 from podgrid.engine.model.paths import FieldPath
-from podgrid.engine.model.podspec import PREFERRED, REQUIRED, Toleration
+from podgrid.engine.model.podspec import (
+    NODE_PREFERENCES,
+    NODE_TERMS,
+    Toleration,
+)
 from podgrid.engine.model.selectors import NodeSelectorTerm, Selector
 from podgrid.engine.model.workload import Workload
 from podgrid.engine.rules.counting import count_nodes
@@ -54,8 +59,8 @@ class NodeAffinityKind(WeightedKind):
     name = "nodes"
     title = "node affinity"
     main_field = "node labels"
-    required_home = ("spec", "affinity", "nodeAffinity", REQUIRED, "nodeSelectorTerms")
-    preferred_home = ("spec", "affinity", "nodeAffinity", PREFERRED)
+    required_home = NODE_TERMS
+    preferred_home = NODE_PREFERENCES
     wrapper = "preference"
 
     def fields(self, rule: Rule) -> Sequence[Field]:
@@ -122,7 +127,7 @@ _TOLERATION = (
         path=("effect",),
         help="The taint's effect",
         blank=ANY,
-        options=(ANY, "NoSchedule", "PreferNoSchedule", "NoExecute"),
+        options=(ANY, *TAINT_EFFECTS),
     ),
     Number(
         name="tolerationSeconds",

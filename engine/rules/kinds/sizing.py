@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from podgrid.engine.admission.validation.names import SUBDOMAIN
-from podgrid.engine.model.paths import FieldPath, Json, value_at, with_value
+from podgrid.engine.model.paths import FieldPath, Json, as_list, as_mapping, value_at, with_value
 from podgrid.engine.model.workload import Location, Workload
 from podgrid.engine.rules.fields import Amount, Field, Number, Word
 from podgrid.engine.rules.rule import Kind, Rule
@@ -75,8 +75,7 @@ class RequestsKind(Kind):
     def homes(self, workload: Workload) -> Sequence[FieldPath]:
         homes: list[FieldPath] = []
         for group in ("containers", "initContainers"):
-            containers = value_at(workload.template, ("spec", group))
-            count = len(containers) if isinstance(containers, list) else 0
+            count = len(as_list(value_at(workload.template, ("spec", group))))
             homes += [("spec", group, index, "resources") for index in range(count)]
         pod_level = ("spec", "resources")
         return [*homes, pod_level] if value_at(workload.template, pod_level) else homes
@@ -115,8 +114,7 @@ class RequestsKind(Kind):
 
 
 def _amounts(rule: Rule, part: str) -> Json:
-    amounts = value_at(rule.value, (part,))
-    return amounts if isinstance(amounts, dict) else {}
+    return as_mapping(value_at(rule.value, (part,)))
 
 
 def _amount(part: str, resource: str) -> Amount:

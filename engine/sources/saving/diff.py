@@ -7,9 +7,9 @@ from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from podgrid.engine.sources.saving.lines import Splice, line_start, next_line, spliced
+from podgrid.engine.text import lines_of
 
 _CONTEXT = 3
-_LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _NEEDS_QUOTES = re.compile(r'[\x00-\x1f\x7f-\x9f"\\]')
 
 
@@ -67,10 +67,7 @@ def _changes(text: str, splices: Sequence[Splice]) -> Iterator[_Change]:
     line, counted = 0, 0
     for start, end, members in regions:
         line, counted = line + text.count("\n", counted, start), start
-        old, new = (
-            _LINE.findall(text, start, end),
-            _LINE.findall(spliced(text, members, start, end)),
-        )
+        old, new = lines_of(text[start:end]), lines_of(spliced(text, members, start, end))
         for tag, i, i_end, j, j_end in SequenceMatcher(None, old, new).get_opcodes():
             if tag != "equal":
                 yield _Change(line + i, line + i_end, new[j:j_end])

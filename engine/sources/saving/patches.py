@@ -17,7 +17,7 @@ from podgrid.engine.sources.saving.diff import unified_diff
 from podgrid.engine.sources.saving.lines import Splice
 from podgrid.engine.sources.saving.patch_content import PatchType, patch_content
 from podgrid.engine.sources.saving.revision import Revision
-from podgrid.engine.sources.yaml_text import dump_yaml
+from podgrid.engine.sources.yaml_output import dump_yaml
 
 _SET_BY_SERVER = (
     ("status",),

@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 
 from podgrid.engine.errors import InputError
 from podgrid.engine.model.paths import FieldPath, value_at, with_value
-from podgrid.engine.sources.json_text import decode, json_spans, looks_like_json
+from podgrid.engine.sources.json_text import JsonReader, decode, looks_like_json
 from podgrid.engine.sources.saving.diff import unified_diff
 from podgrid.engine.sources.saving.lines import (
     Splice,
@@ -196,7 +196,7 @@ def _json_starts(text: str) -> dict[FieldPath, int]:
     data = text.encode()
     starts, characters, counted = {}, 0, 0
     try:
-        for address, offset, _ in json_spans(data) if looks_like_json(data) else ():
+        for address, offset, _ in JsonReader(data).spans() if looks_like_json(data) else ():
             characters += len(data[counted:offset].decode())
             starts[address], counted = characters, offset
     except ValueError:

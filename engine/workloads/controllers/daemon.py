@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from podgrid.engine.model.chance import lot
 from podgrid.engine.model.labels import Labels
-from podgrid.engine.model.pod import Pod
+from podgrid.engine.model.pod import Pod, active_pods
 from podgrid.engine.model.podspec import Toleration
 from podgrid.engine.model.policies import resolve_count
 from podgrid.engine.model.workload import Member, Plan, Situation
@@ -29,8 +29,7 @@ def node_of(pod: Pod) -> str | None:
     """Its node, or the one that it waits for."""
     if pod.node:
         return pod.node
-    affinity = pod.shape.node_affinity
-    terms = affinity.node_selector_terms if affinity else ()
+    terms = pod.shape.node_terms
     pins = (name for term in terms for pin in term.match_fields for name in pin.values)
     return next(pins, None)
 
@@ -39,10 +38,6 @@ def update_order(nodes: Iterable[str], situation: Situation) -> list[str]:
     """Upstream goes through a map, so the order is luck."""
     seed, workload = situation.seed, situation.workload.id
     return sorted(nodes, key=lambda node: lot(seed, workload, node))
-
-
-def _active(pods: Iterable[Pod]) -> list[Pod]:
-    return [pod for pod in pods if not pod.status.terminating]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,19 +60,19 @@ class Daemon:
             pod
             for node, pods in on_node.items()
             if situation.trims and node not in situation.habitable_nodes
-            for pod in _active(pods)
+            for pod in active_pods(pods)
         ]
         surge, unavailable = self.bounds(len(situation.eligible_nodes))
         bare = [
             node
             for node in situation.eligible_nodes
-            if node not in on_node or (surge and situation.rolls and not _active(on_node[node]))
+            if node not in on_node or (surge and situation.rolls and not active_pods(on_node[node]))
         ]
         if evicted or bare:
             return Plan(create=self._members(bare, situation), delete=evicted)
         if self.strategy is None or not situation.rolls:
             return Plan()
-        nodes = {node: _active(on_node[node]) for node in update_order(on_node, situation)}
+        nodes = {node: active_pods(on_node[node]) for node in update_order(on_node, situation)}
         if surge:
             return self._surge(surge, nodes, situation)
         old = [pods[0] for pods in nodes.values() if pods and situation.is_outdated(pods[0])]

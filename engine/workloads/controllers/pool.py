@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from podgrid.engine.model.chance import name_suffix
 from podgrid.engine.model.labels import Labels
-from podgrid.engine.model.pod import Pod
+from podgrid.engine.model.pod import Pod, active_pods
 from podgrid.engine.model.policies import CountOrPercent, resolve_count
 from podgrid.engine.model.workload import Controller, Member, Plan, Situation
 from podgrid.engine.workloads.controllers.deletion_order import first_to_go
@@ -47,10 +47,10 @@ class Pool:
     def plan(self, situation: Situation) -> Plan:
         if self.idle and not situation.rolls:
             return Plan()
-        active = _active(situation)
+        active = active_pods(situation.pods)
         old = situation.outdated(situation.pods) if self.strategy else []
         if old and isinstance(self.strategy, Recreate):
-            leaving = [pod for pod in old if not pod.status.terminating]
+            leaving = active_pods(old)
             if leaving:
                 return Plan(delete=leaving)
             return Plan(waiting=self.new_members(self.replicas, situation), blocker=old[0])
@@ -77,7 +77,7 @@ class Pool:
         """The old pods that a rolling update can spare, even if its new ones are refused."""
         if not isinstance(self.strategy, RollingUpdate):
             return Plan()
-        active = _active(situation)
+        active = active_pods(situation.pods)
         new = situation.current(active)
         least_available = self.replicas - self.strategy.bounds(self.replicas)[1]
         budget = len(active) - least_available - sum(not pod.is_healthy for pod in new)
@@ -95,7 +95,7 @@ class Pool:
 
     def rescale(self, earlier: Controller | None, situation: Situation) -> list[tuple[Plan, Pod]]:
         """What a new replica count does to each revision, with a pod for new ones to take after."""
-        active = _active(situation)
+        active = active_pods(situation.pods)
         revisions = _oldest_first(active)
         if len(revisions) == 1:
             sizes = [self.replicas]
@@ -155,10 +155,6 @@ def unused_name(prefix: str, taken: set[str], *identity: object) -> str:
         attempt += 1
     taken.add(name)
     return name
-
-
-def _active(situation: Situation) -> list[Pod]:
-    return [pod for pod in situation.pods if not pod.status.terminating]
 
 
 def _oldest_first(pods: Sequence[Pod]) -> list[list[Pod]]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from podgrid.engine.model.pod import Pod, PodState
+from podgrid.engine.model.pod import Pod, PodState, active_pods
 from podgrid.engine.model.workload import Member, Plan, Situation, Workload
 from podgrid.engine.workloads.controllers.pool import unused_name
 
@@ -67,7 +67,7 @@ class Roster:
         """From the highest ordinal down. None if the surplus holds nothing up."""
         surplus.sort(key=lambda pod: (len(pod.name), pod.name), reverse=True)
         if not self.ordered:
-            staying = [pod for pod in surplus if not pod.status.terminating]
+            staying = active_pods(surplus)
             return Plan(delete=staying) if staying else None
         last = surplus[0]
         unhealthy = [pod for pod in surplus if not pod.is_healthy]

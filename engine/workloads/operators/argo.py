@@ -6,14 +6,14 @@ from podgrid.engine.admission.template_digest import template_digest
 from podgrid.engine.model.api import Api, decode
 from podgrid.engine.model.document import Document, ObjectKey
 from podgrid.engine.model.labels import HOSTNAME
-from podgrid.engine.model.paths import Json, value_at
+from podgrid.engine.model.paths import Json, as_mapping, value_at
 from podgrid.engine.model.podspec import PREFERRED, REQUIRED
 from podgrid.engine.model.selectors import Selector
 from podgrid.engine.model.workload import Location
 from podgrid.engine.workloads.controllers.pool import Pool, RollingUpdate
 from podgrid.engine.workloads.deployment import REPLICAS, rolling_update
 from podgrid.engine.workloads.expansion import Context, Expansion, replica_count, spec_selector
-from podgrid.engine.workloads.operators.blueprint import Blueprint, as_mapping, is_in
+from podgrid.engine.workloads.operators.blueprint import Blueprint, is_in
 from podgrid.engine.workloads.operators.layout import LABELS, Layout, Operator
 
 ROLLOUT_HASH = "rollouts-pod-template-hash"

@@ -5,8 +5,8 @@ from typing import Any
 from podgrid.engine.admission.template_parts import needed_metadata, needed_spec, needed_template
 from podgrid.engine.model.document import Document
 from podgrid.engine.model.labels import CONTROLLER_REVISION_HASH, HOSTNAME, Labels
-from podgrid.engine.model.paths import FieldPath, Json, value_at, with_value
-from podgrid.engine.model.podspec import PREFERRED, REQUIRED
+from podgrid.engine.model.paths import FieldPath, Json, as_list, as_mapping, value_at, with_value
+from podgrid.engine.model.podspec import NODE_TERMS, PREFERRED, REQUIRED
 from podgrid.engine.model.selectors import Selector
 from podgrid.engine.model.storage import Claim
 from podgrid.engine.model.workload import Displaced, Location, Workload
@@ -20,7 +20,6 @@ from podgrid.engine.workloads.operators.layout import (
 )
 from podgrid.engine.workloads.stateful_set import stateful_members
 
-_NODE_TERMS = (*AFFINITY, "nodeAffinity", REQUIRED, "nodeSelectorTerms")
 _SPEC_FIELDS = [path[1] for path in POD_FIELDS.values() if len(path) == 2 and path[0] == "spec"]
 
 
@@ -131,8 +130,8 @@ class Blueprint:
 
     def require_of_nodes(self, expression: Json, key_at: Location | None = None) -> None:
         """Terms are alternatives, so it must go into each."""
-        for index in range(len(self.entries(_NODE_TERMS)) or 1):
-            path = self.append((*_NODE_TERMS, index, "matchExpressions"), expression)
+        for index in range(len(self.entries(NODE_TERMS)) or 1):
+            path = self.append((*NODE_TERMS, index, "matchExpressions"), expression)
             if key_at:
                 self.locations[*path, "key"] = key_at
 
@@ -189,14 +188,6 @@ def _comparable(template: Json) -> Json:
     if isinstance(value_at(template, ("spec", "containers")), list):
         return template
     return needed_template(template)
-
-
-def as_list(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else []
-
-
-def as_mapping(value: Any) -> Json:
-    return value if isinstance(value, dict) else {}
 
 
 def merged(base: Any, patch: Any) -> Any:

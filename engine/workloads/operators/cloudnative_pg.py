@@ -8,15 +8,15 @@ from msgspec import structs
 from podgrid.engine.model.api import Api, decode
 from podgrid.engine.model.document import Document
 from podgrid.engine.model.labels import HOSTNAME
-from podgrid.engine.model.paths import FieldPath, Json, value_at
+from podgrid.engine.model.paths import FieldPath, Json, as_list, value_at
 from podgrid.engine.model.podspec import Named
-from podgrid.engine.model.refusal import Fault, RefusedError, Violation
+from podgrid.engine.model.refusal import invalid
 from podgrid.engine.model.selectors import Selector
 from podgrid.engine.model.storage import Claim, ClaimUse
 from podgrid.engine.model.workload import Location, Member
 from podgrid.engine.workloads.controllers.roster import Roster
 from podgrid.engine.workloads.expansion import Context, Expansion, replica_count
-from podgrid.engine.workloads.operators.blueprint import Blueprint, applied, as_list, is_in
+from podgrid.engine.workloads.operators.blueprint import Blueprint, applied, is_in
 from podgrid.engine.workloads.operators.companions import budget, claim_of, claim_spec, service
 from podgrid.engine.workloads.operators.instances import instance_numbers
 from podgrid.engine.workloads.operators.layout import (
@@ -112,7 +112,7 @@ def _blueprint(document: Document, affinity: _Affinity, selector: dict[str, str]
     )
     if affinity.pod_anti_affinity_type not in ("", "preferred", "required"):
         message = "must be preferred or required"
-        raise RefusedError(Violation(Fault.INVALID, ANTI_AFFINITY_TYPE, message))
+        raise invalid(ANTI_AFFINITY_TYPE, message)
     if affinity.enable_pod_anti_affinity:
         blueprint.keep_apart(
             affinity.topology_key or HOSTNAME,

@@ -10,7 +10,7 @@ from podgrid.engine.model.document import Document
 from podgrid.engine.model.labels import Labels
 from podgrid.engine.model.paths import FieldPath, Json, value_at
 from podgrid.engine.model.quantity import Quantity, QuantityError, to_amounts
-from podgrid.engine.model.refusal import Fault, RefusedError, Violation
+from podgrid.engine.model.refusal import RefusedError, invalid
 from podgrid.engine.model.storage import Claim, read_claim
 
 
@@ -22,7 +22,7 @@ def claim_of(
     try:
         amount = to_amounts({"storage": size}).get("storage", 0)
     except QuantityError as error:
-        raise RefusedError(Violation(Fault.INVALID, size_at, str(error))) from None
+        raise invalid(size_at, str(error)) from None
     written = value_at(document.body, class_at) if class_at else None
     class_name = None if written is None else decode(written, str, class_at or ())
     return Claim(class_name=class_name, size=amount)

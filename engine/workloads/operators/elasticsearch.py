@@ -6,19 +6,13 @@ from typing import Any
 from podgrid.engine.model.api import Api, decode
 from podgrid.engine.model.document import Document
 from podgrid.engine.model.labels import ZONE
-from podgrid.engine.model.paths import FieldPath, Json, value_at
-from podgrid.engine.model.refusal import Fault, RefusedError, Violation
+from podgrid.engine.model.paths import FieldPath, Json, as_mapping, value_at
+from podgrid.engine.model.refusal import invalid
 from podgrid.engine.model.storage import Claim
 from podgrid.engine.model.version import parse_version
 from podgrid.engine.model.workload import Location, Workload
 from podgrid.engine.workloads.expansion import Context, Expansion, replica_count
-from podgrid.engine.workloads.operators.blueprint import (
-    Blueprint,
-    as_mapping,
-    exists,
-    is_in,
-    merged,
-)
+from podgrid.engine.workloads.operators.blueprint import Blueprint, exists, is_in, merged
 from podgrid.engine.workloads.operators.companions import budget, claim_templates, service
 from podgrid.engine.workloads.operators.layout import (
     POD_FIELDS,
@@ -73,9 +67,7 @@ def _node_sets(document: Document) -> list[_NodeSet]:
     names = [each.name for each in sets]
     for index, name in enumerate(names):
         if name in names[:index]:
-            raise RefusedError(
-                Violation(Fault.INVALID, (*_NODE_SETS, index, "name"), "is used twice")
-            )
+            raise invalid((*_NODE_SETS, index, "name"), "is used twice")
     return sets
 
 

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from difflib import get_close_matches
 from typing import Any
 
 from podgrid.engine.admission.validation import validate_created_pod
@@ -11,14 +10,15 @@ from podgrid.engine.errors import InputError
 from podgrid.engine.model.api import Api, decode
 from podgrid.engine.model.document import Document
 from podgrid.engine.model.labels import POD_TEMPLATE_HASH
-from podgrid.engine.model.paths import FieldPath, Json, value_at
-from podgrid.engine.model.refusal import Fault, RefusedError, Violation
+from podgrid.engine.model.paths import FieldPath, Json, as_list, as_mapping, value_at
+from podgrid.engine.model.refusal import RefusedError, invalid
 from podgrid.engine.model.selectors import Selector
 from podgrid.engine.model.version import NEWEST
+from podgrid.engine.model.wording import field_hint
 from podgrid.engine.model.workload import Location, Workload
 from podgrid.engine.workloads.controllers.pool import Pool, RollingUpdate
 from podgrid.engine.workloads.expansion import Context, Expansion, replica_count, where
-from podgrid.engine.workloads.operators.blueprint import Blueprint, as_mapping
+from podgrid.engine.workloads.operators.blueprint import Blueprint
 from podgrid.engine.workloads.operators.companions import claim_of, service
 from podgrid.engine.workloads.operators.layout import LABELS, POD_FIELDS, Layout, Operator
 
@@ -80,7 +80,7 @@ class _Mapped:
         for index, item in enumerate(decode(value_at(document.body, at, []), list[Json], at)):
             name = str(item.get("name", index))
             if name in names:
-                raise RefusedError(Violation(Fault.INVALID, (*at, index, "name"), "is used twice"))
+                raise invalid((*at, index, "name"), "is used twice")
             names.add(name)
             yield name, (*at, index)
 
@@ -148,12 +148,11 @@ def read_mappings(documents: Iterable[Document]) -> dict[tuple[str, str], Operat
 
 def _read(document: Document) -> _Spec:
     if document.body.get("apiVersion") != "podgrid.io/v1":
-        raise RefusedError(Violation(Fault.INVALID, ("apiVersion",), "must be podgrid.io/v1"))
+        raise invalid(("apiVersion",), "must be podgrid.io/v1")
     written = document.body.get("spec", {})
     _check_names((), written, _Spec.__struct_encode_fields__)
     _check_names(("fields",), value_at(written, ("fields",)), POD_FIELDS)
-    claims = value_at(written, ("claims",))
-    for index, claim in enumerate(claims if isinstance(claims, list) else ()):
+    for index, claim in enumerate(as_list(value_at(written, ("claims",)))):
         _check_names(("claims", index), claim, _Claim.__struct_encode_fields__)
     spec = decode(written, _Spec, ("spec",))
     if "." not in spec.group or "/" in spec.group:
@@ -172,9 +171,7 @@ def _read(document: Document) -> _Spec:
 def _check_names(at: FieldPath, written: Any, known: Iterable[str]) -> None:
     for name in as_mapping(written):
         if name not in known:
-            near = get_close_matches(name, list(known), n=1)
-            hint = f"did you mean {near[0]}?" if near else f"there are {', '.join(known)}"
-            raise _bad((*at, name), f"unknown field; {hint}")
+            raise _bad((*at, name), f"unknown field; {field_hint(name, list(known))}")
 
 
 def _paths(spec: _Spec) -> Iterator[tuple[FieldPath, str]]:
@@ -203,7 +200,7 @@ def _check_patterns(spec: _Spec) -> None:
 
 
 def _bad(at: FieldPath, message: str) -> RefusedError:
-    return RefusedError(Violation(Fault.INVALID, ("spec", *at), message))
+    return invalid(("spec", *at), message)
 
 
 def _path(text: str) -> FieldPath:

@@ -16,7 +16,7 @@ def unmodelled_notes(
     documents: Mapping[tuple[str, str], Sequence[Document]], modelled: Container[tuple[str, str]]
 ) -> Iterator[str]:
     for (group, kind), resources in sorted(documents.items()):
-        is_custom = "." in group and not group.endswith(".k8s.io")
+        is_custom = resources and resources[0].key.is_custom
         if not is_custom or group in _OTHER_GROUPS or (group, kind) in modelled:
             continue
         found = {each.key: path for each in resources if (path := _pod_field(each.body, ()))}

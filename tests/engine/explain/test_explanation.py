@@ -4,11 +4,11 @@ from podgrid.engine.explain.explanation import explain
 from podgrid.engine.model.labels import HOSTNAME, ZONE
 from tests.real_cluster.decisions.dice import manifest
 from tests.support.explaining import TAINT, explained
+from tests.support.findings import expression
 from tests.support.replicated import apart, deployment, required, spread
 from tests.support.scheduling import (
     bound,
     container,
-    expression,
     mounts,
     node,
     node_affinity,

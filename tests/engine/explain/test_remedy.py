@@ -2,8 +2,9 @@ import pytest
 
 from podgrid.engine.model.labels import HOSTNAME, ZONE
 from tests.support.explaining import TAINT, explained
+from tests.support.findings import expression
 from tests.support.replicated import apart, deployment, required, spread
-from tests.support.scheduling import claim, container, expression, mounts, node, node_affinity, pod
+from tests.support.scheduling import claim, container, mounts, node, node_affinity, pod
 
 PORT = [container(ports=[{"containerPort": 80, "hostPort": 80}])]
 NOT_READY = {"key": "node.kubernetes.io/not-ready", "effect": "NoSchedule"}

@@ -3,13 +3,14 @@ import pytest
 from podgrid.engine.explain.explanation import explain
 from podgrid.engine.explain.report import report
 from podgrid.engine.model.labels import HOSTNAME
-from podgrid.engine.spans import plain_text
 from tests.real_cluster.decisions.dice import manifest
 from tests.real_cluster.decisions.scenario import random_scenario
 from tests.support.explaining import TAINT, lines, starting
+from tests.support.findings import expression
 from tests.support.replicated import apart, deployment, stateful_set
-from tests.support.scheduling import expression, node, node_affinity, pod, priority_class
+from tests.support.scheduling import node, node_affinity, pod, priority_class
 from tests.support.sessions import open_objects
+from tests.support.text import plain_text
 
 PAIR = [node("n1"), node("n2")]
 BUSY = pod("busy", on="n1", cpu="2")

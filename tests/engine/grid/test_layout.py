@@ -11,9 +11,10 @@ from podgrid.engine.grid.view import Order, Subject, View, Zoom
 from podgrid.engine.model.labels import ZONE
 from podgrid.engine.rehearsal.outage import FailNode
 from podgrid.engine.rehearsal.scaling import Scale
-from podgrid.engine.spans import Span, Tone, plain_text, width_of, wrapped
+from podgrid.engine.spans import Span, Tone, width_of, wrapped
 from tests.support.replicated import DB, WEB, deployment, node, spread, stateful_set
 from tests.support.sessions import open_objects
+from tests.support.text import plain_text
 
 TAINT = {"key": "db", "effect": "NoSchedule"}
 NODES = [

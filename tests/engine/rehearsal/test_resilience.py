@@ -10,19 +10,11 @@ from podgrid.engine.rehearsal.resilience import (
     resilience,
     table_lines,
 )
-from podgrid.engine.spans import plain_text, width_of
-from tests.support.replicated import (
-    DB,
-    WEB,
-    apart,
-    budget,
-    deployment,
-    node,
-    running,
-    spread,
-    stateful_set,
-)
+from podgrid.engine.spans import width_of
+from tests.support.rehearsals import budget
+from tests.support.replicated import DB, WEB, apart, deployment, node, running, spread, stateful_set
 from tests.support.sessions import open_objects
+from tests.support.text import plain_text
 
 NODES = [node(f"{zone}{number}", zone) for zone in "abc" for number in (1, 2)]
 HARD = {"topologySpreadConstraints": [spread(ZONE)]}

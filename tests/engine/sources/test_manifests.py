@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 from podgrid.engine.errors import InputError
 from podgrid.engine.model.document import ObjectKey
 from podgrid.engine.sources import files
-from podgrid.engine.sources.manifests import read_paths, read_text
+from podgrid.engine.sources.manifests import read_text
 from podgrid.engine.sources.stripping import strip_built_in
-from podgrid.engine.sources.yaml_text import dump_yaml
+from podgrid.engine.sources.yaml_output import dump_yaml
+from tests.support.sessions import read_paths
 
 NODE = {"apiVersion": "v1", "kind": "Node", "metadata": {"name": "n1", "labels": {"city": "Köln"}}}
 POD = {

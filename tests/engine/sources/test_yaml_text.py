@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from podgrid.engine.errors import InputError
-from podgrid.engine.sources.yaml_text import dump_yaml, parse_yaml
+from podgrid.engine.sources.yaml_output import dump_yaml
+from podgrid.engine.sources.yaml_text import parse_yaml
 from tests.support.yaml_samples import STRUCTURES, TRICKY_STRINGS, WORDS
 
 seeded = settings(derandomize=True, deadline=None, max_examples=200, database=None)

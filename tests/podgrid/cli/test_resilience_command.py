@@ -8,7 +8,8 @@ from podgrid.cli import main
 from podgrid.engine.model.labels import ZONE
 from podgrid.engine.rehearsal.resilience import Loss, Replacements, Resilience, Row
 from podgrid.engine.rehearsal.resilience.export import as_markdown
-from tests.support.replicated import DB, WEB, budget, deployment, node, spread, stateful_set
+from tests.support.rehearsals import budget
+from tests.support.replicated import DB, WEB, deployment, node, spread, stateful_set
 
 NODES = [node(f"{zone}1", zone) for zone in "abc"]
 SPREAD = deployment(6, topologySpreadConstraints=[spread(ZONE)])

@@ -34,6 +34,7 @@ from podgrid.engine.workloads.operators.strimzi.component import (
     pod_layout,
     rack_key,
     read_disks,
+    states,
 )
 from podgrid.engine.workloads.operators.strimzi.node_ids import assign_ids
 from podgrid.engine.workloads.operators.strimzi.release import Release, annotation, find_release
@@ -150,7 +151,7 @@ def _inherit(blueprint: Blueprint, pool: Document, kafka: Document, release: Rel
     blueprint.take(POD_FIELDS["image"], Location(kafka, inherited[POD_FIELDS["image"]]))
     # The field whose presence in a pool discards the Kafka's pod template.
     overriding = ("template", "pod") if release.number >= (0, 49) else ("template",)
-    if _has(pool, (*_POOL, *overriding)):
+    if states(pool, (*_POOL, *overriding)):
         rules = {
             path: value_at(kafka.body, at) for path in _RULES if (at := layout(KAFKA).locate(path))
         }
@@ -160,21 +161,17 @@ def _inherit(blueprint: Blueprint, pool: Document, kafka: Document, release: Rel
     if release.number < (1, 0):
         groups.append((("resources",), [RESOURCES]))
     for field, paths in groups:
-        if _has(pool, (*_POOL, *field)):
+        if states(pool, (*_POOL, *field)):
             continue
         # Edits go on landing where they did when the files were loaded, so that a rule which is
         # switched off and on again returns to the same object.
-        was_own = _has(pool.baseline, (*_POOL, *field))
-        shared = any(_has(each, (*KAFKA, *field)) for each in (kafka, kafka.baseline))
+        was_own = states(pool.baseline, (*_POOL, *field))
+        shared = any(states(each, (*KAFKA, *field)) for each in (kafka, kafka.baseline))
         for path in paths:
             own = blueprint.locations[path]
             blueprint.take(path, Location(kafka, inherited[path]))
             if was_own or not shared:
                 blueprint.locations[path] = own
-
-
-def _has(document: Document | None, path: tuple[str, ...]) -> bool:
-    return document is not None and value_at(document.body, path) is not None
 
 
 def _finish(

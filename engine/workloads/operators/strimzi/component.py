@@ -9,13 +9,13 @@ from msgspec import structs
 from podgrid.engine.model.api import Api, decode
 from podgrid.engine.model.document import Document
 from podgrid.engine.model.labels import CONTROLLER_REVISION_HASH, POD_TEMPLATE_HASH, Labels
-from podgrid.engine.model.paths import FieldPath, Json, value_at
+from podgrid.engine.model.paths import FieldPath, Json, as_mapping, value_at
 from podgrid.engine.model.refusal import Fault, RefusedError, Violation
 from podgrid.engine.model.selectors import Selector
 from podgrid.engine.model.storage import Claim, ClaimUse
 from podgrid.engine.model.workload import Member, Workload
 from podgrid.engine.workloads.controllers.pool import Pool, Recreate, RollingUpdate
-from podgrid.engine.workloads.operators.blueprint import Blueprint, as_mapping
+from podgrid.engine.workloads.operators.blueprint import Blueprint
 from podgrid.engine.workloads.operators.companions import budget, claim_of
 from podgrid.engine.workloads.operators.layout import LABELS, Layout, same_names
 from podgrid.engine.workloads.operators.strimzi.pod_set import PodSet
@@ -222,3 +222,7 @@ def _parts(name: str) -> frozenset[tuple[str, str]]:
 
 def _shortened(value: str) -> str:
     return value[:63].rstrip("-.")
+
+
+def states(document: Document | None, path: FieldPath) -> bool:
+    return document is not None and value_at(document.body, path) is not None

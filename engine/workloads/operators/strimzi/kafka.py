@@ -28,6 +28,7 @@ from podgrid.engine.workloads.operators.strimzi.component import (
     rack_key,
     read_disks,
     recreates,
+    states,
 )
 from podgrid.engine.workloads.operators.strimzi.release import (
     LAST_WITH_ZOOKEEPER,
@@ -53,7 +54,7 @@ def _layouts(kafka: Document) -> list[Layout]:
 
 
 def _entity_fields(kafka: Document) -> list[str]:
-    return [name for name in _ENTITY_CONTAINERS if _has(kafka, (*_ENTITY_OPERATOR, name))]
+    return [name for name in _ENTITY_CONTAINERS if states(kafka, (*_ENTITY_OPERATOR, name))]
 
 
 def _entity_layout(kafka: Document) -> Layout:
@@ -61,10 +62,6 @@ def _entity_layout(kafka: Document) -> Layout:
     for index, name in enumerate(_entity_fields(kafka)):
         fields["spec", "containers", index, "resources"] = (*_ENTITY_OPERATOR, name, "resources")
     return Layout(fields)
-
-
-def _has(kafka: Document, path: FieldPath) -> bool:
-    return value_at(kafka.body, path) is not None
 
 
 def _expand(kafka: Document, context: Context) -> Expansion:
@@ -83,7 +80,7 @@ def _brokers(kafka: Document, release: Release, context: Context) -> Expansion:
     component = brokers_of(kafka.key.name, release)
     pools = pools_of(kafka.key, context) if heeds_pools(kafka, release) else []
     annotated = annotation(kafka, "node-pools").lower() == "enabled"
-    if pools or annotated or not _has(kafka, (*KAFKA, "replicas")):
+    if pools or annotated or not states(kafka, (*KAFKA, "replicas")):
         own = Expansion(assumptions=list(_pool_notes(kafka, pools)))
         pods = sum(replica_count(pool, REPLICAS, 0) for pool in pools)
     else:
@@ -152,7 +149,7 @@ def _helpers(kafka: Document, release: Release) -> Iterator[Expansion]:
             blueprint.put(("spec", "containers", index, "name"), _ENTITY_CONTAINERS[name])
         yield _helper(kafka, release, _ENTITY_OPERATOR, "entity-operator", blueprint)
     for root, name in ((_CRUISE_CONTROL, "cruise-control"), (_EXPORTER, "kafka-exporter")):
-        if _has(kafka, root):
+        if states(kafka, root):
             yield _helper(kafka, release, root, name, Blueprint(kafka, layout(root), name))
 
 

@@ -5,10 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, count, islice
 
 from podgrid.engine.model.document import Document
-from podgrid.engine.model.paths import value_at
+from podgrid.engine.model.paths import as_list, value_at
 from podgrid.engine.workloads.deployment import REPLICAS
 from podgrid.engine.workloads.expansion import Context, replica_count
-from podgrid.engine.workloads.operators.blueprint import as_list
 from podgrid.engine.workloads.operators.strimzi.release import annotation
 
 _RANGE = r"[0-9]{1,9}(?:-[0-9]{1,9})?"

@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 from podgrid.engine.errors import InputError
 from podgrid.engine.model.document import Document, ObjectKey
-from podgrid.engine.model.paths import value_at
+from podgrid.engine.model.paths import as_list, value_at
 from podgrid.engine.model.version import parse_version
 from podgrid.engine.workloads.expansion import Context
-from podgrid.engine.workloads.operators.blueprint import as_list
 
 Number = tuple[int, int]
 

@@ -6,7 +6,7 @@ import pytest
 
 from podgrid.engine.admission.validation import validate_object
 from podgrid.engine.model.version import NEWEST
-from podgrid.engine.sources.manifests import read_paths
+from tests.support.sessions import read_paths
 from tests.support.shared import SHARED, needs_shared
 
 pytestmark = needs_shared

@@ -11,7 +11,6 @@ from podgrid.engine.rehearsal.clusters.election import (
 )
 from podgrid.engine.rehearsal.clusters.explanation import explain_levels, report_levels
 from podgrid.engine.rehearsal.clusters.targets import TARGET_NAME, Target
-from podgrid.engine.spans import plain_text
 from tests.support.clusters import (
     WEB,
     by_cluster,
@@ -25,6 +24,7 @@ from tests.support.clusters import (
 )
 from tests.support.findings import apart, node, opened, pod, spread, term, workload
 from tests.support.rehearsals import CLAIM, with_spec
+from tests.support.text import plain_text
 
 TAINT = {"key": "team", "value": "a", "effect": "NoSchedule"}
 

@@ -3,7 +3,8 @@ import pytest
 from podgrid.engine.model.labels import HOSTNAME, ZONE
 from podgrid.engine.model.podspec import PREFERRED, REQUIRED
 from tests.real_cluster.decisions.dice import manifest
-from tests.support.scheduling import expression, node, pod, predict, reasons, scores
+from tests.support.findings import expression
+from tests.support.scheduling import node, pod, predict, reasons, scores
 
 NODES = [node("a1", "zone-a"), node("a2", "zone-a"), node("b1", "zone-b"), node("nowhere")]
 CLUSTER = [

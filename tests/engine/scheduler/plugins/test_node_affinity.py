@@ -1,8 +1,8 @@
 import pytest
 
+from tests.support.findings import expression
 from tests.support.scheduling import (
     configuration,
-    expression,
     named,
     node,
     node_affinity,

@@ -2,10 +2,10 @@ import pytest
 
 from podgrid.engine.model.labels import HOSTNAME, ZONE
 from tests.real_cluster.decisions.dice import manifest
+from tests.support.findings import expression
 from tests.support.scheduling import (
     bound,
     claim,
-    expression,
     mounts,
     named,
     node,

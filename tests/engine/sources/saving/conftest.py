@@ -1,6 +1,6 @@
 import pytest
 
-from podgrid.engine.sources.manifests import read_paths
+from tests.support.sessions import read_paths
 
 
 @pytest.fixture

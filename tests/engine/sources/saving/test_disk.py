@@ -9,8 +9,8 @@ import pytest
 
 from podgrid.engine.errors import InputError
 from podgrid.engine.model.paths import with_value
-from podgrid.engine.sources.manifests import read_paths
 from podgrid.engine.sources.saving import Revision, plan_save, write
+from tests.support.sessions import read_paths
 
 OLD = "apiVersion: v1\r\nkind: Pod # é😀\r\nmetadata: {name: web}\r\nspec:\r\n  nodeName: a"
 NEW = OLD.replace("nodeName: a", "nodeName: b")
