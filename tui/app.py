@@ -32,9 +32,9 @@ from podgrid.tui import settings
 from podgrid.tui.explorer import Explorer
 from podgrid.tui.jobs import Jobs
 from podgrid.tui.keys import KEYS
-from podgrid.tui.rules.menu import Item, Menu
-from podgrid.tui.rules.wording import plain
+from podgrid.tui.painting import plain
 from podgrid.tui.sheets.choosing import ask, choose, complain
+from podgrid.tui.sheets.menu import Item, Menu
 from podgrid.tui.sheets.prompt import Prompt
 from podgrid.tui.type_ahead import TypeAhead
 
@@ -188,7 +188,7 @@ class ExplorerApp(App[InputError]):
         try:
             self.notify(printable(f"Wrote {self.save_screenshot()}"), markup=False)
         except OSError as error:
-            complain(self, InputError(f"cannot write {error.filename}: {error.strerror}"))
+            complain(self, f"cannot write {error.filename}: {error.strerror}")
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterator[SystemCommand]:
         if screen is self.explorer:

@@ -206,5 +206,5 @@ class Explorer(MainScreen):
     def _selected(self) -> Workload | None:
         workload = self.bench.session.placement.workloads.get(self.workload or "")
         if workload is None:
-            self.complain(InputError("No workload is selected"))
+            self.complain("No workload is selected")
         return workload

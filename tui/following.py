@@ -1,6 +1,6 @@
 """Keeps the session current as its files and its cluster change."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from threading import Event
@@ -10,13 +10,14 @@ from podgrid.engine.grid.changes import effect
 from podgrid.engine.model.inventory import Inventory
 from podgrid.engine.placement.placement import Placement
 from podgrid.engine.session import Session, Step
+from podgrid.engine.sources.files import manifests_in
 from podgrid.engine.spans import Line
 from podgrid.engine.text import listed
 from podgrid.request import Request
 from podgrid.tui.jobs import Jobs
 from podgrid.tui.workbench import Workbench
 
-_Stamps = dict[Path, tuple[int, int] | None]
+_Stamps = dict[Path, Hashable]
 _POLL_SECONDS = 0.3
 
 
@@ -95,13 +96,13 @@ class Follower:
         inventories = (session.loaded.inventory, *session.options.clusters.values())
         sources = {each.source for one in inventories for each in one.documents.values()}
         named = (Path(path) for path in self._request.sources.paths if path != "-")
-        return _stamps_of([*(source.file for source in sources if source.file), *named])
+        return self._stamps_of([*(source.file for source in sources if source.file), *named])
 
     def _file_changes(self, stop: Event) -> Iterator[str]:
         seen = self._stamps
         while not stop.wait(_POLL_SECONDS):
             # An editor may write in several goes: wait until it has been still for a while.
-            earlier, seen = seen, _stamps_of(list(seen))
+            earlier, seen = seen, self._stamps_of(list(seen))
             if seen == earlier != self._stamps:
                 names = [path.name for path in seen if seen[path] != self._stamps.get(path)]
                 yield f"Reloaded {listed(names)}"
@@ -142,24 +143,19 @@ class Follower:
         elif self._bench.at_rest and news.origin is self._bench.session:
             self._bench.follow(news.session, news.without_last_step, news.caption)
 
+    def _stamps_of(self, paths: list[Path]) -> _Stamps:
+        return {path: _stamp_of(path, self._request.sources.recursive) for path in paths}
 
-def _stamps_of(paths: list[Path]) -> _Stamps:
-    """A folder's stamp is its listing's, since an editor's swap file changes its time."""
-    stamps: _Stamps = {}
-    for path in paths:
-        try:
-            if path.is_dir():
-                names = sorted(
-                    p.name for p in path.iterdir() if p.suffix in (".yaml", ".yml", ".json")
-                )
-                stamps[path] = (hash(tuple(names)), 0)
-            elif path.is_file():
-                stamps[path] = (path.stat().st_mtime_ns, path.stat().st_size)
-            elif not path.exists():
-                stamps[path] = None
-        except OSError:
-            stamps[path] = None
-    return stamps
+
+def _stamp_of(path: Path, recursive: bool) -> Hashable:
+    """A folder's is its listing, since an editor's swap file changes its time."""
+    try:
+        if path.is_dir():
+            return tuple(manifests_in(path, recursive))
+        # A pipe, as from `-f <(helm template …)`, cannot be read twice.
+        return (path.stat().st_mtime_ns, path.stat().st_size) if path.is_file() else None
+    except OSError:
+        return None
 
 
 def _overlap(before: Session, after: Session) -> str:

@@ -115,7 +115,7 @@ class MainScreen(Screen[None]):
             ("out of date", Tone.BAD)
             if follower.troubled
             else (shortened(follower.status, 40), Tone.MUTED),
-            ("incomplete: press i" * bool(session.loaded.inventory.assumptions), Tone.WARNING),
+            ("caveats: press i" * bool(session.loaded.inventory.assumptions), Tone.WARNING),
             (f"{refused:,} refused" * bool(refused), Tone.BAD),
             ("frozen" * follower.frozen, Tone.ACCENT),
             (f"{counted(edits, 'edit')}, not saved" * bool(session.edited), Tone.WARNING),
@@ -129,8 +129,8 @@ class MainScreen(Screen[None]):
         if follower.troubled:
             self.show_caption([span(follower.status, Tone.BAD)])
 
-    def complain(self, error: Exception) -> None:
-        complain(self.app, error)
+    def complain(self, reason: Exception | str) -> None:
+        complain(self.app, reason)
 
     def select(self, workload: str | None, pod: Pod | None = None) -> None:
         changed, self.workload, self.node = workload != self.workload, workload, None

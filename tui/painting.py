@@ -8,7 +8,7 @@ from textual.content import Content
 from textual.strip import Strip
 from textual.widget import Widget
 
-from podgrid.engine.spans import Line, Tone, compacted
+from podgrid.engine.spans import Line, Tone, compacted, span
 
 _VARIABLES: dict[Tone | int, str] = {
     Tone.PLAIN: "foreground",
@@ -20,6 +20,12 @@ _VARIABLES: dict[Tone | int, str] = {
     Tone.BAD: "error",
     Tone.ACCENT: "accent",
 }
+
+
+def plain(text: str, style: str = "") -> Content:
+    """One line."""
+    content = Content(span(text).text)
+    return content.stylize(style) if style else content
 
 
 def content_of(line: Line) -> Content:

@@ -39,7 +39,7 @@ class Display(Protocol):
 
     def show_caption(self, caption: Line) -> None: ...
 
-    def complain(self, error: Exception) -> None: ...
+    def complain(self, reason: Exception | str) -> None: ...
 
 
 class Workbench:
@@ -74,13 +74,13 @@ class Workbench:
         if steps := self.wanted.steps:
             self.change(self.wanted.undo(), f"Undone: {steps[-1].title}")
         else:
-            self._display.complain(InputError("Nothing to undo"))
+            self._display.complain("Nothing to undo")
 
     def redo(self) -> None:
         if undone := self.wanted.undone:
             self.change(self.wanted.redo(), undone[-1].title)
         else:
-            self._display.complain(InputError("Nothing to redo"))
+            self._display.complain("Nothing to redo")
 
     def set_options(self, title: str, **changes: Any) -> None:
         self.change(self.wanted.with_options(**changes), title)
@@ -144,7 +144,7 @@ class Workbench:
         elif session.steps or session.placement.events:
             self._detour(lambda: _before(session))
         else:
-            self._display.complain(InputError("Nothing has changed yet"))
+            self._display.complain("Nothing has changed yet")
 
     def step_to(self, step: int) -> None:
         moments, placement = self.timeline, self.session.placement
@@ -161,7 +161,7 @@ class Workbench:
         if moments:
             self._detour(frame)
         else:
-            self._display.complain(InputError("Nothing has happened yet: every pod was running"))
+            self._display.complain("Nothing has happened yet: every pod was running")
 
     def show_worst(self, workload: str, key: str) -> None:
         session = self.session

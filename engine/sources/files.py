@@ -41,7 +41,7 @@ def sources_at(path: str, recursive: bool, stdin: bytes | None) -> Iterator[Text
     else:
         try:
             if Path(path).is_dir():
-                found = _manifests_in(Path(path), recursive or _is_cluster_info_dump(Path(path)))
+                found = manifests_in(Path(path), recursive or _is_cluster_info_dump(Path(path)))
                 yield from (_read_file(str(file)) for file in found)
             else:
                 yield _read_file(path)
@@ -82,13 +82,13 @@ def _is_cluster_info_dump(folder: Path) -> bool:
     )
 
 
-def _manifests_in(folder: Path, recursive: bool) -> Iterator[Path]:
+def manifests_in(folder: Path, recursive: bool) -> Iterator[Path]:
     for entry in sorted(folder.iterdir()):
         if not entry.is_dir():
             if _MANIFEST_NAME.fullmatch(entry.name):
                 yield entry
         elif recursive and not entry.is_symlink() and not entry.name.startswith("."):
-            yield from _manifests_in(entry, recursive)
+            yield from manifests_in(entry, recursive)
 
 
 def _read_file(name: str) -> TextSource:

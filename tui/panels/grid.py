@@ -14,8 +14,7 @@ from podgrid.engine.grid.tray import tray
 from podgrid.engine.grid.view import Order, Spot, Subject, View, Zoom
 from podgrid.engine.spans import Line, highlighted
 from podgrid.tui.line_view import LineView
-from podgrid.tui.painting import strip_of
-from podgrid.tui.rules.wording import plain
+from podgrid.tui.painting import plain, strip_of
 
 
 class GridPanel(LineView[Line], can_focus=True):

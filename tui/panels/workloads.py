@@ -20,8 +20,7 @@ from podgrid.engine.placement.placement import Placement
 from podgrid.engine.spans import Span, Tone, fitted, span, width_of
 from podgrid.engine.text import shortened
 from podgrid.tui.line_list import LineList
-from podgrid.tui.painting import content_of
-from podgrid.tui.rules.wording import plain
+from podgrid.tui.painting import content_of, plain
 
 _SHORTEST_NAME = 12
 # The glyph, a count such as 3/3, and the gaps.

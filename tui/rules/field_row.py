@@ -13,7 +13,7 @@ from textual.widget import Widget
 from textual.widgets import Input, Label
 
 from podgrid.engine.rules.fields import Choice, Field
-from podgrid.tui.rules.wording import plain
+from podgrid.tui.painting import plain
 
 _STEPS = {"+": 1, "=": 1, "-": -1}
 

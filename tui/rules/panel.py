@@ -13,23 +13,23 @@ from podgrid.engine.errors import InputError
 from podgrid.engine.model.workload import Workload
 from podgrid.engine.rules import editing
 from podgrid.engine.rules.form import Form
-from podgrid.engine.rules.kinds import REQUESTS
 from podgrid.engine.rules.levels import level_changes
 from podgrid.engine.rules.listing import rules_of, twins_of, uncounted_rules, why_no_manifest
 from podgrid.engine.rules.offers import Offer, Step, neighbours_of, offers_for
 from podgrid.engine.rules.raw_yaml import placement_yaml, yaml_edit
 from podgrid.engine.rules.rule import Rule
 from podgrid.engine.session import Session
-from podgrid.engine.text import listed, printable
+from podgrid.engine.text import listed
 from podgrid.tui.line_list import LineList, clickable
 from podgrid.tui.messages import EditRequested, PreviewRequested
+from podgrid.tui.painting import plain
 from podgrid.tui.rules.external_editor import edit_externally
 from podgrid.tui.rules.form_screen import FormScreen
-from podgrid.tui.rules.menu import Item, Menu
 from podgrid.tui.rules.rows import rule_line, whereabouts
-from podgrid.tui.rules.sheet import Sheet
-from podgrid.tui.rules.wording import plain
 from podgrid.tui.rules.yaml_screen import YamlScreen
+from podgrid.tui.sheets.choosing import complain
+from podgrid.tui.sheets.menu import Item, Menu
+from podgrid.tui.sheets.sheet import Sheet
 
 T = TypeVar("T")
 
@@ -285,18 +285,4 @@ class RulesPanel(LineList[Rule | str]):
             self._refuse(str(error))
 
     def _refuse(self, reason: str) -> None:
-        self.app.clear_notifications()
-        self.notify(printable(reason), severity="warning", markup=False)
-
-
-def _positions(rows: Sequence[Rule | str]) -> list[object]:
-    """An edit names rules and containers by index, so it is only right while these stay."""
-    return [
-        (row.home, row.value if row.kind.listed else REQUESTS.owner(row.workload, row.home))
-        for row in rows
-        if isinstance(row, Rule) and (row.kind.listed or row.kind is REQUESTS)
-    ]
-
-
-def _last_row(workload: Workload) -> str:
-    return _ADD_ROW if workload.document else f"read-only: {why_no_manifest(workload)}"
+        complain(self.app, reason)

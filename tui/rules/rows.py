@@ -7,7 +7,7 @@ from podgrid.engine.rules.listing import BY_OPERATOR
 from podgrid.engine.rules.rule import Level, Rule, Strength
 from podgrid.engine.text import shortened
 from podgrid.tui.line_list import clickable
-from podgrid.tui.rules.wording import plain
+from podgrid.tui.painting import plain
 
 _ROOMY = 56
 _NAME_WIDTH = 9

@@ -15,8 +15,8 @@ from podgrid.engine.rules.editing import accepted
 from podgrid.engine.rules.raw_yaml import effective_yaml, placement_yaml, yaml_edit
 from podgrid.engine.session import Session
 from podgrid.engine.text import printable
-from podgrid.tui.rules.sheet import Sheet
-from podgrid.tui.rules.wording import plain
+from podgrid.tui.painting import plain
+from podgrid.tui.sheets.sheet import Sheet
 
 
 class _YamlArea(TextArea):

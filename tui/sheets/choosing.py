@@ -7,8 +7,8 @@ from textual.app import App
 
 from podgrid.engine.errors import InputError
 from podgrid.engine.text import printable
-from podgrid.tui.rules.menu import Item, Menu
-from podgrid.tui.rules.sheet import Sheet
+from podgrid.tui.sheets.menu import Item, Menu
+from podgrid.tui.sheets.sheet import Sheet
 
 T = TypeVar("T")
 
@@ -34,9 +34,9 @@ def choose(
         filtered = len(items) > _MOST_WITHOUT_FILTER
         ask(app, Menu(title, items, lambda _: None, filtered=filtered), then)
     else:
-        complain(app, InputError(f"{title}: there is none to choose"))
+        complain(app, f"{title}: there is none to choose")
 
 
-def complain(app: App[Any], error: Exception) -> None:
+def complain(app: App[Any], reason: Exception | str) -> None:
     app.clear_notifications()
-    app.notify(printable(str(error)), severity="warning", markup=False, timeout=8)
+    app.notify(printable(str(reason)), severity="warning", markup=False, timeout=8)

@@ -10,8 +10,8 @@ from textual.widgets import Static
 from podgrid.engine.edits import Edit
 from podgrid.engine.findings.finding import Fix
 from podgrid.tui.line_list import LineList
-from podgrid.tui.rules.sheet import Sheet
-from podgrid.tui.rules.wording import plain
+from podgrid.tui.painting import plain
+from podgrid.tui.sheets.sheet import Sheet
 
 
 class _Fixes(LineList[Fix]):

@@ -10,10 +10,10 @@ from podgrid.engine.goals import ApartFrom, Goal, KeepQuorum, Near, Survive
 from podgrid.engine.model.labels import HOSTNAME
 from podgrid.engine.model.workload import Workload
 from podgrid.tui.line_list import LineList, clickable
-from podgrid.tui.rules.menu import Item
-from podgrid.tui.rules.sheet import Sheet
-from podgrid.tui.rules.wording import plain
+from podgrid.tui.painting import plain
 from podgrid.tui.sheets.choosing import choose
+from podgrid.tui.sheets.menu import Item
+from podgrid.tui.sheets.sheet import Sheet
 
 # A goal, or a kind of goal that still needs its other workload.
 _Wish = Goal | type[ApartFrom] | type[Near]

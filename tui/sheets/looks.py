@@ -13,8 +13,8 @@ from podgrid.engine.grid.view import Order, View
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.placement.placement import Placement
 from podgrid.engine.text import counted, listed
-from podgrid.tui.rules.menu import Item
 from podgrid.tui.sheets.choosing import ask, choose
+from podgrid.tui.sheets.menu import Item
 from podgrid.tui.sheets.prompt import Prompt
 
 

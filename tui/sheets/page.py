@@ -3,7 +3,7 @@
 from textual.app import ComposeResult
 from textual.binding import Binding
 
-from podgrid.tui.rules.sheet import Sheet
+from podgrid.tui.sheets.sheet import Sheet
 from podgrid.tui.text_panel import Text, TextPanel
 
 

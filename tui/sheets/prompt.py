@@ -7,8 +7,8 @@ from textual.app import ComposeResult
 from textual.widgets import Input, Static
 
 from podgrid.engine.errors import InputError
-from podgrid.tui.rules.sheet import Sheet
-from podgrid.tui.rules.wording import plain
+from podgrid.tui.painting import plain
+from podgrid.tui.sheets.sheet import Sheet
 
 T = TypeVar("T")
 

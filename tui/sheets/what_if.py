@@ -15,8 +15,8 @@ from podgrid.engine.placement.simulation import WhatIf
 from podgrid.engine.rehearsal.outage import FailZone
 from podgrid.engine.rehearsal.syntax import parse_what_if
 from podgrid.engine.text import counted
-from podgrid.tui.rules.menu import Item
 from podgrid.tui.sheets.choosing import ask, choose
+from podgrid.tui.sheets.menu import Item
 from podgrid.tui.sheets.prompt import Prompt
 
 

@@ -10,8 +10,8 @@ from textual.content import Content
 from textual.widgets import Input
 
 from podgrid.tui.line_list import LineList, clickable
-from podgrid.tui.rules.sheet import Sheet
-from podgrid.tui.rules.wording import plain
+from podgrid.tui.painting import plain
+from podgrid.tui.sheets.sheet import Sheet
 
 T = TypeVar("T")
 

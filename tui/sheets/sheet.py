@@ -1,4 +1,4 @@
-"""What the editor's menus and forms share: they rise from the bottom and leave the grid in view."""
+"""What menus and forms share: they rise from the bottom and leave the grid in view."""
 
 from typing import TypeVar
 
@@ -9,7 +9,7 @@ from textual.content import Content
 from textual.screen import ModalScreen
 
 from podgrid.tui.line_list import clickable
-from podgrid.tui.rules.wording import plain
+from podgrid.tui.painting import plain
 
 Result = TypeVar("Result")
 
