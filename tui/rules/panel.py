@@ -13,6 +13,7 @@ from podgrid.engine.errors import InputError
 from podgrid.engine.model.workload import Workload
 from podgrid.engine.rules import editing
 from podgrid.engine.rules.form import Form
+from podgrid.engine.rules.kinds import REQUESTS
 from podgrid.engine.rules.levels import level_changes
 from podgrid.engine.rules.listing import rules_of, twins_of, uncounted_rules, why_no_manifest
 from podgrid.engine.rules.offers import Offer, Step, neighbours_of, offers_for
@@ -286,3 +287,16 @@ class RulesPanel(LineList[Rule | str]):
 
     def _refuse(self, reason: str) -> None:
         complain(self.app, reason)
+
+
+def _positions(rows: Sequence[Rule | str]) -> list[object]:
+    """An edit names rules and containers by index, so it is only right while these stay."""
+    return [
+        (row.home, row.value if row.kind.listed else REQUESTS.owner(row.workload, row.home))
+        for row in rows
+        if isinstance(row, Rule) and (row.kind.listed or row.kind is REQUESTS)
+    ]
+
+
+def _last_row(workload: Workload) -> str:
+    return _ADD_ROW if workload.document else f"read-only: {why_no_manifest(workload)}"
