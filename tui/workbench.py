@@ -184,6 +184,8 @@ class Workbench:
             self._display.show_frame()
 
     def _settle(self, session: Session, frame: Frame) -> None:
+        # The frame goes before the background work that it starts.
+        self._jobs.hold_back()
         self.session, self._timeline = session, None
         self.frame = self._own_frame = frame
         self._display.show_session()

@@ -21,8 +21,7 @@ def explore(request: Request, select: str | None) -> int:
         return print_placement(request)
     if not sys.stdin.isatty():
         _take_the_keyboard()
-    # At Textual's 60 frames a second, a key could wait 16 ms for its frame. Idle, it draws none.
-    os.environ.setdefault("TEXTUAL_FPS", "240")
+    _favour_the_keyboard()
     with collector_paused():
         from podgrid.tui.app import ExplorerApp
 
@@ -41,6 +40,14 @@ def explore(request: Request, select: str | None) -> int:
     if error:
         raise error
     return 2 if crashed else 0
+
+
+def _favour_the_keyboard() -> None:
+    """Two defaults that each make a key wait for several milliseconds."""
+    # Textual draws no frame while idle, so a higher rate costs nothing.
+    os.environ.setdefault("TEXTUAL_FPS", "240")
+    # A key passes between threads several times, and waits this long for background work at each.
+    sys.setswitchinterval(0.0005)
 
 
 def _take_the_keyboard() -> None:

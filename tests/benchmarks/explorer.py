@@ -27,7 +27,7 @@ _AS_USERS_HAVE_IT = {
 }
 _GIVE_UP_SECONDS = 120
 # Long enough for the explorer's background work to resume, so that each key has to interrupt it.
-_BETWEEN_KEYS = 0.3
+_BETWEEN_KEYS = 0.4
 
 
 class Terminal:

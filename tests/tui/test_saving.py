@@ -119,6 +119,7 @@ def test_a_crash_leaves_the_edits_as_a_patch(web, tmp_path, monkeypatch, capsys)
 
     unattended = partialmethod(ExplorerApp.run, headless=True, auto_pilot=script_for(script))
     monkeypatch.setattr(ExplorerApp, "run", unattended)
+    monkeypatch.setattr("podgrid.cli.explore._favour_the_keyboard", lambda: None)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     for name in ("stdin", "stdout"):
         monkeypatch.setattr(sys, name, Mock(wraps=getattr(sys, name), isatty=lambda: True))
