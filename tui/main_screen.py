@@ -37,7 +37,6 @@ _SMALL_CLUSTER = 100
 
 
 class MainScreen(Screen[None]):
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (150, "-wide")]
     VERTICAL_BREAKPOINTS = [(0, "-short"), (40, "-tall")]
     AUTO_FOCUS = "WorkloadsPanel LineList"
     ALLOW_SELECT = False

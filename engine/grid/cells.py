@@ -11,6 +11,7 @@ from podgrid.engine.grid import marks
 from podgrid.engine.grid.columns import Column, Columns
 from podgrid.engine.grid.legend import DAEMON
 from podgrid.engine.grid.view import Row, Spot, Subject, Zoom
+from podgrid.engine.model.node import Node
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.quantity import format_amount
 from podgrid.engine.scheduler.nodes import Mask, NodeTable, Numbers, per_table
@@ -70,7 +71,7 @@ class NodeCells:
         node = placement.nodes[position]
         yield Row(self._heading(position), (Spot(0, self._width, node.name),))
         if _noted(placement.nodes, self._named)[position]:
-            note = ", ".join(words for _, words in marks.conditions(node))
+            note = _note(node)
             if cause := placement.planned.get(node.name):
                 note = f"for {shortened(cause, self._width - 5)}"
             yield Row([span(f" {note}", Tone.ACCENT if node.planned else Tone.WARNING)])
@@ -220,10 +221,15 @@ class Remark:
         return range(0)
 
 
+def _note(node: Node) -> str:
+    """Its heading says already that it is down."""
+    return ", ".join(words for sign, words in marks.conditions(node) if sign is not marks.LOST)
+
+
 @per_table
 def _noted(nodes: NodeTable, spelt_out: bool) -> Numbers:
     """1 for each node that gets a line of words about its condition."""
-    noted = (node.planned or (spelt_out and bool(marks.conditions(node))) for node in nodes)
+    noted = (node.planned or (spelt_out and bool(_note(node))) for node in nodes)
     return np.fromiter(noted, np.int64, len(nodes))
 
 

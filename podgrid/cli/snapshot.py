@@ -19,5 +19,5 @@ def command(context: str | None, kubeconfig: str | None, namespace: str | None) 
         inventory = load(spec, progress)
     for assumption in inventory.assumptions:
         warn(assumption)
-    click.echo(snapshot(inventory).rstrip())
+    click.echo(snapshot(inventory).decode().rstrip())
     return 0

@@ -310,7 +310,10 @@ class ControlPlane:
     def _wait_for_api(self):
         # The server makes these itself, some time after it starts to answer.
         built_in = (
-            "/api/v1/namespaces/default",
+            "/api/v1/namespaces/default/services/kubernetes",
+            "/api/v1/namespaces/kube-node-lease",
+            "/api/v1/namespaces/kube-public",
+            "/apis/scheduling.k8s.io/v1/priorityclasses/system-node-critical",
             "/api/v1/namespaces/kube-system",
             "/apis/scheduling.k8s.io/v1/priorityclasses/system-cluster-critical",
             "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings/system:discovery",

@@ -32,6 +32,12 @@ def rule_line(rule: Rule, width: int) -> Content:
     head += _level(rule) + _strength(rule, roomy)
     dial, tail = _dial(rule, roomy), _tail(rule, roomy)
     room = width - head.cell_length - sum(len(p) + len(gap) for p in (dial, tail) if p)
+    # What the rule is about comes before its count, and even before its dial.
+    wanted = min(len(rule.summary), _SHORTEST_DETAIL)
+    if room < wanted and _has_plain_count(rule):
+        room, tail = room + tail.cell_length + len(gap), Content()
+    if room < wanted and dial:
+        room, dial = room + dial.cell_length + len(gap), Content()
     # In the middle, since a label's value is what tells it from the next.
     summary = _cut(plain(shortened(rule.summary, max(room, 2))), room, 2)
     room -= summary.cell_length + len(gap) if summary else 0
@@ -57,9 +63,13 @@ def whereabouts(rule: Rule) -> str:
 
 
 def _detail_outranks_count(rule: Rule) -> bool:
-    """Without its selector, one affinity term looks like another. A count of 0 is a warning."""
-    counted = rule.on and not rule.read_only and bool(rule.matches and rule.matches.number)
-    return counted and rule.kind in (NEAR, APART) and rule.dial is None
+    """Without its selector, one affinity term looks like another."""
+    return _has_plain_count(rule) and rule.kind in (NEAR, APART) and rule.dial is None
+
+
+def _has_plain_count(rule: Rule) -> bool:
+    """A count of 0 is a warning, and must stay."""
+    return rule.on and not rule.read_only and bool(rule.matches and rule.matches.number)
 
 
 def _word(word: str, roomy: bool) -> str:

@@ -141,9 +141,9 @@ def test_being_killed_in_mid_write_leaves_the_original_whole(load):
     load(OLD)
     script = """
 import resource, signal
-from podgrid.engine.sources.manifests import read_paths
+from podgrid.engine.sources.loading import SourceSpec, load
 from podgrid.engine.sources.saving import Revision, plan_save, write
-(document,) = read_paths(["app.yaml"], "default")
+(document,) = load(SourceSpec(("app.yaml",))).documents.values()
 plan = plan_save([Revision(document, document.body | {"spec": 1})])
 signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
