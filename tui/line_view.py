@@ -21,12 +21,26 @@ class LineView(ScrollView, Generic[Picture]):
         super().__init__(id=id, classes=classes)
         self._painted: dict[int, Picture] = {}
         self._titles: object = None
+        self._fitted: Size | None = None
 
     def picture(self, y: int, width: int) -> Picture:
         raise NotImplementedError
 
     def paint(self, picture: Picture, width: int) -> Strip:
         raise NotImplementedError
+
+    def fit(self) -> None:
+        """Called once for each new size."""
+
+    def on_resize(self) -> None:
+        if self._fitted != self.size:
+            self._fitted = self.size
+            self.fit()
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        # The frame at a new size is painted before the Resize event arrives.
+        LineView.on_resize(self)
+        return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
         width = self.scrollable_content_region.width

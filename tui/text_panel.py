@@ -32,7 +32,7 @@ class TextPanel(LineView[Line], can_focus=True):
         if from_top and self.scroll_y:
             self.scroll_home(animate=False, immediate=True)
 
-    def on_resize(self) -> None:
+    def fit(self) -> None:
         self._wrap()
 
     def picture(self, y: int, width: int) -> Line:

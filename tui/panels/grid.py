@@ -85,10 +85,11 @@ class GridPanel(LineView[Line], can_focus=True):
             self._cursor = self._terrain.find(node, pod)
             self._reveal()
 
-    def on_resize(self) -> None:
+    def fit(self) -> None:
         if self._terrain:
             self._fitting_zoom = None
             self.show(self.grid.subject)
+            self._reveal()
 
     def on_focus(self) -> None:
         self._reveal()
@@ -155,7 +156,7 @@ class GridPanel(LineView[Line], can_focus=True):
 
     def _reveal(self) -> None:
         self.repaint()
-        if self._cursor and self._cursor.y < self.grid.height:
+        if self.size and self._cursor and self._cursor.y < self.grid.height:
             # Clear of the headings, and with the node's name and the tray.
             above = len(self.grid.headings_over(self._cursor.y)) + 1
             region = Region(0, max(0, self._cursor.y - above), 1, min(above, self._cursor.y) + 2)

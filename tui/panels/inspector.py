@@ -70,6 +70,8 @@ class Inspector(Vertical):
         self._jobs.stream("findings", findings, self._show_findings)
         # The old count stays in the title meanwhile, so that it does not flicker at each key.
         self.findings.show(None)
+        if not self._title:
+            self._label()
         self._fill()
 
     def show_workload(self, workload: str | None) -> None:
@@ -133,7 +135,7 @@ class Inspector(Vertical):
             if name == "findings":
                 title += content_of(_tally(self.findings.findings or ()))
             parts.append(title.stylize(Style.from_meta({"@click": f"screen.tab({name!r})"})))
-        gap = " │ " if self.size.width >= 44 else "  "
+        gap = " │ " if self.app.size.width >= 92 else "  "
         tabs = content_of([Span(gap, Tone.FAINT)]).join(parts)
         # Setting a title repaints the whole panel.
         if not tabs.is_same(self._title):
