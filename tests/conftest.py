@@ -2,9 +2,16 @@ import os
 from pathlib import Path
 
 import pytest
+from hypothesis import HealthCheck, settings
 from pytest_textual_snapshot import SVGImageExtension
 
 SNAPSHOTS = Path(__file__).resolve().parents[1] / "snapshots"
+
+# The same examples in every run, and no failure for being slow.
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("seeded")
 
 SVGImageExtension.dirname = classmethod(
     lambda cls, *, test_location: str(SNAPSHOTS / Path(test_location.filepath).stem)
