@@ -1,7 +1,7 @@
 """Keeps the session current as its files and its cluster change."""
 
 from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from threading import Event
 
@@ -65,7 +65,7 @@ class Follower:
         def load() -> Session:
             inventory = request.load(self._progress)
             clusters = request.load_clusters(self._progress)
-            return Session.open(inventory, replace(origin.options, clusters=clusters))
+            return origin.reloaded(inventory, clusters)
 
         def loaded(fresh: Session) -> None:
             now = self._bench.wanted

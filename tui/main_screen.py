@@ -45,7 +45,7 @@ class MainScreen(Screen[None]):
         self, request: Request, session: Session, first: Pod | str | None, jobs: Jobs
     ) -> None:
         super().__init__()
-        self.request, self.jobs = request, jobs
+        self.jobs = jobs
         self.bench = Workbench(session, request.demo.hint if request.demo else "", jobs, self)
         self.follower = Follower(request, self.bench, jobs, self.show_status)
         self.namespace = request.sources.namespace

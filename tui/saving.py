@@ -12,10 +12,10 @@ from podgrid.engine.errors import InputError
 from podgrid.engine.session import Session, Step
 from podgrid.engine.sources.saving import (
     Patch,
-    Revision,
     SavePlan,
     export_patches,
     plan_save,
+    revisions_of,
     write,
 )
 from podgrid.engine.spans import Line, Span, Tone, span
@@ -33,7 +33,8 @@ _TONES = (
 
 
 def plan_of(session: Session) -> SavePlan:
-    return plan_save(_revisions(session), session.loaded.inventory.context)
+    inventory = session.loaded.inventory
+    return plan_save(revisions_of(inventory, session.edited), inventory.context)
 
 
 def diff_lines(plan: SavePlan) -> list[Line]:
@@ -45,8 +46,9 @@ def diff_lines(plan: SavePlan) -> list[Line]:
 
 def rescue(session: Session, folder: Path) -> list[Path]:
     """Every edit as a patch, even one to a file, since this must not fail on the file's text."""
-    context = session.loaded.inventory.context
-    return export_patches([Patch(each, context) for each in _revisions(session)], folder)
+    inventory = session.loaded.inventory
+    revisions = revisions_of(inventory, session.edited)
+    return export_patches([Patch(each, inventory.context) for each in revisions], folder)
 
 
 def review(
@@ -90,11 +92,6 @@ def review(
         note = f"There is no file for {names}, and podgrid never writes to a cluster."
         lines = [[span(note, Tone.MUTED)], [Span("")], *lines]
     ask(app, Page("Save", lambda width: lines, *choices), act)
-
-
-def _revisions(session: Session) -> list[Revision]:
-    loaded = session.loaded.inventory.documents
-    return [Revision(loaded[each.key], each.body) for each in session.edited]
 
 
 def _unsaved_steps(session: Session, plan: SavePlan) -> Iterator[Step]:

@@ -49,7 +49,7 @@ class Workbench:
         self.wanted = session
         self._jobs, self._display = jobs, display
         placement = session.placement
-        earlier = placement.at(placement.stages[-1].events.start) if placement.stages else None
+        earlier = placement.before_last_stage()
         caption = [Span(hint, Tone.ACCENT)] if hint else opening_line(placement)
         self.frame = self._own_frame = Frame(placement, earlier, caption)
         self._timeline: Sequence[Moment] | None = None

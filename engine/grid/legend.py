@@ -16,13 +16,9 @@ Legend = Mapping[str, Span]
 
 def legend_of(workloads: Iterable[Workload], focus: str | None = None) -> Legend:
     """By workload id, in listing order. The namespace in focus gets the best glyphs."""
-    ordered = sorted(workloads, key=lambda each: (each.namespace != focus, *listing_order(each)))
+    ordered = sorted(workloads, key=lambda w: (w.namespace != focus, w.namespace, w.title, w.kind))
     numbers = {each.id: n for n, each in enumerate(w for w in ordered if not w.per_node)}
     return {each.id: DAEMON if each.per_node else _mark(numbers[each.id]) for each in ordered}
-
-
-def listing_order(workload: Workload) -> tuple[str, str, str]:
-    return workload.namespace, workload.title, workload.kind
 
 
 def _mark(number: int) -> Span:

@@ -167,6 +167,9 @@ class Placement:
             *(f"{id_} cannot make its pods: {why}" for id_, why in self.unmade.items()),
         ]
 
+    def before_last_stage(self) -> "Placement | None":
+        return self.at(self.stages[-1].events.start) if self.stages else None
+
     def at(self, moment: int) -> "Placement":
         """The placement after its first `moment` events."""
         if moment >= len(self.events):

@@ -10,7 +10,7 @@ from podgrid.engine.errors import InputError
 from podgrid.engine.findings.check import proven_fixes
 from podgrid.engine.findings.finding import Finding, Fix
 from podgrid.engine.session import Session
-from podgrid.engine.sources.saving import Revision, SavePlan, plan_save
+from podgrid.engine.sources.saving import SavePlan, plan_save, revisions_of
 
 
 @dataclass(frozen=True)
@@ -53,4 +53,4 @@ def report(
 def plan_of(loaded: Cluster, edits: Iterable[Edit]) -> SavePlan:
     inventory = loaded.inventory
     edited = edited_documents(inventory, edits)
-    return plan_save(Revision(inventory.documents[each.key], each.body) for each in edited)
+    return plan_save(revisions_of(inventory, edited))

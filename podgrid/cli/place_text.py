@@ -30,7 +30,7 @@ def placement_text(
         find_label(placement.nodes, view.key)
     legend = legend_of(placement.workloads.values(), focus)
     listing = [id_ for id_ in legend if focus in (None, placement.workloads[id_].namespace)]
-    earlier = placement.at(placement.stages[-1].events.start) if placement.stages else None
+    earlier = placement.before_last_stage()
     grid = Grid(Subject(placement, legend, earlier, namespace=focus), view, width, _ROWS)
     sections: list[list[Line]] = [
         [[span(headline(placement), Tone.STRONG)]],

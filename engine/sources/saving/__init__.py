@@ -2,7 +2,16 @@
 
 from podgrid.engine.sources.saving.patches import Patch, export_patches
 from podgrid.engine.sources.saving.plan import SavePlan, plan_save, write
-from podgrid.engine.sources.saving.revision import Revision
+from podgrid.engine.sources.saving.revision import Revision, revisions_of
 from podgrid.engine.sources.saving.rewrite import FileRewrite
 
-__all__ = ["FileRewrite", "Patch", "Revision", "SavePlan", "export_patches", "plan_save", "write"]
+__all__ = [
+    "FileRewrite",
+    "Patch",
+    "Revision",
+    "SavePlan",
+    "export_patches",
+    "plan_save",
+    "revisions_of",
+    "write",
+]

@@ -1,12 +1,13 @@
 """An object before and after its edits, and how the two versions correspond."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import Any
 
 from podgrid.engine.model.document import Document
+from podgrid.engine.model.inventory import Inventory
 from podgrid.engine.model.paths import Json
 
 # Past this many comparisons, changed list items are paired by position.
@@ -17,6 +18,10 @@ _MOST_COMPARISONS = 10_000
 class Revision:
     document: Document  # as it was loaded
     body: Json  # after all edits
+
+
+def revisions_of(inventory: Inventory, edited: Iterable[Document]) -> list[Revision]:
+    return [Revision(inventory.documents[each.key], each.body) for each in edited]
 
 
 def same(left: Any, right: Any) -> bool:
