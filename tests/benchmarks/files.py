@@ -2,6 +2,7 @@
 
 import hashlib
 import multiprocessing
+import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -14,6 +15,8 @@ from tests.benchmarks import clusters, pods
 
 CACHE = Path.home() / ".cache" / "podgrid-benchmarks"
 _SOURCES = Path(__file__).parents[2] / "engine" / "sources"
+# Since a file was last used.
+_KEPT_SECONDS = 30 * 86400
 
 
 def json_dump(size):
@@ -41,11 +44,14 @@ def _cached(size, name, write, makers=()):
     path = CACHE / f"{stem}-{hashlib.sha256(code).hexdigest()[:8]}-{name}"
     if not path.exists():
         CACHE.mkdir(parents=True, exist_ok=True)
-        for stale in CACHE.glob(f"{stem}-*-{name}"):
-            stale.unlink()
+        # Another checkout may be using another version's file.
+        for other in CACHE.glob(f"{stem}-*"):
+            if time.time() - other.stat().st_mtime > _KEPT_SECONDS:
+                other.unlink(missing_ok=True)
         # In a process of its own, so that it adds nothing to the row's memory.
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
             pool.submit(_write_whole, write, size, path).result()
+    path.touch()
     return path
 
 
