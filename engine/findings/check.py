@@ -1,19 +1,21 @@
 """Runs the rules."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from functools import partial
 
 from podgrid.engine.findings.finding import Finding
 from podgrid.engine.findings.proof import proven_fixes
 from podgrid.engine.findings.rule import all_rules
 from podgrid.engine.findings.scene import Scene
-from podgrid.engine.interruption import checkpoint
+from podgrid.engine.interruption import paced
 from podgrid.engine.model.paths import value_at
 from podgrid.engine.session import Session
 
-__all__ = ["IGNORE_ANNOTATION", "check", "proven_fixes"]
+__all__ = ["IGNORE_ANNOTATION", "check", "checking", "proven_fixes"]
 
 # Rule ids with commas between them, or `all`.
 IGNORE_ANNOTATION = "podgrid.io/ignore"
+_FEW_WORKLOADS = 100
 
 
 def check(
@@ -23,19 +25,43 @@ def check(
 
     `only` names the workloads to examine, by id.
     """
-    scene = Scene(session, only)
-    rules = [rule for rule in all_rules().values() if rehearse or not rule.rehearses]
-    findings: list[Finding] = []
-    try:
-        for rule in rules:
-            checkpoint()
-            findings += rule.check(scene)
-    finally:
-        # What it remembers refers back to it, and that cycle would keep a whole cluster alive.
-        scene.memory.clear()
-    kept = [finding for finding in _deepest(findings) if not _is_ignored(finding, scene)]
+    with Scene(session, only) as scene:
+        found = _quick(scene) + (_rehearsed(scene) if rehearse else [])
+        return _reported(found, scene)
+
+
+def checking(session: Session, selected: str | None = None) -> Iterator[list[Finding]]:
+    """Ever fuller findings. Only the last list, which is the whole check's, can be empty.
+
+    Among many workloads, the selected one is examined first, and luck is always tried for it.
+    """
+    everyone, found = session.placement.workloads.keys(), []
+    with Scene(session) as scene:
+        passes = [partial(_quick, scene), partial(_rehearsed, scene)]
+        if selected and len(everyone) > _FEW_WORKLOADS:
+            scopes = scene.narrowed([selected]), scene.narrowed(everyone - {selected})
+            passes = [partial(run, each) for each in scopes for run in (_quick, _rehearsed)]
+        for run in passes[:-1]:
+            found += (more := run())
+            if more and (reported := _reported(found, scene)):
+                yield reported
+        yield _reported(found + passes[-1](), scene)
+
+
+def _quick(scene: Scene) -> list[Finding]:
+    rules = (rule for rule in all_rules().values() if not rule.rehearses)
+    return [finding for rule in paced(rules) for finding in rule.check(scene)]
+
+
+def _rehearsed(scene: Scene) -> list[Finding]:
+    rules = (rule for rule in all_rules().values() if rule.rehearses)
+    return [finding for rule in paced(rules) for finding in rule.check(scene)]
+
+
+def _reported(findings: list[Finding], scene: Scene) -> list[Finding]:
+    kept = [finding for finding in paced(_deepest(findings)) if not _is_ignored(finding, scene)]
     kept.sort(key=lambda each: (each.severity.rank, each.workload or "", each.rule))
-    return _distinct(kept)
+    return _distinct(paced(kept))
 
 
 def _deepest(findings: list[Finding]) -> list[Finding]:

@@ -1,10 +1,11 @@
 """Replicas that are together although nothing asks them to be."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from podgrid.engine.findings.blockage import unplaced_by_workload
 from podgrid.engine.findings.finding import Finding, Severity
 from podgrid.engine.findings.scene import Scene, anchor, per_scene
 from podgrid.engine.findings.separation import separating
@@ -79,18 +80,18 @@ class Replicas:
         )
 
 
+def all_replicas(scene: Scene) -> Iterator[Replicas]:
+    return filter(None, (_replicas_of(scene, workload) for workload in scene.workloads))
+
+
 @per_scene
-def all_replicas(scene: Scene) -> Sequence[Replicas]:
-    found = []
-    stuck = {pod.workload for pod in scene.placement.unplaced}
-    for workload in scene.workloads:
-        serves = workload.kind not in BATCH_KINDS and workload.id not in stuck
-        # Admiralty picks the cluster first, so the other clusters' nodes are no real choice.
-        serves = serves and not election_of(workload, scene.cluster.catalog)
-        if serves and (workload.controller.replicas or 0) > 1:
-            everyone = scene.placement.world.pods_of(workload.id).values()
-            pods = active_pods(everyone)
-            positions = positions_of(scene.nodes, pods)
-            if len(positions) == len(pods) > 1 and all(pod.is_placed for pod in pods):
-                found.append(Replicas(scene, workload, pods, positions))
-    return found
+def _replicas_of(scene: Scene, workload: Workload) -> Replicas | None:
+    serves = workload.kind not in BATCH_KINDS and workload.id not in unplaced_by_workload(scene)
+    # Admiralty picks the cluster first, so the other clusters' nodes are no real choice.
+    serves = serves and not election_of(workload, scene.cluster.catalog)
+    if not serves or (workload.controller.replicas or 0) < 2:
+        return None
+    pods = active_pods(scene.placement.world.pods_of(workload.id).values())
+    positions = positions_of(scene.nodes, pods)
+    whole = len(positions) == len(pods) > 1 and all(pod.is_placed for pod in pods)
+    return Replicas(scene, workload, pods, positions) if whole else None

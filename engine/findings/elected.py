@@ -1,7 +1,7 @@
 """The workloads that Admiralty places, as the rules about several clusters see them."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -76,16 +76,18 @@ class Elected:
         return drafted(self.scene, self.workload, title, write, price=price)
 
 
+def elected_in(scene: Scene) -> Iterator[Elected]:
+    if isinstance(scene.state, FleetState):
+        yield from filter(None, (_elected(scene, workload) for workload in scene.in_scope))
+
+
 @per_scene
-def elected_in(scene: Scene) -> Sequence[Elected]:
-    return [
-        Elected(scene, workload, election, pod, scene.state.views)
-        for workload in scene.in_scope
-        if (election := election_of(workload, scene.cluster.catalog))
-        and not election.refusal
-        and isinstance(scene.state, FleetState)
-        and (pod := scene.sample(workload))
-    ]
+def _elected(scene: Scene, workload: Workload) -> Elected | None:
+    election, state = election_of(workload, scene.cluster.catalog), scene.state
+    if not election or election.refusal or not isinstance(state, FleetState):
+        return None
+    pod = scene.sample(workload)
+    return pod and Elected(scene, workload, election, pod, state.views)
 
 
 def change_of_clusters(workload: str | None, before: Scene, after: Scene) -> str:

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from functools import cached_property, wraps
+from itertools import filterfalse
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from podgrid.engine.interruption import checkpoint
+from podgrid.engine.interruption import checkpoint, paced
 from podgrid.engine.model.paths import FieldPath
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.quantity import QuantityError
@@ -48,16 +49,34 @@ class Scene:
         self.placement = session.placement
         self.cluster = self.placement.cluster
         self.nodes = self.placement.nodes
-        everything = self.cluster.workloads
-        ids = everything if only is None else sorted(everything.keys() & set(only))
-        self.in_scope: Sequence[Workload] = [everything[id_] for id_ in ids]
-        # The ones to examine: those whose own rules pick their nodes.
-        self.workloads: Sequence[Workload] = [
-            each for each in self.in_scope if follows_own_rules(each, self.cluster)
-        ]
+        self._only = only
+        # Nothing in it depends on the scope.
         self.memory: dict[Hashable, Any] = {}
 
-    @cached_property
+    def __enter__(self) -> "Scene":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        # What it remembers refers back to it, and that cycle would keep a whole cluster alive.
+        self.memory.clear()
+
+    def narrowed(self, only: Collection[str] | None) -> "Scene":
+        """With other workloads in scope, and the same memory."""
+        scene = Scene(self.session, only)
+        scene.memory = self.memory
+        return scene
+
+    @property
+    def in_scope(self) -> Iterator[Workload]:
+        return paced(self._in_scope)
+
+    @property
+    def workloads(self) -> Iterator[Workload]:
+        """The ones to examine: those in scope whose own rules pick their nodes."""
+        return paced(self._examined)
+
+    @property
+    @per_scene
     def state(self) -> ClusterState:
         """The final state. A fork, since even a look at it fills caches."""
         return self.placement.world.state.fork()
@@ -92,7 +111,7 @@ class Scene:
     @per_scene
     def selected(self, selection: Selection) -> Sequence[Pod]:
         """The pods that it picks, placed or not. A workload that has none counts by its sample."""
-        absent = filter(selection.matches, selection.candidates(self._off_the_nodes))
+        absent = filter(selection.matches, selection.candidates(self._off_the_nodes()))
         return [*self.state.census.pods(selection), *absent]
 
     @per_scene
@@ -107,9 +126,19 @@ class Scene:
         return nodes.wanted_by(shape) & tolerated & ~nodes.unschedulable & self.state.territory(pod)
 
     @cached_property
+    def _in_scope(self) -> Sequence[Workload]:
+        everything = self.cluster.workloads
+        ids = everything if self._only is None else sorted(everything.keys() & set(self._only))
+        return [everything[id_] for id_ in ids]
+
+    @cached_property
+    def _examined(self) -> Sequence[Workload]:
+        return [each for each in self.in_scope if follows_own_rules(each, self.cluster)]
+
+    @per_scene
     def _off_the_nodes(self) -> FixedIndex:
-        world = self.placement.world
-        idle = (each for id_, each in self.cluster.workloads.items() if not world.pods_of(id_))
+        world, workloads = self.placement.world, self.cluster.workloads
+        idle = map(workloads.__getitem__, filterfalse(world.pods_of, workloads))
         samples = filter(None, map(self.sample, idle))
         return FixedIndex.of([*self.placement.unplaced, *self.placement.strays, *samples])
 

@@ -20,9 +20,6 @@ from podgrid.tui.panels.steps import StepList
 from podgrid.tui.text_panel import TextPanel
 from podgrid.tui.workbench import Workbench
 
-# With more than these, the selected workload is checked before the others.
-_FEW_WORKLOADS = 100
-
 
 class Inspector(Vertical):
     BINDINGS = [
@@ -55,17 +52,9 @@ class Inspector(Vertical):
         session, workload = self._bench.session, self._workload
 
         def findings(stop: Event) -> Iterator[Sequence[Finding]]:
-            from podgrid.engine.findings.check import check
+            from podgrid.engine.findings.check import checking
 
-            # The quick passes first. Alone, they cannot say that there is nothing to find.
-            large = workload and len(session.placement.workloads) > _FEW_WORKLOADS
-            own = check(session, only=[workload]) if workload and large else []
-            if own:
-                yield own
-            rest = (f for f in check(session, rehearse=False) if not own or f.workload != workload)
-            if quick := [*own, *rest]:
-                yield quick
-            yield check(session)
+            return checking(session, workload)
 
         self._jobs.stream("findings", findings, self._show_findings)
         # The old count stays in the title meanwhile, so that it does not flicker at each key.

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from podgrid.engine.findings.check import check, proven_fixes
+from podgrid.engine.findings.check import check, checking, proven_fixes
 from podgrid.engine.model.labels import BETA_ZONE, HOSTNAME, ZONE
 from podgrid.engine.model.paths import value_at, with_value
 from tests.support.findings import (
@@ -101,6 +101,16 @@ def assert_sound(session):
 @pytest.mark.parametrize("seed", range(25))
 def test_random_rules(seed):
     assert_sound(opened(*random_objects(random.Random(seed)), nodes=None))
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_checking_the_selected_workload_first_ends_with_the_whole_check(seed, monkeypatch):
+    monkeypatch.setattr("podgrid.engine.findings.check._FEW_WORKLOADS", 0)
+    rng = random.Random(seed)
+    session = opened(*random_objects(rng), damaged(rng, workload("odd")), nodes=None)
+    *early, last = checking(session, rng.choice(list(session.placement.workloads)))
+    assert all(early)
+    assert last == check(session)
 
 
 @pytest.mark.parametrize("seed", range(25))
