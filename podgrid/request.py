@@ -7,7 +7,6 @@ from podgrid.demos import Demo
 from podgrid.engine.cluster.options import Options
 from podgrid.engine.errors import InputError
 from podgrid.engine.model.inventory import Inventory
-from podgrid.engine.rehearsal.syntax import parse_what_if
 from podgrid.engine.session import Session
 from podgrid.engine.sources.loading import SourceSpec, load
 from podgrid.engine.sources.manifests import Progress, quiet, read_text
@@ -39,6 +38,8 @@ class Request:
         options = replace(self.options, clusters=self.load_clusters(progress))
         session = Session.open(inventory, options)
         for flag, text in self.what_ifs:
+            from podgrid.engine.rehearsal.syntax import parse_what_if
+
             session = session.apply(parse_what_if(flag, text, inventory.namespace))
         return session
 

@@ -8,6 +8,7 @@ from textual.containers import Horizontal
 from textual.screen import Screen
 
 from podgrid.engine.explain.explanation import Explanation
+from podgrid.engine.explain.levels import explain_levels, report_levels
 from podgrid.engine.explain.pod_lookup import telling_pod
 from podgrid.engine.grid.legend import Legend, legend_of
 from podgrid.engine.grid.node_report import node_report
@@ -15,7 +16,6 @@ from podgrid.engine.grid.summary import headline
 from podgrid.engine.grid.view import Subject
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.placement.placement import Placement
-from podgrid.engine.rehearsal.clusters.explanation import explain_levels, report_levels
 from podgrid.engine.session import Session
 from podgrid.engine.spans import Line, Span, Tone, span
 from podgrid.engine.text import counted, shortened

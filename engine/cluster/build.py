@@ -52,7 +52,7 @@ def build_cluster(inventory: Inventory, options: Options) -> Cluster:
     pods = [pod for each in pods_of.values() for pod in each]
 
     nodes, notes = given_nodes(intake, options.nodes)
-    autoscalers = Descriptions(intake)
+    autoscalers = Descriptions.of(intake)
     assumed = not nodes and "Node" not in known_kinds
     samples, barred = _try_pods(
         [each for each in workloads.values() if assumed or _is_untried(each)], catalog, intake

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from podgrid.engine.cluster.options import Options
 from podgrid.engine.cluster.world import World
@@ -13,8 +14,10 @@ from podgrid.engine.model.refusal import Refusal
 from podgrid.engine.model.version import Version
 from podgrid.engine.model.workload import Workload
 from podgrid.engine.rehearsal.autoscalers.autoscaling import Autoscaling
-from podgrid.engine.rehearsal.autoscalers.pool import Pool
 from podgrid.engine.scheduler.nodes import NodeTable
+
+if TYPE_CHECKING:
+    from podgrid.engine.rehearsal.autoscalers.pool import Pool
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -57,6 +60,11 @@ class Cluster:
         return self.found.state.catalog
 
     @property
-    def pools(self) -> Sequence[Pool]:
+    def members(self) -> Sequence["Cluster"]:
+        """Itself, unless it joins several clusters."""
+        return [self]
+
+    @property
+    def pools(self) -> Sequence["Pool"]:
         """The autoscalers' pools that are switched on."""
         return self.autoscaling.pools(self.options.autoscale)

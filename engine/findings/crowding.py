@@ -13,7 +13,7 @@ from podgrid.engine.findings.usable import positions_of, reachable_domains
 from podgrid.engine.model.labels import HOSTNAME
 from podgrid.engine.model.pod import Pod, PodState, active_pods
 from podgrid.engine.model.workload import Workload
-from podgrid.engine.rehearsal.clusters.catalog import election_of
+from podgrid.engine.rehearsal.clusters.presence import election_of
 from podgrid.engine.scheduler.nodes import Positions
 from podgrid.engine.scheduler.plugins.inter_pod_affinity import selection_of
 from podgrid.engine.text import uncapitalised

@@ -11,8 +11,8 @@ from podgrid.engine.findings.suggesting import drafted
 from podgrid.engine.model.paths import FieldPath
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.workload import Workload
-from podgrid.engine.rehearsal.clusters.catalog import election_of
 from podgrid.engine.rehearsal.clusters.election import Election, proxy_of
+from podgrid.engine.rehearsal.clusters.presence import election_of
 from podgrid.engine.rehearsal.clusters.state import FleetState
 from podgrid.engine.rehearsal.clusters.targets import Target
 from podgrid.engine.rehearsal.clusters.views import Views
@@ -87,7 +87,7 @@ def _elected(scene: Scene, workload: Workload) -> Elected | None:
     if not election or election.refusal or not isinstance(state, FleetState):
         return None
     pod = scene.sample(workload)
-    return pod and Elected(scene, workload, election, pod, state.views)
+    return Elected(scene, workload, election, pod, state.views) if pod else None
 
 
 def change_of_clusters(workload: str | None, before: Scene, after: Scene) -> str:

@@ -11,7 +11,7 @@ from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.quantity import QuantityError
 from podgrid.engine.model.refusal import RefusedError
 from podgrid.engine.model.workload import Location, Member, Workload
-from podgrid.engine.rehearsal.clusters.fleet import follows_own_rules
+from podgrid.engine.rehearsal.clusters.presence import follows_own_rules
 from podgrid.engine.scheduler.census import Selection
 from podgrid.engine.scheduler.cycle import Scheduler
 from podgrid.engine.scheduler.nodes import Mask

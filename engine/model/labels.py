@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 Labels = Mapping[str, str]
 
+INSTANCE_TYPE = "node.kubernetes.io/instance-type"
 HOSTNAME = "kubernetes.io/hostname"
 ZONE = "topology.kubernetes.io/zone"
 REGION = "topology.kubernetes.io/region"

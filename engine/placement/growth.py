@@ -3,17 +3,19 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from podgrid.engine.cluster.cluster import Cluster
 from podgrid.engine.cluster.world import World
 from podgrid.engine.model.pod import Pod
-from podgrid.engine.rehearsal.autoscalers import planning
-from podgrid.engine.rehearsal.autoscalers.obstacle import Obstacle
-from podgrid.engine.rehearsal.autoscalers.planning import Launch
-from podgrid.engine.rehearsal.autoscalers.pool import Pool
-from podgrid.engine.rehearsal.autoscalers.survey import Survey
-from podgrid.engine.rehearsal.clusters.fleet import Fleet
-from podgrid.engine.rehearsal.clusters.parts import Part, parts_of
+from podgrid.engine.rehearsal.autoscalers.launch import Launch
+
+# The autoscalers are imported once there is a pool.
+if TYPE_CHECKING:
+    from podgrid.engine.rehearsal.autoscalers.obstacle import Obstacle
+    from podgrid.engine.rehearsal.autoscalers.planning import Planner
+    from podgrid.engine.rehearsal.autoscalers.pool import Pool
+    from podgrid.engine.rehearsal.clusters.parts import Part
 
 # A workload's id and a pod's name, which a pod shares with its candidates in other clusters.
 PodId = tuple[str, str]
@@ -34,50 +36,50 @@ class Growth:
     seed: int
 
     @property
-    def pools(self) -> Sequence[Pool]:
+    def pools(self) -> Sequence["Pool"]:
         switch = self.cluster.options.autoscale
-        return [pool for each in self._clusters for pool in each.autoscaling.pools(switch)]
+        return [pool for each in self.cluster.members for pool in each.autoscaling.pools(switch)]
 
     def launches(self, passed_over: Collection[PodId]) -> list[Launch]:
         if not any(self.world.pending or pool.min_size for pool in self.pools):
             return []
         found = []
-        for part, survey in self._surveys:
+        for part, planner in self._planners:
             pods = [pod for pod in part.pending if pod_id(pod) not in passed_over]
-            planned = planning.plan(survey, pods, self.seed)
+            planned = planner.plan(pods, self.seed)
             nodes = part.adopt(each.node for each in planned)
             found += [each._replace(node=node) for each, node in zip(planned, nodes, strict=True)]
         return found
 
-    def obstacles(self, pod: Pod) -> list[Obstacle]:
+    def obstacles(self, pod: Pod) -> list["Obstacle"]:
         found = []
-        for part, survey in self._surveys:
+        for part, planner in self._planners:
             local = [each for each in part.pending if pod_id(each) == pod_id(pod)]
             for each in [pod] if part.whole is None else local:
-                found += planning.obstacles(survey, each, self.seed)
+                found += planner.obstacles(each, self.seed)
         return found
 
     def reachable(self, pod: Pod, key: str) -> frozenset[str]:
-        surveys = (survey for part, survey in self._surveys if _may_run_in(part, pod))
+        surveys = (planner.survey for part, planner in self._planners if _may_run_in(part, pod))
         return frozenset().union(*(each.reachable(pod, key) for each in surveys))
 
     def empty_zones(self) -> list[str]:
-        pools = [pool for each in self._clusters for pool in each.autoscaling.described]
+        pools = [pool for each in self.cluster.members for pool in each.autoscaling.described]
         zones = {zone for pool in pools for zone in pool.zones()}
         return sorted(zones - {node.zone for node in self.world.state.nodes}) if zones else []
 
-    @property
-    def _clusters(self) -> Collection[Cluster]:
-        return self.cluster.clusters.values() if isinstance(self.cluster, Fleet) else [self.cluster]
-
     @cached_property
-    def _surveys(self) -> Sequence[tuple[Part, Survey]]:
-        parts = parts_of(self.cluster, self.world) if self.pools else ()
-        growing = (part for part in parts if part.cluster.pools)
-        return [(part, Survey(part.cluster, part.state, self.down)) for part in growing]
+    def _planners(self) -> Sequence[tuple["Part", "Planner"]]:
+        if not self.pools:
+            return []
+        from podgrid.engine.rehearsal.autoscalers.planning import Planner
+        from podgrid.engine.rehearsal.clusters.parts import parts_of
+
+        growing = (part for part in parts_of(self.cluster, self.world) if part.cluster.pools)
+        return [(part, Planner(part.cluster, part.state, self.down)) for part in growing]
 
 
-def _may_run_in(part: Part, pod: Pod) -> bool:
+def _may_run_in(part: "Part", pod: Pod) -> bool:
     whole = part.whole
     return whole is None or any(
         n.cluster == part.name for n in whole.nodes.where(whole.territory(pod))

@@ -15,13 +15,13 @@ from podgrid.engine.model.selectors import Selector
 from podgrid.engine.model.workload import Workload
 from podgrid.engine.placement import caveats
 from podgrid.engine.placement.growth import Growth
-from podgrid.engine.rehearsal.autoscalers.obstacle import Obstacle
-from podgrid.engine.rehearsal.autoscalers.pool import Pool
 from podgrid.engine.scheduler.census import Selection
 from podgrid.engine.scheduler.nodes import NodeTable
 
 if TYPE_CHECKING:
     from podgrid.engine.placement.simulation import Simulation
+    from podgrid.engine.rehearsal.autoscalers.obstacle import Obstacle
+    from podgrid.engine.rehearsal.autoscalers.pool import Pool
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class Placement:
         return self._growth.empty_zones()
 
     @property
-    def pools(self) -> Sequence[Pool]:
+    def pools(self) -> Sequence["Pool"]:
         """The autoscalers' pools that are switched on."""
         return self._growth.pools
 
@@ -79,7 +79,7 @@ class Placement:
         """The values of a node label on the nodes that a pool could launch for this pod."""
         return self._growth.reachable(pod, key)
 
-    def pool_obstacles(self, pod: Pod) -> Sequence[Obstacle]:
+    def pool_obstacles(self, pod: Pod) -> Sequence["Obstacle"]:
         """Why each pool adds no node for a pod that fits nowhere. Empty if one would."""
         return self._growth.obstacles(pod)
 

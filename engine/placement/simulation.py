@@ -26,7 +26,7 @@ from podgrid.engine.placement.queue import Queue
 from podgrid.engine.placement.reconciler import Reconciler
 from podgrid.engine.placement.shuffle import Lag, Shuffle
 from podgrid.engine.placement.verdicts import change_title, change_verdict
-from podgrid.engine.rehearsal.autoscalers.planning import Launch, story
+from podgrid.engine.rehearsal.autoscalers.launch import Launch, story
 from podgrid.engine.rehearsal.clusters.fleet import rebuild_fleet
 from podgrid.engine.scheduler.cycle import Attempt, Scheduler, choose_preemption
 from podgrid.engine.scheduler.nodes import NodeTable

@@ -3,8 +3,7 @@
 from collections.abc import Callable
 
 from podgrid.engine.model.selectors import Selector
-from podgrid.engine.rehearsal.clusters.state import FleetState
-from podgrid.engine.rehearsal.clusters.targets import SOURCE
+from podgrid.engine.rehearsal.clusters.presence import SOURCE, is_fleet_state
 from podgrid.engine.rules.rule import Level, Matches, Rule
 from podgrid.engine.scheduler.census import Selection
 from podgrid.engine.scheduler.nodes import Mask, NodeTable
@@ -13,7 +12,7 @@ from podgrid.engine.session import Session
 
 def count_nodes(session: Session, rule: Rule, fits: Callable[[NodeTable], Mask]) -> Matches:
     state = session.placement.world.state
-    if not isinstance(state, FleetState):
+    if not is_fleet_state(state):
         return Matches(int(fits(state.nodes).sum()), "node")
     views, namespace = state.views, rule.workload.namespace
     if rule.level is Level.CLUSTER:
@@ -29,7 +28,7 @@ def count_pods(
 ) -> Matches:
     placement = session.placement
     state = placement.world.state
-    if rule.level is not Level.NODE or not isinstance(state, FleetState):
+    if rule.level is not Level.NODE or not is_fleet_state(state):
         return Matches(placement.count_matching(selector, namespaces), "pod")
     views, selection = state.views, Selection(namespaces, selector)
     members = state.catalog.members_for(rule.workload)

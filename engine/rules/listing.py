@@ -6,8 +6,8 @@ from dataclasses import replace
 from podgrid.engine.model.paths import FieldPath
 from podgrid.engine.model.pod import cluster_of
 from podgrid.engine.model.workload import Location, Workload
-from podgrid.engine.rehearsal.clusters.catalog import election_of
 from podgrid.engine.rehearsal.clusters.election import CONSTRAINTS
+from podgrid.engine.rehearsal.clusters.presence import election_of
 from podgrid.engine.rules.draft import Draft, locate, split
 from podgrid.engine.rules.kinds import KINDS, REPLICAS, SPREAD
 from podgrid.engine.rules.rule import Kind, Level, Rule

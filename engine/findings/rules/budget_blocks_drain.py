@@ -16,7 +16,7 @@ from podgrid.engine.placement.budgets import (
     eviction_objection,
     limit_field,
 )
-from podgrid.engine.rehearsal.clusters.state import is_delegate
+from podgrid.engine.rehearsal.clusters.presence import is_delegate
 from podgrid.engine.rules.draft import Draft
 from podgrid.engine.text import counted, listed
 

@@ -7,7 +7,7 @@ from podgrid.engine.findings.finding import Finding, Severity, Suggestions
 from podgrid.engine.findings.rule import FindingRule
 from podgrid.engine.findings.scene import Scene
 from podgrid.engine.findings.suggesting import scaling
-from podgrid.engine.rehearsal.clusters.fleet import Fleet
+from podgrid.engine.rehearsal.clusters.assembly import Fleet
 from podgrid.engine.rules.kinds import TOLERATION
 from podgrid.engine.rules.rule import Level
 from podgrid.engine.text import uncapitalised

@@ -14,7 +14,7 @@ from podgrid.engine.model.node import Taint
 from podgrid.engine.model.podspec import tolerated
 from podgrid.engine.model.shape import Spread
 from podgrid.engine.model.workload import Workload
-from podgrid.engine.rehearsal.clusters.fleet import Fleet
+from podgrid.engine.rehearsal.clusters.assembly import Fleet
 from podgrid.engine.rehearsal.lookup import find_domain
 from podgrid.engine.rehearsal.resilience.aftermath import Outage, aftermaths
 from podgrid.engine.rehearsal.resilience.stranding import Strandings

@@ -14,7 +14,7 @@ from podgrid.engine.model.paths import FieldPath
 from podgrid.engine.model.pod import Pod, PodState
 from podgrid.engine.model.podspec import NODE_PREFERENCES
 from podgrid.engine.model.workload import Workload
-from podgrid.engine.rehearsal.clusters.catalog import election_of
+from podgrid.engine.rehearsal.clusters.presence import election_of
 from podgrid.engine.scheduler.nodes import Mask
 from podgrid.engine.text import listed
 

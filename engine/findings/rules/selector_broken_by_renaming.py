@@ -12,8 +12,8 @@ from podgrid.engine.findings.scene import Scene
 from podgrid.engine.findings.suggesting import setting
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.selectors import Selector
-from podgrid.engine.rehearsal.clusters.catalog import election_of
 from podgrid.engine.rehearsal.clusters.election import ANNOTATIONS, KEPT_LABELS, renamed
+from podgrid.engine.rehearsal.clusters.presence import election_of
 from podgrid.engine.text import listed
 
 

@@ -23,7 +23,7 @@ from podgrid.engine.model.labels import HOSTNAME
 from podgrid.engine.model.pod import Pod, PodState
 from podgrid.engine.model.shape import Spread
 from podgrid.engine.model.workload import Workload
-from podgrid.engine.rehearsal.clusters.fleet import Fleet
+from podgrid.engine.rehearsal.clusters.assembly import Fleet
 from podgrid.engine.rehearsal.odds import runs
 from podgrid.engine.rehearsal.worst_case import in_one, worst_case
 from podgrid.engine.rules.presets import spread_rule

@@ -5,8 +5,9 @@ from podgrid.engine.findings.rule import FindingRule
 from podgrid.engine.findings.scene import Scene
 from podgrid.engine.findings.spelling import nearest
 from podgrid.engine.model.workload import Location
-from podgrid.engine.rehearsal.clusters.fleet import Fleet
-from podgrid.engine.rehearsal.clusters.targets import SOURCE, Target
+from podgrid.engine.rehearsal.clusters.assembly import Fleet
+from podgrid.engine.rehearsal.clusters.presence import SOURCE
+from podgrid.engine.rehearsal.clusters.targets import Target
 
 
 class TargetWithoutCluster(FindingRule):

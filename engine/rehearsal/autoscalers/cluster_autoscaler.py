@@ -12,7 +12,7 @@ from podgrid.engine.rehearsal.autoscalers.groups import GROUP_LABELS, MOST_NODES
 from podgrid.engine.rehearsal.autoscalers.obstacle import Cause, Obstacle
 from podgrid.engine.rehearsal.autoscalers.packing import Claim, Packing, largest_first
 from podgrid.engine.rehearsal.autoscalers.pool import NODE_GROUP, NODES, Pool
-from podgrid.engine.rehearsal.autoscalers.settings import Expander
+from podgrid.engine.rehearsal.autoscalers.settings import Expander, Settings
 from podgrid.engine.rehearsal.autoscalers.survey import Survey
 from podgrid.engine.rehearsal.autoscalers.wishes import Wish, hard_wishes
 from podgrid.engine.scheduler.plugins.pod_topology_spread import spreads_of
@@ -62,7 +62,7 @@ class ClusterAutoscaler:
         self.pools = [pool for pool in survey.cluster.pools if pool.kind == NODE_GROUP]
         self._survey = survey
         self._seed = seed
-        self._settings = survey.cluster.autoscaling.settings
+        self._settings = survey.cluster.autoscaling.settings or Settings()
         self._wishes: dict[PodShape, list[Wish]] = {}
 
     def claims(self, pods: Sequence[Pod], most: int) -> list[Claim]:

@@ -8,13 +8,13 @@ from msgspec import structs
 from podgrid.engine.admission.validation.names import LABEL_VALUE
 from podgrid.engine.cluster.node_groups import KUBELET_LABELS
 from podgrid.engine.model.document import Document
-from podgrid.engine.model.labels import BETA_ZONE, HOSTNAME, ZONE, Labels
+from podgrid.engine.model.labels import BETA_ZONE, HOSTNAME, INSTANCE_TYPE, ZONE, Labels
 from podgrid.engine.model.node import Node, Taint
 from podgrid.engine.model.quantity import Quantity
 from podgrid.engine.model.refusal import invalid
 from podgrid.engine.model.selectors import Selector
 from podgrid.engine.rehearsal.autoscalers.node_pools import POOL_LABEL
-from podgrid.engine.rehearsal.autoscalers.pool import INSTANCE_TYPE, NODE_GROUP, NODES, Offer, Pool
+from podgrid.engine.rehearsal.autoscalers.pool import NODE_GROUP, NODES, Offer, Pool
 from podgrid.engine.rehearsal.autoscalers.reading import (
     Own,
     check_labels,

@@ -15,6 +15,7 @@ from podgrid.engine.model.paths import FieldPath, value_at
 from podgrid.engine.model.quantity import Quantity
 from podgrid.engine.model.refusal import invalid
 from podgrid.engine.model.selectors import Requirement, Selector
+from podgrid.engine.rehearsal.autoscalers.autoscaling import KARPENTER
 from podgrid.engine.rehearsal.autoscalers.pool import BETA_LABELS, NODE_POOL, Pool
 from podgrid.engine.rehearsal.autoscalers.reading import (
     amounts,
@@ -121,7 +122,7 @@ class NodePool:
 
 def read_node_pools(intake: Intake) -> list[NodePool]:
     """Those that grow for pods, in the order in which Karpenter tries them."""
-    found = intake.read("karpenter.sh", NODE_POOL, lambda document: _read(document, intake))
+    found = intake.read(KARPENTER, NODE_POOL, lambda document: _read(document, intake))
     pools = [pool for _, pool in found if pool]
     return sorted(pools, key=lambda pool: (pool.weight, pool.document.key.name), reverse=True)
 

@@ -1,73 +1,60 @@
 """The nodes that the autoscalers would add now, and why they add none for a pod."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import count, cycle, islice
-from typing import NamedTuple
 
 import numpy as np
 
-from podgrid.engine.model.node import Node
+from podgrid.engine.cluster.cluster import Cluster
 from podgrid.engine.model.pod import Pod
-from podgrid.engine.model.quantity import format_amount
 from podgrid.engine.rehearsal.autoscalers.cluster_autoscaler import ClusterAutoscaler
 from podgrid.engine.rehearsal.autoscalers.groups import MOST_NODES
 from podgrid.engine.rehearsal.autoscalers.karpenter import Karpenter
+from podgrid.engine.rehearsal.autoscalers.launch import Launch
 from podgrid.engine.rehearsal.autoscalers.obstacle import Obstacle
-from podgrid.engine.rehearsal.autoscalers.pool import INSTANCE_TYPE, NODES, Offer, Pool
+from podgrid.engine.rehearsal.autoscalers.pool import NODES, Offer, Pool
 from podgrid.engine.rehearsal.autoscalers.survey import Survey
-from podgrid.engine.text import counted, listed
+from podgrid.engine.scheduler.state import ClusterState
 
 
-class Launch(NamedTuple):
-    node: Node
-    autoscaler: str
-    # The pods that it is meant for.
-    pods: Sequence[Pod]
-    assumptions: Sequence[str]
+class Planner:
+    """One cluster's autoscalers. `down` holds the labels of failed domains."""
 
+    def __init__(
+        self, cluster: Cluster, state: ClusterState, down: Collection[tuple[str, str]]
+    ) -> None:
+        self.survey = Survey(cluster, state, down)
 
-def plan(survey: Survey, pending: Sequence[Pod], seed: int) -> list[Launch]:
-    """One round. The scheduler has its turn before the next."""
-    nodes = survey.state.nodes
-    pods = [pod for pod in pending if _is_unschedulable(pod, survey)]
-    room = MOST_NODES - sum(node.planned for node in nodes)
-    names = {pool: _unused_names(pool, survey) for pool in survey.cluster.pools}
-    launches = [
-        Launch(
-            pool.launch(offer, survey.up, next(names[pool]), "minSize"),
-            ClusterAutoscaler.title,
-            (),
-            _assumed(pool, offer),
-        )
-        for pool in survey.cluster.pools
-        for offer in _up_to_minimum(pool, survey)
-    ][: max(room, 0)]
-    for autoscaler in _autoscalers(survey, seed) if pods and room > 0 else ():
-        for claim in () if launches else autoscaler.claims(pods, room):
-            pool, offer = claim.pool, claim.cheapest(seed)
-            node = pool.launch(offer, claim.labels, next(names[pool]), claim.pods[0].name)
-            launches.append(Launch(node, autoscaler.title, claim.pods, _assumed(pool, offer)))
-    return launches
+    def plan(self, pending: Sequence[Pod], seed: int) -> list[Launch]:
+        """One round. The scheduler has its turn before the next."""
+        survey = self.survey
+        nodes = survey.state.nodes
+        pods = [pod for pod in pending if _is_unschedulable(pod, survey)]
+        room = MOST_NODES - sum(node.planned for node in nodes)
+        names = {pool: _unused_names(pool, survey) for pool in survey.cluster.pools}
+        launches = [
+            Launch(
+                pool.launch(offer, survey.up, next(names[pool]), "minSize"),
+                ClusterAutoscaler.title,
+                (),
+                _assumed(pool, offer),
+            )
+            for pool in survey.cluster.pools
+            for offer in _up_to_minimum(pool, survey)
+        ][: max(room, 0)]
+        for autoscaler in _autoscalers(survey, seed) if pods and room > 0 else ():
+            for claim in () if launches else autoscaler.claims(pods, room):
+                pool, offer = claim.pool, claim.cheapest(seed)
+                node = pool.launch(offer, claim.labels, next(names[pool]), claim.pods[0].name)
+                launches.append(Launch(node, autoscaler.title, claim.pods, _assumed(pool, offer)))
+        return launches
 
-
-def obstacles(survey: Survey, pod: Pod, seed: int) -> list[Obstacle]:
-    """One for each pool. Empty if one of them would serve the pod, or none would look at it."""
-    if not _is_unschedulable(pod, survey):
-        return []
-    found = [autoscaler.obstacles(pod) for autoscaler in _autoscalers(survey, seed)]
-    return [obstacle for each in found for obstacle in each] if all(found) else []
-
-
-def story(launches: Sequence[Launch]) -> str:
-    """For the timeline."""
-    first, node = launches[0], launches[0].node
-    causes = listed(dict.fromkeys(each.node.planned_for for each in launches))
-    if len(launches) > 1:
-        names = listed(each.node.name for each in launches)
-        return f"{first.autoscaler} plans {counted(len(launches), 'node')} ({names}) for {causes}"
-    sizes = (f"{format_amount(n, node.size.get(n, 0))} {n}" for n in ("cpu", "memory"))
-    details = filter(None, [node.zone, node.labels.get(INSTANCE_TYPE), *sizes])
-    return f"{first.autoscaler} plans {node.name} ({', '.join(details)}) for {causes}"
+    def obstacles(self, pod: Pod, seed: int) -> list[Obstacle]:
+        """One for each pool. Empty if one would serve the pod, or none would look at it."""
+        if not _is_unschedulable(pod, self.survey):
+            return []
+        found = [autoscaler.obstacles(pod) for autoscaler in _autoscalers(self.survey, seed)]
+        return [obstacle for each in found for obstacle in each] if all(found) else []
 
 
 def _autoscalers(survey: Survey, seed: int) -> list[Karpenter | ClusterAutoscaler]:

@@ -10,13 +10,12 @@ from msgspec.structs import replace
 
 from podgrid.engine.cluster.label_choice import labels_satisfying
 from podgrid.engine.model.document import Document
-from podgrid.engine.model.labels import HOSTNAME, REGION
+from podgrid.engine.model.labels import HOSTNAME, INSTANCE_TYPE, REGION
 from podgrid.engine.model.node import Node, Taint
 from podgrid.engine.model.selectors import Requirement, Selector
 from podgrid.engine.scheduler.nodes import Mask, NodeTable
 
 NODE_POOL, NODE_GROUP = "NodePool", "node group"
-INSTANCE_TYPE = "node.kubernetes.io/instance-type"
 # In `limits`, the number of nodes.
 NODES = "nodes"
 # The kubelet sets both names.

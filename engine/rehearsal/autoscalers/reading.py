@@ -12,9 +12,9 @@ from podgrid.engine.model.node import TAINT_EFFECTS, Taint
 from podgrid.engine.model.paths import FieldPath
 from podgrid.engine.model.quantity import Quantity, QuantityError, to_amounts
 from podgrid.engine.model.refusal import invalid
+from podgrid.engine.rehearsal.autoscalers.autoscaling import OWN_GROUP
 
 T = TypeVar("T")
-OWN_GROUP = "podgrid.io"
 
 
 class Own(Api, frozen=True, forbid_unknown_fields=True):

@@ -11,7 +11,8 @@ from podgrid.engine.model.api import decode
 from podgrid.engine.model.document import Document
 from podgrid.engine.model.paths import value_at
 from podgrid.engine.model.refusal import RefusedError, invalid
-from podgrid.engine.rehearsal.autoscalers.reading import OWN_GROUP, Own, own_spec
+from podgrid.engine.rehearsal.autoscalers.autoscaling import OWN_GROUP
+from podgrid.engine.rehearsal.autoscalers.reading import Own, own_spec
 from podgrid.engine.sources.kinds import PRIORITY_EXPANDER
 from podgrid.engine.sources.yaml_text import parse_yaml
 

@@ -7,11 +7,11 @@ from functools import cached_property
 from msgspec import structs
 
 from podgrid.engine.model.document import Document
-from podgrid.engine.model.labels import BETA_REGION, BETA_ZONE, REGION, ZONE, Labels
+from podgrid.engine.model.labels import BETA_REGION, BETA_ZONE, INSTANCE_TYPE, REGION, ZONE, Labels
 from podgrid.engine.model.node import Node
 from podgrid.engine.model.quantity import Quantity
 from podgrid.engine.model.refusal import invalid
-from podgrid.engine.rehearsal.autoscalers.pool import INSTANCE_TYPE, Offer, describes_machine
+from podgrid.engine.rehearsal.autoscalers.pool import Offer, describes_machine
 from podgrid.engine.rehearsal.autoscalers.reading import (
     Own,
     check_labels,

@@ -16,13 +16,10 @@ from podgrid.engine.model.policies import Budget
 from podgrid.engine.model.selectors import Selector
 from podgrid.engine.model.workload import Location, Workload
 from podgrid.engine.rehearsal.clusters.election import (
-    ELECT,
-    Election,
-    annotations_of,
-    read_election,
     renamed,
 )
-from podgrid.engine.rehearsal.clusters.targets import SOURCE, Target
+from podgrid.engine.rehearsal.clusters.presence import SOURCE, election_of
+from podgrid.engine.rehearsal.clusters.targets import Target
 from podgrid.engine.scheduler.cycle import Scheduler
 
 OPT_IN, ENABLED = "multicluster-scheduler", "enabled"
@@ -69,18 +66,6 @@ class FleetCatalog(Catalog):
 
     def elects_in(self, namespace: str) -> bool:
         return namespace not in self.opted_out and cluster_of(namespace) is None
-
-
-def election_of(subject: Pod | Workload, catalog: Catalog) -> Election | None:
-    """None unless Admiralty places the pod, or the workload's next pod."""
-    if not isinstance(catalog, FleetCatalog):
-        return None
-    annotations = subject.annotations if isinstance(subject, Pod) else annotations_of(subject)
-    if ELECT not in annotations or not catalog.elects_in(subject.namespace):
-        return None
-    _, kind, _ = (subject.workload if isinstance(subject, Pod) else subject.id).split("/", 2)
-    # Each of its pods is meant for one node of the source, so there is no cluster to choose.
-    return None if kind == "DaemonSet" else read_election(annotations)
 
 
 def opt_in_label(inventory: Inventory, namespace: str) -> Location | None:

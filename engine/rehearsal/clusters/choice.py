@@ -18,7 +18,8 @@ from podgrid.engine.rehearsal.clusters.election import (
     proxy_of,
     read_election,
 )
-from podgrid.engine.rehearsal.clusters.targets import SOURCE, Target
+from podgrid.engine.rehearsal.clusters.presence import SOURCE
+from podgrid.engine.rehearsal.clusters.targets import Target
 from podgrid.engine.rehearsal.clusters.views import Views
 from podgrid.engine.scheduler.cycle import Attempt, Framework, Scheduler
 from podgrid.engine.scheduler.message import count_reasons, histogram

@@ -1,43 +1,25 @@
 """Why this cluster, then why this node."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 from functools import cached_property
 
 from msgspec.structs import replace
 
-from podgrid.engine.explain.explanation import Explanation, explain, turn_of
+from podgrid.engine.explain.explanation import Explanation, turn_of
+from podgrid.engine.explain.levels import Levels
 from podgrid.engine.explain.report import report
 from podgrid.engine.model.pod import Pod, PodState
 from podgrid.engine.placement.attempts import allowance_in, luck_of
 from podgrid.engine.placement.placement import Placement
-from podgrid.engine.rehearsal.clusters.catalog import election_of
 from podgrid.engine.rehearsal.clusters.choice import Trial, choose, own_trial
 from podgrid.engine.rehearsal.clusters.election import FROM_SPEC, PROXY_CONSTRAINTS, Election
+from podgrid.engine.rehearsal.clusters.presence import election_of
 from podgrid.engine.rehearsal.clusters.state import FleetState
 from podgrid.engine.scheduler.cycle import choose_preemption
 from podgrid.engine.spans import Line, Span, Tone, span
 
 
-@dataclass(frozen=True, eq=False)
-class Levels:
-    placement: Placement
-    pod: Pod
-    # Why this node, by target; or why there is no candidate. An ordinary pod has one, under "".
-    inside: Mapping[str, Explanation | str] = field(default_factory=dict)
-    # For a pod that Admiralty places: why this cluster.
-    proxy: Explanation | None = None
-    election: Election | None = None
-
-    @cached_property
-    def whole(self) -> Explanation:
-        """Over the real nodes of every cluster at once."""
-        return explain(self.placement, self.pod)
-
-
-def explain_levels(placement: Placement, pod: Pod) -> Levels:
-    if not isinstance(placement.world.state, FleetState):
-        return Levels(placement, pod)
+def explain_in_fleet(placement: Placement, pod: Pod) -> Levels:
     world, queued, start = turn_of(pod, placement)
     state, luck = world.state, luck_of(pod, placement.seed)
     if not isinstance(state, FleetState):
@@ -78,14 +60,7 @@ class _ProxyExplanation(Explanation):
         return None
 
 
-def report_levels(levels: Levels, width: int = 80) -> list[Line]:
-    if levels.proxy is None or levels.election is None:
-        own = levels.inside.get("")
-        return report(own if isinstance(own, Explanation) else levels.whole, width)
-    return list(_both_levels(levels, levels.proxy, levels.election, width))
-
-
-def _both_levels(
+def both_levels(
     levels: Levels, proxy: Explanation, election: Election, width: int
 ) -> Iterator[Line]:
     pod, upper = levels.pod, report(proxy, width)

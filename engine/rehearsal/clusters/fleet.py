@@ -1,65 +1,30 @@
-"""The source cluster and the others as one cluster, on which everything else works unchanged."""
+"""Builds the cluster: a plain one, or a fleet where there are others or Admiralty targets."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
-
-from msgspec import structs
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from operator import attrgetter
 
 from podgrid.engine.cluster.build import build_cluster, rebuild_cluster
 from podgrid.engine.cluster.cluster import Cluster
 from podgrid.engine.cluster.options import Options
-from podgrid.engine.errors import InputError
-from podgrid.engine.model.catalog import Catalog
 from podgrid.engine.model.document import Document
 from podgrid.engine.model.inventory import Inventory
-from podgrid.engine.model.node import Node
-from podgrid.engine.model.paths import value_at
-from podgrid.engine.model.pod import cluster_of, qualified
-from podgrid.engine.model.refusal import Fault, Refusal, Violation
 from podgrid.engine.model.workload import Workload
-from podgrid.engine.rehearsal.clusters.catalog import (
-    ENABLED,
-    OPT_IN,
-    Member,
-    election_of,
-    join_catalogs,
-    opt_in_label,
-)
 from podgrid.engine.rehearsal.clusters.election import (
-    ANNOTATIONS,
-    CONSTRAINTS,
+    ADMIRALTY,
     ELECT,
-    PREFIX,
-    PROXY_CONSTRAINTS,
+    GROUP,
+    PROVIDER,
     annotations_of,
 )
-from podgrid.engine.rehearsal.clusters.joining import Joined
-from podgrid.engine.rehearsal.clusters.targets import (
-    SOURCE,
-    Target,
-    is_virtual,
-    targets_behind,
-    written_targets,
-)
-from podgrid.engine.text import listed
-from podgrid.engine.workloads.controllers.roster import Roster
+from podgrid.engine.rehearsal.clusters.presence import SOURCE, is_fleet
 
 _NO_TARGETS = (
     "The input has no Admiralty Target and no --cluster; placing elected pods as ordinary ones."
 )
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Fleet(Cluster):
-    # Each on its own, by name; the source under SOURCE.
-    clusters: Mapping[str, Cluster]
-    # Also those that take no pods.
-    targets: Sequence[Target]
-    joined: Joined
-
-
 def build_fleet(inventory: Inventory, options: Options) -> Cluster:
-    """A plain cluster, unless there are other clusters or Admiralty targets."""
     theirs = replace(options, nodes=(), clusters={})
     others = {name: build_cluster(each, theirs) for name, each in sorted(options.clusters.items())}
     return _join({SOURCE: build_cluster(inventory, options), **others})
@@ -69,7 +34,7 @@ def rebuild_fleet(cluster: Cluster, documents: Sequence[Document]) -> Cluster:
     """With these objects applied to the source cluster."""
     if not documents:
         return cluster
-    if not isinstance(cluster, Fleet):
+    if not is_fleet(cluster):
         rebuilt = rebuild_cluster(cluster, documents)
         if rebuilt.found is not cluster.found:
             return _join({SOURCE: rebuilt})
@@ -80,48 +45,24 @@ def rebuild_fleet(cluster: Cluster, documents: Sequence[Document]) -> Cluster:
         )
     earlier = cluster.clusters[SOURCE]
     source = rebuild_cluster(replace(earlier, options=cluster.options), documents)
-    clusters = {**cluster.clusters, SOURCE: source}
     if source.found is earlier.found:
-        return _fleet(clusters, cluster.targets, cluster.joined)
-    return _join(clusters)
-
-
-def follows_own_rules(workload: Workload, cluster: Cluster) -> bool:
-    """Whether it is the source's, and the rules in its template are what picks its nodes."""
-    election = election_of(workload, cluster.catalog)
-    if election is None:
-        return cluster_of(workload.namespace) is None
-    # Only delegates have the renamed labels that such rules select.
-    rules = [workload.template.get("spec", {}).get(name) for name in CONSTRAINTS]
-    return not election.from_spec and PREFIX not in str(rules)
+        return cluster.with_source(source)
+    return _join({**cluster.clusters, SOURCE: source})
 
 
 def _join(clusters: Mapping[str, Cluster]) -> Cluster:
     source = clusters[SOURCE]
-    virtual = {node.name: node for node in source.nodes if is_virtual(node)}
-    targets = (
-        written_targets(source.inventory)
-        or list(targets_behind(virtual.values()))
-        or [Target(name) for name in clusters if name != SOURCE]
-    )
-    if not targets:
-        return _without_targets(source, source.workloads.values())
-    members = {name: Member(each.catalog, _namespaces(each)) for name, each in clusters.items()}
-    members[SOURCE] = Member(source.catalog)
-    stand_ins: list[Node] = []
-    sound = [target for target in targets if not target.flaw]
-    for target in sound:
-        if target.is_self and target.name in clusters:
-            raise InputError(
-                f"--cluster {target.name}: {target.title} is the source cluster itself"
-            )
-        if target.member not in members and target.node_name in virtual:
-            members[target.name] = Member(Catalog(version=source.catalog.version), opaque=True)
-            node = virtual[target.node_name]
-            stand_ins.append(structs.replace(node, taints=(), cluster=target.name))
-    usable = [target for target in sound if target.member in members]
-    catalog = join_catalogs(members, usable, source.inventory)
-    return _fleet(clusters, targets, Joined(clusters, stand_ins, catalog))
+    if len(clusters) > 1 or _mentions_admiralty(source):
+        from podgrid.engine.rehearsal.clusters.assembly import assemble
+
+        if fleet := assemble(clusters):
+            return fleet
+    return _without_targets(source, source.workloads.values())
+
+
+def _mentions_admiralty(cluster: Cluster) -> bool:
+    groups = map(attrgetter("group"), cluster.inventory.documents)
+    return ADMIRALTY in cluster.nodes.topology(PROVIDER).code_of or GROUP in groups
 
 
 def _without_targets(cluster: Cluster, suspects: Iterable[Workload]) -> Cluster:
@@ -129,104 +70,3 @@ def _without_targets(cluster: Cluster, suspects: Iterable[Workload]) -> Cluster:
     notes = [note for note in cluster.assumptions if note != _NO_TARGETS]
     notes += [_NO_TARGETS] * any(ELECT in annotations_of(each) for each in suspects)
     return cluster if notes == cluster.assumptions else replace(cluster, assumptions=notes)
-
-
-def _namespaces(cluster: Cluster) -> frozenset[str] | None:
-    """A cluster always has kube-system, so an input without it is partial."""
-    names = {key.name for key in cluster.inventory.documents if key[:2] == ("", "Namespace")}
-    return frozenset(names | {"default"}) if "kube-system" in names else None
-
-
-def _fleet(clusters: Mapping[str, Cluster], targets: Sequence[Target], joined: Joined) -> Fleet:
-    source, world = clusters[SOURCE], joined.world
-    others = {name: each for name, each in clusters.items() if name != SOURCE}
-    own = {
-        id_: workload
-        for id_, workload in source.workloads.items()
-        # A self target's delegates have become part of their proxies' workloads.
-        if world.pods_of(id_) or not source.found.pods_of(id_)
-    }
-    refused = dict(_refused_by_webhook(own, world.state.catalog))
-    given = {each.name: getattr(source, each.name) for each in fields(source)}
-    fleet = Fleet(**given, clusters=clusters, targets=targets, joined=joined)
-    barred = (qualified(name, id_) for name, each in others.items() for id_ in each.barred)
-    fleet = replace(
-        fleet,
-        workloads=dict(sorted((own | joined.workloads).items())),
-        found=world,
-        refusals=[*refused.values(), *(r for each in clusters.values() for r in each.refusals)],
-        barred=source.barred.union(refused, barred),
-        at_rest=joined.at_rest,
-    )
-    theirs = (
-        f"In {name}: {note}"
-        for name, each in others.items()
-        for note in each.assumptions
-        if note not in source.assumptions
-    )
-    return replace(fleet, assumptions=[*source.assumptions, *_assumed(fleet), *theirs])
-
-
-def _refused_by_webhook(
-    workloads: Mapping[str, Workload], catalog: Catalog
-) -> Iterator[tuple[str, Refusal]]:
-    for id_, workload in workloads.items():
-        election = election_of(workload, catalog)
-        if election and election.refusal and workload.document:
-            location = workload.locate((*ANNOTATIONS, PROXY_CONSTRAINTS))
-            document, path = location or (workload.document, ())
-            message = f"Admiralty's webhook refuses the pods: {election.refusal}"
-            yield id_, Refusal(document, (Violation(Fault.INVALID, path, message),))
-
-
-def _assumed(fleet: Fleet) -> Iterator[str]:
-    yield from fleet.joined.notes
-    own = fleet.clusters[SOURCE].workloads
-    if daemons := [
-        i for i, w in own.items() if w.kind == "DaemonSet" and ELECT in annotations_of(w)
-    ]:
-        yield f"Not modelled: Admiralty's election of a DaemonSet's pods, in {listed(daemons)}."
-    elected = {w.namespace for w in fleet.workloads.values() if election_of(w, fleet.catalog)}
-    if not elected:
-        return
-    if unseen := sorted(each for each in elected if not opt_in_label(fleet.inventory, each)):
-        yield f"The input lacks the Namespace {listed(unseen)}; assuming {OPT_IN}={ENABLED}."
-    if not any(
-        t.document or t.node_name in fleet.clusters[SOURCE].nodes.position for t in fleet.targets
-    ):
-        names = listed(target.name for target in fleet.targets)
-        yield f"The input has no Admiralty Target; assuming a ClusterTarget for {names}."
-    for target in fleet.targets:
-        if not target.flaw and target.member not in fleet.clusters:
-            if target.node_name in fleet.nodes.position:
-                yield f"No --cluster {target.name}: assuming that its pods find a node there."
-            else:
-                yield f"No --cluster {target.name}: {target.title} is left out."
-    yield from _assumed_claims(fleet)
-    if idle := fleet.clusters.keys() - {SOURCE, *(target.member for target in fleet.targets)}:
-        yield f"No Target is named {listed(sorted(idle))}, so no elected pod goes there."
-
-
-def _assumed_claims(fleet: Fleet) -> Iterator[str]:
-    """Admiralty copies no claim, so a target must have its own of the same name."""
-    mounting = [
-        each
-        for each in fleet.workloads.values()
-        if election_of(each, fleet.catalog) and _names_claims(each)
-    ]
-    for target in fleet.targets:
-        cluster = None if target.is_self or target.flaw else fleet.clusters.get(target.name)
-        ids = [each.id for each in mounting if target.serves(each.namespace)]
-        if ids and cluster and cluster.found.state.storage.assumes_claims:
-            yield (
-                f"In {target.name}: the input has no PersistentVolumeClaim; assuming that those "
-                f"of {listed(ids)} exist there, although Admiralty copies none."
-            )
-
-
-def _names_claims(workload: Workload) -> bool:
-    members = workload.controller.members if isinstance(workload.controller, Roster) else ()
-    volumes = value_at(workload.template, ("spec", "volumes"), ())
-    return any(each.claims for each in members) or any(
-        value_at(each, ("persistentVolumeClaim",)) for each in volumes
-    )

@@ -17,8 +17,9 @@ from podgrid.engine.model.shape import PodShape, build_shape
 from podgrid.engine.model.workload import Workload
 from podgrid.engine.rehearsal.clusters.catalog import FleetCatalog
 from podgrid.engine.rehearsal.clusters.election import ELECT, PREFIX, PROVIDER, PROXY_SCHEDULER
+from podgrid.engine.rehearsal.clusters.presence import SOURCE
 from podgrid.engine.rehearsal.clusters.state import FleetState, FleetStorage
-from podgrid.engine.rehearsal.clusters.targets import SOURCE, is_virtual
+from podgrid.engine.rehearsal.clusters.targets import is_virtual
 from podgrid.engine.scheduler.nodes import NodeTable
 from podgrid.engine.scheduler.storage import Attaching, Storage
 from podgrid.engine.text import counted

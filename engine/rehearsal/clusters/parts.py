@@ -11,11 +11,10 @@ from podgrid.engine.cluster.world import World
 from podgrid.engine.model.labels import HOSTNAME
 from podgrid.engine.model.node import Node
 from podgrid.engine.model.pod import Pod, qualified
-from podgrid.engine.rehearsal.clusters.catalog import election_of
+from podgrid.engine.rehearsal.clusters.assembly import Fleet
 from podgrid.engine.rehearsal.clusters.choice import Trial, choose, own_trial
-from podgrid.engine.rehearsal.clusters.fleet import Fleet
+from podgrid.engine.rehearsal.clusters.presence import SOURCE, election_of
 from podgrid.engine.rehearsal.clusters.state import FleetState
-from podgrid.engine.rehearsal.clusters.targets import SOURCE
 from podgrid.engine.scheduler.state import ClusterState
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from podgrid.engine.model.catalog import Catalog
 from podgrid.engine.model.pod import Pod, cluster_of
-from podgrid.engine.rehearsal.clusters.catalog import FleetCatalog, election_of
+from podgrid.engine.rehearsal.clusters.catalog import FleetCatalog
 from podgrid.engine.rehearsal.clusters.choice import (
     PROXY_PLUGIN,
     Choice,
@@ -17,13 +17,13 @@ from podgrid.engine.rehearsal.clusters.choice import (
     own_trial,
     why_not,
 )
-from podgrid.engine.rehearsal.clusters.targets import SOURCE, Target
+from podgrid.engine.rehearsal.clusters.presence import SOURCE, election_of
+from podgrid.engine.rehearsal.clusters.targets import Target
 from podgrid.engine.rehearsal.clusters.views import Share, Views, counterpart
 from podgrid.engine.scheduler.cycle import Attempt, DividedState
 from podgrid.engine.scheduler.nodes import Mask, NodeTable
 from podgrid.engine.scheduler.plugin import Failure
 from podgrid.engine.scheduler.plugins.default_preemption import Allowance
-from podgrid.engine.scheduler.state import ClusterState
 from podgrid.engine.scheduler.storage import ClaimKey, Storage
 
 # Stands where a plugin's name would, for the nodes that a pod's scheduler never sees.
@@ -190,10 +190,6 @@ class FleetState(DividedState):
             detail=lambda position: failure.detail(int(positions.searchsorted(position))),
             culprits=culprits,
         )
-
-
-def is_delegate(pod: Pod, state: ClusterState) -> bool:
-    return pod.node is not None and election_of(pod, state.catalog) is not None
 
 
 def _no_cluster(pod: Pod, choice: Choice) -> str:

@@ -12,10 +12,9 @@ from podgrid.engine.model.labels import Labels
 from podgrid.engine.model.node import Node, Taint
 from podgrid.engine.model.paths import value_at
 from podgrid.engine.rehearsal.clusters.election import ADMIRALTY, GROUP, PREFIX, PROVIDER
+from podgrid.engine.rehearsal.clusters.presence import SOURCE
 from podgrid.engine.scheduler.nodes import NodeTable, per_table
 
-# The source cluster among the members, which go by their `--cluster` names.
-SOURCE = ""
 TARGET_NAME = f"{PREFIX}target-name"
 _TARGET_NAMESPACE = f"{PREFIX}target-namespace"
 _CLUSTER_TARGET_NAME = f"{PREFIX}cluster-target-name"

@@ -12,9 +12,10 @@ from msgspec import structs
 from podgrid.engine.model.pod import Pod, cluster_of, unqualified
 from podgrid.engine.model.refusal import RefusedError
 from podgrid.engine.model.shape import PodShape
-from podgrid.engine.rehearsal.clusters.catalog import FleetCatalog, election_of
+from podgrid.engine.rehearsal.clusters.catalog import FleetCatalog
 from podgrid.engine.rehearsal.clusters.election import candidate_of, proxy_of
-from podgrid.engine.rehearsal.clusters.targets import SOURCE, Target, virtual_node
+from podgrid.engine.rehearsal.clusters.presence import SOURCE, election_of
+from podgrid.engine.rehearsal.clusters.targets import Target, virtual_node
 from podgrid.engine.scheduler.nodes import Mask, NodeTable, Positions, per_table
 from podgrid.engine.scheduler.plugins.volume_binding import bind_volumes
 from podgrid.engine.scheduler.state import ClusterState

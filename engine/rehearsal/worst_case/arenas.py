@@ -8,9 +8,9 @@ from podgrid.engine.cluster.cluster import Cluster
 from podgrid.engine.placement.placement import Placement
 from podgrid.engine.rehearsal.anew import Replicas, world_without
 from podgrid.engine.rehearsal.autoscalers.survey import Survey
-from podgrid.engine.rehearsal.clusters.catalog import election_of
+from podgrid.engine.rehearsal.clusters.assembly import Fleet
 from podgrid.engine.rehearsal.clusters.choice import Trial, choose, own_trial
-from podgrid.engine.rehearsal.clusters.fleet import Fleet
+from podgrid.engine.rehearsal.clusters.presence import election_of
 from podgrid.engine.rehearsal.clusters.state import FleetState
 from podgrid.engine.rehearsal.worst_case.board import Board
 from podgrid.engine.scheduler.cycle import Scheduler

@@ -1,6 +1,7 @@
 import pytest
 import yaml
 
+from podgrid.engine.explain.levels import explain_levels, report_levels
 from podgrid.engine.model.labels import HOSTNAME, REGION, ZONE
 from podgrid.engine.rehearsal.clusters.election import (
     FROM_SPEC,
@@ -9,7 +10,6 @@ from podgrid.engine.rehearsal.clusters.election import (
     PREFIX,
     PROXY_CONSTRAINTS,
 )
-from podgrid.engine.rehearsal.clusters.explanation import explain_levels, report_levels
 from podgrid.engine.rehearsal.clusters.targets import TARGET_NAME, Target
 from tests.support.clusters import (
     WEB,
