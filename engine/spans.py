@@ -10,13 +10,19 @@ from podgrid.engine.text import printable
 class Tone(StrEnum):
     PLAIN = "plain"
     STRONG = "strong"
+    # The one of several that is on show.
+    CURRENT = "current"
+    ASIDE = "aside"
     MUTED = "muted"
+    OFF = "off"
     # Rules and empty bars: barely there.
     FAINT = "faint"
     GOOD = "good"
     WARNING = "warning"
     BAD = "bad"
     ACCENT = "accent"
+    # A word that says what sort of thing follows.
+    KIND = "kind"
 
 
 class Span(NamedTuple):
@@ -24,6 +30,8 @@ class Span(NamedTuple):
     # A number picks one of the colours that tell workloads apart.
     tone: Tone | int = Tone.PLAIN
     highlighted: bool = False
+    # What a click on it does, in the explorer.
+    action: str = ""
 
 
 Line = Sequence[Span]
@@ -35,19 +43,23 @@ def span(text: str, tone: Tone | int = Tone.PLAIN) -> Span:
 
 
 def width_of(line: Iterable[Span]) -> int:
-    return sum(len(each.text) for each in line)
+    return sum([len(each.text) for each in line])
+
+
+def clipped(line: Line, width: int) -> Line:
+    """Cut to `width` characters, if it has more."""
+    return line if width_of(line) <= width else fitted(line, max(0, width))
 
 
 def fitted(line: Iterable[Span], width: int) -> list[Span]:
     """Cut or padded to exactly `width` characters."""
-    spans: list[Span] = []
-    room = width
-    for each in line:
-        if len(each.text) > room:
-            return [*spans, each._replace(text=each.text[: room - 1] + "…")] if room else spans
-        spans.append(each)
-        room -= len(each.text)
-    return [*spans, Span(" " * room)] if room else spans
+    spans = list(line)
+    room = width - width_of(spans)
+    if room >= 0:
+        return [*spans, Span(" " * room)] if room else spans
+    if not (kept := list(_slice(spans, 0, width))):
+        return kept
+    return [*kept[:-1], kept[-1]._replace(text=kept[-1].text[:-1] + "…")]
 
 
 def paragraphs(sections: Iterable[Sequence[Line]]) -> list[Line]:
@@ -75,9 +87,10 @@ def compacted(line: Iterable[Span]) -> list[Span]:
     """As few spans as look the same, since each costs time all the way to the terminal."""
     spans, run = [], ""
     look: tuple[Tone | int, bool] = (Tone.PLAIN, False)
-    for text, tone, marked in line:
+    for text, tone, marked, _ in line:
         if (tone, marked) != look and (marked or look[1] or text.strip()):
-            spans.append(Span(run, *look))
+            if run:
+                spans.append(Span(run, *look))
             run, look = "", (tone, marked)
         run += text
     return [*spans, Span(run, *look)]

@@ -96,6 +96,9 @@ class ExplorerApp(App[InputError]):
         else:
             await super().on_event(event)
 
+    def post_display_hook(self) -> None:
+        self.jobs.frame_is_out()
+
     @on(_Woken)
     def _deliver(self) -> None:
         self.jobs.deliver()

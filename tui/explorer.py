@@ -16,7 +16,6 @@ from podgrid.tui.main_screen import MainScreen
 from podgrid.tui.sheets import looks
 from podgrid.tui.sheets.help import help_text
 from podgrid.tui.sheets.page import Page
-from podgrid.tui.sheets.what_if import WhatIfMenu
 
 
 class Explorer(MainScreen):
@@ -40,7 +39,7 @@ class Explorer(MainScreen):
             self.bench.go_back()
         elif self.query(".-alone"):
             self.action_enlarge()
-        elif self.overlay:
+        elif self.selection.overlay:
             self.action_overlay()
         else:
             self.workloads.enter()
@@ -93,8 +92,10 @@ class Explorer(MainScreen):
             self.bench.show_worst(workload.id, self.grid.grid.key)
 
     def action_what_if(self) -> None:
-        placement = self.bench.session.placement
-        node = self.node or (self.pod.node if self.pod else None)
+        from podgrid.tui.sheets.what_if import WhatIfMenu
+
+        placement, pod = self.bench.session.placement, self.selection.pod
+        node = self.selection.node or (pod.node if pod else None)
         menu = WhatIfMenu(self.app, placement, self.grid.grid.key, node, self.bench.apply)
         menu.open(placement.workloads.get(self.workload or ""))
 
@@ -149,12 +150,12 @@ class Explorer(MainScreen):
 
     def action_next_pod(self) -> None:
         if pods := self.placement.pods_of(self.workload or ""):
-            after = pods.index(self.pod) + 1 if self.pod in pods else 0
+            pod = self.selection.pod
+            after = pods.index(pod) + 1 if pod in pods else 0
             self.select(self.workload, pods[after % len(pods)])
 
     def action_overlay(self) -> None:
-        self.overlay, self.node = not self.overlay, None
-        self.explain()
+        self.ask_about(replace(self.selection, overlay=not self.selection.overlay, node=None))
 
     def action_zoom(self, by: int) -> None:
         self.grid.look(replace(self.grid.view, zoom=self.grid.grid.zoom.stepped(by)))
@@ -174,9 +175,8 @@ class Explorer(MainScreen):
             if isinstance(target, Pod):
                 self.select(target.workload, target)
             else:
-                self.node = target
-                self.grid.point_at(target, None)
-                self.explain()
+                self.grid.point_at((target, None))
+                self.ask_about(replace(self.selection, node=target))
 
         looks.ask_for_name(self.app, self.placement, go)
 

@@ -4,6 +4,7 @@ import time
 import traceback
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from enum import Enum
 from functools import partial
 from queue import SimpleQueue
 from threading import Event, Thread
@@ -14,12 +15,19 @@ from podgrid.engine.interruption import Interrupted, supervisor
 
 T = TypeVar("T")
 
-# How long after a key press background work stays off the interpreter's lock.
-_QUIET_SECONDS = 0.12
+
+class _Turn(float, Enum):
+    """How many seconds after a key press a job stays off the interpreter's lock."""
+
+    AT_ONCE = 0.0
+    # Or less, once the key's frame is out.
+    AFTER_THE_FRAME = 0.05
+    WHEN_QUIET = 0.12
 
 
 @dataclass
 class _Job:
+    turn: _Turn
     cancelled: Event = field(default_factory=Event)
     thread: Thread | None = None
 
@@ -30,7 +38,8 @@ class Jobs:
         self._wake, self._on_error = wake, on_error
         self._running: dict[str, _Job] = {}
         self._results: SimpleQueue[tuple[_Job, Callable[[], None]]] = SimpleQueue()
-        self._quiet_until = 0.0
+        self._held_since = 0.0
+        self._frame_out = Event()
 
     def run(
         self,
@@ -42,16 +51,21 @@ class Jobs:
         failed: Callable[[InputError], None] | None = None,
     ) -> None:
         """Work that ends within `patience` seconds is delivered before this returns."""
-        job = self._start(name, lambda _: [work()], then, failed, urgent=patience > 0)
+        turn = _Turn.AT_ONCE if patience else _Turn.WHEN_QUIET
+        job = self._start(name, lambda _: [work()], then, failed, turn)
         if patience and job.thread:
             job.thread.join(patience)
             self.deliver()
+
+    def run_after_frame(self, name: str, work: Callable[[], T], then: Callable[[T], None]) -> None:
+        self.hold_back()
+        self._start(name, lambda _: [work()], then, None, _Turn.AFTER_THE_FRAME)
 
     def stream(
         self, name: str, work: Callable[[Event], Iterable[T]], each: Callable[[T], None]
     ) -> None:
         """`work` gets the event that is set when it should stop."""
-        self._start(name, work, each, None, urgent=False)
+        self._start(name, work, each, None, _Turn.WHEN_QUIET)
 
     def soon(self, name: str, call: Callable[[], None]) -> None:
         """From any thread: have the UI's thread make a call, unless the job has been cancelled."""
@@ -71,7 +85,11 @@ class Jobs:
         return frozenset(self._running)
 
     def hold_back(self) -> None:
-        self._quiet_until = time.monotonic() + _QUIET_SECONDS
+        self._held_since = time.monotonic()
+        self._frame_out.clear()
+
+    def frame_is_out(self) -> None:
+        self._frame_out.set()
 
     def deliver(self) -> None:
         while not self._results.empty():
@@ -85,17 +103,16 @@ class Jobs:
         work: Callable[[Event], Iterable[T]],
         each: Callable[[T], None],
         failed: Callable[[InputError], None] | None,
-        urgent: bool,
+        turn: _Turn,
     ) -> _Job:
         self.cancel(name)
-        job = self._running[name] = _Job()
-
+        job = self._running[name] = _Job(turn)
         post = partial(self._post, job)
 
         def body() -> None:
-            supervisor.set(partial(self._supervise, job, urgent))
+            supervisor.set(partial(self._supervise, job))
             try:
-                self._supervise(job, urgent)
+                self._supervise(job)
                 for result in work(job.cancelled):
                     post(partial(each, result))
             except Interrupted:
@@ -119,12 +136,13 @@ class Jobs:
     def _forget(self, name: str) -> None:
         del self._running[name]
 
-    def _supervise(self, job: _Job, urgent: bool) -> None:
+    def _supervise(self, job: _Job) -> None:
+        signal = self._frame_out if job.turn is _Turn.AFTER_THE_FRAME else job.cancelled
         while not job.cancelled.is_set():
-            remaining = self._quiet_until - time.monotonic()
-            if urgent or remaining <= 0:
+            remaining = self._held_since + job.turn - time.monotonic()
+            if remaining <= 0 or signal.is_set():
                 return
-            job.cancelled.wait(remaining)
+            signal.wait(remaining)
         raise Interrupted
 
 

@@ -6,39 +6,23 @@ from typing import Any, Generic, TypeVar
 
 from textual import events
 from textual.binding import Binding
-from textual.content import Content
-from textual.geometry import Region
 from textual.message import Message
-from textual.strip import Strip
-from textual.style import Style
-from textual.visual import Visual
 
+from podgrid.engine.spans import Line, Span, clipped
 from podgrid.tui.line_view import LineView
+from podgrid.tui.painting import Shade
 
 Row = TypeVar("Row")
 
-_MARK = "▸ "
+_MARK, _NO_MARK = Span("▸ "), Span("  ")
 
 
-def clickable(content: Content, action: str) -> Content:
-    """Part of a row that, when clicked, moves the cursor there and runs an action of the list."""
-    return content.stylize(Style.from_meta({"row_action": action}))
+class LineList(LineView, Generic[Row], can_focus=True):
+    """Subclasses define `render_row`, and `is_heading` if the cursor should skip some rows.
 
-
-# A row's content, its spans (which Content does not compare), and whether it has the cursor.
-_Picture = tuple[Content, Sequence[object], bool]
-
-
-class LineList(LineView[_Picture], Generic[Row], can_focus=True):
-    """Subclasses define `render_row`, and `is_heading` if the cursor should skip some rows."""
-
-    COMPONENT_CLASSES = {"line-list--cursor"}
-    DEFAULT_CSS = """
-    LineList {
-        & > .line-list--cursor { background: $primary 12%; }
-        &:focus > .line-list--cursor { background: $primary 30%; text-style: bold; }
-    }
+    A click on a span moves the cursor there, and runs the span's action.
     """
+
     BINDINGS = [
         Binding("up,k", "move(-1)", "up", show=False),
         Binding("down,j", "move(1)", "down", show=False),
@@ -65,13 +49,13 @@ class LineList(LineView[_Picture], Generic[Row], can_focus=True):
     class Selected(_RowMessage):
         """The user pressed enter, or clicked the row twice."""
 
-    def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
-        super().__init__(id=id, classes=classes)
+    def __init__(self, *, id: str | None = None) -> None:
+        super().__init__(id=id)
         self.rows: Sequence[Row] = ()
         # None while no row can be selected.
         self.cursor: int | None = None
 
-    def render_row(self, row: Row, width: int) -> Content:
+    def render_row(self, row: Row, width: int) -> Line:
         """One line, which is cut to `width`. A heading also gets the cursor's two cells."""
         raise NotImplementedError
 
@@ -89,24 +73,22 @@ class LineList(LineView[_Picture], Generic[Row], can_focus=True):
     def set_rows(self, rows: Sequence[Row], cursor: int | None = None) -> None:
         """Put the cursor at or near `cursor`, by default where it was. Posts no message."""
         self.rows = rows
-        self.set_height(len(rows))
+        self.set_length(len(rows))
         self.cursor = self._nearest((self.cursor or 0) if cursor is None else cursor, 1)
         self._reveal_cursor()
-        self.repaint()
 
     def move_to(self, index: int, direction: int = 1) -> None:
         """Move the cursor as the user would, past any headings in `direction`."""
         previous, self.cursor = self.cursor, self._nearest(index, direction)
         self._reveal_cursor()
         if self.cursor is not None and self.cursor != previous:
-            self.repaint()
             self.post_message(self.Highlighted(self, self.cursor, self.current))
 
     def action_move(self, rows: int) -> None:
         self.move_to((self.cursor or 0) + rows, 1 if rows > 0 else -1)
 
     def action_page(self, pages: int) -> None:
-        self.action_move(pages * max(1, self.scrollable_content_region.height - 1))
+        self.action_move(pages * max(1, self.room.height - 1))
 
     def action_first(self) -> None:
         self.move_to(0)
@@ -119,40 +101,32 @@ class LineList(LineView[_Picture], Generic[Row], can_focus=True):
             self.post_message(self.Selected(self, self.cursor, self.current))
 
     async def on_click(self, event: events.Click) -> None:
-        offset = event.get_content_offset(self)
-        if offset is None:
-            return
-        index = offset.y + self.scroll_offset.y
+        _, index = self.spot_under(event) or (0, len(self.rows))
         if index >= len(self.rows) or self.is_heading(self.rows[index]):
             return
         self.move_to(index)
-        if action := event.style.meta.get("row_action"):
+        if action := self.action_under(event):
             event.stop()
             await self.run_action(action)
         elif event.chain == 2:
             self.action_select()
 
-    def on_resize(self) -> None:
+    def fit(self) -> None:
         self._reveal_cursor()
 
-    def picture(self, y: int, width: int) -> _Picture:
-        index = y + self.scroll_offset.y
-        if index >= len(self.rows) or width <= len(_MARK):
-            line = Content()
-        elif self.is_heading(row := self.rows[index]):
-            line = self.render_row(row, width)
-        else:
-            mark = Content(_MARK if index == self.cursor else " " * len(_MARK))
-            line = mark + self.render_row(row, width - len(_MARK))
-        return line, line.spans, index == self.cursor
+    def line(self, index: int) -> Line:
+        width = self.line_width
+        if index >= len(self.rows) or width <= len(_MARK.text):
+            return ()
+        if self.is_heading(row := self.rows[index]):
+            return clipped(self.render_row(row, width), width)
+        mark = _MARK if index == self.cursor else _NO_MARK
+        return clipped([mark, *self.render_row(row, width - len(mark.text))], width)
 
-    def paint(self, picture: _Picture, width: int) -> Strip:
-        line, _, has_cursor = picture
-        if not line:
-            return Strip.blank(width, self.rich_style)
-        style = self.get_visual_style("line-list--cursor") if has_cursor else self.visual_style
-        line = line.truncate(width, ellipsis=True, pad=True)
-        return Visual.to_strips(self, line, width, 1, style, pad=True)[0]
+    def shade(self, index: int) -> Shade:
+        if index != self.cursor:
+            return Shade.NONE
+        return Shade.CURSOR_IN_FOCUS if self.has_focus or not self.can_focus else Shade.CURSOR
 
     def _nearest(self, index: int, direction: int) -> int | None:
         if not self.rows:
@@ -163,8 +137,5 @@ class LineList(LineView[_Picture], Generic[Row], can_focus=True):
         return next((i for side in sides for i in side if not self.is_heading(self.rows[i])), None)
 
     def _reveal_cursor(self) -> None:
-        if self.cursor is None or not self.size:
-            return
-        rows = self.rows_to_reveal(self.cursor)
-        region = Region(0, rows.start, 1, min(len(rows), self.scrollable_content_region.height))
-        self.scroll_to_region(region, animate=False, force=True, immediate=True, x_axis=False)
+        if self.cursor is not None:
+            self.reveal(self.rows_to_reveal(self.cursor))

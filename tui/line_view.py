@@ -1,66 +1,93 @@
-"""A scrolling widget that repaints only the lines that change. Painting is most of a key's cost."""
+"""A canvas that scrolls. Its last column holds the scroll bar, and is blank while all fits."""
 
-from typing import Generic, TypeVar
+from collections.abc import Iterator
 
-from textual.content import Content
-from textual.geometry import Region, Size
-from textual.scroll_view import ScrollView
-from textual.strip import Strip
+from textual import events
 
-Picture = TypeVar("Picture")
+from podgrid.engine.spans import Line, Span, Tone
+from podgrid.tui.canvas import Canvas
+from podgrid.tui.painting import Picture, Shade
+
+_THUMB, _TRACK = (Span("▐", Tone.FAINT),), (Span(" "),)
+_LINES_A_NOTCH = 2
 
 
-class LineView(ScrollView, Generic[Picture]):
-    """Subclasses define `picture`, which is cheap and comparable, and `paint`."""
+class LineView(Canvas):
+    """Subclasses define `line`."""
 
-    # The scroll bar always has its column, and is blank while everything fits.
-    DEFAULT_CSS = "LineView { overflow: hidden scroll; scrollbar-size-vertical: 1; }"
-    ALLOW_SELECT = False
+    DEFAULT_CSS = "LineView { width: 1fr; height: 1fr; }"
 
-    def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
-        super().__init__(id=id, classes=classes)
-        self._painted: dict[int, Picture] = {}
-        self._titles: object = None
-        self._fitted: Size | None = None
+    def __init__(self, *, id: str | None = None) -> None:
+        super().__init__(id=id)
+        # The first line in view, and how many there are.
+        self.top = self.length = 0
 
-    def picture(self, y: int, width: int) -> Picture:
+    @property
+    def line_width(self) -> int:
+        return max(0, self.room.width - 1)
+
+    def line(self, index: int) -> Line:
+        """Asked for each row in view, even beyond the last line."""
         raise NotImplementedError
 
-    def paint(self, picture: Picture, width: int) -> Strip:
-        raise NotImplementedError
+    def shade(self, index: int) -> Shade:
+        return Shade.NONE
 
-    def fit(self) -> None:
-        """Called once for each new size."""
+    def pictures(self) -> Iterator[Picture]:
+        self.top, thumb = self._within_bounds(self.top), self._thumb()
+        for y in range(self.room.height):
+            index = self.top + y
+            yield Picture(self.line(index), self.shade(index), (), _THUMB if y in thumb else _TRACK)
 
-    def on_resize(self) -> None:
-        if self._fitted != self.size:
-            self._fitted = self.size
-            self.fit()
+    def set_length(self, lines: int) -> None:
+        self.length = lines
+        self.show_from(self.top)
 
-    def render_lines(self, crop: Region) -> list[Strip]:
-        # The frame at a new size is painted before the Resize event arrives.
-        LineView.on_resize(self)
-        return super().render_lines(crop)
+    def show_from(self, top: int) -> None:
+        self.top = self._within_bounds(top)
+        self.repaint()
 
-    def render_line(self, y: int) -> Strip:
-        width = self.scrollable_content_region.width
-        self._painted[y] = self.picture(y, width)
-        return self.paint(self._painted[y], width)
+    def reveal(self, lines: range) -> None:
+        """Scroll no further than needed. If they do not all fit, the first ones show."""
+        if self.room:
+            self.show_from(min(lines.start, max(self.top, lines.stop - self.room.height)))
 
-    def repaint(self) -> None:
-        width, height = self.scrollable_content_region.size
-        stale = [y for y in range(height) if self.picture(y, width) != self._painted.get(y)]
-        if stale:
-            self.refresh(*(Region(0, y, width, 1) for y in stale))
+    def spot_under(self, event: events.MouseEvent) -> tuple[int, int] | None:
+        """The column and the index of the line at the pointer."""
+        offset = event.get_content_offset(self)
+        return (
+            (offset.x, self.top + offset.y)
+            if offset is not None and offset.x < self.line_width
+            else None
+        )
 
-    def set_height(self, lines: int) -> None:
-        """Assigning `virtual_size` would lay out the whole screen, and so repaint it."""
-        self.set_reactive(LineView.virtual_size, Size(0, lines))
-        if self.is_mounted:
-            self.vertical_scrollbar.window_virtual_size = lines
-            self.scroll_y = self.validate_scroll_y(self.scroll_y)
-            self.scroll_target_y = self.validate_scroll_target_y(self.scroll_target_y)
+    def on_mouse_scroll_down(self) -> None:
+        self.show_from(self.top + _LINES_A_NOTCH)
 
-    def set_titles(self, title: Content, subtitle: Content) -> None:
-        if self._titles != (titles := (title.plain, subtitle.plain)):
-            self._titles, self.border_title, self.border_subtitle = titles, title, subtitle
+    def on_mouse_scroll_up(self) -> None:
+        self.show_from(self.top - _LINES_A_NOTCH)
+
+    def on_mouse_down(self, event: events.MouseDown) -> None:
+        offset = event.get_content_offset(self)
+        if offset is not None and offset.x == self.line_width and self._thumb():
+            self.capture_mouse()
+            self.on_mouse_move(event)
+
+    def on_mouse_move(self, event: events.MouseEvent) -> None:
+        if self.app.mouse_captured is self:
+            share = event.get_content_offset_capture(self).y / max(1, self.room.height - 1)
+            self.show_from(round(share * (self.length - self.room.height)))
+
+    def on_mouse_up(self) -> None:
+        self.release_mouse()
+
+    def _within_bounds(self, top: int) -> int:
+        return max(0, min(top, self.length - self.room.height))
+
+    def _thumb(self) -> range:
+        height, hidden = self.room.height, self.length - self.room.height
+        if hidden <= 0:
+            return range(0)
+        size = max(1, height * height // self.length)
+        start = round((height - size) * self.top / hidden)
+        return range(start, start + size)

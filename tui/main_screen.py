@@ -7,11 +7,8 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.screen import Screen
 
-from podgrid.engine.explain.explanation import Explanation
-from podgrid.engine.explain.levels import explain_levels, report_levels
-from podgrid.engine.explain.pod_lookup import telling_pod
 from podgrid.engine.grid.legend import Legend, legend_of
-from podgrid.engine.grid.node_report import node_report
+from podgrid.engine.grid.selection import Selection
 from podgrid.engine.grid.summary import headline
 from podgrid.engine.grid.view import Subject
 from podgrid.engine.model.pod import Pod
@@ -27,19 +24,19 @@ from podgrid.tui.line_list import LineList
 from podgrid.tui.messages import EditRequested, PreviewRequested
 from podgrid.tui.panels.grid import GridPanel
 from podgrid.tui.panels.inspector import Inspector
+from podgrid.tui.panels.why import WhyPanel
 from podgrid.tui.panels.workloads import WorkloadsPanel
 from podgrid.tui.rules.panel import RulesPanel
 from podgrid.tui.sheets.choosing import complain
 from podgrid.tui.workbench import Workbench
-
-# Up to this many nodes, an explanation is quick enough to wait for.
-_SMALL_CLUSTER = 100
 
 
 class MainScreen(Screen[None]):
     VERTICAL_BREAKPOINTS = [(0, "-short"), (40, "-tall")]
     AUTO_FOCUS = "WorkloadsPanel LineList"
     ALLOW_SELECT = False
+    # The panels cover it.
+    BLANK = True
 
     def __init__(
         self, request: Request, session: Session, first: Pod | str | None, jobs: Jobs
@@ -49,16 +46,14 @@ class MainScreen(Screen[None]):
         self.bench = Workbench(session, request.demo.hint if request.demo else "", jobs, self)
         self.follower = Follower(request, self.bench, jobs, self.show_status)
         self.namespace = request.sources.namespace
-        # The selection. The pod may be of another workload; a node is selected only in its stead.
-        self.workload = first.workload if isinstance(first, Pod) else first
-        self.pod = first if isinstance(first, Pod) else None
-        self.node: str | None = None
-        self.overlay = False
+        self.selection = (
+            Selection(first.workload, first) if isinstance(first, Pod) else Selection(first)
+        )
         self.legend: Legend = {}
         self._title_bar, self._caption = TitleBar(), Caption(id="caption")
         self.workloads, self.grid, self.rules = WorkloadsPanel(), GridPanel(), RulesPanel()
-        self.inspector = Inspector(self.bench, jobs)
-        self._shading: Explanation | None = None
+        self._why = WhyPanel(jobs, self._shade)
+        self.inspector = Inspector(self.bench, jobs, self._why)
 
     def compose(self) -> ComposeResult:
         yield self._title_bar
@@ -80,6 +75,10 @@ class MainScreen(Screen[None]):
         """As the grid shows it."""
         return self.bench.frame.placement
 
+    @property
+    def workload(self) -> str | None:
+        return self.selection.workload
+
     def show_session(self) -> None:
         self.show_frame()
         self.rules.show(self.bench.session, self.workload)
@@ -89,14 +88,16 @@ class MainScreen(Screen[None]):
         frame, workloads = self.bench.frame, self.placement.workloads
         if self.legend.keys() != workloads.keys():
             self.legend = legend_of(workloads.values(), self.namespace)
-        if (
-            self.workload not in workloads
-            and self.workload not in self.bench.session.placement.workloads
+        selection = self.selection
+        if not any(
+            self.workload in each for each in (workloads, self.bench.session.placement.workloads)
         ):
-            self.workload = next(iter(self.legend), None)
-        self.pod = self._pod_in_frame()
-        self.node = self.node if self.node in self.placement.nodes.position else None
-        if frame.step is not None:
+            selection = replace(selection, workload=next(iter(self.legend), None))
+        if frame.step is None:
+            self.selection = selection.carried_to(self.placement)
+        else:
+            pod = self.bench.timeline[frame.step].pod if frame.step >= 0 else None
+            self.selection = selection.replaying(self.placement, pod)
             self.inspector.steps.point_at(frame.step)
         self.show_caption(frame.caption)
         self.show_status()
@@ -132,11 +133,16 @@ class MainScreen(Screen[None]):
         complain(self.app, reason)
 
     def select(self, workload: str | None, pod: Pod | None = None) -> None:
-        changed, self.workload, self.node = workload != self.workload, workload, None
-        self.pod = pod or (telling_pod(self.placement, workload) if workload else None)
+        changed = workload != self.workload
+        self.selection = self.selection.of(self.placement, workload, pod)
         self._show_selection()
         if changed:
             self.rules.show(self.bench.session, workload)
+
+    def ask_about(self, selection: Selection) -> None:
+        """Another pod or node, with the same workload standing out."""
+        self.selection = selection
+        self._why.explain(self.placement, selection)
 
     def focus_on_namespace(self, namespace: str) -> None:
         self.namespace = namespace
@@ -153,13 +159,8 @@ class MainScreen(Screen[None]):
         pod = event.spot.pod
         if pod and event.chosen:
             self.select(pod.workload, pod)
-            return
-        # While the overlay is on, it keeps its pod, and the cursor asks about nodes.
-        if pod and not self.overlay:
-            self.pod, self.node = pod, None
         else:
-            self.node = event.spot.node
-        self.explain()
+            self.ask_about(self.selection.passing_over(event.spot))
 
     @on(LineList.Highlighted, "FindingList")
     def _finding_highlighted(self, event: LineList.Highlighted) -> None:
@@ -177,90 +178,14 @@ class MainScreen(Screen[None]):
     def on_preview_requested(self, event: PreviewRequested) -> None:
         self.bench.preview(event.edit)
 
-    def explain(self) -> None:
-        placement, pod, why = self.placement, self.pod, self.inspector.why
-        if self.node:
-            why.show(node_report(placement, self.node, self._shading if self.overlay else None))
-        if pod is None or (self.node and not self.overlay):
-            self.jobs.cancel("why")
-            if not self.node:
-                why.show(_without_a_pod(placement, self.workload))
-            self._shade(None)
-            return
-        width, shades = (
-            max(why.content_region.width - 1, self.app.size.width // 2 - 4),
-            self.overlay,
-        )
-
-        def work() -> tuple[list[Line], Explanation | None]:
-            levels = explain_levels(placement, pod)
-            return report_levels(levels, width), levels.whole if shades else None
-
-        def done(result: tuple[list[Line], Explanation | None]) -> None:
-            lines, shading = result
-            why.show(node_report(placement, self.node, shading) if self.node else lines)
-            self._shade(shading)
-
-        patience = 0.05 if len(placement.nodes) <= _SMALL_CLUSTER else 0
-        self.jobs.run("why", work, done, patience=patience)
-
-    def _shade(self, shading: Explanation | None) -> None:
-        if shading is not self._shading:
-            self._shading = shading
-            self.grid.show(replace(self.grid.grid.subject, overlay=shading))
+    def _shade(self) -> None:
+        self.grid.show(replace(self.grid.subject, overlay=self._why.shading))
 
     def _show_selection(self) -> None:
-        frame, pod = self.bench.frame, self.pod
-        selected = self.workload if self.workload in frame.placement.workloads else None
-        self.workloads.show(frame.placement, self.legend, selected)
-        self.grid.show(
-            Subject(frame.placement, self.legend, frame.earlier, selected, overlay=self._shading)
-        )
-        if self.node:
-            self.grid.point_at(self.node, None)
-        elif pod:
-            if not pod.node and (others := frame.placement.placed(pod.workload)):
-                # The tray is always in view, so scroll to the pods that have a node.
-                self.grid.point_at(others[0].node, others[0].key)
-            self.grid.point_at(pod.node, pod.key)
+        placement, earlier = self.placement, self.bench.frame.earlier
+        selected = self.workload if self.workload in placement.workloads else None
+        subject = Subject(placement, self.legend, earlier, selected, overlay=self._why.shading)
+        self.workloads.show(placement, self.legend, selected)
+        self.grid.show(subject, self.selection.targets(placement))
         self.inspector.show_workload(selected)
-        self.explain()
-
-    def _pod_in_frame(self) -> Pod | None:
-        """In a replay, the pod of the step; else the same as before, unless another is stuck."""
-        frame, was = self.bench.frame, self.pod
-        if frame.step is not None and frame.step >= 0:
-            was = self.bench.timeline[frame.step].pod or was
-        same = (
-            [p for p in frame.placement.pods_of(was.workload) if p.name == was.name] if was else []
-        )
-        telling = telling_pod(frame.placement, self.workload) if self.workload else None
-        if same and frame.step is not None:
-            self.node = None
-            return same[0]
-        stuck = telling and not telling.is_placed and same and same[0].is_placed
-        return same[0] if same and not stuck else telling
-
-
-def _without_a_pod(placement: Placement, workload: str | None) -> list[Line]:
-    if why := placement.unmade.get(workload or ""):
-        return [[Span("It cannot make its pods: ", Tone.BAD), span(why)]]
-    if placement.refusals:
-        return [
-            [
-                Span("Refused ", Tone.BAD),
-                span(f"{each.document.key}: ", Tone.STRONG),
-                span(each.message),
-            ]
-            for each in placement.refusals
-        ]
-    return [
-        [
-            Span(
-                "No pods: it is scaled to zero, finished, or between runs."
-                if workload
-                else "No workload.",
-                Tone.MUTED,
-            )
-        ]
-    ]
+        self._why.explain(placement, self.selection)

@@ -3,48 +3,48 @@
 from collections.abc import Callable, Sequence
 
 from textual.binding import Binding
-from textual.strip import Strip
 
 from podgrid.engine.spans import Line, wrapped
 from podgrid.tui.line_view import LineView
-from podgrid.tui.painting import strip_of
 
 # Given the width, for tables that adapt to it.
 Text = Callable[[int], Sequence[Line]]
 
 
-class TextPanel(LineView[Line], can_focus=True):
+class TextPanel(LineView, can_focus=True):
     BINDINGS = [
-        Binding("k", "scroll_up", show=False),
-        Binding("j", "scroll_down", show=False),
-        Binding("g", "scroll_home", show=False),
-        Binding("G", "scroll_end", show=False),
+        Binding("up,k", "move(-1)", show=False),
+        Binding("down,j", "move(1)", show=False),
+        Binding("pageup", "page(-1)", show=False),
+        Binding("pagedown", "page(1)", show=False),
+        Binding("home,g", "edge(-1)", show=False),
+        Binding("end,G", "edge(1)", show=False),
     ]
 
-    def __init__(self, text: Text = lambda width: (), *, id: str | None = None) -> None:
-        super().__init__(id=id)
+    def __init__(self, text: Text = lambda width: ()) -> None:
+        super().__init__()
         self._text = text
-        self._rows: list[Line] = []
+        self._wrapped: list[Line] = []
 
     def show(self, text: Text | Sequence[Line], *, from_top: bool = True) -> None:
         self._text = text if callable(text) else lambda width: text
-        self._wrap()
-        if from_top and self.scroll_y:
-            self.scroll_home(animate=False, immediate=True)
+        if from_top:
+            self.top = 0
+        self.fit()
 
     def fit(self) -> None:
-        self._wrap()
+        lines = self._text(width) if (width := self.line_width) else ()
+        self._wrapped = [row for line in lines for row in wrapped(line, width)]
+        self.set_length(len(self._wrapped))
 
-    def picture(self, y: int, width: int) -> Line:
-        index = y + self.scroll_offset.y
-        return self._rows[index] if index < len(self._rows) else ()
+    def line(self, index: int) -> Line:
+        return self._wrapped[index] if index < self.length else ()
 
-    def paint(self, picture: Line, width: int) -> Strip:
-        return strip_of(picture, self, width)
+    def action_move(self, lines: int) -> None:
+        self.show_from(self.top + lines)
 
-    def _wrap(self) -> None:
-        width = self.scrollable_content_region.width
-        lines = self._text(width) if width > 0 else ()
-        self._rows = [row for line in lines for row in wrapped(line, width)]
-        self.set_height(len(self._rows))
-        self.repaint()
+    def action_page(self, pages: int) -> None:
+        self.action_move(pages * self.room.height)
+
+    def action_edge(self, direction: int) -> None:
+        self.action_move(direction * self.length)

@@ -10,7 +10,6 @@ from podgrid.engine.grid.changes import effect, opening_line
 from podgrid.engine.model.refusal import RefusedError
 from podgrid.engine.placement.placement import Placement
 from podgrid.engine.rehearsal.timeline import Moment, timeline
-from podgrid.engine.rehearsal.worst_case import worst_case, worst_placement
 from podgrid.engine.session import Session, Step
 from podgrid.engine.spans import Line, Span, Tone, span
 from podgrid.tui.jobs import Jobs
@@ -164,6 +163,8 @@ class Workbench:
             self._display.complain("Nothing has happened yet: every pod was running")
 
     def show_worst(self, workload: str, key: str) -> None:
+        from podgrid.engine.rehearsal.worst_case import worst_case, worst_placement
+
         session = self.session
 
         def frame() -> Frame:

@@ -2,7 +2,8 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from functools import cached_property
+from operator import attrgetter
 from typing import Protocol
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from podgrid.engine.grid import marks
 from podgrid.engine.grid.columns import Column, Columns
 from podgrid.engine.grid.legend import DAEMON
-from podgrid.engine.grid.view import Row, Spot, Subject, Zoom
+from podgrid.engine.grid.view import Look, Row, Spot, Subject, Zoom
 from podgrid.engine.model.node import Node
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.quantity import format_amount
@@ -25,6 +26,8 @@ _POD_SUFFIX = 6
 _MOST_GLYPH_ROWS = 4
 # Room for "+250" at the end of a crowded node's last row.
 _OVERFLOW_SLOTS = 3
+
+_rank = attrgetter("rank")
 
 
 class Body(Protocol):
@@ -75,11 +78,11 @@ class NodeCells:
             if cause := placement.planned.get(node.name):
                 note = f"for {shortened(cause, self._width - 5)}"
             yield Row([span(f" {note}", Tone.ACCENT if node.planned else Tone.WARNING)])
-        pods = self._residents(node.name)
+        residents = _Residents(self._subject, self._columns, node.name)
         if self._named:
-            yield from (self._named_row(node.name, pod, left) for pod, left in pods)
+            yield from (self._named_row(node.name, *each) for each in residents.in_order)
         else:
-            yield from self._glyph_rows(node.name, pods)
+            yield from self._glyph_rows(node.name, residents)
 
     def _heading(self, position: int) -> list[Span]:
         subject, nodes = self._subject, self._subject.placement.nodes
@@ -100,43 +103,43 @@ class NodeCells:
         name = node.name if len(node.name) <= room else _short_names(nodes)[position]
         return [*fitted([span(shortened(name, room), tone)], room + 1), *tail]
 
-    def _residents(self, node: str) -> list[tuple[Pod, bool]]:
-        """Each with whether it has left. Those that matter most come first."""
-        subject = self._subject
-        pods = [(pod, False) for pod in subject.placement.pods_on(node)]
-        pods += [(pod, True) for pod in subject.moves.left.get(node, ())]
-
-        def rank(entry: tuple[Pod, bool]) -> tuple[bool, bool, str, bool, int, str]:
-            pod, left = entry
-            daemon = subject.legend.get(pod.workload) is DAEMON
-            return not subject.stands_out(pod), daemon, pod.workload, left, pod.ordinal, pod.name
-
-        return sorted((entry for entry in pods if self._columns.shows(entry[0])), key=rank)
-
-    def _named_row(self, node: str, pod: Pod, left: bool) -> Row:
-        sign, glyph = marks.pod_marks(self._subject, pod, left=left)
-        tone = glyph.tone if self._subject.selected or left else Tone.PLAIN
-        if glyph.tone in (Tone.FAINT, Tone.MUTED):
+    def _named_row(self, node: str, look: Look, pod: Pod) -> Row:
+        tone = look.glyph.tone if self._subject.selected or look.left else Tone.PLAIN
+        if look.glyph.tone in (Tone.FAINT, Tone.MUTED):
             tone = Tone.MUTED
         name = span(f" {shortened(pod.name, self._width - 3, _POD_SUFFIX)}", tone)
-        return Row([sign, glyph, name], () if left else (Spot(0, self._width, node, pod),))
+        return Row([*look.spans, name], () if look.left else (Spot(0, self._width, node, pod),))
 
-    def _glyph_rows(self, node: str, pods: Sequence[tuple[Pod, bool]]) -> Iterator[Row]:
-        room = self._per_row * _MOST_GLYPH_ROWS
-        shown = len(pods) if len(pods) <= room else room - _OVERFLOW_SLOTS
+    def _glyph_rows(self, node: str, residents: "_Residents") -> Iterator[Row]:
+        def spots(slots: slice) -> Iterator[Spot]:
+            for slot, (look, pod) in enumerate(residents.in_order[slots]):
+                if not look.left:
+                    yield Spot(2 * slot + 1, 1, node, pod)
+
+        looks, room = sorted(residents.looks, key=_rank), self._per_row * _MOST_GLYPH_ROWS
+        shown = len(looks) if len(looks) <= room else room - _OVERFLOW_SLOTS
         for start in range(0, shown, self._per_row):
-            batch = list(islice(pods, start, min(start + self._per_row, shown)))
-            spans = [
-                s for pod, left in batch for s in marks.pod_marks(self._subject, pod, left=left)
-            ]
-            if start + len(batch) == shown < len(pods):
-                spans.append(Span(f" +{len(pods) - shown}", Tone.MUTED))
-            spots = (
-                Spot(2 * slot + 1, 1, node, pod)
-                for slot, (pod, left) in enumerate(batch)
-                if not left
-            )
-            yield Row(compacted(spans), spots)
+            slots = slice(start, min(start + self._per_row, shown))
+            spans = compacted([each for look in looks[slots] for each in look.spans])
+            if slots.stop == shown < len(looks):
+                spans.append(Span(f" +{len(looks) - shown}", Tone.MUTED))
+            yield Row(spans, spots(slots))
+
+
+class _Residents:
+    """The pods that a node shows, those that have just left it included."""
+
+    def __init__(self, subject: Subject, columns: Columns, node: str) -> None:
+        here = columns.shown_of(subject.placement.pods_on(node))
+        self._pods, self.looks = list(here), marks.looks_of(subject, here)
+        if left := columns.shown_of(subject.moves.left.get(node, ())):
+            self._pods += left
+            self.looks += marks.looks_of(subject, left, left=True)
+
+    @cached_property
+    def in_order(self) -> list[tuple[Look, Pod]]:
+        pairs = zip(self.looks, self._pods, strict=True)
+        return sorted(pairs, key=lambda each: (each[0].rank, each[1].ordinal, each[1].name))
 
 
 class HeatMap:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -80,15 +80,16 @@ class Columns:
     def slots(self) -> Numbers:
         """How many pods each node shows, those that have just left it included."""
         placement, subject = self._placement, self._subject
-        left = (pod for pods in subject.moves.left.values() for pod in pods if self.shows(pod))
+        left = (pod for pods in subject.moves.left.values() for pod in self.shown_of(pods))
         slots = placement.world.state.pod_count + _on_each(placement.nodes, left)
         if hidden := self._hidden:
             pods = (pod for id_ in hidden for pod in placement.world.pods_of(id_).values())
             slots = slots - _on_each(placement.nodes, pods)
         return slots
 
-    def shows(self, pod: Pod) -> bool:
-        return pod.workload not in self._hidden
+    def shown_of(self, pods: Sequence[Pod]) -> Sequence[Pod]:
+        hidden = self._hidden
+        return [pod for pod in pods if pod.workload not in hidden] if hidden else pods
 
     @cached_property
     def _hidden(self) -> frozenset[str]:

@@ -78,10 +78,15 @@ class Grid:
         if index is None:
             return None
         top = self._tops[index // self._across] + self._heading_height
-        rows = (top + y for y in self._body(index).rows_of(position))
-        spots = [(y, spot) for y in rows for spot in self.row(y).spots if spot.node == node]
-        exact = [(y, spot) for y, spot in spots if spot.pod and spot.pod.key == pod]
-        return next(iter(exact or spots), None)
+        body, found = self._body(index), None
+        for y in body.rows_of(position):
+            for spot in body.row(y).spots:
+                exact = spot.pod.key == pod if spot.pod else not pod
+                if spot.node == node and (exact or not found):
+                    found = top + y, self._moved(spot, index % self._across)
+                    if exact:
+                        return found
+        return found
 
     def _band(self, band: int) -> range:
         return range(band * self._across, min((band + 1) * self._across, len(self._columns)))
@@ -124,13 +129,12 @@ class Grid:
         spans: list[Span] = []
         for index, part in enumerate(parts):
             spans += [_RULE] * bool(index) + fitted(part.spans, self._column_width)
-        pitch = self._column_width + len(_RULE.text)
-        moved = (
-            Spot(index * pitch + spot.x, spot.width, spot.node, spot.pod)
-            for index, part in enumerate(parts)
-            for spot in part.spots
-        )
-        return Row(spans, moved)
+        spots = (self._moved(spot, at) for at, part in enumerate(parts) for spot in part.spots)
+        return Row(spans, spots)
+
+    def _moved(self, spot: Spot, columns: int) -> Spot:
+        x = columns * (self._column_width + len(_RULE.text)) + spot.x
+        return Spot(x, spot.width, spot.node, spot.pod)
 
 
 def _heading(column: Column, width: int) -> list[Span]:

@@ -1,11 +1,14 @@
 """The small signs of the grid: for a pod, a node's condition, a load and a score."""
 
+from collections.abc import Sequence
+from operator import attrgetter
+
 import numpy as np
 from numpy.typing import NDArray
 
 from podgrid.engine.explain.explanation import Explanation
 from podgrid.engine.grid.legend import DAEMON
-from podgrid.engine.grid.view import Subject
+from podgrid.engine.grid.view import Look, Subject
 from podgrid.engine.model.labels import NOT_READY_TAINT, UNREACHABLE_TAINT, UNSCHEDULABLE_TAINT
 from podgrid.engine.model.node import Node
 from podgrid.engine.model.pod import Pod, PodState
@@ -17,6 +20,8 @@ LOST = Span("✗", Tone.BAD)
 UNMODELLED = Span("?", Tone.WARNING)
 BLANK = Span(" ")
 
+_likeness = attrgetter("workload", "revision", "state")
+
 _NEARLY_FULL = 0.9
 _LEVELS = [
     Span(
@@ -27,16 +32,25 @@ _LEVELS = [
 ]
 
 
-def pod_marks(subject: Subject, pod: Pod, *, left: bool = False) -> tuple[Span, Span]:
-    """What has happened to it, and its workload's glyph."""
-    moved = left or pod in subject.moves.arrived
-    likeness = pod.workload, pod.revision, pod.state, moved, left
-    if likeness not in subject.looks:
-        subject.looks[likeness] = _look(subject, pod, moved, left)
-    return subject.looks[likeness]
+def looks_of(subject: Subject, pods: Sequence[Pod], *, left: bool = False) -> list[Look]:
+    """One for each pod. A screenful has a thousand, so each sort is worked out once."""
+    known, arrived = subject.looks[left], subject.moves.arrived
+    sorts = zip(map(_likeness, pods), map(arrived.__contains__, pods), strict=True)
+    return [
+        known.get(sort) or known.setdefault(sort, _look(subject, pod, left or sort[1], left))
+        for pod, sort in zip(pods, sorts, strict=True)
+    ]
 
 
-def _look(subject: Subject, pod: Pod, moved: bool, left: bool) -> tuple[Span, Span]:
+def _look(subject: Subject, pod: Pod, moved: bool, left: bool) -> Look:
+    sign, glyph = _marks(subject, pod, moved, left)
+    daemon = subject.legend.get(pod.workload) is DAEMON
+    rank = f"{not subject.stands_out(pod):d}{daemon:d}{pod.workload} {left:d}{sign.text}{moved:d}"
+    spans = (Span(" " + glyph.text, glyph.tone),) if sign is BLANK else (sign, glyph)
+    return Look(rank, sign, glyph, spans, left)
+
+
+def _marks(subject: Subject, pod: Pod, moved: bool, left: bool) -> tuple[Span, Span]:
     glyph = subject.legend.get(pod.workload, DAEMON)
     if pod.workload == subject.selected and glyph is DAEMON:
         glyph = Span("•", Tone.ACCENT)

@@ -6,7 +6,7 @@ from podgrid.engine.grid.columns import domains_of
 from podgrid.engine.model.labels import UNREACHABLE_TAINT
 from podgrid.engine.model.pod import PodState
 from podgrid.engine.placement.placement import Placement
-from podgrid.engine.spans import Span, Tone
+from podgrid.engine.spans import Line, Span, Tone, span
 from podgrid.engine.text import counted, layout
 
 _MOST_DOMAINS = 6
@@ -50,3 +50,14 @@ def headline(placement: Placement) -> str:
         f"{lost:,} lost" * bool(lost),
     )
     return " · ".join(filter(None, parts))
+
+
+def without_a_pod(placement: Placement, workload: str | None) -> list[Line]:
+    """Why there is no pod to explain."""
+    if why := placement.unmade.get(workload or ""):
+        return [[Span("It cannot make its pods: ", Tone.BAD), span(why)]]
+    refused, idle = Span("Refused ", Tone.BAD), "it is scaled to zero, finished, or between runs"
+    return [
+        [refused, span(f"{each.document.key}: ", Tone.STRONG), span(each.message)]
+        for each in placement.refusals
+    ] or [[Span(f"No pods: {idle}." if workload else "No workload.", Tone.MUTED)]]

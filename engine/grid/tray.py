@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from podgrid.engine.grid.marks import pod_marks
+from podgrid.engine.grid.marks import looks_of
 from podgrid.engine.grid.view import Row, Spot, Subject
 from podgrid.engine.model.pod import PodState
 from podgrid.engine.spans import Span, Tone, width_of
@@ -22,8 +22,9 @@ def tray(subject: Subject, width: int) -> Row:
     pods = sorted((*placement.unplaced, *placement.strays), key=lambda p: not subject.stands_out(p))
     spans.append(Span(" "))
     x, spots = width_of(spans), []
-    for pod in pods[: max(0, (width - x - 1) // 2)]:
-        spans += pod_marks(subject, pod)
+    shown = pods[: max(0, (width - x - 1) // 2)]
+    for pod, look in zip(shown, looks_of(subject, shown), strict=True):
+        spans += look.spans
         spots.append(Spot(x + 1, 1, None, pod))
         x += 2
     return Row([*spans, Span("…" * (len(spots) < len(pods)), Tone.MUTED)], tuple(spots))

@@ -1,9 +1,9 @@
 """What a grid shows, and how closely."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from podgrid.engine.explain.explanation import Explanation
@@ -13,6 +13,9 @@ from podgrid.engine.placement.moves import Moves, moves_between
 from podgrid.engine.placement.placement import Placement
 from podgrid.engine.placement.spread_groups import SpreadGroup, spread_groups
 from podgrid.engine.spans import Line, Span
+
+# They stay the same while the selection changes.
+_moves_between = lru_cache(maxsize=1)(moves_between)
 
 
 class Zoom(IntEnum):
@@ -45,6 +48,19 @@ class View:
     only_relevant: bool = False
 
 
+class Look(NamedTuple):
+    """How a pod is drawn."""
+
+    # Those that matter most sort first.
+    rank: str
+    # What has happened to it.
+    sign: Span
+    glyph: Span
+    # Those two, in as few spans as can be.
+    spans: Line
+    left: bool
+
+
 @dataclass(frozen=True, eq=False)
 class Subject:
     placement: Placement
@@ -57,12 +73,12 @@ class Subject:
     # Shades each node by whether, and how well, one pod fits there.
     overlay: Explanation | None = None
 
-    # A memo: the replicas of one revision in one state look alike.
-    looks: dict[Hashable, tuple[Span, Span]] = field(default_factory=dict, init=False)
+    # Memos, for pods that are there and that have left: the replicas of a revision look alike.
+    looks: Sequence[dict[Hashable, Look]] = field(default_factory=lambda: ({}, {}), init=False)
 
     @cached_property
     def moves(self) -> Moves:
-        return moves_between(self.earlier, self.placement) if self.earlier else Moves()
+        return _moves_between(self.earlier, self.placement) if self.earlier else Moves()
 
     @cached_property
     def group(self) -> SpreadGroup | None:

@@ -6,6 +6,7 @@ from importlib.resources import files
 from textual.app import App
 from textual.widgets import Static
 
+from podgrid.themes.palettes import DARK
 from podgrid.tui.rules.panel import RulesPanel
 from tests.support.rules import WEB
 
@@ -22,6 +23,8 @@ class Host(App):
         self.preview = None
         self.panel = RulesPanel()
         self.panel.styles.width = panel_width
+        self.register_theme(DARK)
+        self.theme = DARK.name
 
     def compose(self):
         yield Static(id="pods", markup=False)

@@ -63,7 +63,7 @@ def test_the_add_menu_previews_and_backing_out_changes_nothing():
 def test_keys_that_arrive_together_act_in_turn():
     async def script(user):
         await user.burst("slash", *"search", "enter", "a", "enter", "plus", "plus", "plus")
-        [rule] = user.explorer.pod.shape.spreads
+        [rule] = user.explorer.selection.pod.shape.spreads
         assert (user.explorer.workload, rule.max_skew) == ("shop/Deployment/search", 4)
 
     use(demo(), script)
@@ -131,7 +131,7 @@ def test_the_grid_by_keys_and_by_mouse():
         await user.press("enter")
         assert user.explorer.workload == "shop/Deployment/checkout"
         await user.click("redis-2")
-        assert (user.explorer.workload, user.explorer.pod.name) == (REDIS, "redis-2")
+        assert (user.explorer.workload, user.explorer.selection.pod.name) == (REDIS, "redis-2")
         await user.click("search  ")
         assert "Rules: search" in user.screen
         await user.click("Diff")
@@ -200,7 +200,7 @@ def test_a_large_cluster_scrolls_under_its_headings(tmp_path):
         assert user.explorer.grid.grid.zoom is Zoom.NODES
         await user.press("Z", "tab", "G")
         assert "zone-a" in user.lines[4]
-        assert user.explorer.grid.scroll_y > 500
+        assert user.explorer.grid.top > 500
         assert "Pending: none" in user.screen
 
     use(files(manifest(tmp_path / "a.yaml", deployment(50)), nodes=("3x400",)), script)

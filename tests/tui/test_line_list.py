@@ -1,6 +1,7 @@
 from textual.app import App
-from textual.content import Content
 
+from podgrid.engine.spans import Span
+from podgrid.themes.palettes import DARK
 from podgrid.tui.line_list import LineList
 from tests.support.rules_host import drive
 
@@ -10,7 +11,7 @@ class Numbers(LineList[int]):
 
     def render_row(self, row, width):
         self.drawn += 1
-        return Content(str(row))
+        return [Span(str(row))]
 
     def is_heading(self, row):
         return row % 10 == 0
@@ -22,6 +23,8 @@ class Host(App):
         self.numbers = Numbers()
         self.numbers.set_rows(rows)
         self.heard = []
+        self.register_theme(DARK)
+        self.theme = DARK.name
 
     def compose(self):
         yield self.numbers
@@ -38,7 +41,9 @@ def test_keys_skip_headings_and_only_visible_rows_are_drawn():
 
     async def script(press, _):
         await press("k", "pagedown", "k", "j", "g", "G", "enter")
-        assert "▸ 9999" in [app.numbers.render_line(y).text.strip() for y in range(10)]
+        assert "▸ 9999" in [
+            row.text[:-1].strip() for row in app.numbers.render_lines(app.numbers.region)
+        ]
 
     drive(app, script, size=(20, 10))
     assert app.heard == [11, 9, 11, 1, 9999, "selected 9999"]

@@ -4,12 +4,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from textual.binding import Binding
-from textual.content import Content
 
 from podgrid.engine.findings.finding import Finding, Severity
 from podgrid.engine.spans import Line, Span, Tone, span, wrapped
 from podgrid.tui.line_list import LineList
-from podgrid.tui.painting import content_of
 
 SIGNS = {
     Severity.ERROR: Span("✗ ", Tone.BAD),
@@ -34,9 +32,11 @@ class FindingList(LineList[Entry]):
 
     def show(self, findings: Sequence[Finding] | None, first: str | None = None) -> None:
         """None while they are being sought. The cursor goes to the workload `first`, if it can."""
-        was = self.current and self.current.finding
         self.findings = findings
-        width = self.content_region.width - len(_INDENT.text) - 1
+        if not self.display:
+            return
+        was = self.current and self.current.finding
+        width = self.line_width - len(_INDENT.text)
         rows = []
         for finding in findings or ():
             subject = (finding.workload or "").split("/", 2)[-1]
@@ -54,7 +54,7 @@ class FindingList(LineList[Entry]):
         choices = own + same if first and not (was and was.workload == first) else same + own
         self.set_rows(rows or [Entry([nothing])], next(iter(choices), 0))
 
-    def on_resize(self) -> None:
+    def fit(self) -> None:
         self.show(self.findings)
 
     def is_heading(self, row: Entry) -> bool:
@@ -64,5 +64,5 @@ class FindingList(LineList[Entry]):
         later = (at for at in range(cursor + 1, len(self.rows)) if self.rows[at].finding)
         return range(cursor, next(later, len(self.rows)))
 
-    def render_row(self, row: Entry, width: int) -> Content:
-        return content_of(row.line)
+    def render_row(self, row: Entry, width: int) -> Line:
+        return row.line

@@ -1,23 +1,23 @@
 """The zone-by-node grid. Its headings and its tray stay in view as it scrolls."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from textual import events
 from textual.binding import Binding
-from textual.geometry import Region
 from textual.message import Message
-from textual.strip import Strip
 
 from podgrid.engine.grid.cursor import Cursor, Terrain
 from podgrid.engine.grid.layout import Grid
+from podgrid.engine.grid.selection import Target
 from podgrid.engine.grid.tray import tray
 from podgrid.engine.grid.view import Order, Spot, Subject, View, Zoom
-from podgrid.engine.spans import Line, highlighted
+from podgrid.engine.spans import Line, Tone, highlighted, span
 from podgrid.tui.line_view import LineView
-from podgrid.tui.painting import plain, strip_of
 
 
-class GridPanel(LineView[Line], can_focus=True):
+class GridPanel(LineView, can_focus=True):
+    FRAMED = True
     BINDINGS = [
         Binding("up,k", "vertically(-1)", show=False),
         Binding("down,j", "vertically(1)", show=False),
@@ -41,12 +41,14 @@ class GridPanel(LineView[Line], can_focus=True):
         # By enter or a click, rather than by passing over it.
         chosen: bool
 
+    subject: Subject
+
     def __init__(self) -> None:
         super().__init__()
         self.view = View()
         self._terrain: Terrain | None = None
         self._cursor: Cursor | None = None
-        self._target: tuple[str | None, str | None] = (None, None)
+        self._target: Target = (None, None)
         # Chosen when the panel gets its size, and then kept, so that an edit never changes it.
         self._fitting_zoom: Zoom | None = None
 
@@ -55,63 +57,51 @@ class GridPanel(LineView[Line], can_focus=True):
         assert self._terrain
         return self._terrain.grid
 
-    def show(self, subject: Subject) -> None:
-        if self._terrain and len(subject.placement.nodes) > 2 * len(
-            self.grid.subject.placement.nodes
-        ):
+    def show(self, subject: Subject, targets: Sequence[Target] = ()) -> None:
+        """The cursor goes to each target in turn, unless it is on the last already."""
+        if self._terrain and len(subject.placement.nodes) > 2 * len(self.subject.placement.nodes):
             self._fitting_zoom = None
-        width, height = max(self.content_region.width - 1, 1), self.content_region.height - 1
-        zoom = self._fitting_zoom if self.view.zoom is None else self.view.zoom
-        grid = Grid(subject, replace(self.view, zoom=zoom), width, height)
-        if self.view.zoom is None and height > 0:
-            self._fitting_zoom = grid.zoom
-        self._terrain = Terrain(grid, tray(subject, width))
-        self.set_height(grid.height + 1)
-        self._cursor = self._terrain.find(*self._target)
-        self._label(subject)
-        self.repaint()
+        self.subject = subject
+        if self.room:
+            self._lay_out()
+        if targets and targets[-1] != self._target:
+            for target in targets:
+                self.point_at(target)
+        elif self._terrain:
+            self._cursor = self._terrain.find(*self._target)
 
     def look(self, view: View) -> None:
         if view.key != self.view.key:
             self._fitting_zoom = None
         self.view = view
-        self.show(self.grid.subject)
-        self._reveal()
+        self._lay_out()
+        self.point_at(self._target)
 
-    def point_at(self, node: str | None, pod: str | None) -> None:
+    def point_at(self, target: Target) -> None:
         """Posts no message."""
-        if self._terrain and (node, pod) != self._target:
-            self._target = (node, pod)
-            self._cursor = self._terrain.find(node, pod)
+        self._target = target
+        if self._terrain:
+            self._cursor = self._terrain.find(*target)
             self._reveal()
 
     def fit(self) -> None:
-        if self._terrain:
-            self._fitting_zoom = None
-            self.show(self.grid.subject)
-            self._reveal()
+        self._fitting_zoom = None
+        self.look(self.view)
 
     def on_focus(self) -> None:
         self._reveal()
 
-    def on_blur(self) -> None:
-        self.repaint()
-
-    def paint(self, picture: Line, width: int) -> Strip:
-        return strip_of(picture, self, width)
-
-    def picture(self, y: int, width: int) -> Line:
-        if self._terrain is None:
-            return ()
-        index, cursor = self._row_at(y), self._cursor
-        line = self._terrain.row(index).spans
-        if cursor and cursor.y == index and (self.has_focus or self.grid.subject.overlay):
+    def line(self, index: int) -> Line:
+        assert self._terrain
+        y, cursor = self._row_at(index), self._cursor
+        line = self._terrain.row(y).spans
+        if cursor and cursor.y == y and (self.has_focus or self.subject.overlay):
             line = highlighted(line, cursor.spot.x, cursor.spot.x + cursor.spot.width)
         return line
 
     def on_click(self, event: events.Click) -> None:
-        if self._terrain and (offset := event.get_content_offset(self)):
-            self._move(self._terrain.at(offset.x, self._row_at(offset.y)), chosen=True)
+        if self._terrain and (spot := self.spot_under(event)):
+            self._move(self._terrain.at(spot[0], self._row_at(spot[1])), chosen=True)
 
     def action_vertically(self, rows: int) -> None:
         if self._terrain:
@@ -120,7 +110,7 @@ class GridPanel(LineView[Line], can_focus=True):
             self._move(self._terrain.nearest(x, y, step) or self._terrain.nearest(x, y, -step))
 
     def action_page(self, pages: int) -> None:
-        self.action_vertically(pages * max(1, self.content_region.height - 2))
+        self.action_vertically(pages * max(1, self.room.height - 2))
 
     def action_edge(self, inwards: int) -> None:
         self.action_vertically(-inwards * (self.grid.height + 1))
@@ -141,26 +131,31 @@ class GridPanel(LineView[Line], can_focus=True):
             self._reveal()
             self.post_message(self.Pointed(spot, chosen))
 
-    def _row_at(self, y: int) -> int:
-        grid, top = self.grid, self.scroll_offset.y
-        if y == self.content_region.height - 1:
+    def _lay_out(self) -> None:
+        width, height = max(self.line_width, 1), self.room.height - 1
+        zoom = self._fitting_zoom if self.view.zoom is None else self.view.zoom
+        grid = Grid(self.subject, replace(self.view, zoom=zoom), width, height)
+        if self.view.zoom is None and height > 0:
+            self._fitting_zoom = grid.zoom
+        self._terrain = Terrain(grid, tray(self.subject, width))
+        self.set_length(grid.height + 1)
+        self._label(self.subject)
+
+    def _row_at(self, index: int) -> int:
+        grid, y = self.grid, index - self.top
+        if y == self.room.height - 1:
             return grid.height
-        headings = grid.headings_over(top)
-        if (
-            y < len(headings)
-            and headings.start < top
-            and grid.headings_over(top + y + 1) == headings
-        ):
+        headings = grid.headings_over(self.top)
+        scrolled_out = y < len(headings) and headings.start < self.top
+        if scrolled_out and grid.headings_over(index + 1) == headings:
             return headings[y]
-        return top + y if top + y < grid.height else -1
+        return index if index < grid.height else -1
 
     def _reveal(self) -> None:
         self.repaint()
-        if self.size and self._cursor and self._cursor.y < self.grid.height:
+        if self._cursor and (y := self._cursor.y) < self.grid.height:
             # Clear of the headings, and with the node's name and the tray.
-            above = len(self.grid.headings_over(self._cursor.y)) + 1
-            region = Region(0, max(0, self._cursor.y - above), 1, min(above, self._cursor.y) + 2)
-            self.scroll_to_region(region, animate=False, force=True, immediate=True, x_axis=False)
+            self.reveal(range(max(0, y - len(self.grid.headings_over(y)) - 1), y + 2))
 
     def _label(self, subject: Subject) -> None:
         view, group = self.view, subject.group
@@ -172,4 +167,4 @@ class GridPanel(LineView[Line], can_focus=True):
             "folded" * view.fold,
             "only its nodes" * view.only_relevant,
         )
-        self.set_titles(plain(self.grid.key), plain(" · ".join(filter(None, notes))))
+        self.set_titles([span(self.grid.key)], [span(" · ".join(filter(None, notes)), Tone.MUTED)])

@@ -3,44 +3,42 @@
 from collections.abc import Iterator, Sequence
 from threading import Event
 
+from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.containers import Vertical
-from textual.content import Content
-from textual.style import Style
 from textual.widget import Widget
 
 from podgrid.engine.findings.finding import Finding, Severity
-from podgrid.engine.grid.prospects import prospects
 from podgrid.engine.spans import Line, Span, Tone, span
+from podgrid.tui.canvas import Canvas
 from podgrid.tui.jobs import Jobs
-from podgrid.tui.painting import content_of
 from podgrid.tui.panels.findings import SIGNS, FindingList
 from podgrid.tui.panels.steps import StepList
 from podgrid.tui.text_panel import TextPanel
 from podgrid.tui.workbench import Workbench
 
 
-class Inspector(Vertical):
+class Inspector(Canvas):
+    FRAMED = True
     BINDINGS = [
         Binding("right,l", "turn(1)", "tabs", key_display="←→"),
         Binding("left,h", "turn(-1)", show=False),
     ]
 
-    def __init__(self, bench: Workbench, jobs: Jobs) -> None:
+    def __init__(self, bench: Workbench, jobs: Jobs, why: Widget) -> None:
         super().__init__()
         self._bench, self._jobs = bench, jobs
-        self.why, self.odds, self.diff = TextPanel(), TextPanel(), TextPanel()
+        self.odds, self.diff = TextPanel(), TextPanel()
         self.findings, self.steps = FindingList(), StepList()
         self._tabs: dict[str, Widget] = {
-            "why": self.why,
+            "why": why,
             "findings": self.findings,
             "odds": self.odds,
             "steps": self.steps,
             "diff": self.diff,
         }
         self.tab = "why"
-        self._title = Content()
+        self._tally: Line = ()
         self._workload: str | None = None
 
     def compose(self) -> ComposeResult:
@@ -59,8 +57,6 @@ class Inspector(Vertical):
         self._jobs.stream("findings", findings, self._show_findings)
         # The old count stays in the title meanwhile, so that it does not flicker at each key.
         self.findings.show(None)
-        if not self._title:
-            self._label()
         self._fill()
 
     def show_workload(self, workload: str | None) -> None:
@@ -82,7 +78,11 @@ class Inspector(Vertical):
         names = list(self._tabs)
         self.open(names[(names.index(self.tab) + step) % len(names)])
 
-    def on_resize(self) -> None:
+    def on_click(self, event: events.Click) -> None:
+        if tab := self.action_under(event):
+            self.open(tab)
+
+    def fit(self) -> None:
         self._label()
 
     def _fill(self) -> None:
@@ -102,6 +102,8 @@ class Inspector(Vertical):
                 failed=lambda error: self.diff.show([[span(str(error), Tone.BAD)]]),
             )
         elif self.tab == "odds" and workload in session.placement.workloads:
+            from podgrid.engine.grid.prospects import prospects
+
             self.odds.show(_remark("Placing again and again…"))
             self._jobs.stream(
                 "tab",
@@ -111,24 +113,19 @@ class Inspector(Vertical):
         elif self.tab == "odds":
             self.odds.show(_remark("Pick a workload."))
 
-    def _show_findings(self, findings: Sequence[Finding] | None) -> None:
+    def _show_findings(self, findings: Sequence[Finding]) -> None:
+        self._tally = _tally(findings)
         self.findings.show(findings, self._workload)
         self._label()
 
     def _label(self) -> None:
-        parts = []
+        gap, title = Span(" │ " if self.app.size.width >= 92 else "  ", Tone.FAINT), []
         for name in self._tabs:
-            title = content_of([Span(name.capitalize(), Tone.MUTED)])
-            if name == self.tab:
-                title = Content.styled(name.capitalize(), "bold underline $foreground")
+            words = [Span(name.capitalize(), Tone.CURRENT if name == self.tab else Tone.MUTED)]
             if name == "findings":
-                title += content_of(_tally(self.findings.findings or ()))
-            parts.append(title.stylize(Style.from_meta({"@click": f"screen.tab({name!r})"})))
-        gap = " │ " if self.app.size.width >= 92 else "  "
-        tabs = content_of([Span(gap, Tone.FAINT)]).join(parts)
-        # Setting a title repaints the whole panel.
-        if not tabs.is_same(self._title):
-            self._title = self.border_title = tabs
+                words += self._tally
+            title += [gap, *(each._replace(action=name) for each in words)]
+        self.set_titles(title[1:])
 
 
 def _tally(findings: Sequence[Finding]) -> Line:

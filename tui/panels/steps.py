@@ -4,13 +4,10 @@ from collections import deque
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from textual.content import Content
-
 from podgrid.engine.placement.placement import Stage
 from podgrid.engine.rehearsal.timeline import Moment
 from podgrid.engine.spans import Line, Span, Tone, span, wrapped
 from podgrid.tui.line_list import LineList
-from podgrid.tui.painting import content_of
 
 
 class Entry(NamedTuple):
@@ -41,21 +38,21 @@ class StepList(LineList[Entry]):
                 self.rows, next((n for n, r in enumerate(self.rows) if r.step == step), 0)
             )
 
-    def on_resize(self) -> None:
+    def fit(self) -> None:
         self.show(self._moments, self._stages)
 
     def is_heading(self, row: Entry) -> bool:
         return row.step is None
 
     def rows_to_reveal(self, cursor: int) -> range:
-        top, most = cursor, self.scrollable_content_region.height - 1
+        top, most = cursor, self.room.height - 1
         while top and cursor - top < most and self.is_heading(self.rows[top - 1]):
             top -= 1
         return range(top, cursor + 1)
 
-    def render_row(self, row: Entry, width: int) -> Content:
-        return content_of(row.line)
+    def render_row(self, row: Entry, width: int) -> Line:
+        return row.line
 
     def _verdict(self, stage: Stage) -> list[Entry]:
         line = [span(f" {stage.title}. ", Tone.STRONG), span(stage.verdict, Tone.ACCENT)]
-        return [Entry(part) for part in wrapped(line, self.content_region.width - 1)]
+        return [Entry(part) for part in wrapped(line, self.line_width)]

@@ -8,8 +8,6 @@ from itertools import groupby
 from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.containers import Vertical
-from textual.content import Content
 from textual.message import Message
 from textual.widgets import Input
 
@@ -17,10 +15,10 @@ from podgrid.engine.grid.legend import DAEMON, Legend
 from podgrid.engine.grid.search import matching
 from podgrid.engine.grid.summary import readiness, spread_of
 from podgrid.engine.placement.placement import Placement
-from podgrid.engine.spans import Span, Tone, fitted, span, width_of
+from podgrid.engine.spans import Line, Span, Tone, fitted, span, width_of
 from podgrid.engine.text import shortened
+from podgrid.tui.canvas import Canvas
 from podgrid.tui.line_list import LineList
-from podgrid.tui.painting import content_of, plain
 
 _SHORTEST_NAME = 12
 # The glyph, a count such as 3/3, and the gaps.
@@ -45,21 +43,21 @@ class _Workloads(LineList[str]):
     def __init__(self) -> None:
         super().__init__()
         # A DaemonSet's row counts thousands of pods, so a row is kept until what it shows changes.
-        self._rendered: dict[tuple[str, int], tuple[Sequence[object], Content]] = {}
+        self._rendered: dict[tuple[str, int], tuple[Sequence[object], Line]] = {}
 
     def rows_to_reveal(self, cursor: int) -> range:
         """From the top, if that fits, so that refusals show."""
-        fits = cursor < self.scrollable_content_region.height
+        fits = cursor < self.room.height
         return range(cursor + 1) if fits else super().rows_to_reveal(cursor)
 
     def is_heading(self, row: str) -> bool:
         return isinstance(row, _Heading)
 
-    def render_row(self, row: str, width: int) -> Content:
+    def render_row(self, row: str, width: int) -> Line:
         if isinstance(row, _Refused):
-            return content_of([span(f"  ✗ {shortened(row, width - 12, tail=2)} refused", Tone.BAD)])
+            return [span(f"  ✗ {shortened(row, width - 12, tail=2)} refused", Tone.BAD)]
         if isinstance(row, _Heading):
-            return content_of([span(f" {row}", Tone.MUTED)])
+            return [span(f" {row}", Tone.MUTED)]
         placement = self.placement
         sources = (
             *(self.legend, placement.nodes, placement.workloads[row], placement.unmade.get(row)),
@@ -70,7 +68,7 @@ class _Workloads(LineList[str]):
             kept = self._rendered[row, width] = sources, self._render_workload(row, width)
         return kept[1]
 
-    def _render_workload(self, row: str, width: int) -> Content:
+    def _render_workload(self, row: str, width: int) -> Line:
         workload = self.placement.workloads[row]
         count, zones = readiness(self.placement, row), spread_of(self.placement, row)
         tail, name = [count, Span(f" {zones}")], workload.title
@@ -81,10 +79,11 @@ class _Workloads(LineList[str]):
             name = name.removeprefix(f"{workload.namespace}-")
         room = max(1, width - 3 - width_of(tail))
         title = fitted([span(shortened(name, room, tail=2))], room + 1)
-        return content_of([self.legend.get(row, DAEMON), Span(" "), *title, *tail])
+        return [self.legend.get(row, DAEMON), Span(" "), *title, *tail]
 
 
-class WorkloadsPanel(Vertical):
+class WorkloadsPanel(Canvas):
+    FRAMED = True
     BINDINGS = [
         Binding("up", "move(-1)", show=False),
         Binding("down", "move(1)", show=False),
@@ -99,7 +98,7 @@ class WorkloadsPanel(Vertical):
         super().__init__()
         self._filter = Input(placeholder="name, namespace/ or key=value", compact=True)
         self._list = _Workloads()
-        self.border_title = "Workloads"
+        self.title = [Span("Workloads")]
 
     def compose(self) -> ComposeResult:
         yield self._filter
@@ -161,7 +160,7 @@ class WorkloadsPanel(Vertical):
         empty = _Heading("Nothing matches" if workloads else "No workloads")
         self._list.set_rows(rows or [empty], self._index_of(selected) or 0)
         counts = f"{len(found):,} of {len(workloads):,}"
-        self.border_subtitle = plain(counts if self._filter.value else "")
+        self.set_titles(self.title, [Span(counts if self._filter.value else "", Tone.MUTED)])
 
     def _index_of(self, workload: str | None) -> int | None:
         rows = self._list.rows

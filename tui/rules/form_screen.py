@@ -14,10 +14,9 @@ from podgrid.engine.edits import Edit
 from podgrid.engine.rules.completion import Completions
 from podgrid.engine.rules.fields import Choice, Texts
 from podgrid.engine.rules.form import Form, Outcome
-from podgrid.tui.line_list import clickable
 from podgrid.tui.painting import plain
 from podgrid.tui.rules.field_row import ChoiceControl, FieldRow, TextControl
-from podgrid.tui.sheets.sheet import Sheet
+from podgrid.tui.sheets.sheet import Sheet, clickable
 
 # The border, the completions and the status line.
 _CHROME = 4

@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any, TypeVar
 
 from textual.binding import Binding
-from textual.content import Content
 
 from podgrid.engine.edits import Edit
 from podgrid.engine.errors import InputError
@@ -20,10 +19,10 @@ from podgrid.engine.rules.offers import Offer, Step, neighbours_of, offers_for
 from podgrid.engine.rules.raw_yaml import placement_yaml, yaml_edit
 from podgrid.engine.rules.rule import Rule
 from podgrid.engine.session import Session
+from podgrid.engine.spans import Line, Span, Tone, span
 from podgrid.engine.text import listed
-from podgrid.tui.line_list import LineList, clickable
+from podgrid.tui.line_list import LineList
 from podgrid.tui.messages import EditRequested, PreviewRequested
-from podgrid.tui.painting import plain
 from podgrid.tui.rules.external_editor import edit_externally
 from podgrid.tui.rules.form_screen import FormScreen
 from podgrid.tui.rules.rows import rule_line, whereabouts
@@ -41,6 +40,7 @@ _OUTDATED = "The workload's rules have changed since this opened. Press esc, and
 class RulesPanel(LineList[Rule | str]):
     """Posts EditRequested and PreviewRequested, and only for edits that would be accepted."""
 
+    FRAMED = True
     BINDINGS = [
         Binding("a", "add", "add"),
         Binding("enter", "select", "edit"),
@@ -62,7 +62,7 @@ class RulesPanel(LineList[Rule | str]):
         # Posted, and not yet shown back.
         self._in_flight: list[Edit] = []
         self._sheet: Sheet[Any] | None = None
-        self.border_title = "Rules"
+        self.title = [Span("Rules")]
 
     def show(self, session: Session, workload_id: str | None) -> None:
         last = session.steps[-1] if session.steps else None
@@ -72,12 +72,12 @@ class RulesPanel(LineList[Rule | str]):
         workload = session.cluster.workloads.get(workload_id or "")
         self._list(session, workload, rules_of(session, workload.id) if workload else [])
 
-    def render_row(self, row: Rule | str, width: int) -> Content:
+    def render_row(self, row: Rule | str, width: int) -> Line:
         if isinstance(row, Rule):
             return rule_line(row, width)
         if row == _ADD_ROW:
-            return clickable(plain(row, "$text-success"), "add")
-        return plain(row, "dim")
+            return [Span(row, Tone.GOOD, action="add")]
+        return [span(row, Tone.MUTED)]
 
     def on_line_list_highlighted(self, event: LineList.Highlighted) -> None:
         event.stop()
@@ -113,9 +113,7 @@ class RulesPanel(LineList[Rule | str]):
             self._open(menu, partial(self._submit, session))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        if action == "change_level":
-            return any(isinstance(row, Rule) and row.level for row in self.rows)
-        return super().check_action(action, parameters)
+        return action != "change_level" or self._has_levels
 
     def action_add(self) -> None:
         if not (workload := self._editable_workload()):
@@ -210,7 +208,8 @@ class RulesPanel(LineList[Rule | str]):
             return
         edited = editing.accepted(session, edit)
         self._in_flight.append(edit)
-        self.post_message(EditRequested(edit))
+        # Straight to the screen, which then shows the result before this panel has been painted.
+        self.screen.post_message(EditRequested(edit))
         # Keys that are queued already must act on the result, not on the rows that it replaces.
         if workload := self._workload and edited.cluster.workloads.get(self._workload.id):
             self._list(edited, workload, uncounted_rules(edited, workload))
@@ -221,9 +220,15 @@ class RulesPanel(LineList[Rule | str]):
             self._sheet.objection = _OUTDATED
         self._session, self._workload = session, workload
         last = [_last_row(workload)] if workload else []
+        had_levels = self._has_levels
         self.set_rows([*rules, *last], self._changed_row(rules) if same else 0)
         self._describe()
-        self.refresh_bindings()
+        if self._has_levels != had_levels:
+            self.refresh_bindings()
+
+    @property
+    def _has_levels(self) -> bool:
+        return any(isinstance(row, Rule) and row.level for row in self.rows)
 
     def _open(self, sheet: Sheet[T], then: Callable[[T], None]) -> None:
         def closed(result: T | None) -> None:
@@ -275,8 +280,9 @@ class RulesPanel(LineList[Rule | str]):
 
     def _describe(self) -> None:
         rule, workload = self.current, self._workload
-        title = plain(f"Rules: {workload.title}" if workload else "Rules")
-        self.set_titles(title, plain(whereabouts(rule) if isinstance(rule, Rule) else ""))
+        title = span(f"Rules: {workload.title}" if workload else "Rules")
+        where = whereabouts(rule) if isinstance(rule, Rule) else ""
+        self.set_titles([title], [span(where, Tone.MUTED)])
 
     @contextmanager
     def _refusing(self) -> Iterator[None]:

@@ -1,13 +1,10 @@
 """A rule as one line."""
 
-from textual.content import Content
-
 from podgrid.engine.rules.kinds import APART, NEAR, SPREAD
 from podgrid.engine.rules.listing import BY_OPERATOR
 from podgrid.engine.rules.rule import Level, Rule, Strength
+from podgrid.engine.spans import Line, Span, Tone, clipped, span, width_of
 from podgrid.engine.text import shortened
-from podgrid.tui.line_list import clickable
-from podgrid.tui.painting import plain
 
 _ROOMY = 56
 _NAME_WIDTH = 9
@@ -25,31 +22,30 @@ _BRIEF = {
 _SHORTEST_DETAIL = 8
 
 
-def rule_line(rule: Rule, width: int) -> Content:
+def rule_line(rule: Rule, width: int) -> Line:
     roomy = width >= _ROOMY
-    gap = Content("  " if roomy else " ")
-    head = plain(rule.kind.name.ljust(_NAME_WIDTH + roomy), "$text-primary")
-    head += _level(rule) + _strength(rule, roomy)
+    gap = 2 if roomy else 1
+    head = [Span(rule.kind.name.ljust(_NAME_WIDTH + roomy), Tone.KIND)]
+    head += [*_level(rule), *_strength(rule, roomy)]
     dial, tail = _dial(rule, roomy), _tail(rule, roomy)
-    room = width - head.cell_length - sum(len(p) + len(gap) for p in (dial, tail) if p)
+    room = width - width_of(head) - sum(width_of(part) + gap for part in (dial, tail) if part)
     # What the rule is about comes before its count, and even before its dial.
     wanted = min(len(rule.summary), _SHORTEST_DETAIL)
     if room < wanted and _has_plain_count(rule):
-        room, tail = room + tail.cell_length + len(gap), Content()
+        room, tail = room + width_of(tail) + gap, ()
     if room < wanted and dial:
-        room, dial = room + dial.cell_length + len(gap), Content()
+        room, dial = room + width_of(dial) + gap, ()
     # In the middle, since a label's value is what tells it from the next.
-    summary = _cut(plain(shortened(rule.summary, max(room, 2))), room, 2)
-    room -= summary.cell_length + len(gap) if summary else 0
+    summary = _cut(span(shortened(rule.summary, max(room, 2))), room, 2)
+    room -= width_of(summary) + gap if summary else 0
     if _detail_outranks_count(rule) and room < min(_SHORTEST_DETAIL, len(rule.detail)):
-        room, tail = room + tail.cell_length + len(gap), Content()
-    detail = _cut(plain(rule.detail, "dim"), room, _SHORTEST_DETAIL)
-    line = head + gap.join(part for part in (summary, dial, detail) if part)
-    if not rule.on:
-        line = line.stylize("strike dim")
-    elif rule.read_only:
-        line = line.stylize("dim")
-    return line.pad_right(max(0, width - line.cell_length - tail.cell_length)) + tail
+        room, tail = room + width_of(tail) + gap, ()
+    detail = _cut(span(rule.detail, Tone.MUTED), room, _SHORTEST_DETAIL)
+    parts = [each for part in (summary, dial, detail) if part for each in (Span(" " * gap), *part)]
+    line = head + parts[1:]
+    if not rule.on or rule.read_only:
+        line = [each._replace(tone=Tone.MUTED if rule.on else Tone.OFF) for each in line]
+    return [*line, Span(" " * (width - width_of(line) - width_of(tail))), *tail]
 
 
 def whereabouts(rule: Rule) -> str:
@@ -76,47 +72,47 @@ def _word(word: str, roomy: bool) -> str:
     return word if roomy else _BRIEF.get(word, word)
 
 
-def _level(rule: Rule) -> Content:
+def _level(rule: Rule) -> Line:
     if rule.level is None:
-        return Content()
-    word = plain(rule.level, "$text-error" if rule.level is Level.NEITHER else "$text-secondary")
-    return clickable(word, "change_level").pad_right(_LEVEL_WIDTH - len(rule.level))
+        return ()
+    tone = Tone.BAD if rule.level is Level.NEITHER else Tone.ASIDE
+    return [Span(rule.level.ljust(_LEVEL_WIDTH), tone, action="change_level")]
 
 
-def _strength(rule: Rule, roomy: bool) -> Content:
+def _strength(rule: Rule, roomy: bool) -> Line:
     if rule.strength is None:
-        return Content()
-    style = "$text-accent" if rule.strength is Strength.REQUIRED else "italic"
-    return plain(_word(rule.strength, roomy).ljust(11 if roomy else 5), style)
+        return ()
+    tone = Tone.ACCENT if rule.strength is Strength.REQUIRED else Tone.ASIDE
+    return [Span(_word(rule.strength, roomy).ljust(11 if roomy else 5), tone)]
 
 
-def _cut(text: Content, room: int, least: int) -> Content:
-    return text.truncate(room, ellipsis=True) if room >= min(least, len(text)) > 0 else Content()
+def _cut(text: Span, room: int, least: int) -> Line:
+    return clipped([text], room) if room >= min(least, len(text.text)) > 0 else ()
 
 
-def _dial(rule: Rule, roomy: bool) -> Content:
+def _dial(rule: Rule, roomy: bool) -> Line:
     field = rule.dial
     if field is None:
-        return Content()
-    label = plain("" if field.name == rule.kind.name else f"{_word(field.name, roomy)} ")
-    value = plain(field.read(rule.value) or field.blank or "unset", "bold")
+        return ()
+    label = Span("" if field.name == rule.kind.name else f"{_word(field.name, roomy)} ")
+    value = span(field.read(rule.value) or field.blank or "unset", Tone.STRONG)
     if rule.read_only:
-        return label + value
+        return [label, value]
     less, more = ("‹ ", " ›") if roomy else ("‹", "›")
-    return Content.assemble(
+    return [
         label,
-        clickable(plain(less, "$text-accent"), "step(-1)"),
+        Span(less, Tone.ACCENT, action="step(-1)"),
         value,
-        clickable(plain(more, "$text-accent"), "step(1)"),
-    )
+        Span(more, Tone.ACCENT, action="step(1)"),
+    ]
 
 
-def _tail(rule: Rule, roomy: bool) -> Content:
+def _tail(rule: Rule, roomy: bool) -> Line:
     if not rule.on:
-        return clickable(plain("off", "$text-warning"), "switch")
+        return [Span("off", Tone.WARNING, action="switch")]
     if rule.read_only == BY_OPERATOR:
-        return plain(BY_OPERATOR if roomy else "operator", "italic dim")
+        return [Span(BY_OPERATOR if roomy else "operator", Tone.MUTED)]
     if rule.matches is None:
-        return Content()
+        return ()
     verb = "selects " if roomy and rule.kind in (NEAR, APART, SPREAD) else ""
-    return plain(f"{verb}{rule.matches}", "dim" if rule.matches.number else "$text-error")
+    return [Span(f"{verb}{rule.matches}", Tone.MUTED if rule.matches.number else Tone.BAD)]

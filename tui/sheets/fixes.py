@@ -4,20 +4,20 @@ from collections.abc import Callable, Sequence
 
 from textual import on
 from textual.app import ComposeResult
-from textual.content import Content
 from textual.widgets import Static
 
 from podgrid.engine.edits import Edit
 from podgrid.engine.findings.finding import Fix
+from podgrid.engine.spans import Line, Span, Tone, clipped, span
 from podgrid.tui.line_list import LineList
 from podgrid.tui.painting import plain
 from podgrid.tui.sheets.sheet import Sheet
 
 
 class _Fixes(LineList[Fix]):
-    def render_row(self, row: Fix, width: int) -> Content:
-        tag = plain("  safe" * row.safe, "$success")
-        return plain(row.title).truncate(width - len(tag), ellipsis=True) + tag
+    def render_row(self, row: Fix, width: int) -> Line:
+        tag = Span("  safe" * row.safe, Tone.GOOD)
+        return [*clipped([span(row.title)], width - len(tag.text)), tag]
 
 
 class FixSheet(Sheet[Edit]):

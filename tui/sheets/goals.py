@@ -4,13 +4,12 @@ from collections.abc import Sequence
 
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.content import Content
 
 from podgrid.engine.goals import ApartFrom, Goal, KeepQuorum, Near, Survive
 from podgrid.engine.model.labels import HOSTNAME
 from podgrid.engine.model.workload import Workload
-from podgrid.tui.line_list import LineList, clickable
-from podgrid.tui.painting import plain
+from podgrid.engine.spans import Line, Span, Tone, span
+from podgrid.tui.line_list import LineList
 from podgrid.tui.sheets.choosing import choose
 from podgrid.tui.sheets.menu import Item
 from podgrid.tui.sheets.sheet import Sheet
@@ -25,10 +24,10 @@ class _Wishes(LineList[_Wish]):
         super().__init__()
         self.ticked: list[Goal] = []
 
-    def render_row(self, row: _Wish, width: int) -> Content:
+    def render_row(self, row: _Wish, width: int) -> Line:
         title = _OPEN_ENDED[row] if isinstance(row, type) else row.title
-        box = plain("[x] ", "$success") if row in self.ticked else plain("[ ] ")
-        return clickable(box + plain(title), "screen.tick")
+        box = Span("[x] ", Tone.GOOD) if row in self.ticked else Span("[ ] ")
+        return [each._replace(action="screen.tick") for each in (box, span(title))]
 
 
 class GoalSheet(Sheet[Sequence[Goal]]):
@@ -65,7 +64,7 @@ class GoalSheet(Sheet[Sequence[Goal]]):
             ticked.remove(wish)
         elif wish:
             ticked.append(wish)
-        self._list.refresh()
+        self._list.repaint()
 
     def _add(self, goal: Goal) -> None:
         if goal not in self._list.ticked:

@@ -6,11 +6,10 @@ from typing import Generic, NamedTuple, TypeVar
 from textual import events, on
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.content import Content
 from textual.widgets import Input
 
-from podgrid.tui.line_list import LineList, clickable
-from podgrid.tui.painting import plain
+from podgrid.engine.spans import Line, Tone, fitted, span
+from podgrid.tui.line_list import LineList
 from podgrid.tui.sheets.sheet import Sheet
 
 T = TypeVar("T")
@@ -30,9 +29,9 @@ class _Items(LineList[Item[T]]):
         self._title_width = min(_WIDEST_TITLE, max(len(item.title) for item in items)) + 1
         self.set_rows(items)
 
-    def render_row(self, row: Item[T], width: int) -> Content:
-        line = plain(row.title.ljust(self._title_width)) + plain(f" {row.detail}", "dim")
-        return clickable(line.truncate(width, ellipsis=True, pad=True), "select")
+    def render_row(self, row: Item[T], width: int) -> Line:
+        line = [span(row.title.ljust(self._title_width)), span(f" {row.detail}", Tone.MUTED)]
+        return [each._replace(action="select") for each in fitted(line, width)]
 
 
 class Menu(Sheet[T]):

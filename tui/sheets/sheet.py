@@ -7,8 +7,8 @@ from textual.binding import Binding
 from textual.containers import Vertical
 from textual.content import Content
 from textual.screen import ModalScreen
+from textual.style import Style
 
-from podgrid.tui.line_list import clickable
 from podgrid.tui.painting import plain
 
 Result = TypeVar("Result")
@@ -41,8 +41,13 @@ class Sheet(ModalScreen[Result | None]):
         self.finish(None)
 
     async def on_click(self, event: events.Click) -> None:
-        if action := event.style.meta.get("row_action"):
+        if action := event.style.meta.get("action"):
             await self.run_action(action)
+
+
+def clickable(content: Content, action: str) -> Content:
+    """A click on it runs an action of the sheet."""
+    return content.stylize(Style.from_meta({"action": action}))
 
 
 def _hint(key: str, meaning: str, action: str) -> Content:
