@@ -41,12 +41,13 @@ def spread_lines(explanation: Explanation) -> Iterator[Line]:
 
 
 def _tally_lines(tally: Tally, explanation: Explanation) -> Iterator[Line]:
-    spread, counts = tally.spread, tally.counts
+    spread, counts = tally.spread, tally.totals[tally.domains]
     strength = "required" if spread.required else "preferred" if spread.path else "default"
-    entries = [f"{name} {count}" for name, count in counts.items()]
-    if len(entries) > _MOST_DOMAINS_SHOWN:
-        tallies = np.unique(list(counts.values()), return_counts=True)
+    if len(counts) > _MOST_DOMAINS_SHOWN:
+        tallies = np.unique(counts, return_counts=True)
         entries = [f"{number} with {count}" for count, number in zip(*tallies, strict=True)]
+    else:
+        entries = [f"{name} {count}" for name, count in tally.counts.items()]
     limits = f"minimum {tally.minimum}, maxSkew {spread.max_skew}"
     if spread.required and len(counts) < spread.min_domains > 1:
         limits += f"; the minimum is 0 because minDomains is {spread.min_domains}"
@@ -71,13 +72,13 @@ def _what_counts(tally: Tally, explanation: Explanation) -> str:
         (~nodes.tolerated_by(shape.spec.tolerations) & spread.honors_taints, "tainted"),
         (nodes.all, "without another constraint's label"),
     ):
-        if names := [node.name for node in nodes.where(remaining & excluded)]:
-            excuses.append(f"not {listed(names)} ({why})")
+        if (left_out := remaining & excluded).any():
+            excuses.append(f"not {listed(nodes.names_where(left_out))} ({why})")
         remaining = remaining & ~excluded
     suitable = nodes.wanted_by(shape) & nodes.tolerated_by(shape.spec.tolerations)
     closed = ~suitable | nodes.unschedulable
-    if names := [node.name for node in nodes.where(tally.eligible & closed)]:
-        excuses.append(f"even {listed(names)}, where the pod cannot go")
+    if (futile := tally.eligible & closed).any():
+        excuses.append(f"even {listed(nodes.names_where(futile))}, where the pod cannot go")
     where = counted(int(tally.eligible.sum()), "node")
     itself = "" if tally.itself else ", which misses the pod itself,"
     return "; ".join([f"counts {spread.selector}{itself} on {where}", *excuses])

@@ -1,6 +1,5 @@
 """One scheduling attempt, repeated against the state that it met, with nothing left out."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +11,7 @@ from msgspec.structs import replace
 from podgrid.engine.cluster.world import Happening, World
 from podgrid.engine.explain.distance import distances
 from podgrid.engine.explain.remedy import Remedy, smallest_remedy
+from podgrid.engine.explain.replay import world_at
 from podgrid.engine.model.paths import FieldPath
 from podgrid.engine.model.pod import Pod, PodState
 from podgrid.engine.placement.attempts import allowance_in, first_scan_start, luck_of
@@ -79,11 +79,9 @@ class Explanation:
         if not self.attempt.scores:
             return {}
         sums = np.sum(list(self.attempt.scores.values()), axis=0)
-        ranked = sorted(
-            zip(self.attempt.found.tolist(), sums.tolist(), strict=True),
-            key=lambda entry: (-entry[1], entry[0] != self.position, entry[0]),
-        )
-        return dict(ranked)
+        found = self.attempt.found
+        order = np.lexsort((found, found != self.position, -sums))
+        return dict(zip(found[order].tolist(), sums[order].tolist(), strict=True))
 
     @cached_property
     def position(self) -> int | None:
@@ -92,15 +90,18 @@ class Explanation:
     @cached_property
     def rejected(self) -> Sequence[Sequence[int]]:
         """The infeasible nodes, grouped by the rules that they fail; the nearest misses first."""
-        failures = self.attempt.failures
-        if not failures:
+        rejected = np.flatnonzero(~self.attempt.feasible)
+        if not self.attempt.failures or not len(rejected):
             return []
-        failing = np.array([failure.nodes for failure in failures]).T
-        groups = defaultdict(list)
-        for position in np.flatnonzero(~self.attempt.feasible).tolist():
-            groups[failing[position].tobytes()].append(position)
+        groups = [rejected]
+        for failure in self.attempt.failures:
+            halves = ((group, failure.nodes[group]) for group in groups)
+            groups = [
+                part for all_, fail in halves for part in (all_[fail], all_[~fail]) if len(part)
+            ]
         distance = distances(self.attempt)
-        return sorted(groups.values(), key=lambda group: (distance[group[0]], group[0]))
+        groups.sort(key=lambda group: (distance[group[0]], group[0]))
+        return [group.tolist() for group in groups]
 
     @property
     def broken_rules(self) -> list[Reason]:
@@ -149,7 +150,7 @@ def turn_of(pod: Pod, placement: Placement) -> tuple[World, Pod, int]:
             if events[index].what in (Happening.PLACED, Happening.NOMINATED):
                 turn = index
     if turn is not None:
-        world = placement.at(turn).world
+        world = world_at(placement, turn)
         return world, world.pending[pod.key], events[turn].scan_start
 
     world = placement.world.fork()

@@ -1,5 +1,6 @@
 """Finds the pod that the user means."""
 
+from collections.abc import Iterator
 from difflib import get_close_matches
 
 from podgrid.engine.errors import InputError
@@ -14,8 +15,8 @@ _MOST_COMPARED = 2_000
 
 def find_pod(placement: Placement, text: str) -> Pod:
     """By `namespace/name`, by name, or by its workload."""
-    namespace, pods = placement.cluster.inventory.namespace, list(placement.pods())
-    found = [pod for pod in pods if text in (pod.key, pod.name)]
+    namespace, name = placement.cluster.inventory.namespace, text.rpartition("/")[2]
+    found = [pod for pod in _named(placement, name) if text in (pod.key, pod.name)]
     found = [pod for pod in found if pod.namespace == namespace] or found
     if len({pod.key for pod in found}) > 1:
         raise InputError(f'"{text}" could be {listed((pod.key for pod in found), most=5)}')
@@ -24,7 +25,7 @@ def find_pod(placement: Placement, text: str) -> Pod:
     try:
         workload = find_workload(placement.workloads, text, namespace)
     except InputError:
-        raise InputError(f'there is no pod "{text}"; {_hint(placement, pods, text)}') from None
+        raise InputError(f'there is no pod "{text}"; {_hint(placement, text)}') from None
     if pod := telling_pod(placement, workload.id):
         return pod
     raise InputError(f"{workload.id} has no pods")
@@ -66,11 +67,18 @@ def first_of_interest(placement: Placement, namespace: str | None) -> str | None
     return min(placement.workloads, key=rank, default=None)
 
 
-def _hint(placement: Placement, pods: list[Pod], text: str) -> str:
+def _named(placement: Placement, name: str) -> Iterator[Pod]:
+    for id_ in placement.workloads:
+        if pod := placement.world.pods_of(id_).get(name):
+            yield pod
+        yield from (pod for pod in placement.waiting.get(id_, ()) if pod.name == name)
+
+
+def _hint(placement: Placement, text: str) -> str:
     name = text.rpartition("/")[2]
     for refusal in placement.refusals:
         if name.startswith(refusal.document.key.name):
             return f"the API server would refuse {refusal.document.key}: {refusal.message}"
-    keys = [pod.key for pod in pods]
+    keys = [pod.key for pod in placement.pods()]
     near = [key for key in keys if name in key] or get_close_matches(text, keys[:_MOST_COMPARED])
     return f"did you mean {' or '.join(near[:3])}?" if near else "podgrid place lists the pods"

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from podgrid.engine.explain.arithmetic import request_lines, spread_lines
 from podgrid.engine.explain.explanation import Explanation
@@ -13,6 +14,7 @@ _MOST_GROUPS = 30
 # A group is split by the details of its nodes only while that stays readable.
 _MOST_NODES_TOLD_APART = 24
 _MOST_VARIANTS = 4
+_MOST_SCORED = 6
 _PLUGIN_WIDTH = 20
 _SCORE_NAMES = {"NodeResourcesBalancedAllocation": "BalancedAllocation"}
 
@@ -76,7 +78,7 @@ def _margin(explanation: Explanation) -> str:
     if len(attempt.found) == 1:
         return ", the only node that fits" if attempt.feasible.sum() == 1 else ""
     if len(attempt.tied) > 1:
-        others = (nodes[at].name for at in attempt.tied if at != explanation.position)
+        others = (nodes[at].name for at in attempt.tied.tolist() if at != explanation.position)
         return f", by chance: tied with {listed(others, most=2)}"
     if len(totals) < 2:
         return ""
@@ -118,9 +120,10 @@ def _caveats(explanation: Explanation) -> Iterator[Line]:
 
 def _rejections(explanation: Explanation) -> Iterator[Line]:
     groups = explanation.rejected
+    everyone = list(explanation.state.nodes.position) if groups else []
     for group in groups[:_MOST_GROUPS]:
         for positions, details, sampled in _variants(explanation, group):
-            names = [explanation.state.nodes[position].name for position in positions]
+            names = list(map(everyone.__getitem__, positions))
             everywhere = len(names) == len(explanation.state.nodes) > 1
             subject = span("every node" if everywhere else listed(names, most=2), Tone.STRONG)
             example = span(f" (on {names[0]})" if sampled else "", Tone.MUTED)
@@ -136,6 +139,8 @@ def _variants(
     alike = defaultdict(list)
     for position in group[:_MOST_NODES_TOLD_APART]:
         alike[explanation.details(position)].append(position)
+        if len(alike) > 1 and len(group) > _MOST_NODES_TOLD_APART:
+            break
     if len(group) > _MOST_NODES_TOLD_APART or (len(alike) > _MOST_VARIANTS and len(group) > 8):
         return [(group, next(iter(alike)), len(alike) > 1)]
     return [(positions, details, False) for details, positions in alike.items()]
@@ -143,8 +148,8 @@ def _variants(
 
 def _score_table(explanation: Explanation, width: int) -> Iterator[Line]:
     totals, nodes = explanation.totals, explanation.state.nodes
-    own = [position for position in totals if position == explanation.position]
-    ranked = list(dict.fromkeys([*own, *totals]))[:6]
+    own = [at for at in [explanation.position] if at is not None and at in totals]
+    ranked = list(dict.fromkeys([*own, *islice(totals, _MOST_SCORED)]))[:_MOST_SCORED]
     if not ranked:
         return
     cell = min(18, max(5, *(len(nodes[position].name) for position in ranked))) + 1
@@ -157,8 +162,9 @@ def _score_table(explanation: Explanation, width: int) -> Iterator[Line]:
         return [span(title.ljust(_PLUGIN_WIDTH) + "".join(c.rjust(cell) for c in cells), tone)]
 
     yield row("score", [nodes[position].name for position in shown], Tone.STRONG)
+    columns = [explanation.scores(position) for position in shown]
     for plugin in explanation.attempt.scores:
-        scores = [explanation.scores(position)[plugin] for position in shown]
+        scores = [column[plugin] for column in columns]
         tone = Tone.PLAIN if len(set(scores)) > 1 else Tone.MUTED
         yield row(_SCORE_NAMES.get(plugin, plugin), scores, tone)
     yield row("total", [totals[position] for position in shown], Tone.STRONG)

@@ -15,7 +15,8 @@ def find_workload(workloads: Mapping[str, Workload], text: str, namespace: str) 
     if text in workloads:
         return workloads[text]
     wanted = text.strip().lower()
-    found = [each for each in workloads.values() if wanted in _spellings(each)]
+    named = (w for w in workloads.values() if wanted.endswith((w.name.lower(), w.title.lower())))
+    found = [each for each in named if wanted in _spellings(each)]
     found = [each for each in found if each.namespace == namespace] or found
     if len({(each.namespace, each.kind, each.name) for each in found}) == 1:
         # An object's own name means its main workload, not the shards beside it.

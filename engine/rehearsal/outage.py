@@ -1,7 +1,7 @@
 """Nodes fall silent, and stay so until every toleration has run out. Later they may return."""
 
 from collections import Counter
-from collections.abc import Container, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -117,7 +117,7 @@ def _revived(pod: Pod, simulation: Simulation) -> Pod:
 
 
 def fail_nodes(
-    simulation: Simulation, nodes: Sequence[Node], subject: str, only: Container[str] | None = None
+    simulation: Simulation, nodes: Sequence[Node], subject: str, only: Collection[str] | None = None
 ) -> list[Pod]:
     """Returns the pods that are lost. With `only`, those of other workloads are left alone."""
     simulation.dead_nodes |= {node.name for node in nodes}

@@ -1,6 +1,6 @@
 """Putting taints on nodes, and which pods they drive out."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Collection, Iterable
 
 from msgspec.structs import replace
 
@@ -38,12 +38,16 @@ def update_nodes(simulation: Simulation, changed: Iterable[Node], note: str) -> 
 
 
 def residents(
-    simulation: Simulation, nodes: Iterable[Node], only: Container[str] | None = None
+    simulation: Simulation, nodes: Iterable[Node], only: Collection[str] | None = None
 ) -> list[Pod]:
     """With `only`, just the pods of these workloads."""
     state = simulation.world.state
-    pods = (pod for node in nodes for pod in state.pods_on[state.nodes.position[node.name]])
-    return simulation.in_any_order(pod for pod in pods if only is None or pod.workload in only)
+    if only is None:
+        seats = (state.nodes.position[node.name] for node in nodes)
+        return simulation.in_any_order(pod for seat in seats for pod in state.pods_on[seat])
+    names = {node.name for node in nodes}
+    pods = (pod for id_ in only for pod in simulation.world.pods_of(id_).values())
+    return simulation.in_any_order(pod for pod in pods if pod.node in names)
 
 
 def current(simulation: Simulation, pod: Pod) -> Pod | None:

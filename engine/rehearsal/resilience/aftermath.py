@@ -1,7 +1,7 @@
 """Whether lost pods come back: one outage, rehearsed."""
 
 from collections import defaultdict
-from collections.abc import Container, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -32,7 +32,7 @@ class Aftermath(NamedTuple):
 
 
 def aftermaths(
-    placement: Placement, outage: Outage, only: Container[str] | None = None
+    placement: Placement, outage: Outage, only: Collection[str] | None = None
 ) -> dict[str, Aftermath]:
     """By id, for each workload that loses a pod, whether to the outage or to a preemption.
 
