@@ -13,10 +13,13 @@ from pathlib import Path
 from typing import BinaryIO
 
 from podgrid.engine.errors import InputError
+from podgrid.engine.sources.large_file import Bytes, LargeFile
 from podgrid.engine.sources.limits import MAX_BYTES, MAX_GZIP_RATIO, TOO_LARGE
 from podgrid.engine.sources.text_source import TextSource
 
 STDIN = "-"
+# In bytes. A larger file is read again for its line numbers, and to be saved.
+LARGEST_KEPT = 2**24
 _MANIFEST_NAME = re.compile(r"[^.].*\.(?:ya?ml|json)(?:\.gz)?", re.IGNORECASE)
 _CHUNK = 2**22
 _KUSTOMIZE_SECONDS = 120
@@ -96,15 +99,17 @@ def _read_file(name: str) -> TextSource:
     with path.open("rb") as stream:
         if not path.is_file():
             return _source(name, None, _read_all(stream, name))
-        if os.fstat(stream.fileno()).st_size > MAX_BYTES:
+        if (status := os.fstat(stream.fileno())).st_size > MAX_BYTES:
             raise InputError(f"{name}: {TOO_LARGE}")
+        if status.st_size > LARGEST_KEPT:
+            return _source(name, path, LargeFile(name, path, status))
         return _source(name, path, stream.read())
 
 
-def _source(name: str, file: Path | None, data: bytes) -> TextSource:
-    if not data.startswith(b"\x1f\x8b"):
+def _source(name: str, file: Path | None, data: Bytes) -> TextSource:
+    if data[:2] != b"\x1f\x8b":
         return TextSource(name, file, data)
-    packed, unpacked = io.BytesIO(data), io.BytesIO()
+    packed, unpacked = io.BytesIO(data[:]), io.BytesIO()
     try:
         with gzip.GzipFile(fileobj=packed) as stream:
             while unpacked.write(stream.read(_CHUNK)):

@@ -94,11 +94,11 @@ class JsonReader:
     def _split(self) -> list[_Document]:
         if not self._documents:
             # A dump is one List, and is worth scanning only once.
-            if listing := _as_list(self._data):
+            if listing := as_list(self._data):
                 self._documents = [_Document(self._data, listing)]
             else:
                 texts = _VALUES.decode_lines(self._data)
-                self._documents = [_Document(text, _as_list(text)) for text in texts]
+                self._documents = [_Document(text, as_list(text)) for text in texts]
         return self._documents
 
     def _next_value(self, offset: int) -> int:
@@ -106,18 +106,21 @@ class JsonReader:
         return found.start() if found else offset
 
 
-def _as_list(text: Raw | bytes) -> _List | None:
+def as_list(text: Raw | bytes) -> _List | None:
     with suppress(ValueError):
         return _LIST.decode(text)
     return None
+
+
+def list_header(listing: _List) -> Any:
+    return decode(msgspec.json.encode(msgspec.structs.replace(listing, items=[])))
 
 
 def _decoded(document: _Document, decode_items: Callable[[list[Raw]], list[Any]]) -> Any:
     text, listing = document
     if not listing:
         return decode(text)
-    header = msgspec.json.encode(msgspec.structs.replace(listing, items=[]))
-    return {**decode(header), "items": decode_items(listing.items)}
+    return {**list_header(listing), "items": decode_items(listing.items)}
 
 
 def _without_nulls(value: Any, depth: int) -> Any:

@@ -27,6 +27,10 @@ class ParseError(InputError):
         self.line = line
 
 
+class IrregularError(Exception):
+    """A text lacks the layout that a quick reader counts on. It may still be valid."""
+
+
 class Position(NamedTuple):
     """Where a value starts in a text, counted from zero in characters."""
 
@@ -43,14 +47,20 @@ def parse_yaml(text: str) -> list[Any]:
 class YamlReader:
     """Reads one text, and notes in `starts` where each document and each List item begins."""
 
-    def __init__(self, text: str | bytes, on_item: Callable[[Any, int], Any] | None = None) -> None:
-        """`on_item` gets each item of a top-level List and its offset, and may replace it."""
+    def __init__(
+        self, text: str | bytes, on_item: Callable[[Any, int], Any] | None = None, depth: int = 0
+    ) -> None:
+        """`on_item` gets each item of a top-level List and its offset, and may replace it.
+
+        `depth` is how many levels lie above a text that is part of another.
+        """
         self.starts: dict[FieldPath, Position] = {}
         # The line and the key, wherever a key is given again and so loses its first value.
         self.repeats: list[tuple[int, str]] = []
         self._encoded = text.encode(errors="surrogatepass") if isinstance(text, str) else text
         self._next: Callable[[], Any] = yaml.CSafeLoader(io.BytesIO(self._encoded)).get_event
         self._on_item = on_item
+        self._depth = depth
         self._index = 0
         self._anchors: dict[str, Any] = {}
         self._alias_budget = MAX_ALIASED_VALUES + len(text)
@@ -64,7 +74,7 @@ class YamlReader:
                     self._anchors.clear()
                     root = self._next()
                     self._note_start((self._index,), root)
-                    yield self._value(root, 0)
+                    yield self._value(root, self._depth)
                     self._index += 1
         except yaml.MarkedYAMLError as error:
             raise _syntax_error(error) from None
@@ -73,6 +83,11 @@ class YamlReader:
             raise ParseError(str(error.reason), line) from None
         except UnicodeDecodeError:
             raise ParseError("a tag is not valid text", self._last_start()) from None
+
+    @property
+    def has_anchors(self) -> bool:
+        """Of the last document."""
+        return bool(self._anchors)
 
     def _last_start(self) -> int:
         return next(reversed(self.starts.values())).line + 1 if self.starts else 1

@@ -2,15 +2,18 @@
 
 import hashlib
 import multiprocessing
+import os
+import re
 import time
 from concurrent.futures import ProcessPoolExecutor
+from functools import lru_cache
 from pathlib import Path
 
 import msgspec
-import yaml
 
 from podgrid.engine.sources.loading import SourceSpec, load
 from podgrid.engine.sources.snapshot import snapshot
+from podgrid.engine.sources.yaml_scalars import resolve
 from tests.benchmarks import clusters, pods
 
 CACHE = Path.home() / ".cache" / "podgrid-benchmarks"
@@ -46,12 +49,13 @@ def _cached(size, name, write, makers=()):
         CACHE.mkdir(parents=True, exist_ok=True)
         # Another checkout may be using another version's file.
         for other in CACHE.glob(f"{stem}-*"):
-            if time.time() - other.stat().st_mtime > _KEPT_SECONDS:
+            if time.time() - other.stat().st_atime > _KEPT_SECONDS:
                 other.unlink(missing_ok=True)
         # In a process of its own, so that it adds nothing to the row's memory.
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
             pool.submit(_write_whole, write, size, path).result()
-    path.touch()
+    # A file whose modification time changes is not read again for line numbers.
+    os.utime(path, ns=(time.time_ns(), path.stat().st_mtime_ns))
     return path
 
 
@@ -73,10 +77,35 @@ def _write_json(size, stream):
 def _write_yaml(size, stream):
     stream.write(b"apiVersion: v1\nitems:\n")
     for body in clusters.cluster_objects(size):
-        # A copy that shares nothing is written without aliases.
-        unshared = msgspec.json.decode(msgspec.json.encode(body))
-        stream.write(yaml.dump([unshared], Dumper=yaml.CSafeDumper).encode())
+        stream.write(block_yaml([body]).encode())
     stream.write(b"kind: List\n")
+
+
+def block_yaml(value, indent=""):
+    """Laid out as kubectl does, for values without long text. PyYAML takes 20 times as long."""
+    if type(value) is list:
+        return "".join(f"{indent}- {block_yaml(each, indent + '  ').lstrip(' ')}" for each in value)
+    if type(value) is not dict:
+        return f"{_yaml_word(value)}\n"
+    lines = []
+    for key, entry in sorted(value.items()):
+        if type(entry) in (dict, list) and entry:
+            inner = block_yaml(entry, indent + "  " * (type(entry) is dict))
+        else:
+            inner = None
+        lines.append(
+            f"{indent}{key}:\n{inner}" if inner else f"{indent}{key}: {_yaml_word(entry)}\n"
+        )
+    return "".join(lines)
+
+
+def _yaml_word(value):
+    return value if type(value) is str and _is_plain(value) else msgspec.json.encode(value).decode()
+
+
+@lru_cache(maxsize=4096)
+def _is_plain(text):
+    return resolve(text) == text and not re.match(r"\d{4}-\d\d-\d\d|:|.*(?:: | #)", text)
 
 
 def _write_snapshot(size, stream):

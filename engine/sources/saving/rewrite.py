@@ -58,7 +58,7 @@ class FileRewrite:
 
     @property
     def old_data(self) -> bytes:
-        return self._source.data
+        return bytes(self._source.data)
 
     @property
     def new_data(self) -> bytes:

@@ -1,0 +1,117 @@
+"""One large JSON List, read a batch of items at a time so that its text is never all in memory.
+
+The end of a batch is guessed from the layout. The guess is right if the batch decodes.
+"""
+
+import re
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec import Raw
+
+from podgrid.engine.model.paths import FieldPath
+from podgrid.engine.sources.field_lines import LONGEST_FRAGMENT, Fragment
+from podgrid.engine.sources.items import ItemDecoder
+from podgrid.engine.sources.json_text import as_list, list_header
+from podgrid.engine.sources.large_file import Bytes
+from podgrid.engine.sources.yaml_text import IrregularError
+
+# Small enough to stay in the processor's cache.
+BATCH_BYTES = 2**18
+_GUESSES = 3
+_FIRST_ITEM = re.compile(rb'"items"\s*:\s*\[(\s*\{\s*"\w+")')
+_decode_items = msgspec.json.Decoder(list[Raw]).decode
+
+
+class _Batch(NamedTuple):
+    first_item: int
+    start: int
+    end: int
+
+
+class JsonDump:
+    def __init__(self, data: Bytes) -> None:
+        self._data = data
+        self._batches: list[_Batch] = []
+        # The line on which each batch starts, as far as lines have been asked for.
+        self._lines: dict[int, int] = {}
+
+    def documents(self, progress: Callable[[float], None]) -> list[Any]:
+        """Raises IrregularError for any other text, broken or not."""
+        try:
+            return [self._listing(progress)]
+        except (ValueError, RecursionError):
+            raise IrregularError from None
+
+    def fragment(self, root: FieldPath) -> Fragment | None:
+        if root == (0,):
+            return Fragment(self._data[:LONGEST_FRAGMENT].decode(errors="replace"), 1)
+        if len(root) != 3 or root[:2] != (0, "items") or not isinstance(index := root[2], int):
+            return None
+        number = bisect_right(self._batches, index, key=lambda batch: batch.first_item) - 1
+        first_item, start, end = self._batches[number]
+        text, offset = self._data[start:end], 0
+        for item in map(bytes, _decode_items(b"[%b]" % text)):
+            offset = text.index(item, offset)
+            if first_item == index:
+                line = self._line_of(number) + text.count(b"\n", 0, offset)
+                return Fragment(item[:LONGEST_FRAGMENT].decode(errors="replace"), line)
+            first_item, offset = first_item + 1, offset + len(item)
+        return None
+
+    def _listing(self, progress: Callable[[float], None]) -> Any:
+        opening = self._data[:BATCH_BYTES]
+        found = _FIRST_ITEM.search(opening)
+        if not found or not as_list((head := opening[: found.start(1)]) + b"]}"):
+            raise IrregularError
+        decoder, start = ItemDecoder(), len(head)
+        items: list[Any] = []
+        for end, batch in self._inner_batches(start, b"}," + found[1]):
+            self._batches.append(_Batch(len(items), start, end))
+            items += map(decoder.decode, batch)
+            progress(end / len(self._data))
+            start = end + 1
+        rest = self._data[start:]
+        listing = as_list(head + rest)
+        if not listing or not listing.items:
+            raise IrregularError
+        end = 0
+        for item in map(bytes, listing.items):
+            # Anything else in between is the end of the list, and a second key named items.
+            if rest[end : (offset := rest.index(item, end))].strip() not in (b"", b","):
+                raise IrregularError
+            end = offset + len(item)
+        self._batches.append(_Batch(len(items), start, start + end))
+        items += map(decoder.decode, listing.items)
+        return {**list_header(listing), "items": items}
+
+    def _inner_batches(self, start: int, seam: bytes) -> Iterator[tuple[int, list[Raw]]]:
+        """Each with the offset of the comma that follows it."""
+        size = BATCH_BYTES
+        while start + size < len(self._data):
+            if found := _whole_items(self._data[start : start + size], seam):
+                yield start + found[0], found[1]
+                start, size = start + found[0] + 1, BATCH_BYTES
+            else:
+                size *= 2
+
+    def _line_of(self, batch: int) -> int:
+        for number in range(len(self._lines), batch + 1):
+            since = self._batches[number - 1].start if number else 0
+            passed = self._data[since : self._batches[number].start]
+            self._lines[number] = self._lines.get(number - 1, 1) + passed.count(b"\n")
+        return self._lines[batch]
+
+
+def _whole_items(text: bytes, seam: bytes) -> tuple[int, list[Raw]] | None:
+    """The items at the start of a text, and their length. A seam may also lie within an item."""
+    end = len(text)
+    for _ in range(_GUESSES):
+        if not (end := text.rfind(seam, 0, end) + 1):
+            break
+        with suppress(msgspec.DecodeError):
+            return end, _decode_items(b"".join((b"[", memoryview(text)[:end], b"]")))
+    return None
