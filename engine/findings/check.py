@@ -10,6 +10,7 @@ from podgrid.engine.findings.scene import Scene
 from podgrid.engine.interruption import paced
 from podgrid.engine.model.paths import value_at
 from podgrid.engine.session import Session
+from podgrid.engine.sources.manifests import Progress, quiet
 
 __all__ = ["IGNORE_ANNOTATION", "check", "checking", "proven_fixes"]
 
@@ -19,14 +20,20 @@ _FEW_WORKLOADS = 100
 
 
 def check(
-    session: Session, *, rehearse: bool = True, only: Collection[str] | None = None
+    session: Session,
+    *,
+    rehearse: bool | Collection[str] = True,
+    only: Collection[str] | None = None,
+    progress: Progress = quiet,
 ) -> list[Finding]:
     """Most severe first. Rules that run simulations of their own need `rehearse`.
 
-    `only` names the workloads to examine, by id.
+    `only` names the workloads to examine, by id; `rehearse` may name fewer.
     """
-    with Scene(session, only) as scene:
-        found = _quick(scene) + (_rehearsed(scene) if rehearse else [])
+    with Scene(session, only, progress) as scene:
+        found = _quick(scene)
+        if rehearse:
+            found += _rehearsed(scene if rehearse is True else scene.narrowed(rehearse))
         return _reported(found, scene)
 
 

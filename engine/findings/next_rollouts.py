@@ -5,14 +5,16 @@ from dataclasses import dataclass
 
 from msgspec import structs
 
+from podgrid.engine.findings.constraints import constraints_of
 from podgrid.engine.findings.scene import Scene, per_scene
 from podgrid.engine.model.paths import FieldPath
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.workload import Workload
 from podgrid.engine.placement.placement import Placement
 from podgrid.engine.placement.verdicts import broken_spreads
+from podgrid.engine.rehearsal.clusters.presence import is_fleet
 from podgrid.engine.rehearsal.rollout import restart
-from podgrid.engine.scheduler.plugins.pod_topology_spread import Tally
+from podgrid.engine.scheduler.plugins.pod_topology_spread import Tally, spreads_of
 from podgrid.engine.workloads.controllers.daemon import Daemon
 from podgrid.engine.workloads.controllers.pool import Pool, RollingUpdate
 
@@ -27,7 +29,8 @@ class Mishap:
     """The first rollout that sticks, or that finishes with a spread newly broken."""
 
     number: int
-    end: Placement
+    # Where it sticks, if it does. A placement is too large to keep for every workload.
+    stuck: Placement | None
     # Empty if it sticks.
     skewed: Mapping[FieldPath, Tally]
 
@@ -65,8 +68,35 @@ def mishap_of(scene: Scene, workload: Workload) -> Mishap | None:
             return Mishap(number, simulation.result(), {})
         broken = broken_spreads(pods[0], simulation.world.state)
         if skewed := {path: each for path, each in broken.items() if path not in already}:
-            return Mishap(number, simulation.result(), skewed)
+            return Mishap(number, None, skewed)
     return None
+
+
+def sticking_point(scene: Scene, workload: Workload) -> Placement | None:
+    """Where a coming rollout stops short, if one does."""
+    if constraints_of(scene, workload) and _has_room_to_spare(scene, workload):
+        return None
+    mishap = mishap_of(scene, workload)
+    return mishap.stuck if mishap else None
+
+
+def _has_room_to_spare(scene: Scene, workload: Workload) -> bool:
+    """Whether every new pod has a node of its own, wherever the others go. Then nothing sticks."""
+    pod, state = scene.sample(workload), scene.state
+    framework = scene.scheduler.framework(pod) if pod else None
+    if not (pod and framework) or pod.claims or scene.placement.world.pending:
+        return False
+    if pod.namespace in scene.cluster.catalog.quotas or is_fleet(scene.cluster):
+        return False
+    reaches_further = spreads_of(pod, state, framework.profile, required=True) or any(
+        term.required and not (term.anti and scene.nodes.topology(term.topology_key).one_node_each)
+        for term in pod.shape.terms
+    )
+    if reaches_further:
+        return False
+    feasible = scene.scheduler.attempt(structs.replace(pod, node=None), state).feasible
+    # Two revisions run side by side, and a pod closes no node but its own.
+    return int(feasible.sum()) > 2 * (workload.controller.replicas or len(feasible))
 
 
 def _could_go_wrong(scene: Scene, pods: Sequence[Pod], unavailable: int) -> bool:

@@ -1,9 +1,11 @@
 """A suggestion becomes a fix when placing again with it cures the finding and breaks nothing."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from functools import cached_property
+from itertools import compress
+from operator import is_not
 
 from podgrid.engine.edits import Edit
 from podgrid.engine.errors import InputError
@@ -11,6 +13,7 @@ from podgrid.engine.findings.finding import PENDING, Finding, Fix, Severity, Sug
 from podgrid.engine.findings.outcome import describe
 from podgrid.engine.findings.rule import MISTAKE, all_rules
 from podgrid.engine.findings.scene import Scene
+from podgrid.engine.interruption import paced
 from podgrid.engine.model.refusal import RefusedError
 from podgrid.engine.session import Session
 from podgrid.engine.text import counted
@@ -25,8 +28,8 @@ def from_scratch(session: Session) -> Session:
     """The session with changed workloads created anew. Itself, if nothing is rolling out."""
     cluster = session.cluster
     rolling = any(
-        each.template_changed and cluster.found.pods_of(id_)
-        for id_, each in cluster.workloads.items()
+        each.template_changed and cluster.found.pods_of(each.id)
+        for each in cluster.edited_workloads
     )
     if session.options.from_scratch or not rolling:
         return session
@@ -43,37 +46,42 @@ def new_errors(before: Session, after: Session, edit: Edit, displaces: bool = Fa
     """The messages of the errors that an edit brings about, or uncovers in a refused object."""
     was, now = before.placement, after.placement
     stuck = Counter[str]() if displaces else newly_stuck(before, after)
-    edited = edited_workloads(after, edit)
+    edited = _edited_workloads(before, after, edit)
     # Other workloads' selectors may rely on a label.
     relabelled = any(
         id_ in was.workloads and was.workloads[id_].labels != now.workloads[id_].labels
         for id_ in edited
     )
     scope = None if relabelled else {*edited, *stuck}
-    known = {each.identity for each in _errors(Scene(before, scope))}
+    errors = _errors(after, scope)
+    known = {each.identity for each in _errors(before, scope)} if errors else set()
     already_stuck = {pod.workload for pod in was.unplaced} - stuck.keys()
     return [
         each.message
-        for each in _errors(Scene(after, scope))
+        for each in errors
         if each.identity not in known
         and not (PENDING in each.explains and each.workload in already_stuck)
     ] + [f"more pods of {id_} would be Pending" for id_ in stuck]
 
 
-def edited_workloads(session: Session, edit: Edit) -> list[str]:
+def _edited_workloads(before: Session, after: Session, edit: Edit) -> list[str]:
     keys = {change.key for change in edit.changes}
+    was, now = before.cluster.workloads, after.cluster.workloads
+    # An edit makes its workloads anew, and most often leaves the others as they are.
+    remade = compress(now.items(), map(is_not, now.values(), map(was.get, now)))
     return [
         id_
-        for id_, each in session.cluster.workloads.items()
+        for id_, each in remade
         if (each.document and each.document.key in keys)
         or any(root.document.key in keys for root in each.locations.values())
     ]
 
 
-def _errors(scene: Scene) -> Iterator[Finding]:
-    for rule in all_rules().values():
-        if not rule.rehearses:
-            yield from (each for each in rule.check(scene) if each.severity is Severity.ERROR)
+def _errors(session: Session, scope: Collection[str] | None) -> list[Finding]:
+    with Scene(session, scope) as scene:
+        rules = (rule for rule in paced(all_rules().values()) if not rule.rehearses)
+        found = (each for rule in rules for each in rule.check(scene))
+        return [each for each in found if each.severity is Severity.ERROR]
 
 
 class Proof:
@@ -97,20 +105,20 @@ class Proof:
     @property
     def is_needed(self) -> bool:
         """False if the session has changed since the check, and the finding has gone."""
-        return self._count(self._scene(self._session)) > 0
+        return self._count(self._now) > 0
 
     def _proved(self, suggestion: Suggestion) -> Iterator[Fix]:
         finding, edit = self._finding, suggestion.edit
         rolled = self._session.apply(edit)
         before = self._fresh or self._session
         after = self._scene(from_scratch(rolled) if self._fresh else rolled)
-        if self._count(after) >= self._count_before or self._leaves_pods_stuck(after, suggestion):
+        if self._remains(after) or self._leaves_pods_stuck(after, suggestion):
             return
         errors = new_errors(before, after.session, edit, suggestion.displaces)
         # What was wrong behind a refusal was wrong already.
         if errors and not self._was_refused(edit):
             return
-        now = self._scene(self._session)
+        now = self._now
         parts = [
             self._rule.gain(finding, now, after),
             *describe(finding.workload, now, after, rolled),
@@ -132,13 +140,21 @@ class Proof:
         fresh = from_scratch(self._session)
         return fresh if fresh is self._session or self._count(self._scene(fresh)) else None
 
+    @cached_property
+    def _now(self) -> Scene:
+        return self._scene(self._session)
+
     def _scene(self, session: Session) -> Scene:
         workload = self._finding.workload
         return Scene(session, [workload] if workload else None)
 
+    def _remains(self, after: Scene) -> bool:
+        count = self._count(after)
+        return count > 0 and count >= self._count_before
+
     @cached_property
     def _count_before(self) -> int:
-        return max(self._count(self._scene(self._fresh or self._session)), 1)
+        return self._count(self._scene(self._fresh or self._session))
 
     def _count(self, scene: Scene) -> int:
         """How often the finding is there, and no milder than it was."""

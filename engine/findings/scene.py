@@ -1,6 +1,6 @@
 """What the rules look at: one placed session, and look-ups that they share."""
 
-from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from functools import cached_property, wraps
 from itertools import filterfalse
 from typing import Any, Concatenate, ParamSpec, TypeVar
@@ -18,6 +18,7 @@ from podgrid.engine.scheduler.nodes import Mask
 from podgrid.engine.scheduler.pod_index import FixedIndex
 from podgrid.engine.scheduler.state import ClusterState
 from podgrid.engine.session import Session
+from podgrid.engine.sources.manifests import Progress, quiet
 from podgrid.engine.workloads.pod_factory import PodFactory
 
 P = ParamSpec("P")
@@ -44,12 +45,14 @@ def per_scene(
 class Scene:
     """Made anew for each check, so that two threads never share one."""
 
-    def __init__(self, session: Session, only: Collection[str] | None = None) -> None:
+    def __init__(
+        self, session: Session, only: Collection[str] | None = None, progress: Progress = quiet
+    ) -> None:
         self.session = session
         self.placement = session.placement
         self.cluster = self.placement.cluster
         self.nodes = self.placement.nodes
-        self._only = only
+        self._only, self._progress = only, progress
         # Nothing in it depends on the scope.
         self.memory: dict[Hashable, Any] = {}
 
@@ -62,9 +65,16 @@ class Scene:
 
     def narrowed(self, only: Collection[str] | None) -> "Scene":
         """With other workloads in scope, and the same memory."""
-        scene = Scene(self.session, only)
+        scene = Scene(self.session, only, self._progress)
         scene.memory = self.memory
         return scene
+
+    def announcing(self, work: str, workloads: Iterable[Workload]) -> Iterator[Workload]:
+        """The same workloads. Whoever waits for slow work is told how far it has come."""
+        listed = list(workloads)
+        for number, workload in enumerate(paced(listed), 1):
+            self._progress(f"{work}: {number:,} of {len(listed):,} workloads")
+            yield workload
 
     @property
     def in_scope(self) -> Iterator[Workload]:

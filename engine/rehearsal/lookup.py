@@ -43,9 +43,10 @@ def find_label(nodes: NodeTable, key: str) -> None:
 def find_domain(nodes: NodeTable, key: str, value: str) -> list[Node]:
     """The nodes that carry a label."""
     find_label(nodes, key)
-    if found := [node for node in nodes if node.labels.get(key) == value]:
-        return found
-    raise _unknown(key, value, nodes.topology(key).values)
+    topology = nodes.topology(key)
+    if value in topology.code_of:
+        return nodes.where(topology.codes == topology.code_of[value])
+    raise _unknown(key, value, topology.values)
 
 
 def find_zone(nodes: NodeTable, zone: str) -> list[Node]:

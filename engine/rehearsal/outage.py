@@ -1,12 +1,14 @@
 """Nodes fall silent, and stay so until every toleration has run out. Later they may return."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from functools import lru_cache, partial
 
 from msgspec.structs import replace
 
 from podgrid.engine.cluster.world import Event, Happening
+from podgrid.engine.interruption import paced
 from podgrid.engine.model.labels import UNREACHABLE_TAINT, ZONE, short_key
 from podgrid.engine.model.node import Node, Taint
 from podgrid.engine.model.pod import NOW, Pod, PodState
@@ -21,6 +23,7 @@ from podgrid.engine.rehearsal.taints import (
     with_taint,
     without_taint,
 )
+from podgrid.engine.scheduler.nodes import NodeTable, per_table
 from podgrid.engine.text import counted, listed
 from podgrid.engine.workloads.controllers.roster import keeps_names
 
@@ -29,6 +32,9 @@ _NO_EXECUTE = Taint(UNREACHABLE_TAINT, effect="NoExecute")
 # The node lifecycle controller's defaults.
 _UNHEALTHY_ZONE_SHARE = 0.55
 _LARGE_ZONE = 50
+_MOST_OUTAGES_KEPT = 6
+
+_Names = frozenset[str]
 
 
 @dataclass(frozen=True)
@@ -120,12 +126,10 @@ def fail_nodes(
     simulation: Simulation, nodes: Sequence[Node], subject: str, only: Collection[str] | None = None
 ) -> list[Pod]:
     """Returns the pods that are lost. With `only`, those of other workloads are left alone."""
-    simulation.dead_nodes |= {node.name for node in nodes}
-    cleared = _nodes_to_clear(simulation)
-    tainted = {node.name: with_taint(node, _NO_SCHEDULE) for node in nodes}
-    for node in cleared:
-        tainted[node.name] = with_taint(tainted.get(node.name, node), _NO_EXECUTE)
-    update_nodes(simulation, tainted.values(), f"{subject} stops answering")
+    failing = frozenset(node.name for node in nodes)
+    simulation.dead_nodes |= failing
+    table, cleared = _silencer(simulation.world.state.nodes)(failing, simulation.dead_nodes)
+    simulation.record(Event(Happening.NODES, note=f"{subject} stops answering", nodes=table))
     lost = [pod for pod in residents(simulation, nodes, only) if pod.state is not PodState.LOST]
     for each in lost:
         silent = replace(each, state=PodState.LOST, status=replace(each.status, ready=False))
@@ -160,12 +164,28 @@ def _fail(simulation: Simulation, nodes: Sequence[Node], subject: str) -> str:
     )
 
 
-def _nodes_to_clear(simulation: Simulation) -> list[Node]:
+@per_table
+def _silencer(nodes: NodeTable) -> Callable[[_Names, _Names], tuple[NodeTable, list[Node]]]:
+    """Every workload is tried against the same few outages, and a new table starts out slow."""
+    return lru_cache(_MOST_OUTAGES_KEPT)(partial(_silenced, list(nodes)))
+
+
+def _silenced(nodes: Sequence[Node], failing: _Names, dead: _Names) -> tuple[NodeTable, list[Node]]:
+    """The nodes with their new taints, and those whose pods get deleted."""
+    cleared = _nodes_to_clear(nodes, dead)
+    tainted = {node.name: node for node in nodes}
+    for name in paced(failing, every=200):
+        tainted[name] = with_taint(tainted[name], _NO_SCHEDULE)
+    for node in paced(cleared, every=200):
+        tainted[node.name] = with_taint(tainted[node.name], _NO_EXECUTE)
+    return NodeTable(tainted.values()), cleared
+
+
+def _nodes_to_clear(nodes: Sequence[Node], dead_names: _Names) -> list[Node]:
     """The dead nodes whose pods get deleted. Too many at once look like a network fault."""
-    nodes = simulation.world.state.nodes
-    dead = [node for node in nodes if node.name in simulation.dead_nodes]
+    dead = [node for node in nodes if node.name in dead_names]
     # Each cluster has a node controller of its own.
-    alive = {node.cluster for node in nodes if node.name not in simulation.dead_nodes}
+    alive = {node.cluster for node in nodes if node.name not in dead_names}
     sizes, losses = (Counter((node.cluster, node.zone) for node in each) for each in (nodes, dead))
     spared = {
         zone

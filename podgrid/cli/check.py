@@ -1,7 +1,7 @@
 """`podgrid check`."""
 
 import sys
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import click
@@ -18,7 +18,9 @@ from podgrid.engine.findings.finding import Finding, Severity
 from podgrid.engine.findings.repair import Repair, repaired
 from podgrid.engine.findings.rule import all_rules
 from podgrid.engine.findings.spelling import nearest
+from podgrid.engine.model.document import Generated
 from podgrid.engine.session import Session
+from podgrid.engine.sources.manifests import Progress, quiet
 from podgrid.engine.sources.saving import write
 from podgrid.engine.text import counted
 from podgrid.request import Request
@@ -32,9 +34,20 @@ class _Checker:
     quick: bool
     focus: str | None
 
-    def __call__(self, session: Session) -> list[Finding]:
-        findings = check(session, rehearse=not self.quick)
+    def __call__(self, session: Session, progress: Progress = quiet) -> list[Finding]:
+        rehearse = not self.quick and self._in_sight(session)
+        findings = check(session, rehearse=rehearse, progress=progress)
         return [each for each in findings if each.rule not in self.ignored and self._shows(each)]
+
+    def _in_sight(self, session: Session) -> list[str]:
+        """The workloads whose rehearsals could be shown."""
+        workloads = session.placement.workloads
+        if not self.focus:
+            return list(workloads)
+        documents = session.placement.cluster.inventory.documents
+        written = (key for key, each in documents.items() if not isinstance(each.source, Generated))
+        namespaces = {self.focus, *(key.namespace for key in written)}
+        return [id_ for id_, each in workloads.items() if each.namespace in namespaces]
 
     def _shows(self, finding: Finding) -> bool:
         """-n narrows what is said of a cluster, but never hides a fault in a file."""
@@ -82,7 +95,7 @@ def command(
         _fix(request, find)
     with progress_line() as progress:
         session = _opened(request, progress)
-        findings = find(session)
+        findings = find(session, progress)
         reported = report(session, findings, progress, with_fixes=not (quick or diff))
         loaded = session.loaded.inventory.documents
         repair = repaired(session, find, may_change=loaded.__contains__) if diff else None
@@ -94,7 +107,7 @@ def command(
     return int(any(each.severity.reaches(Severity(fail_on)) for each in failing))
 
 
-def _opened(request: Request, progress: Callable[[str], None]) -> Session:
+def _opened(request: Request, progress: Progress) -> Session:
     session = request.open(progress)
     progress("Checking")
     placement = session.placement

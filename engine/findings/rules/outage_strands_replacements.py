@@ -70,14 +70,16 @@ class OutageStrandsReplacements(FindingRule):
         risk = _worst_risk(before, before.cluster.workloads[id_])
         if risk is None:
             return ""
-        place, domain = risk.places[0], (risk.key, risk.values[0])
+        was, now = (_short(each, id_, risk.key, risk.values[0]) for each in (before, after))
+        return f"if {risk.places[0]} fails, Pending {was} → {now}"
 
-        def short(scene: Scene) -> int:
-            outage = Outage(place, find_domain(scene.nodes, *domain), domain)
-            aftermath = aftermaths(scene.placement, outage, {id_}).get(id_)
-            return aftermath.short if aftermath else 0
 
-        return f"if {place} fails, Pending {short(before)} → {short(after)}"
+@per_scene
+def _short(scene: Scene, workload: str, key: str, value: str) -> int:
+    """How many replicas a rehearsed outage leaves it without."""
+    outage = Outage(value, find_domain(scene.nodes, key, value), (key, value))
+    aftermath = aftermaths(scene.placement, outage, {workload}).get(workload)
+    return aftermath.short if aftermath else 0
 
 
 @per_scene

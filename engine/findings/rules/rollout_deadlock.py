@@ -2,7 +2,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from podgrid.engine.findings.finding import PENDING, Finding, Severity, Suggestion, Suggestions
-from podgrid.engine.findings.next_rollouts import mishap_of, pace_of
+from podgrid.engine.findings.next_rollouts import pace_of, sticking_point
 from podgrid.engine.findings.rule import CAUSE, FindingRule
 from podgrid.engine.findings.scene import Scene, anchor
 from podgrid.engine.findings.suggesting import drafted
@@ -32,14 +32,9 @@ class RolloutDeadlock(FindingRule):
 
     def check(self, scene: Scene) -> Iterator[Finding]:
         troubled = {pod.workload for pod in scene.placement.unplaced}
-        for workload in scene.workloads:
-            if workload.id in troubled:
-                end = scene.placement
-            elif mishap := mishap_of(scene, workload):
-                end = mishap.end
-            else:
-                continue
-            if pod := _held_up(scene, workload, end):
+        for workload in scene.announcing("Looking for rollouts that stick", scene.workloads):
+            end = scene.placement if workload.id in troubled else sticking_point(scene, workload)
+            if end and (pod := _held_up(scene, workload, end)):
                 yield self._finding(scene, workload, end, pod)
 
     def gain(self, finding: Finding, before: Scene, after: Scene) -> str:

@@ -26,7 +26,7 @@ class RolloutSkew(FindingRule):
     rehearses = True
 
     def check(self, scene: Scene) -> Iterator[Finding]:
-        for workload in scene.workloads:
+        for workload in scene.announcing("Looking for rollouts that skew", scene.workloads):
             spreads = [each for each in constraints_of(scene, workload) if _mixes_revisions(each)]
             if spreads and (mishap := mishap_of(scene, workload)):
                 for each in spreads:

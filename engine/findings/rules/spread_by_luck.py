@@ -56,7 +56,8 @@ class SpreadByLuck(FindingRule):
         hopeful = [each for each in scene.workloads if _chances(scene, each)]
         work, untried = 0.0, 0
         # The fewer the replicas, the more one of them matters, and the less the runs cost.
-        for workload in sorted(hopeful, key=lambda each: each.controller.replicas or 0):
+        hopeful.sort(key=lambda each: each.controller.replicas or 0)
+        for workload in scene.announcing("Trying luck", hopeful):
             work += _number_of_runs(scene, workload) * _work_of_a_run(scene, workload)
             if work > _WORK_FOR_ALL:
                 untried += 1

@@ -144,7 +144,7 @@ def test_each_pod_is_explained_against_the_state_that_it_met():
 
 @pytest.mark.parametrize("nodes", ["3x2", "3x80"])
 def test_the_repeated_attempt_makes_the_same_choice(nodes):
-    placement = open_objects(deployment(8), deployment(4, "api"), nodes=nodes, seed=5).placement
+    placement = open_objects(deployment(40), deployment(4, "api"), nodes=nodes, seed=5).placement
     for each in placement.pods():
         explanation = explain(placement, each)
         assert explanation.attempt.node == explanation.node == each.node

@@ -5,7 +5,7 @@ import pytest
 
 from podgrid.engine.findings.check import IGNORE_ANNOTATION, check
 from podgrid.engine.findings.rule import all_rules
-from tests.support.findings import apart, opened, rules_found, term, workload
+from tests.support.findings import apart, opened, rules_found, term, three_zones, workload
 
 DOCS = Path(__file__).parents[3] / "docs"
 
@@ -36,3 +36,18 @@ def test_checking_leaves_the_placement_as_it_was():
     before = [list(pods) for pods in session.placement.world.state.pods_on]
     assert check(session) == check(session)
     assert [list(pods) for pods in session.placement.world.state.pods_on] == before
+
+
+def test_rehearsals_tell_how_far_they_have_come():
+    told = []
+    check(opened(workload(), workload("api")), progress=told.append)
+    assert told[:2] == [f"Looking for rollouts that stick: {n} of 2 workloads" for n in (1, 2)]
+
+
+def test_rehearsals_can_be_kept_to_some_workloads():
+    names = "api", "web"
+    bodies = [workload(name, affinity=apart(term(labels={"app": name}))) for name in names]
+    session = opened(*three_zones(), *bodies)
+    ids = [f"default/Deployment/{name}" for name in names]
+    assert [*dict.fromkeys(each.workload for each in check(session))] == ids
+    assert {each.workload for each in check(session, rehearse=ids[1:])} == {ids[1]}

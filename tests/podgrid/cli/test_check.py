@@ -11,7 +11,9 @@ import pytest
 import yaml
 
 from podgrid.cli import main
+from podgrid.request import Request
 from tests.support.findings import apart, running, term, three_zones, workload
+from tests.support.sessions import open_objects
 
 # Of sarif-2.1/schema/sarif-schema-2.1.0.json in OASIS's sarif-spec repository.
 OASIS_SCHEMA_SHA256 = "c3b4bb2d6093897483348925aaa73af03b3e3f4bd4ca38cef26dcb4212a2682e"
@@ -191,3 +193,15 @@ def test_the_pre_commit_hooks_run_as_defined(app):
     hooks = yaml.safe_load((Path(__file__).parents[3] / ".pre-commit-hooks.yaml").read_text())
     statuses = [main([*shlex.split(hook["entry"])[1:], *hook["args"]]) for hook in hooks]
     assert (statuses, app.read_text() == BROKEN) == ([1, 0], False)
+
+
+def test_a_namespace_narrows_what_is_said_of_objects_with_no_file(run, monkeypatch):
+    bodies = [workload(namespace=each, affinity=apart(term())) for each in ("shop", "bank")]
+    monkeypatch.setattr(Request, "open", lambda *_: open_objects(*three_zones(), *bodies))
+
+    def deadlocked(*flags):
+        findings = json.loads(run("-o", "json", *flags)[1])["findings"]
+        return [each["workload"] for each in findings if each["rule"] == "rollout-deadlock"]
+
+    assert deadlocked() == ["bank/Deployment/web", "shop/Deployment/web"]
+    assert deadlocked("-n", "shop") == ["shop/Deployment/web"]

@@ -1,10 +1,13 @@
 """The findings that foresee a rollout or a drain."""
 
 import json
+from random import Random
 
 import pytest
 
 from podgrid.engine.findings.check import check
+from podgrid.engine.findings.next_rollouts import mishap_of, sticking_point
+from podgrid.engine.findings.scene import Scene
 from podgrid.engine.model.labels import HOSTNAME, POD_TEMPLATE_HASH, ZONE
 from podgrid.engine.rehearsal.drain import Drain
 from podgrid.engine.rehearsal.rollout import Restart
@@ -252,3 +255,25 @@ def test_reported_failures_are_foreseen(report, rule, fix, seed):
 @pytest.mark.parametrize("name", ["argo-cd-ha.yaml", "kube-prometheus", "online-boutique.yaml"])
 def test_published_manifests_draw_none(name):
     assert not foreseen(open_paths(SHARED / "real-manifests" / "apps" / name))
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_rollout_is_passed_over_only_if_it_would_not_stick(seed):
+    dice = Random(seed)
+    cluster = [
+        node(f"n{n}", dice.choice("abc"), cpu=dice.choice("112")) for n in range(seed // 3 + 2)
+    ]
+    rules = dice.choice(
+        [
+            {"affinity": apart(term())},
+            {"affinity": apart(term(ZONE))},
+            {"affinity": apart(term(mismatchLabelKeys=[POD_TEMPLATE_HASH]))},
+            {"topologySpreadConstraints": [spread(required=False)]},
+            {"topologySpreadConstraints": [spread(minDomains=4)]},
+        ]
+    )
+    body = workload(replicas=dice.randint(1, 3), cpu=dice.choice(["100m", "900m"]), **rules)
+    scene = Scene(opened(*cluster, body))
+    web = scene.cluster.workloads[WEB]
+    mishap = mishap_of(scene, web)
+    assert sticking_point(scene, web) is (mishap and mishap.stuck)
