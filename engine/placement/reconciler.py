@@ -2,19 +2,19 @@
 
 import copy
 import dataclasses
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
 from msgspec.structs import replace
 
 from podgrid.engine.admission.quota import QuotaLedger
 from podgrid.engine.cluster.cluster import Cluster
-from podgrid.engine.cluster.world import CREATED, DELETED, PLACED, Event, Happening, World
+from podgrid.engine.cluster.world import CREATED, DELETED, PENDING, PLACED, Event, Happening, World
 from podgrid.engine.model.chance import name_suffix
 from podgrid.engine.model.pod import Pod, PodState
 from podgrid.engine.model.quantity import QuantityError
 from podgrid.engine.model.refusal import RefusedError
 from podgrid.engine.model.workload import Controller, Member, Plan, Situation, Workload
+from podgrid.engine.placement.daemon_nodes import NO_DAEMON_NODES, DaemonNodes, daemon_nodes
 from podgrid.engine.placement.old_templates import (
     has_replica_sets,
     is_paused,
@@ -24,11 +24,13 @@ from podgrid.engine.placement.old_templates import (
     partition_of,
     rolls_at_once,
 )
+from podgrid.engine.workloads.controllers.crew import Crew
 from podgrid.engine.workloads.controllers.pool import Pool
 from podgrid.engine.workloads.controllers.roster import Roster
 from podgrid.engine.workloads.pod_factory import PodFactory
 
-_UNANSWERED = frozenset({CREATED, Happening.NOMINATED})
+_UNANSWERED = frozenset({CREATED, PENDING, Happening.NOMINATED})
+_CHANGED = Happening.CHANGED
 
 
 def _detached(event: Event) -> None:
@@ -53,7 +55,7 @@ class Reconciler:
         self._seed = seed
         # The rest are by workload id. The pods that are wanted but not created, and why.
         self._held: dict[str, tuple[Sequence[Member], str]] = {}
-        self._created: Counter[str] = Counter()
+        self._created: dict[str, int] = {}
         # The names of pods whose deletion has been requested, but has yet to show.
         self._doomed: dict[str, frozenset[str]] = {}
         # Pods of earlier revisions that their ReplicaSets have yet to replace.
@@ -65,6 +67,8 @@ class Reconciler:
         self._gone_for_good: set[str] = set()
         # The revision that the objects give, and the one that a restart has put in its place.
         self._restarts: dict[str, tuple[str, str]] = {}
+        self._crews: dict[str, Crew] = {}
+        self._daemon_nodes: dict[str, DaemonNodes] = {}
         self._factories: dict[Workload, PodFactory] = {}
         self._ledgers: dict[str, QuotaLedger] = {}
 
@@ -73,7 +77,7 @@ class Reconciler:
         for name, value in vars(self).items():
             if isinstance(value, dict | set):
                 setattr(fork, name, value.copy())
-        fork._world, fork.request, fork._ledgers = world, _detached, {}
+        fork._world, fork.request, fork._ledgers, fork._crews = world, _detached, {}, {}
         return fork
 
     @property
@@ -93,27 +97,30 @@ class Reconciler:
         while self.act(workload):
             acted = True
         id_ = workload.id
+        if not acted and id_ not in self.rolling:
+            self._crews.pop(id_, None)
         return not (acted or id_ in self._held or id_ in self.refused or id_ in self.cluster.barred)
 
     def act(self, workload: Workload) -> bool:
         """Let a controller make one move. False if it has none."""
         id_ = workload.id
-        self._held.pop(id_, None)
-        self.refused.pop(id_, None)
-        self.over_quota.discard(id_)
+        if self._held or self.refused or self.over_quota:
+            self._held.pop(id_, None)
+            self.refused.pop(id_, None)
+            self.over_quota.discard(id_)
         if id_ in self.cluster.barred or id_ in self._gone_for_good:
             return False
         try:
-            if self._look_after_old_pods(workload):
+            if (self._vacancies or self._rescaled) and self._look_after_old_pods(workload):
                 return True
-            plan = self.plan(workload)
-            if plan.create and is_paused(workload) and not self._has_run(workload):
+            plan = workload.controller.plan(self._situation(workload))
+            if plan.create and not self._has_run(workload) and is_paused(workload):
                 self._hold(plan.create, workload, "not created while the Deployment is paused")
                 return False
             if plan.waiting and plan.blocker:
                 reason = f"not created until {plan.blocker.name} is {_awaited(plan.blocker)}"
                 self._hold(plan.waiting, workload, reason)
-            if self._carry_out(plan, workload):
+            if (plan.create or plan.delete) and self._carry_out(plan, workload):
                 return True
             if id_ in self.over_quota and isinstance(pool := workload.controller, Pool):
                 return self._carry_out(pool.retire(self._situation(workload)), workload)
@@ -122,9 +129,6 @@ class Reconciler:
             self.refused[id_] = str(error)
             return False
 
-    def plan(self, workload: Workload) -> Plan:
-        return workload.controller.plan(self._situation(workload))
-
     def concerned_by(self, event: Event) -> Iterable[str]:
         """Take note of an event, and name the workloads whose controllers may answer it."""
         pod = event.pod
@@ -132,18 +136,22 @@ class Reconciler:
             daemons = {id_ for id_, each in self.cluster.workloads.items() if each.per_node}
             self.trimming |= daemons
             return daemons
-        if pod is None or event.what in _UNANSWERED:
+        if pod is None:
             return ()
         id_ = pod.workload
+        if id_ in self._crews:
+            self._crews[id_].touch(pod.name)
+        if event.what in _UNANSWERED:
+            return ()
         if event.what is PLACED:
             return (
                 (id_,) if id_ in self.rolling or id_ in self.trimming or id_ in self._held else ()
             )
-        gone = event.what is not Happening.CHANGED
-        if (gone or pod.status.terminating) and pod.name in self._doomed.get(id_, ()):
+        gone = event.what is not _CHANGED
+        if pod.name in self._doomed.get(id_, ()) and (gone or pod.status.terminating):
             self._doomed[id_] -= {pod.name}
-        if gone and (ledger := self._ledgers.get(pod.namespace)):
-            ledger.refund(pod)
+        if gone and pod.namespace in self._ledgers:
+            self._ledgers[pod.namespace].refund(pod)
         return (id_, *self.over_quota)
 
     def note_loss(self, pod: Pod) -> None:
@@ -170,8 +178,8 @@ class Reconciler:
     def switch_to(self, cluster: Cluster) -> list[str]:
         """Go on with other objects, and return the workloads that this disturbs."""
         earlier, self.cluster = self.cluster.workloads, self._continued(cluster)
-        self._factories.clear()
-        self._ledgers.clear()
+        for memo in (self._factories, self._ledgers, self._crews, self._daemon_nodes):
+            memo.clear()
         disturbed = {*self._held, *self.refused}
         for id_, workload in self.cluster.workloads.items():
             before = earlier.get(id_)
@@ -209,26 +217,38 @@ class Reconciler:
         return dataclasses.replace(cluster, workloads=workloads)
 
     def _situation(self, workload: Workload) -> Situation:
-        pods = list(self._world.pods_of(workload.id).values())
-        if doomed := self._doomed.get(workload.id):
-            pods = [
-                replace(pod, status=replace(pod.status, terminating=True))
-                if pod.name in doomed
-                else pod
-                for pod in pods
-            ]
-        rolls = workload.id in self.rolling
-        eligible, habitable = self._daemon_nodes(workload) if workload.per_node else ([], set())
+        id_ = workload.id
+        rolls = id_ in self.rolling
+        nodes = self._nodes_for(workload) if workload.per_node else NO_DAEMON_NODES
         return Situation(
-            workload=workload,
-            pods=pods,
-            created=self._created[workload.id],
-            eligible_nodes=eligible,
-            habitable_nodes=habitable,
-            rolls=rolls,
-            trims=rolls or workload.id in self.trimming,
-            seed=self._seed,
+            workload,
+            self._crew(id_, workload.revision if rolls else None),
+            self._created.get(id_, 0),
+            nodes.eligible,
+            nodes.habitable,
+            rolls,
+            rolls or id_ in self.trimming,
+            self._seed,
         )
+
+    def _crew(self, id_: str, revision: str | None) -> Crew:
+        pods, crew = self._world.pods_of(id_), self._crews.get(id_)
+        if doomed := self._doomed.get(id_):
+            leaving = {name: as_terminating(pods[name]) for name in doomed if name in pods}
+            return Crew({**pods, **leaving}, revision)
+        if crew is None or crew.revision != revision:
+            crew = self._crews[id_] = Crew(pods, revision)
+        else:
+            crew.catch_up(pods)
+        return crew
+
+    def _nodes_for(self, workload: Workload) -> DaemonNodes:
+        nodes = self._daemon_nodes.get(workload.id)
+        if nodes is None or not nodes.hold_in(self._world):
+            sample = self._factory(workload).sample()
+            nodes = self._daemon_nodes[workload.id] = daemon_nodes(sample, self._world)
+            self._crews.pop(workload.id, None)
+        return nodes
 
     def _look_after_old_pods(self, workload: Workload) -> bool:
         """A Deployment's earlier ReplicaSet replaces its own pods, and is scaled before a roll."""
@@ -250,7 +270,7 @@ class Reconciler:
 
     def _has_run(self, workload: Workload) -> bool:
         return bool(
-            self._created[workload.id]
+            workload.id in self._created
             or self.cluster.found.pods_of(workload.id)
             or (workload.document and workload.document.admitted)
         )
@@ -265,35 +285,45 @@ class Reconciler:
 
     def _carry_out(self, plan: Plan, workload: Workload, model: Pod | None = None) -> bool:
         """Whether anything changed. New pods take after `model`, if there is one."""
-        id_ = workload.id
         if not (plan.create or plan.delete):
             return False
         self._remember_model(workload)
         if plan.delete:
-            self._doomed[id_] = self._doomed.get(id_, frozenset()) | {p.name for p in plan.delete}
-        for pod in plan.delete:
+            self._delete(plan.delete, workload)
+        made = self._create(plan.create, workload, model) if plan.create else 0
+        return bool(plan.delete or made)
+
+    def _delete(self, pods: Sequence[Pod], workload: Workload) -> None:
+        id_ = workload.id
+        for pod in pods:
             outdated = id_ in self.rolling and pod.revision != workload.revision
             self.request(Event(DELETED, pod, "outdated" if outdated else "surplus"))
-        ledger = self._ledger(workload.namespace) if plan.create else None
-        for index, member in enumerate(plan.create):
-            pod = self._make(member, workload, model)
-            if ledger and (objection := ledger.objection(pod)):
-                self.over_quota.add(id_)
-                self._hold(self._all_missing(plan.create[index:], workload), workload, objection)
-                return bool(plan.delete or index)
-            if ledger:
-                ledger.charge(pod)
-            self._created[id_] += 1
-            if pod.node:
-                pod = replace(pod, state=PodState.PLACED)
-            self.request(Event(CREATED, pod))
-        return True
+        left = self._world.pods_of(id_)
+        if doomed := [
+            p.name for p in pods if p.name in left and not left[p.name].status.terminating
+        ]:
+            self._doomed[id_] = self._doomed.get(id_, frozenset()).union(doomed)
 
-    def _make(self, member: Member, workload: Workload, model: Pod | None) -> Pod:
-        pod = self._factory(workload).make(member)
-        if model is None and workload.id in self._models and keeps_old_template(member, workload):
-            model = self._models[workload.id]
-        return made_like(model, pod, member, workload) if model else pod
+    def _create(self, members: Sequence[Member], workload: Workload, model: Pod | None) -> int:
+        """How many it could create."""
+        id_, factory = workload.id, self._factory(workload)
+        ledger, crew = self._ledger(workload.namespace), self._crews.get(id_)
+        kept = self._models.get(id_)
+        for index, member in enumerate(members):
+            pod = factory.make(member)
+            if old := model or (kept and keeps_old_template(member, workload) and kept):
+                pod = made_like(old, pod, member, workload)
+            if ledger:
+                if objection := ledger.objection(pod):
+                    self.over_quota.add(id_)
+                    self._hold(self._all_missing(members[index:], workload), workload, objection)
+                    return index
+                ledger.charge(pod)
+            self._created[id_] = self._created.get(id_, 0) + 1
+            if crew is not None:
+                crew.touch(pod.name)
+            self.request(Event(CREATED, replace(pod, state=PodState.PLACED) if pod.node else pod))
+        return len(members)
 
     def _all_missing(self, refused: Sequence[Member], workload: Workload) -> Sequence[Member]:
         """A controller that creates one pod at a time asked only for the first."""
@@ -321,21 +351,9 @@ class Reconciler:
             self._ledgers[namespace] = QuotaLedger(quotas, pods)
         return self._ledgers.get(namespace)
 
-    def _daemon_nodes(self, workload: Workload) -> tuple[list[str], set[str]]:
-        """Where a pod may start; and where one may stay, which NoSchedule does not affect."""
-        world, sample = self._world, self._factory(workload).sample()
-        nodes = world.state.nodes
-        habitable = nodes.wanted_by(sample.shape) & world.state.territory(sample)
-        if sample.node:
-            habitable = habitable & nodes.mask_of([sample.node])
-        eligible = habitable & nodes.tolerated_by(sample.shape.spec.tolerations)
-        for taint, tainted in nodes.untolerated(sample.shape.spec.tolerations):
-            if taint.effect == "NoExecute":
-                habitable = habitable & ~tainted
-        # Nothing is known against a node that the input lacks.
-        unknown = {pod.node for pod in world.pods_of(workload.id).values() if pod.node}
-        unknown -= nodes.position.keys()
-        return nodes.names_where(eligible), unknown.union(nodes.names_where(habitable))
+
+def as_terminating(pod: Pod) -> Pod:
+    return replace(pod, status=replace(pod.status, terminating=True))
 
 
 def _awaited(blocker: Pod) -> str:

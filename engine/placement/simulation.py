@@ -23,7 +23,7 @@ from podgrid.engine.placement.decider import Decider
 from podgrid.engine.placement.growth import Growth, PodId, pod_id
 from podgrid.engine.placement.placement import Placement, Stage
 from podgrid.engine.placement.queue import Queue
-from podgrid.engine.placement.reconciler import Reconciler
+from podgrid.engine.placement.reconciler import Reconciler, as_terminating
 from podgrid.engine.placement.shuffle import Lag, Shuffle
 from podgrid.engine.placement.verdicts import change_title, change_verdict
 from podgrid.engine.rehearsal.autoscalers.launch import Launch, story
@@ -193,6 +193,8 @@ class Simulation:
         """The one way to change the world."""
         self.events.append(event)
         self.world.apply(event)
+        if concerned := self.reconciler.concerned_by(event):
+            self._disturbed.update(concerned)
         if event.what is PENDING:
             return
         self._decider.last_failure = None
@@ -204,14 +206,13 @@ class Simulation:
             self._parked = []
         if event.what is CREATED and event.pod and event.pod.node is None:
             self._enqueue(event.pod)
-        self._disturbed.update(self.reconciler.concerned_by(event))
 
     def remove(self, pod: Pod, what: Happening, note: str) -> None:
         """Delete or evict a pod. It is terminating until its kubelet has stopped it."""
         if what is Happening.EVICTED:
             self.reconciler.note_loss(pod)
         if pod.node in self.dead_nodes or (self._shuffle and pod.node):
-            leaving = replace(pod, status=replace(pod.status, terminating=True))
+            leaving = as_terminating(pod)
             self.record(Event(Happening.CHANGED, leaving, note))
             if self._shuffle and pod.node not in self.dead_nodes:
                 self._shuffle.later(Lag.SHUTDOWN, partial(self._stop, Event(what, leaving, note)))
@@ -273,8 +274,10 @@ class Simulation:
             self.record(event)
         elif self._shuffle:
             self._shuffle.later(Lag.DELETION, partial(self._delete, event.pod, event.note))
-        else:
+        elif self.dead_nodes:
             self._delete(event.pod, event.note)
+        else:
+            self.record(event)
 
     def _rank(self, pod: Pod) -> Any:
         return *self._turn(pod.workload), pod.ordinal

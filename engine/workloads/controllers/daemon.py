@@ -1,16 +1,17 @@
 """One pod on every suitable node."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from podgrid.engine.model.chance import lot
 from podgrid.engine.model.labels import Labels
 from podgrid.engine.model.pod import Pod, active_pods
 from podgrid.engine.model.podspec import Toleration
 from podgrid.engine.model.policies import resolve_count
 from podgrid.engine.model.workload import Member, Plan, Situation
-from podgrid.engine.workloads.controllers.pool import RollingUpdate, unused_name
+from podgrid.engine.workloads.controllers.coverage import Coverage, node_of
+from podgrid.engine.workloads.controllers.crew import Crew
+from podgrid.engine.workloads.controllers.pool import RollingUpdate
 
 
 def daemon_tolerations(host_network: bool) -> tuple[Toleration, ...]:
@@ -25,21 +26,6 @@ def daemon_tolerations(host_network: bool) -> tuple[Toleration, ...]:
     )
 
 
-def node_of(pod: Pod) -> str | None:
-    """Its node, or the one that it waits for."""
-    if pod.node:
-        return pod.node
-    terms = pod.shape.node_terms
-    pins = (name for term in terms for pin in term.match_fields for name in pin.values)
-    return next(pins, None)
-
-
-def update_order(nodes: Iterable[str], situation: Situation) -> list[str]:
-    """Upstream goes through a map, so the order is luck."""
-    seed, workload = situation.seed, situation.workload.id
-    return sorted(nodes, key=lambda node: lot(seed, workload, node))
-
-
 @dataclass(frozen=True, kw_only=True)
 class Daemon:
     # None leaves running pods on their old template.
@@ -49,32 +35,31 @@ class Daemon:
     recreates: bool = True
 
     def plan(self, situation: Situation) -> Plan:
-        served = set(map(node_of, situation.pods))
-        if not (situation.rolls or (situation.trims and served - situation.habitable_nodes)):
+        crew = Crew.of(situation)
+        if not situation.rolls:
+            served = {pod.node or node_of(pod) for pod in crew}
             bare = [node for node in situation.eligible_nodes if node not in served]
-            return Plan(create=self._members(bare, situation) if bare else ())
-        on_node: dict[str, list[Pod]] = defaultdict(list)
-        for pod in situation.pods:
-            on_node[node_of(pod) or ""].append(pod)
-        evicted = [
-            pod
-            for node, pods in on_node.items()
-            if situation.trims and node not in situation.habitable_nodes
-            for pod in active_pods(pods)
-        ]
-        surge, unavailable = self.bounds(len(situation.eligible_nodes))
-        bare = [
-            node
-            for node in situation.eligible_nodes
-            if node not in on_node or (surge and situation.rolls and not active_pods(on_node[node]))
-        ]
-        if evicted or bare:
+            unwanted = situation.trims and served - situation.habitable_nodes
+            evicted = _evicted(situation) if unwanted else ()
             return Plan(create=self._members(bare, situation), delete=evicted)
-        if self.strategy is None or not situation.rolls:
-            return Plan()
-        nodes = {node: active_pods(on_node[node]) for node in update_order(on_node, situation)}
+        coverage = Coverage.of(crew, situation)
+        surge, unavailable = self.bounds(len(coverage.eligible))
+        names_on = coverage.in_play(surge or unavailable)
+        nodes = {
+            node: active_pods(map(crew.by_name.__getitem__, names))
+            for node, names in names_on.items()
+        }
+        bare = sorted(
+            node
+            for node, pods in nodes.items()
+            if node in coverage.eligible and not (pods if surge else names_on[node])
+        )
+        if any(pods and node not in situation.habitable_nodes for node, pods in nodes.items()):
+            return Plan(create=self._members(bare, situation), delete=_evicted(situation))
+        if bare or self.strategy is None:
+            return Plan(create=self._members(bare, situation))
         if surge:
-            return self._surge(surge, nodes, situation)
+            return self._surge(surge, nodes, coverage.eligible, situation)
         old = [pods[0] for pods in nodes.values() if pods and situation.is_outdated(pods[0])]
         down = sum(len(pods) != 1 or not pods[0].is_healthy for pods in nodes.values())
         broken = [pod for pod in old if not pod.is_healthy]
@@ -89,8 +74,9 @@ class Daemon:
         unavailable = resolve_count(self.strategy.max_unavailable, nodes, round_up=True)
         return surge, unavailable if surge or unavailable else 1
 
-    def _surge(self, surge: int, nodes: dict[str, list[Pod]], situation: Situation) -> Plan:
-        eligible = set(situation.eligible_nodes)
+    def _surge(
+        self, surge: int, nodes: dict[str, list[Pod]], eligible: set[str], situation: Situation
+    ) -> Plan:
         replaced: list[Pod] = []
         urgent: list[str] = []
         due: list[str] = []
@@ -108,10 +94,18 @@ class Daemon:
         return Plan(create=self._members(urgent + due[: max(surge, 0)], situation), delete=replaced)
 
     def _members(self, nodes: Sequence[str], situation: Situation) -> list[Member]:
-        workload = situation.workload
-        taken = {pod.name for pod in situation.pods}
+        workload, unused_name = situation.workload, Crew.of(situation).namer()
         members = []
         for ordinal, node in enumerate(nodes, situation.created):
-            name = unused_name(workload.name, taken, workload.id, workload.revision, node)
+            name = unused_name(workload.name, workload.id, workload.revision, node)
             members.append(Member(name, ordinal, self.labels, pinned_to=node))
         return members
+
+
+def _evicted(situation: Situation) -> list[Pod]:
+    """The pods on nodes where none may stay."""
+    on_node: dict[str, list[Pod]] = defaultdict(list)
+    for pod in situation.pods:
+        if (node := node_of(pod) or "") not in situation.habitable_nodes:
+            on_node[node].append(pod)
+    return [pod for pods in on_node.values() for pod in active_pods(pods)]

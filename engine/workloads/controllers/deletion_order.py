@@ -4,12 +4,15 @@ import heapq
 import math
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
+from itertools import repeat
+from operator import attrgetter
 from typing import Any
 
 import msgspec
 
 from podgrid.engine.model.chance import lot
-from podgrid.engine.model.pod import NOW, Pod
+from podgrid.engine.model.pod import NOW, Pod, PodStatus
 
 _PHASES = {"Pending": 0, "Unknown": 1}
 _DAY = 86_400
@@ -22,27 +25,41 @@ def first_to_go(count: int, pods: Sequence[Pod], siblings: Sequence[Pod], seed: 
     """`siblings` are the active pods of the whole Deployment, of any revision."""
     if count <= 0 or not pods:
         return []
-    crowding = Counter(pod.node for pod in siblings)
-    present = _present(pods, seed)
-
-    def luck(pod: Pod) -> int:
-        return lot(seed, "deletion", pod.workload, pod.status.uid or pod.ordinal)
-
+    crowding = Counter(map(attrgetter("node"), siblings)).get
+    lineup = sorted(map(_traits, pods, repeat(seed)), key=attrgetter("luck"))
+    present = _present(max(map(attrgetter("last_change"), lineup)), seed)
     ranks = [
-        (
-            pod.node is not None,
-            _PHASES.get(pod.status.phase, 2),
-            pod.is_healthy,
-            pod.status.deletion_cost,
-            -crowding[pod.node],
-            # Pods that podgrid placed are younger than any that it found.
-            pod.status.created <= NOW,
-            _Age.of(pod, index, present),
-        )
-        for index, pod in enumerate(sorted(pods, key=luck))
+        (each.standing, -crowding(each.pod.node, 0), each.was_found, _Age(each.status, at, present))
+        for at, each in enumerate(lineup)
     ]
     ranked = heapq.nsmallest(count, ranks) if len(ranks) > _SHORT_LIST else _by_insertion(ranks)
-    return [rank[-1].pod for rank in ranked[:count]]
+    return [lineup[rank[-1].index].pod for rank in ranked[:count]]
+
+
+class _Traits(msgspec.Struct, frozen=True):
+    pod: Pod
+    status: PodStatus
+    luck: int
+    # What counts before the number of pods on its node.
+    standing: tuple[bool, int, bool, int]
+    # Pods that podgrid placed are younger than any that it found.
+    was_found: bool
+    last_change: float
+
+
+@lru_cache(maxsize=1 << 12)
+def _traits(pod: Pod, seed: int) -> _Traits:
+    """Every step of a rollout asks again."""
+    status = pod.status
+    standing = pod.node is not None, _PHASES.get(status.phase, 2), pod.is_healthy
+    return _Traits(
+        pod,
+        status,
+        lot(seed, "deletion", pod.workload, status.uid or pod.ordinal),
+        (*standing, status.deletion_cost),
+        status.created <= NOW,
+        max(each if each < NOW else -math.inf for each in (status.created, status.ready_since)),
+    )
 
 
 def _by_insertion(ranks: Sequence[_Rank]) -> list[_Rank]:
@@ -56,41 +73,34 @@ def _by_insertion(ranks: Sequence[_Rank]) -> list[_Rank]:
     return ranked
 
 
-def _present(pods: Sequence[Pod], seed: int) -> float:
+def _present(last_change: float, seed: int) -> float:
     """Nobody knows when the deletion will come: within a day of the last change, say."""
-    moments = (each for pod in pods for each in (pod.status.created, pod.status.ready_since))
-    latest = max((each for each in moments if each < NOW), default=NOW)
-    return latest + math.pow(_DAY, lot(seed, "wait") / 2**64) - 0.5
+    return last_change + math.pow(_DAY, lot(seed, "wait") / 2**64) - 0.5
 
 
-class _Age(msgspec.Struct, eq=False):
-    pod: Pod
+@lru_cache(maxsize=1 << 12)
+def _doublings(seconds: float) -> int:
+    return int(math.log2(seconds * 1e9))
+
+
+class _Age(msgspec.Struct, eq=False, gc=False):
+    status: PodStatus
     # In the list that is being sorted.
     index: int
-    # Ages count only in powers of two. None for a moment that is yet to come.
-    ready_for: int | None
-    existing_for: int | None
-
-    @staticmethod
-    def of(pod: Pod, index: int, present: float) -> "_Age":
-        ready, created = pod.status.ready_since, pod.status.created
-        return _Age(
-            pod,
-            index,
-            int(math.log2((present - ready) * 1e9)) if ready < NOW else None,
-            int(math.log2((present - created) * 1e9)) if created < NOW else None,
-        )
+    present: float
 
     def __lt__(self, other: "_Age") -> bool:
-        """Within one power of two, the smaller uid goes first. Equals keep their order."""
-        first, second = self.pod.status, other.pod.status
-        mine = theirs = None
-        if first.ready and second.ready and first.ready_since != second.ready_since:
-            mine, theirs = self.ready_for, other.ready_for
+        """Ages count in powers of two, and then the smaller uid goes first. Equals keep order."""
+        first, second = self.status, other.status
+        if first.ready_since != second.ready_since and first.ready and second.ready:
+            mine, theirs = first.ready_since, second.ready_since
         elif first.restarts != second.restarts:
             return first.restarts > second.restarts
-        elif first.created != second.created:
-            mine, theirs = self.existing_for, other.existing_for
-        if mine is None or theirs is None:
-            return self.index < other.index
-        return (mine, first.uid, self.index) < (theirs, second.uid, other.index)
+        else:
+            mine, theirs = first.created, second.created
+        if mine != theirs and mine < NOW and theirs < NOW:
+            if older := _doublings(self.present - mine) - _doublings(self.present - theirs):
+                return older < 0
+            if first.uid != second.uid:
+                return first.uid < second.uid
+        return self.index < other.index

@@ -4,12 +4,14 @@ import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from operator import attrgetter
 
-from podgrid.engine.model.chance import name_suffix
 from podgrid.engine.model.labels import Labels
 from podgrid.engine.model.pod import Pod, active_pods
 from podgrid.engine.model.policies import CountOrPercent, resolve_count
 from podgrid.engine.model.workload import Controller, Member, Plan, Situation
+from podgrid.engine.workloads.controllers.crew import Crew
 from podgrid.engine.workloads.controllers.deletion_order import first_to_go
 from podgrid.engine.workloads.controllers.proportion import proportional_sizes
 
@@ -47,28 +49,35 @@ class Pool:
     def plan(self, situation: Situation) -> Plan:
         if self.idle and not situation.rolls:
             return Plan()
-        active = active_pods(situation.pods)
-        old = situation.outdated(situation.pods) if self.strategy else []
-        if old and isinstance(self.strategy, Recreate):
-            leaving = active_pods(old)
-            if leaving:
+        crew = Crew.of(situation)
+        if crew.outdated and isinstance(self.strategy, Recreate):
+            old = situation.outdated(crew)
+            if leaving := active_pods(old):
                 return Plan(delete=leaving)
             return Plan(waiting=self.new_members(self.replicas, situation), blocker=old[0])
-        if isinstance(self.strategy, RollingUpdate) and old and situation.outdated(active):
-            return self._roll(self.strategy, active, situation)
-        surplus = len(active) - self.replicas
+        if isinstance(self.strategy, RollingUpdate) and not crew.outdated <= crew.leaving:
+            return self._roll(crew, situation)
+        surplus = len(crew) - len(crew.leaving) - self.replicas
         if surplus > 0 and situation.trims:
+            active = crew.active()
             # Only a ReplicaSet with an owner counts the pods on each node.
             siblings = active if situation.workload.revision_label else []
             return Plan(delete=first_to_go(surplus, active, siblings, situation.seed))
         return Plan(create=self.new_members(-surplus, situation))
 
-    def _roll(self, strategy: RollingUpdate, active: Sequence[Pod], situation: Situation) -> Plan:
-        surge, _ = strategy.bounds(self.replicas)
-        new = situation.current(active)
-        if len(new) > self.replicas:
-            return Plan(delete=first_to_go(len(new) - self.replicas, new, active, situation.seed))
-        room = min(self.replicas + surge - len(active), self.replicas - len(new))
+    @cached_property
+    def _bounds(self) -> tuple[int, int]:
+        if isinstance(self.strategy, RollingUpdate):
+            return self.strategy.bounds(self.replicas)
+        return 0, 0
+
+    def _roll(self, crew: Crew, situation: Situation) -> Plan:
+        active = len(crew) - len(crew.leaving)
+        lacking = self.replicas - (active - len(crew.outdated) + len(crew.outdated & crew.leaving))
+        if lacking < 0:
+            pods = crew.active()
+            return Plan(delete=first_to_go(-lacking, situation.current(pods), pods, situation.seed))
+        room = min(self.replicas + self._bounds[0] - active, lacking)
         if room > 0:
             return Plan(create=self.new_members(room, situation))
         return self.retire(situation)
@@ -77,17 +86,16 @@ class Pool:
         """The old pods that a rolling update can spare, even if its new ones are refused."""
         if not isinstance(self.strategy, RollingUpdate):
             return Plan()
-        active = active_pods(situation.pods)
-        new = situation.current(active)
-        least_available = self.replicas - self.strategy.bounds(self.replicas)[1]
-        budget = len(active) - least_available - sum(not pod.is_healthy for pod in new)
+        crew = Crew.of(situation)
+        spare = len(crew) - len(crew.unhealthy) - (self.replicas - self._bounds[1])
+        unhealthy = (crew.unhealthy & crew.outdated) - crew.leaving
+        budget = spare + len(unhealthy)
         if budget <= 0:
             return Plan()
-        revisions = _oldest_first(situation.outdated(active))
-        spare = sum(pod.is_healthy for pod in active) - least_available
+        active = crew.active()
         doomed: list[Pod] = []
-        for pods in revisions:
-            broken = min(budget, sum(not pod.is_healthy for pod in pods))
+        for pods in _oldest_first(situation.outdated(active)):
+            broken = min(budget, sum(pod.name in unhealthy for pod in pods)) if unhealthy else 0
             more = max(0, min(spare, len(pods) - broken))
             budget, spare = budget - broken, spare - more
             doomed += first_to_go(broken + more, pods, active, situation.seed)
@@ -120,9 +128,7 @@ class Pool:
     @property
     def limit(self) -> int:
         """The most pods that it may have during a rollout."""
-        if self.replicas and isinstance(self.strategy, RollingUpdate):
-            return self.replicas + self.strategy.bounds(self.replicas)[0]
-        return self.replicas
+        return self.replicas + self._bounds[0] if self.replicas else 0
 
     def new_members(self, count: int, situation: Situation) -> list[Member]:
         if count <= 0:
@@ -132,13 +138,12 @@ class Pool:
         prefix = (
             f"{self.name_prefix}-{workload.revision}" if named_by_revision else self.name_prefix
         )
-        taken = {pod.name for pod in situation.pods}
-        indexes = self._free_indexes(situation.pods)
-        members = []
+        unused_name, indexes = Crew.of(situation).namer(), self._free_indexes(situation.pods)
+        members, labels = [], self.labels
         for ordinal in range(situation.created, situation.created + count):
-            name = unused_name(prefix, taken, workload.id, ordinal)
-            index = {self.index_label: next(indexes)} if self.index_label else {}
-            members.append(Member(name, ordinal, {**self.labels, **index}))
+            if self.index_label:
+                labels = {**self.labels, self.index_label: next(indexes)}
+            members.append(Member(unused_name(prefix, workload.id, ordinal), ordinal, labels))
         return members
 
     def _free_indexes(self, pods: Sequence[Pod]) -> Iterator[str]:
@@ -148,17 +153,8 @@ class Pool:
         yield from (index for index in map(str, itertools.count()) if index not in held)
 
 
-def unused_name(prefix: str, taken: set[str], *identity: object) -> str:
-    """A generated pod name, the same for the same identity. It is added to `taken`."""
-    attempt = 0
-    while (name := f"{prefix}-{name_suffix(5, *identity, attempt)}") in taken:
-        attempt += 1
-    taken.add(name)
-    return name
-
-
 def _oldest_first(pods: Sequence[Pod]) -> list[list[Pod]]:
     revisions = defaultdict(list)
-    for pod in sorted(pods, key=lambda pod: pod.status.created):
+    for pod in sorted(pods, key=attrgetter("status.created")):
         revisions[pod.revision].append(pod)
     return list(revisions.values())

@@ -1,11 +1,12 @@
 """Pods with names of their own: StatefulSet, most operators, and a bare Pod."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from podgrid.engine.model.pod import Pod, PodState, active_pods
 from podgrid.engine.model.workload import Member, Plan, Situation, Workload
-from podgrid.engine.workloads.controllers.pool import unused_name
+from podgrid.engine.workloads.controllers.crew import Crew
 
 # Owners that the input lacks get a roster too, but these would not reuse a name.
 _NAMING_AT_RANDOM = frozenset(
@@ -34,34 +35,50 @@ class Roster:
         return len(self.members)
 
     def plan(self, situation: Situation) -> Plan:
-        if not keeps_names(situation.workload):
+        if situation.workload.kind in _NAMING_AT_RANDOM:
             return Plan(create=self._stand_ins(situation))
-        pods = {pod.name: pod for pod in situation.pods}
-        unhealthy = {pod.name for pod in situation.pods if not pod.is_healthy}
-        missing = [member for member in self.members if member.name not in pods]
-        if self.ordered and (missing or unhealthy):
-            for member in self.members if unhealthy else missing:
-                if member.name not in pods:
+        crew = Crew.of(situation)
+        pods, missing = crew.by_name, crew.missing(self._places.keys())
+        if not (missing or situation.trims):
+            return Plan()
+        if self.ordered and (missing or crew.unhealthy):
+            first = min(self._places_of([*missing, *crew.unhealthy]), default=None)
+            if first is not None:
+                member = self.members[first]
+                if member.name in missing:
                     return Plan(create=[member])
-                if member.name in unhealthy:
-                    return Plan(waiting=missing, blocker=pods[member.name])
+                return Plan(waiting=self._in_order(missing), blocker=pods[member.name])
         elif missing:
-            return Plan(create=missing)
+            return Plan(create=self._in_order(missing))
 
         if situation.trims and len(pods) > len(self.members):
-            names = {member.name for member in self.members}
-            surplus = [pod for pod in pods.values() if pod.name not in names]
+            surplus = [pod for pod in pods.values() if pod.name not in self._places]
             if plan := self._trim(surplus):
                 return plan
 
-        revision = situation.workload.revision
-        for member in reversed(self.members[self.partition :] if situation.rolls else ()):
-            pod = pods[member.name]
-            if pod.revision != revision and not pod.status.terminating:
-                return Plan(delete=[pod])
-            if pod.name in unhealthy:
-                return Plan(blocker=pod)
-        return Plan()
+        place = self._next_to_roll(crew) if situation.rolls else None
+        if place is None:
+            return Plan()
+        pod = pods[self.members[place].name]
+        if pod.name in crew.outdated and not pod.status.terminating:
+            return Plan(delete=[pod])
+        return Plan(blocker=pod)
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {member.name: place for place, member in enumerate(self.members)}
+
+    def _places_of(self, names: Iterable[str]) -> Iterator[int]:
+        """Those who are no members are passed over."""
+        return map(self._places.__getitem__, filter(self._places.__contains__, names))
+
+    def _in_order(self, names: Iterable[str]) -> list[Member]:
+        return [self.members[place] for place in sorted(self._places_of(names))]
+
+    def _next_to_roll(self, crew: Crew) -> int | None:
+        """The place of the member that a rollout replaces next, or waits for."""
+        last = max(self._places_of([*crew.outdated, *crew.unhealthy]), default=-1)
+        return last if last >= self.partition else None
 
     def _trim(self, surplus: list[Pod]) -> Plan | None:
         """From the highest ordinal down. None if the surplus holds nothing up."""
@@ -82,10 +99,11 @@ class Roster:
             for pod in situation.pods
             if not (pod.state is PodState.LOST and pod.status.terminating)
         }
-        taken = {pod.name for pod in situation.pods}
+        crew = Crew.of(situation)
+        unused_name = crew.namer()
         return [
-            replace(member, name=unused_name(member.name.rpartition("-")[0], taken, member.name))
-            if member.name in taken
+            replace(member, name=unused_name(member.name.rpartition("-")[0], member.name))
+            if member.name in crew.by_name
             else member
             for member in self.members
             if member.ordinal not in held

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from podgrid.engine.model.workload import Plan, Situation
+from podgrid.engine.workloads.controllers.crew import Crew
 from podgrid.engine.workloads.controllers.roster import Roster
 
 
@@ -10,10 +10,6 @@ from podgrid.engine.workloads.controllers.roster import Roster
 class PodSet(Roster):
     """Makes its pods all at once. Rolls the unready ones first, then from the lowest id up."""
 
-    def plan(self, situation: Situation) -> Plan:
-        unready = {pod.name for pod in situation.pods if not pod.is_healthy}
-        if missing := Roster(members=self.members).plan(situation).create:
-            return Plan(create=missing)
-        order = sorted(self.members, key=lambda member: member.name not in unready)
-        # A roster rolls from its last member.
-        return Roster(members=order[::-1]).plan(situation)
+    def _next_to_roll(self, crew: Crew) -> int | None:
+        unready = min(self._places_of(crew.unhealthy), default=None)
+        return min(self._places_of(crew.outdated), default=None) if unready is None else unready
