@@ -22,13 +22,13 @@ from podgrid.engine.model.pod import Pod
 from podgrid.engine.placement.placement import Placement
 from podgrid.engine.rehearsal.lookup import find_workload
 from podgrid.engine.session import Session
-from podgrid.engine.sources.kubeconfig import context_names
 from podgrid.engine.sources.loading import NoClusterError, SourceSpec
 from podgrid.engine.spans import Tone, span
 from podgrid.engine.text import printable
 from podgrid.request import Request
 from podgrid.themes.palettes import DARK, THEMES
 from podgrid.tui import settings
+from podgrid.tui.collecting import collect_if_due, hold_collections, restore_collections
 from podgrid.tui.explorer import Explorer
 from podgrid.tui.jobs import Jobs
 from podgrid.tui.keys import KEYS
@@ -81,16 +81,20 @@ class ExplorerApp(App[InputError]):
 
     def on_mount(self) -> None:
         self.run_worker(self.typed.feed())
+        self.set_interval(1, lambda: collect_if_due(self.jobs.quiet_seconds))
+        hold_collections()
         self.open(self._request, self._select)
 
     def on_unmount(self) -> None:
         self.jobs.cancel_all()
+        restore_collections()
 
     async def on_event(self, event: events.Event) -> None:
         if isinstance(
             event, events.Key | events.MouseDown | events.MouseScrollDown | events.MouseScrollUp
         ):
             self.jobs.hold_back()
+            hold_collections()
         if isinstance(event, events.Key | events.Paste) and not event.is_forwarded:
             self.typed.add(event)
         else:
@@ -147,6 +151,8 @@ class ExplorerApp(App[InputError]):
         ask(self, _demo_menu(), lambda demo: self._unless_unsaved(partial(self._open_demo, demo)))
 
     def action_context(self) -> None:
+        from podgrid.engine.sources.kubeconfig import context_names
+
         request = self._request
 
         def switch(context: str) -> None:

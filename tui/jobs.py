@@ -1,10 +1,10 @@
 """Work on other threads. It yields to the keyboard, and a newer job of one name ends the older."""
 
+import asyncio
 import time
 import traceback
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from enum import Enum
 from functools import partial
 from queue import SimpleQueue
 from threading import Event, Thread
@@ -15,21 +15,21 @@ from podgrid.engine.interruption import Interrupted, supervisor
 
 T = TypeVar("T")
 
-
-class _Turn(float, Enum):
-    """How many seconds after a key press a job stays off the interpreter's lock."""
-
-    AT_ONCE = 0.0
-    # Or less, once the key's frame is out.
-    AFTER_THE_FRAME = 0.05
-    WHEN_QUIET = 0.12
+# Background work stays off the interpreter's lock for this many seconds after a key press.
+_QUIET = 0.12
+# A key that changes nothing has no frame.
+_LONGEST_FRAME = 0.05
 
 
 @dataclass
 class _Job:
-    turn: _Turn
+    yields_to_keys: bool
     cancelled: Event = field(default_factory=Event)
-    thread: Thread | None = None
+    thread: Thread = field(init=False)
+
+    def start(self) -> None:
+        if not (self.thread.ident or self.cancelled.is_set()):
+            self.thread.start()
 
 
 class Jobs:
@@ -39,7 +39,7 @@ class Jobs:
         self._running: dict[str, _Job] = {}
         self._results: SimpleQueue[tuple[_Job, Callable[[], None]]] = SimpleQueue()
         self._held_since = 0.0
-        self._frame_out = Event()
+        self._after_frame: list[_Job] = []
 
     def run(
         self,
@@ -51,21 +51,24 @@ class Jobs:
         failed: Callable[[InputError], None] | None = None,
     ) -> None:
         """Work that ends within `patience` seconds is delivered before this returns."""
-        turn = _Turn.AT_ONCE if patience else _Turn.WHEN_QUIET
-        job = self._start(name, lambda _: [work()], then, failed, turn)
-        if patience and job.thread:
+        job = self._add(name, _Job(yields_to_keys=not patience), lambda _: [work()], then, failed)
+        if patience:
+            job.start()
             job.thread.join(patience)
             self.deliver()
+        else:
+            self._start_when_quiet(job)
 
     def run_after_frame(self, name: str, work: Callable[[], T], then: Callable[[T], None]) -> None:
-        self.hold_back()
-        self._start(name, lambda _: [work()], then, None, _Turn.AFTER_THE_FRAME)
+        job = self._add(name, _Job(yields_to_keys=False), lambda _: [work()], then)
+        self._after_frame.append(job)
+        asyncio.get_running_loop().call_later(_LONGEST_FRAME, self.frame_is_out)
 
     def stream(
         self, name: str, work: Callable[[Event], Iterable[T]], each: Callable[[T], None]
     ) -> None:
         """`work` gets the event that is set when it should stop."""
-        self._start(name, work, each, None, _Turn.WHEN_QUIET)
+        self._start_when_quiet(self._add(name, _Job(yields_to_keys=True), work, each))
 
     def soon(self, name: str, call: Callable[[], None]) -> None:
         """From any thread: have the UI's thread make a call, unless the job has been cancelled."""
@@ -84,12 +87,16 @@ class Jobs:
     def running(self) -> frozenset[str]:
         return frozenset(self._running)
 
+    @property
+    def quiet_seconds(self) -> float:
+        return time.monotonic() - self._held_since
+
     def hold_back(self) -> None:
         self._held_since = time.monotonic()
-        self._frame_out.clear()
 
     def frame_is_out(self) -> None:
-        self._frame_out.set()
+        while self._after_frame:
+            asyncio.get_running_loop().call_soon(self._after_frame.pop().start)
 
     def deliver(self) -> None:
         while not self._results.empty():
@@ -97,16 +104,20 @@ class Jobs:
             if not job.cancelled.is_set():
                 call()
 
-    def _start(
+    def _start_when_quiet(self, job: _Job) -> None:
+        """Even to start a thread hands the lock to and fro, and would delay the key's frame."""
+        asyncio.get_running_loop().call_later(_QUIET - self.quiet_seconds, job.start)
+
+    def _add(
         self,
         name: str,
+        job: _Job,
         work: Callable[[Event], Iterable[T]],
         each: Callable[[T], None],
-        failed: Callable[[InputError], None] | None,
-        turn: _Turn,
+        failed: Callable[[InputError], None] | None = None,
     ) -> _Job:
         self.cancel(name)
-        job = self._running[name] = _Job(turn)
+        self._running[name] = job
         post = partial(self._post, job)
 
         def body() -> None:
@@ -126,7 +137,6 @@ class Jobs:
             post(partial(self._forget, name))
 
         job.thread = Thread(target=body, name=name, daemon=True)
-        job.thread.start()
         return job
 
     def _post(self, job: _Job, call: Callable[[], None]) -> None:
@@ -137,13 +147,11 @@ class Jobs:
         del self._running[name]
 
     def _supervise(self, job: _Job) -> None:
-        signal = self._frame_out if job.turn is _Turn.AFTER_THE_FRAME else job.cancelled
-        while not job.cancelled.is_set():
-            remaining = self._held_since + job.turn - time.monotonic()
-            if remaining <= 0 or signal.is_set():
-                return
-            signal.wait(remaining)
-        raise Interrupted
+        # A cancelled job waits too: to free what it has made takes as long as a frame.
+        while job.yields_to_keys and (remaining := _QUIET - self.quiet_seconds) > 0:
+            time.sleep(remaining)
+        if job.cancelled.is_set():
+            raise Interrupted
 
 
 def _raise(error: Exception) -> None:

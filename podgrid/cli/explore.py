@@ -1,5 +1,6 @@
 """Runs the explorer in the terminal."""
 
+import gc
 import os
 import sys
 import tempfile
@@ -25,6 +26,8 @@ def explore(request: Request, select: str | None) -> int:
     with collector_paused():
         from podgrid.tui.app import ExplorerApp
 
+    # The modules stay for good, so the cycle collector need never search them.
+    gc.freeze()
     app, crashed = ExplorerApp(request, select), True
     try:
         error = app.run()

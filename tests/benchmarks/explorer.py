@@ -19,6 +19,8 @@ from tests.benchmarks.files import snapshot_file
 from tests.benchmarks.pods import zone_spread
 from tests.benchmarks.scenarios import running_newcomer
 
+# The rule between two zones, which is in every row of the grid.
+GRID_ROW = " │ "
 _ROWS, _COLUMNS = 48, 160
 _AS_USERS_HAVE_IT = {
     "TERM": "xterm-256color",
@@ -34,19 +36,19 @@ class Terminal:
     def __init__(self, descriptor):
         self._descriptor = descriptor
 
-    def wait_for(self, text=""):
+    def wait_for(self, *texts):
         seen = b""
-        while not seen or text.encode() not in seen:
-            assert select.select([self._descriptor], [], [], _GIVE_UP_SECONDS)[0], f"no {text!r}"
+        while not (seen and all(text.encode() in seen for text in texts)):
+            assert select.select([self._descriptor], [], [], _GIVE_UP_SECONDS)[0], f"no {texts}"
             seen += os.read(self._descriptor, 1 << 20)
 
-    def seconds_for(self, key, text=""):
+    def seconds_for(self, key, *texts):
         deadline = time.perf_counter() + _BETWEEN_KEYS
         while select.select([self._descriptor], [], [], max(0, deadline - time.perf_counter()))[0]:
             os.read(self._descriptor, 1 << 20)
         start = time.perf_counter()
         os.write(self._descriptor, key.encode())
-        self.wait_for(text)
+        self.wait_for(*texts)
         return time.perf_counter() - start
 
 

@@ -129,7 +129,8 @@ class GridPanel(LineView, can_focus=True):
             spot = cursor.spot
             self._cursor, self._target = cursor, (spot.node, spot.pod.key if spot.pod else None)
             self._reveal()
-            self.post_message(self.Pointed(spot, chosen))
+            # Straight to the screen, so that one frame shows the cursor and what it points at.
+            self.screen.post_message(self.Pointed(spot, chosen))
 
     def _lay_out(self) -> None:
         width, height = max(self.line_width, 1), self.room.height - 1

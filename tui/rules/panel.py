@@ -23,10 +23,7 @@ from podgrid.engine.spans import Line, Span, Tone, span
 from podgrid.engine.text import listed
 from podgrid.tui.line_list import LineList
 from podgrid.tui.messages import EditRequested, PreviewRequested
-from podgrid.tui.rules.external_editor import edit_externally
-from podgrid.tui.rules.form_screen import FormScreen
 from podgrid.tui.rules.rows import rule_line, whereabouts
-from podgrid.tui.rules.yaml_screen import YamlScreen
 from podgrid.tui.sheets.choosing import complain
 from podgrid.tui.sheets.menu import Item, Menu
 from podgrid.tui.sheets.sheet import Sheet
@@ -138,6 +135,8 @@ class RulesPanel(LineList[Rule | str]):
             self._edit_yaml(self._session, self._workload)
 
     def action_external_editor(self) -> None:
+        from podgrid.tui.rules.external_editor import edit_externally
+
         if not (workload := self._editable_workload()):
             return
         session, written = self._session, placement_yaml(workload)
@@ -154,6 +153,8 @@ class RulesPanel(LineList[Rule | str]):
             self._edit_yaml(session, workload, text)
 
     def _edit_yaml(self, session: Session, workload: Workload, typed: str | None = None) -> None:
+        from podgrid.tui.rules.yaml_screen import YamlScreen
+
         screen = YamlScreen(session, workload, self._preview, typed)
         self._open(screen, partial(self._submit, session))
 
@@ -184,6 +185,8 @@ class RulesPanel(LineList[Rule | str]):
             self._fill_in(session, rule)
 
     def _fill_in(self, session: Session, rule: Rule) -> None:
+        from podgrid.tui.rules.form_screen import FormScreen
+
         self._open(FormScreen(Form(session, rule), self._preview), partial(self._submit, session))
 
     def _change(self, make: Callable[..., Edit]) -> None:

@@ -1,6 +1,6 @@
 """From a key that edits a running 100-replica workload to the grid after its rollout."""
 
-from tests.benchmarks.explorer import explorer_on, spread_of
+from tests.benchmarks.explorer import GRID_ROW, explorer_on, spread_of
 
 TARGET = "at the 95th percentile, 100 ms at 5,000 nodes and 30 ms at 50"
 
@@ -12,5 +12,5 @@ def run(size, meter):
         terminal.seconds_for("jj")
         terminal.seconds_for("+", "1 edit")
         with meter.timing():
-            seconds = [terminal.seconds_for("+", f"{edits} edits") for edits in range(2, 42)]
+            seconds = [terminal.seconds_for("+", f"{n} edits", GRID_ROW) for n in range(2, 42)]
     return spread_of(seconds)
