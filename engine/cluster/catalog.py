@@ -84,7 +84,9 @@ def _classes_of_running_pods(pods: Iterable[Document]) -> dict[str, PriorityClas
     samples: dict[bytes | Document, Document] = {}
     for pod in pods:
         samples.setdefault(pod.content.spec if isinstance(pod.content, PodParts) else pod, pod)
-    for pod in samples.values():
+    for text, pod in samples.items():
+        if isinstance(text, bytes) and b'"priorityClassName"' not in text:
+            continue
         name = value_at(pod.body, ("spec", "priorityClassName"))
         if isinstance(name, str) and name and name not in classes and pod.admitted:
             spec = pod.body["spec"]

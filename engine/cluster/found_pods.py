@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from podgrid.engine.admission.pod import admit
 from podgrid.engine.cluster.pod_splitting import parts_of
-from podgrid.engine.model.api import Api, Metadata, OwnerReference, decode
+from podgrid.engine.model.api import Api, Metadata, OwnerReference, decode_text
 from podgrid.engine.model.catalog import Catalog
 from podgrid.engine.model.document import Document
 from podgrid.engine.model.labels import Labels
@@ -113,7 +113,7 @@ class FoundPod(Struct, frozen=True, gc=False):
 
 
 def _read_identity(text: bytes) -> Identity:
-    metadata = decode(msgspec.json.decode(text), Metadata, ("metadata",))
+    metadata = decode_text(text, Metadata, ("metadata",))
     cost = metadata.annotations.get("controller.kubernetes.io/pod-deletion-cost", "")
     return Identity(
         metadata.labels,
@@ -125,7 +125,7 @@ def _read_identity(text: bytes) -> Identity:
 
 
 def _read_health(text: bytes) -> _Health:
-    status = decode(msgspec.json.decode(text), _Status, ("status",))
+    status = decode_text(text, _Status, ("status",))
     ready = status.condition("Ready")
     reports = status.container_statuses + status.init_container_statuses
     return _Health(
@@ -139,7 +139,7 @@ def _read_health(text: bytes) -> _Health:
 
 
 def _read_spec(text: bytes) -> PodSpec:
-    return decode(msgspec.json.decode(text), PodSpec, ("spec",))
+    return decode_text(text, PodSpec, ("spec",))
 
 
 def _read_affinities(text: bytes) -> _Affinities:

@@ -50,6 +50,14 @@ class Metadata(Api, frozen=True):
         return unflagged
 
 
+def decode_text(text: bytes, kind: type[T], at: FieldPath = ()) -> T:
+    """The same as `decode`, from JSON."""
+    try:
+        return msgspec.json.decode(text, type=kind)
+    except msgspec.ValidationError:
+        return decode(msgspec.json.decode(text), kind, at)
+
+
 def decode(data: Any, kind: type[T], at: FieldPath = ()) -> T:
     """Read `data`, which lies at `at` in its object; raise RefusedError if it does not fit."""
     try:

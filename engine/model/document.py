@@ -65,7 +65,7 @@ class Generated:
         return None
 
 
-class Document(Struct, frozen=True, eq=False):
+class Document(Struct, frozen=True, eq=False, gc=False):
     key: ObjectKey
     # A dump's pods are kept in parts, which take a fraction of the memory. They have a uid.
     content: Json | PodParts

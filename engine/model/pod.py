@@ -41,7 +41,7 @@ class PodState(StrEnum):
 _ALIVE = frozenset({PodState.RUNNING, PodState.PLACED})
 
 
-class PodStatus(msgspec.Struct, frozen=True, kw_only=True):
+class PodStatus(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     """What preemption, eviction and scale-down look at. Times are in seconds since 1970."""
 
     uid: str = ""
@@ -57,7 +57,7 @@ class PodStatus(msgspec.Struct, frozen=True, kw_only=True):
     mirror: bool = False
 
 
-class Pod(msgspec.Struct, frozen=True, eq=False, kw_only=True):
+class Pod(msgspec.Struct, frozen=True, eq=False, kw_only=True, gc=False):
     """Compared by identity: a pod whose state or node changes is a new value."""
 
     namespace: str

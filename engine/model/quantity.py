@@ -49,7 +49,12 @@ def to_amount(resource: str, value: Fraction) -> int:
 
 
 def to_amounts(quantities: Mapping[str, Quantity]) -> dict[str, int]:
-    return {name: to_amount(name, parse_quantity(each)) for name, each in quantities.items()}
+    return {name: _amount(name, each) for name, each in quantities.items()}
+
+
+@lru_cache(maxsize=8192)
+def _amount(resource: str, quantity: Quantity) -> int:
+    return to_amount(resource, parse_quantity(quantity))
 
 
 def format_amount(resource: str, amount: int) -> str:

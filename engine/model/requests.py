@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from fractions import Fraction
+from typing import NamedTuple
 
 from podgrid.engine.model.podspec import Container, PodSpec, Resources
 from podgrid.engine.model.quantity import Quantity, parse_quantity, to_amount
@@ -18,11 +19,14 @@ def exact(quantities: Mapping[str, Quantity]) -> Exact:
 
 
 def _plus(first: Exact, second: Exact) -> Exact:
-    return first | {name: first.get(name, 0) + value for name, value in second.items()}
+    total = first | second
+    for name in first.keys() & second.keys():
+        total[name] += first[name]
+    return total
 
 
 def _larger(first: Exact, second: Exact) -> Exact:
-    return first | {name: max(first.get(name, value), value) for name, value in second.items()}
+    return first | second | {name: max(first[name], second[name]) for name in first.keys() & second}
 
 
 def _rounded(values: Exact) -> dict[str, int]:
@@ -56,30 +60,34 @@ def _requests(
     return _rounded(_plus(total, exact(spec.overhead)))
 
 
-def real_requests(spec: PodSpec) -> dict[str, int]:
-    return _requests(spec, {}, spec.resources.requests)
-
-
 def real_limits(spec: PodSpec) -> dict[str, int]:
     total = container_totals(spec, lambda each: each.limits) | exact(spec.resources.limits)
     overhead = {name: value for name, value in exact(spec.overhead).items() if name in total}
     return _rounded(_plus(total, overhead))
 
 
-def incoming_score_requests(spec: PodSpec) -> dict[str, int]:
-    """As NodeResourcesFit scores the pod being placed: it overlooks pod-level requests."""
-    return _requests(spec, _STAND_INS, {})
+class Reservation(NamedTuple):
+    real: Mapping[str, int]
+    # As NodeResourcesFit scores the pod being placed: it overlooks pod-level requests.
+    incoming_score: Mapping[str, int]
+    # As NodeResourcesFit counts the pod once it is on a node.
+    bound_score: Mapping[str, int]
 
 
-def bound_score_requests(spec: PodSpec, version: Version) -> dict[str, int]:
-    """As NodeResourcesFit counts the pod once it is on a node."""
+def reservation(spec: PodSpec, version: Version) -> Reservation:
+    pod_level = spec.resources.requests
+    real = incoming = _requests(spec, {}, pod_level)
+    containers = spec.containers + spec.init_containers
+    if pod_level or not all(
+        each.resources.requests.keys() >= _STAND_INS.keys() for each in containers
+    ):
+        incoming = _requests(spec, _STAND_INS, {})
     if version < (1, 32):
-        return _sidecars_as_init_peaks(spec)
-    if not spec.resources.requests:
-        return _requests(spec, _STAND_INS, {})
-    real = real_requests(spec)
+        return Reservation(real, incoming, _sidecars_as_init_peaks(spec))
+    if not pod_level:
+        return Reservation(real, incoming, incoming)
     missing = {name: value for name, value in _STAND_INS.items() if name not in real}
-    return _requests(spec, missing, spec.resources.requests)
+    return Reservation(real, incoming, _requests(spec, missing, pod_level))
 
 
 def _sidecars_as_init_peaks(spec: PodSpec) -> dict[str, int]:

@@ -116,11 +116,12 @@ class PodShape:
 
 def build_shape(spec: PodSpec, namespace: str, labels: Labels, version: Version) -> PodShape:
     """`labels` matter only under the keys that `merged_label_keys` names."""
+    reserved = requests.reservation(spec, version)
     return PodShape(
         spec=spec,
-        requests=requests.real_requests(spec),
-        incoming_score_requests=requests.incoming_score_requests(spec),
-        bound_score_requests=requests.bound_score_requests(spec, version),
+        requests=reserved.real,
+        incoming_score_requests=reserved.incoming_score,
+        bound_score_requests=reserved.bound_score,
         host_ports=_host_ports(spec, version),
         node_selector=Selector.of(spec.node_selector),
         node_affinity=spec.affinity.node_affinity.required,

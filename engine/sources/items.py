@@ -96,9 +96,28 @@ class _Texts(dict[bytes, bytes]):
         return clean
 
 
+class _Latest:
+    """The text of one part. Replicas follow each other, and comparing is quicker than encoding."""
+
+    def __init__(self, text_of: Callable[[Any], bytes]) -> None:
+        self._text_of = text_of
+        self.value: Any = None
+        self.text = b""
+
+    def become(self, value: Any) -> None:
+        self.text, self.value = self._text_of(value), value
+
+
 class ItemDecoder:
     def __init__(self) -> None:
-        self._texts = _Texts()
+        texts = _Texts()
+
+        def field(name: str) -> _Latest:
+            return _Latest(lambda value: texts[_encode({name: value})] if value else NO_FIELDS)
+
+        self._metadata = _Latest(lambda parts: texts[_encode(_shared_metadata(*parts))])
+        self._spec = _Latest(lambda spec: texts[_encode(spec)])
+        self._affinity, self._volumes = field("affinity"), field("volumes")
         self._statuses: dict[tuple[bytes, bytes], bytes] = {}
 
     def decode(self, item: Raw) -> Any:
@@ -116,15 +135,27 @@ class ItemDecoder:
             pod = _decode_pod(item)
         except msgspec.ValidationError:
             return None
-        metadata, spec, status, texts = pod.metadata, pod.spec, pod.status, self._texts
+        metadata, spec, status = pod.metadata, pod.spec, pod.status
         if not spec.containers:
             return None
         node, affinity, volumes = spec.nodeName, spec.affinity, spec.volumes
         started, ready_since = status.startTime, _take_ready_time(status)
         spec.nodeName = spec.affinity = spec.volumes = status.startTime = UNSET
         # Each pod's token volume has a name of its own, and would make the list unique.
-        volumes = volumes and [each for each in volumes if each != _Volume(each.name)]
-        common = texts[_encode(spec)]
+        if volumes != self._volumes.value:
+            self._volumes.become(volumes and [v for v in volumes if v != _Volume(v.name)])
+        if spec != self._spec.value:
+            self._spec.become(spec)
+        if affinity != self._affinity.value:
+            self._affinity.become(affinity)
+        shared = (
+            metadata.ownerReferences,
+            metadata.labels,
+            metadata.generateName,
+            metadata.annotations,
+        )
+        if shared != self._metadata.value:
+            self._metadata.become(shared)
         return PodParts(
             intern(metadata.namespace),
             metadata.name,
@@ -134,11 +165,11 @@ class ItemDecoder:
             metadata.deletionTimestamp,
             started or None,
             ready_since,
-            texts[_encode(_shared_metadata(metadata))],
-            self._status(_encode(status), common),
-            common,
-            texts[_encode({"affinity": affinity})] if affinity else NO_FIELDS,
-            texts[_encode({"volumes": volumes})] if volumes else NO_FIELDS,
+            self._metadata.text,
+            self._status(_encode(status), self._spec.text),
+            self._spec.text,
+            self._affinity.text,
+            self._volumes.text,
         )
 
     def _status(self, status: bytes, spec: bytes) -> bytes:
@@ -148,12 +179,11 @@ class ItemDecoder:
         return kept
 
 
-def _shared_metadata(metadata: _Metadata) -> _SharedMetadata:
-    if notes := metadata.annotations:
-        notes = {key: notes[key] for key in notes if is_needed_annotation(key)}
-    return _SharedMetadata(
-        metadata.ownerReferences, metadata.labels, metadata.generateName, notes or None
-    )
+def _shared_metadata(
+    owners: Raw, labels: Raw, prefix: str | None, notes: dict[str, str] | None
+) -> _SharedMetadata:
+    notes = notes and {key: notes[key] for key in notes if is_needed_annotation(key)}
+    return _SharedMetadata(owners, labels, prefix, notes or None)
 
 
 def _take_ready_time(status: Any) -> datetime | None:
