@@ -1,31 +1,32 @@
 """The smallest single change that admits a pending pod. Each is tried before it is offered."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec import structs
 
-from podgrid.engine.explain.distance import nearest_misses
+from podgrid.engine.explain.storage_trials import added_storage, replaced_claims
+from podgrid.engine.explain.trial import Case, Trial
+from podgrid.engine.interruption import paced
 from podgrid.engine.model.labels import HOSTNAME, UNSCHEDULABLE_TAINT, short_key
 from podgrid.engine.model.node import Node
-from podgrid.engine.model.pod import Pod, PodState
+from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.podspec import Toleration
 from podgrid.engine.model.quantity import format_amount
 from podgrid.engine.model.selectors import Selector
-from podgrid.engine.model.shape import AffinityTerm
-from podgrid.engine.scheduler.census import Having
 from podgrid.engine.scheduler.cycle import Attempt, Scheduler
 from podgrid.engine.scheduler.nodes import NodeTable
-from podgrid.engine.scheduler.plugin import Failure, pod_names
-from podgrid.engine.scheduler.pod_index import by_term
+from podgrid.engine.scheduler.plugin import pod_names
 from podgrid.engine.scheduler.state import ClusterState
 from podgrid.engine.text import listed
 
 _MOST_SKEW_STEPS = 5
 _MOST_NEW_NODES_TRIED = 6
 _MOST_EVICTIONS_WEIGHED = 50
+# Other nodes make for a slow trial in a large cluster, so those that must fail are left out.
+_SWAYED_BY_A_CORDON = {"NodeUnschedulable", "TaintToleration", "PodTopologySpread"}
+_SAME_ON_A_COPY = {"VolumeBinding", "VolumeZone"}
 
 
 class Remedy(NamedTuple):
@@ -35,49 +36,11 @@ class Remedy(NamedTuple):
     node: str
 
 
-@dataclass(frozen=True)
-class _Case:
-    pod: Pod
-    state: ClusterState
-    attempt: Attempt
-
-    def reshaped(self, change: str, **fields: Any) -> "_Trial":
-        pod = structs.replace(self.pod, shape=replace(self.pod.shape, **fields))
-        return change, pod, self.state
-
-    def failing(self, plugin: str) -> list[Failure]:
-        return [
-            each for each in self.attempt.failures if each.plugin == plugin and each.nodes.any()
-        ]
-
-    def nearest_misses(self, failure: Failure) -> list[int]:
-        nearest: list[int] = nearest_misses(self.attempt, failure.nodes, failure.plugin).tolist()
-        return nearest
-
-    def is_sibling(self, other: Pod) -> bool:
-        return (other.workload, other.revision) == (self.pod.workload, self.pod.revision)
-
-    def without_term(self, term: AffinityTerm, change: str) -> "_Trial":
-        """Replicas that are not running yet lose the term too, and stop repelling the pod."""
-        terms = tuple(each for each in self.pod.shape.terms if each is not term)
-        change, pod, state = self.reshaped(change, terms=terms)
-        if term.anti:
-            state = state.fork()
-            for other in self.state.census.pods(Having(by_term, term)):
-                if self.is_sibling(other) and other.state is PodState.PLACED:
-                    state.remove(other)
-                    state.add(structs.replace(other, shape=pod.shape))
-        return change, pod, state
-
-
-_Trial = tuple[str, Pod, ClusterState]
-
-
 def smallest_remedy(
     pod: Pod, state: ClusterState, attempt: Attempt, scheduler: Scheduler
 ) -> Remedy | None:
-    case = _Case(pod, state, attempt)
-    # From what keeps the author's intent, through what weakens it, to what costs money.
+    case = Case(pod, state, attempt)
+    # From what keeps the author's intent, through what weakens it, to what costs money or data.
     for trials in (
         _gates,
         _cordons,
@@ -87,6 +50,8 @@ def smallest_remedy(
         _softened_rules,
         _evictions,
         _new_nodes,
+        added_storage,
+        replaced_claims,
     ):
         for change, changed_pod, changed_state in trials(case):
             if node := scheduler.attempt(changed_pod, changed_state).node:
@@ -94,7 +59,7 @@ def smallest_remedy(
     return None
 
 
-def _gates(case: _Case) -> Iterator[_Trial]:
+def _gates(case: Case) -> Iterator[Trial]:
     spec = case.pod.shape.spec
     if spec.scheduling_gates:
         names = listed(gate.name for gate in spec.scheduling_gates)
@@ -102,10 +67,13 @@ def _gates(case: _Case) -> Iterator[_Trial]:
         yield case.reshaped(f"remove the scheduling gate {names}", spec=ungated)
 
 
-def _cordons(case: _Case) -> Iterator[_Trial]:
+def _cordons(case: Case) -> Iterator[Trial]:
     nodes = case.state.nodes
     for failure in case.failing("NodeUnschedulable"):
-        node = nodes[case.nearest_misses(failure)[0]]
+        position = case.nearest_misses(failure)[0]
+        node = nodes[position]
+        if case.plugins_against(position) - _SWAYED_BY_A_CORDON:
+            continue
         taints = tuple(taint for taint in node.taints if taint.key != UNSCHEDULABLE_TAINT)
         opened = structs.replace(node, unschedulable=False, taints=taints)
         state = case.state.fork()
@@ -113,7 +81,7 @@ def _cordons(case: _Case) -> Iterator[_Trial]:
         yield f"uncordon {node.name}", case.pod, state
 
 
-def _spread_settings(case: _Case) -> Iterator[_Trial]:
+def _spread_settings(case: Case) -> Iterator[Trial]:
     spreads = case.pod.shape.spreads
     failing = {failure.path for failure in case.failing("PodTopologySpread")}
     for spread in (each for each in spreads if each.path in failing):
@@ -135,7 +103,7 @@ def _spread_settings(case: _Case) -> Iterator[_Trial]:
             )
 
 
-def _requests(case: _Case) -> Iterator[_Trial]:
+def _requests(case: Case) -> Iterator[Trial]:
     requests = case.pod.shape.requests
     for resource, amount in requests.items():
         free = case.state.free(resource)
@@ -152,7 +120,7 @@ def _requests(case: _Case) -> Iterator[_Trial]:
             )
 
 
-def _tolerations(case: _Case) -> Iterator[_Trial]:
+def _tolerations(case: Case) -> Iterator[Trial]:
     spec = case.pod.shape.spec
     for taint in dict.fromkeys(each for each, _ in case.state.nodes.untolerated(spec.tolerations)):
         # Kubernetes' own taints mark a node in trouble, which is no place to send a pod.
@@ -161,7 +129,7 @@ def _tolerations(case: _Case) -> Iterator[_Trial]:
             yield case.reshaped(f"tolerate {taint}", spec=structs.replace(spec, tolerations=added))
 
 
-def _softened_rules(case: _Case) -> Iterator[_Trial]:
+def _softened_rules(case: Case) -> Iterator[Trial]:
     shape = case.pod.shape
     for term in shape.terms:
         if term.required:
@@ -180,7 +148,7 @@ def _softened_rules(case: _Case) -> Iterator[_Trial]:
         yield case.reshaped(f"use a host port other than {port.port}", host_ports=others)
 
 
-def _evictions(case: _Case) -> Iterator[_Trial]:
+def _evictions(case: Case) -> Iterator[Trial]:
     for failure in case.attempt.failures:
         if failure.resolvable and failure.nodes.any():
             choices = map(failure.culprits, case.nearest_misses(failure)[:_MOST_EVICTIONS_WEIGHED])
@@ -193,7 +161,7 @@ def _evictions(case: _Case) -> Iterator[_Trial]:
                 yield f"move or remove {pod_names(culprits, case.pod)}", case.pod, state
 
 
-def _new_nodes(case: _Case) -> Iterator[_Trial]:
+def _new_nodes(case: Case) -> Iterator[Trial]:
     state, shape = case.state, case.pod.shape
     if not case.attempt.failures or case.attempt.failures[0].ends_attempt:
         return
@@ -204,12 +172,14 @@ def _new_nodes(case: _Case) -> Iterator[_Trial]:
     for node in sorted(state.nodes.where(suitable), key=lambda n: -n.allocatable.get("cpu", 0)):
         models.setdefault(node.zone, node)
     for zone, model in sorted(models.items())[:_MOST_NEW_NODES_TRIED]:
+        if case.plugins_against(state.nodes.position[model.name]) & _SAME_ON_A_COPY:
+            continue
         name = "the new node"
         labels = {**model.labels, HOSTNAME: name}
         table = NodeTable(
             [*state.nodes, structs.replace(model, name=name, labels=labels, unschedulable=False)]
         )
-        pods = (pod for each in state.pods_on for pod in each)
+        pods = (pod for each in paced(state.pods_on, every=100) for pod in each)
         grown = ClusterState(state.catalog, table, state.storage, pods)
         grown.nominated = state.nominated
         yield f"add a node like {model.name}{f' in {zone}' if zone else ''}", case.pod, grown

@@ -60,7 +60,12 @@ def _verdict(explanation: Explanation) -> Iterator[Line]:
         if remedy := explanation.remedy:
             yield [span(f"→ {remedy.change}", Tone.ACCENT), span(f", and it fits on {remedy.node}")]
         elif explanation.attempt.fits_nowhere:
-            yield [Span("No single change to its rules, requests or nodes admits it", Tone.MUTED)]
+            yield [
+                Span(
+                    "No single change to its rules, requests, volumes or nodes admits it",
+                    Tone.MUTED,
+                )
+            ]
 
 
 def _autoscaling(explanation: Explanation) -> Iterator[Line]:

@@ -10,6 +10,7 @@ from typing import ClassVar
 from podgrid.engine.findings import rules
 from podgrid.engine.findings.finding import Finding
 from podgrid.engine.findings.scene import Scene
+from podgrid.engine.interruption import paced
 
 # Depths: a rule that only reports a symptom; one that says what is in the way; one that says why
 # that is; one that finds the slip in the manifest. Add a little to outrank a rule of the same sort.
@@ -49,7 +50,7 @@ class FindingRule:
 def all_rules() -> Mapping[str, FindingRule]:
     """By id."""
     found = {}
-    for entry in pkgutil.iter_modules(rules.__path__, f"{rules.__name__}."):
+    for entry in paced(pkgutil.iter_modules(rules.__path__, f"{rules.__name__}.")):
         for _, each in inspect.getmembers(importlib.import_module(entry.name), inspect.isclass):
             if issubclass(each, FindingRule) and each.__module__ == entry.name:
                 found[each.id] = each()

@@ -61,7 +61,11 @@ class Scene:
 
     def __exit__(self, *_: object) -> None:
         # What it remembers refers back to it, and that cycle would keep a whole cluster alive.
-        self.memory.clear()
+        try:
+            for key in paced(list(self.memory), every=500):
+                del self.memory[key]
+        finally:
+            self.memory.clear()
 
     def narrowed(self, only: Collection[str] | None) -> "Scene":
         """With other workloads in scope, and the same memory."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from podgrid.engine.cluster.world import Event, Happening
 from podgrid.engine.errors import InputError
+from podgrid.engine.interruption import checkpoint
 from podgrid.engine.model.document import Document
 from podgrid.engine.model.refusal import Refusal
 from podgrid.engine.model.workload import Workload
@@ -63,8 +64,10 @@ class Restart:
 
 
 def restart(simulation: Simulation, workload: Workload) -> None:
+    checkpoint()
     restarted = simulation.reconciler.restarted(workload)
     simulation.switch_to(restarted, f"{workload.title} is restarted")
+    checkpoint()
     simulation.settle()
 
 

@@ -7,18 +7,21 @@ import numpy as np
 
 from podgrid.engine.explain.levels import explain_levels, report_levels
 from tests.benchmarks.clusters import newcomer
+from tests.benchmarks.pods import host_anti_affinity
 from tests.benchmarks.scenarios import NEWCOMER, session_with
 
 TARGET = "3 ms at 50 nodes, 10 ms at 5,000"
 
 
 def run(size, meter):
-    placement = session_with(size, newcomer(min(size.nodes + 5, 100))).placement
-    new, random = placement.pods_of(NEWCOMER), Random(0)
+    stuck = newcomer(5, host_anti_affinity("newcomer"))
+    stuck["spec"]["template"]["spec"]["nodeSelector"] = {"disk": "none"}
+    stuck["metadata"]["namespace"] = "team-0"
+    placement, random = session_with(size, newcomer(40), stuck).placement, Random(0)
     sorts = {
         "running": random.sample(list(placement.start.pods()), 100),
-        "placed": [pod for pod in new if pod.node],
-        "pending": [pod for pod in new if not pod.node],
+        "placed": placement.placed(NEWCOMER),
+        "pending": placement.unplaced,
     }
 
     def milliseconds(pod):
@@ -27,7 +30,7 @@ def run(size, meter):
         return (time.process_time() - start) * 1000
 
     with meter.timing():
-        times = {name: list(map(milliseconds, pods)) for name, pods in sorts.items() if pods}
+        times = {name: list(map(milliseconds, pods)) for name, pods in sorts.items()}
     return "; ".join(
         f"{name} {np.median(each):.1f} / {np.percentile(each, 95):.1f} ms"
         for name, each in times.items()

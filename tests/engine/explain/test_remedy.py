@@ -4,7 +4,16 @@ from podgrid.engine.model.labels import HOSTNAME, ZONE
 from tests.support.explaining import TAINT, explained
 from tests.support.findings import expression
 from tests.support.replicated import apart, deployment, required, spread
-from tests.support.scheduling import claim, container, mounts, node, node_affinity, pod
+from tests.support.scheduling import (
+    bound,
+    claim,
+    container,
+    mounts,
+    node,
+    node_affinity,
+    pod,
+    storage_class,
+)
 
 PORT = [container(ports=[{"containerPort": 80, "hostPort": 80}])]
 NOT_READY = {"key": "node.kubernetes.io/not-ready", "effect": "NoSchedule"}
@@ -61,6 +70,48 @@ def test_the_change_that_admits_the_pod(objects, change):
     assert explained(*objects).remedy == (change, "n1")
 
 
+@pytest.mark.parametrize(
+    ("objects", "change"),
+    [
+        ([claim("other")], "create the claim data, with a volume"),
+        ([claim("data", "fast"), storage_class("slow")], "create the storage class fast"),
+        ([claim("data")], "add a volume of 1Gi for the claim data"),
+        (
+            [claim("data", "local"), storage_class("local", "kubernetes.io/no-provisioner")],
+            "add a volume of 1Gi and class local for the claim data",
+        ),
+        ([claim("data", volumeName="disk")], "create the volume disk"),
+        (
+            bound("data", {"matchExpressions": [expression(ZONE, "In", "gone")]}),
+            "give the claim data a new volume, once its data is safe elsewhere",
+        ),
+    ],
+)
+def test_the_change_to_storage_that_admits_the_pod(objects, change):
+    assert explained(A, *objects, pod(volumes=mounts("data"))).remedy == (change, "n1")
+
+
+def test_every_claim_that_is_in_the_way_is_mended_and_no_other():
+    objects = claim("one"), claim("two", "fast"), claim("three"), storage_class("fast")
+    remedy = explained(A, *objects, pod(volumes=mounts("one", "two", "three"))).remedy
+    assert remedy.change == (
+        "add a volume of 1Gi for the claim one and add a volume of 1Gi for the claim three"
+    )
+
+
+def test_room_beside_a_volume_comes_before_giving_it_up():
+    data = bound("data", {"matchExpressions": [expression(ZONE, "In", "a")]})
+    full = node("n1", "a", resources={"pods": "1"}), pod("old", on="n1")
+    remedy = explained(*full, node("n2", "b"), *data, pod(volumes=mounts("data"))).remedy
+    assert "claim" not in remedy.change
+
+
+def test_replicas_that_share_a_claim_for_one_pod_need_another_access_mode():
+    data = bound("data", mode="ReadWriteOncePod")
+    remedy = explained(A, *data, deployment(2, volumes=mounts("data"))).remedy
+    assert remedy == ("make the claim data ReadWriteOnce", "n1")
+
+
 def test_a_change_that_is_not_enough_alone_is_not_offered():
     nodes = [node("n1", unschedulable=True, resources={"cpu": "1"}), node("n2", taints=[TAINT])]
     assert explained(*nodes, pod(cpu="2")).remedy == ("tolerate team=data:NoSchedule", "n2")
@@ -81,10 +132,10 @@ def test_a_replica_is_not_told_to_take_anothers_place():
     [
         [node("n1", taints=[NOT_READY]), pod()],
         [node("n1", taints=[TAINT]), pod(cpu="9")],
-        [A, claim("other"), pod(volumes=mounts("data"))],
+        [node("n1", taints=[TAINT]), claim("other"), pod(volumes=mounts("data"))],
         [A, pod()],
     ],
-    ids=["node in trouble", "two obstacles", "missing claim", "placed"],
+    ids=["node in trouble", "two obstacles", "a taint and a claim", "placed"],
 )
 def test_no_remedy(objects):
     assert explained(*objects).remedy is None

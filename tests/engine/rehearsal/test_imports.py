@@ -17,3 +17,16 @@ def test_a_plain_cluster_is_placed_and_explained_without_autoscalers_fleets_or_w
     run = subprocess.run([sys.executable, "-c", SCRIPT], capture_output=True, text=True, check=True)
     heavy = ("autoscalers.pool", "clusters.catalog", "rehearsal.syntax", "findings")
     assert [name for name in run.stdout.split() if name.endswith(heavy)] == []
+
+
+def test_explanations_and_the_type_of_a_finding_bring_no_rule_and_no_rehearsal():
+    script = """
+import sys, podgrid.engine.session
+before = set(sys.modules)
+import podgrid.engine.explain.levels, podgrid.engine.explain.pod_lookup
+import podgrid.engine.findings.finding
+print(*sorted(set(sys.modules) - before))
+"""
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    brought = [name for name in run.stdout.split() if ".findings." in name or ".rehearsal." in name]
+    assert brought == ["podgrid.engine.findings.finding", "podgrid.engine.rehearsal.lookup"]
