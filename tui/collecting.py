@@ -8,6 +8,8 @@ _YOUNG, _MIDDLE, _ALL = gc.get_threshold()
 _NEVER = 2**30
 _SECONDS_FOR_A_FRAME = 0.1
 _QUIET_SECONDS = 3
+# Python itself searches a large heap less often than a small one.
+_ALL_DUE = 10 * _ALL
 
 
 def hold_collections() -> None:
@@ -17,7 +19,7 @@ def hold_collections() -> None:
 
 
 def collect_if_due(quiet_seconds: float) -> None:
-    if gc.isenabled() and gc.get_count()[2] > _ALL and quiet_seconds > _QUIET_SECONDS:
+    if gc.isenabled() and gc.get_count()[2] > _ALL_DUE and quiet_seconds > _QUIET_SECONDS:
         gc.collect()
 
 

@@ -150,13 +150,21 @@ class HeatMap:
         self._width = width
         self.height = -(-len(column.shown) // width)
         nodes, moves = subject.placement.nodes, subject.moves
-        self._reached = {pod.node for pod in moves.arrived if subject.stands_out(pod)}
-        marked = (columns.selected > 0) | nodes.mask_of(moves.left) | _conspicuous(nodes)
+        self._reached = {pod.node or "" for pod in moves.arrived if subject.stands_out(pod)}
+        marked = nodes.mask_of([*self._reached, *moves.left]) | _conspicuous(nodes)
         self._marked = nodes.all if subject.overlay else marked
+        glyph = subject.legend.get(subject.selected or "", DAEMON)
+        tone = Tone.ACCENT if glyph is DAEMON else glyph.tone
+        # For one pod, two, and so on.
+        self._tallies = [Span(sign, tone) for sign in (glyph.text, *"23456789#")]
 
     def row(self, y: int) -> Row:
         positions = self._shown[y * self._width : (y + 1) * self._width]
-        spans = marks.load_levels(self._columns.load[positions])
+        levels = marks.load_levels(self._columns.load[positions])
+        counts = np.minimum(self._columns.selected[positions], len(self._tallies)).tolist()
+        spans = [
+            self._tallies[n - 1] if n else each for each, n in zip(levels, counts, strict=True)
+        ]
         for x in np.flatnonzero(self._marked[positions]).tolist():
             spans[x] = self._mark(int(positions[x])) or spans[x]
         nodes = self._subject.placement.nodes
@@ -176,12 +184,8 @@ class HeatMap:
             return Span(fit.text[0], Tone.FAINT if fit is marks.LOST else fit.tone)
         if marks.is_down(node):
             return marks.LOST
-        if count := int(self._columns.selected[position]):
-            glyph = subject.legend[subject.selected or ""]
-            tone = Tone.ACCENT if glyph is DAEMON else glyph.tone
-            if node.name in self._reached:
-                return marks.ARRIVED
-            return Span(glyph.text if count == 1 else str(count) if count < 10 else "#", tone)
+        if self._columns.selected[position]:
+            return marks.ARRIVED if node.name in self._reached else None
         if any(map(subject.stands_out, subject.moves.left.get(node.name, ()))):
             return marks.LEFT
         return marks.conditions(node)[0][0] if node.planned or node.unschedulable else None

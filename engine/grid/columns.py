@@ -1,7 +1,6 @@
 """Which nodes stand in which column, and in what order."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -9,6 +8,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from podgrid.engine.grid.folding import likenesses
 from podgrid.engine.grid.view import Order, Subject, View
 from podgrid.engine.model.labels import short_key
 from podgrid.engine.model.pod import Pod
@@ -44,8 +44,10 @@ class Columns:
     def build(self) -> list[Column]:
         placement, earlier = self._placement, self._subject.earlier
         domains = domains_of(placement, self.key)
-        before = self._counts(earlier) if earlier and self._subject.selected else None
-        now = self._counts(placement)
+        counted, before = self._subject.counted, None
+        now = self._totals(placement, self.selected if counted else placement.world.state.pod_count)
+        if earlier and counted:
+            before = self._totals(earlier, _placed_on_each(earlier, counted))
         return [
             Column(
                 domain[0],
@@ -96,10 +98,7 @@ class Columns:
         workloads = self._placement.workloads.items() if self._view.hide_daemons else ()
         return frozenset(id_ for id_, w in workloads if w.per_node) - {self._subject.selected}
 
-    def _counts(self, placement: Placement) -> dict[Domain, int]:
-        counts = placement.world.state.pod_count
-        if self._subject.counted:
-            counts = _placed_on_each(placement, self._subject.counted)
+    def _totals(self, placement: Placement, counts: Numbers) -> dict[Domain, int]:
         domains = domains_of(placement, self.key)
         return {domain: int(counts[members].sum()) for domain, members in domains.items()}
 
@@ -118,21 +117,17 @@ class Columns:
     def _folded(self, members: Positions) -> tuple[Positions, dict[int, int]]:
         if not self._view.fold:
             return members, {}
-        state, moves = self._placement.world.state, self._subject.moves
-        touched = {*moves.left, *(pod.node for pod in moves.arrived)}
-        alike = defaultdict(list)
-        for position in members.tolist():
-            node = state.nodes[position]
-            likeness = (
-                node.name if node.name in touched or node.planned else "",
-                node.taints,
-                node.unschedulable,
-                *node.allocatable.items(),
-                *sorted(pod.workload for pod in state.pods_on[position]),
-            )
-            alike[likeness].append(position)
-        sizes = {group[0]: len(group) for group in alike.values()}
-        return np.array(list(sizes), dtype=np.intp), sizes
+        _, firsts, sizes = np.unique(self._sorts[members], return_index=True, return_counts=True)
+        folded = dict(zip(members[firsts].tolist(), sizes.tolist(), strict=True))
+        return members[np.sort(firsts)], folded
+
+    @cached_property
+    def _sorts(self) -> Numbers:
+        """A node that a pod has just reached or left is like no other."""
+        nodes, moves = self._placement.nodes, self._subject.moves
+        touched = nodes.mask_of([*moves.left, *(pod.node or "" for pod in moves.arrived)])
+        alike = likenesses(self._placement.world.state)
+        return np.where(touched, -1 - np.arange(len(nodes)), alike)
 
 
 def domains_of(placement: Placement, key: str) -> Mapping[Domain, Positions]:
@@ -162,5 +157,6 @@ def _placed_on_each(placement: Placement, workloads: Iterable[str]) -> Numbers:
 
 
 def _on_each(nodes: NodeTable, pods: Iterable[Pod]) -> Numbers:
-    positions = [nodes.position[pod.node or ""] for pod in pods if pod.node in nodes.position]
-    return np.bincount(np.array(positions, dtype=np.intp), minlength=len(nodes))
+    position, elsewhere = nodes.position.get, len(nodes)
+    positions = np.array([position(pod.node or "", elsewhere) for pod in pods], dtype=np.intp)
+    return np.bincount(positions, minlength=elsewhere)[:elsewhere]

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -152,3 +154,11 @@ def test_wrapping_loses_no_word(text, width):
     rows = list(wrapped([Span(text[:7], Tone.BAD), Span(text[7:])], width))
     assert all(width_of(row) <= width for row in rows)
     assert "".join(plain_text(rows).split()) == "".join(text.split())
+
+
+def test_folding_follows_pods_that_come_and_go():
+    one = open_objects(stateful_set(1, cpu="2"), AGENT, nodes="1x5")
+    three = one.apply(Scale(DB, 3))
+    folded = [text_of(subject_of(each, DB), fold=True) for each in (one, three, one)]
+    assert [set(re.findall("×[0-9]", text)) for text in folded] == [{"×4"}, {"×3", "×2"}, {"×4"}]
+    assert re.findall("×[0-9]", text_of(subject_of(three, DB, one), fold=True)) == ["×2"]
