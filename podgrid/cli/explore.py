@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 import sys
 import tempfile
 from pathlib import Path
@@ -23,6 +24,7 @@ def explore(request: Request, select: str | None) -> int:
     if not sys.stdin.isatty():
         _take_the_keyboard()
     _favour_the_keyboard()
+    _unwind_on_signals()
     with collector_paused():
         from podgrid.tui.app import ExplorerApp
 
@@ -51,6 +53,13 @@ def _favour_the_keyboard() -> None:
     os.environ.setdefault("TEXTUAL_FPS", "240")
     # A key passes between threads several times, and waits this long for background work at each.
     sys.setswitchinterval(0.0005)
+
+
+def _unwind_on_signals() -> None:
+    """So that the terminal is restored and the edits are rescued. Windows has no SIGHUP."""
+    for number in signal.Signals:
+        if number.name in ("SIGHUP", "SIGTERM"):
+            signal.signal(number, lambda number, _: sys.exit(128 + number))
 
 
 def _take_the_keyboard() -> None:

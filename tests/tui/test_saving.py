@@ -1,6 +1,7 @@
 """Saving, reloading and leaving."""
 
 import shutil
+import signal
 import sys
 import tempfile
 from functools import partialmethod
@@ -16,6 +17,7 @@ from tests.support.command_line import manifest, podgrid
 from tests.support.explorer import demo, files, script_for, use
 from tests.support.replicated import deployment
 from tests.support.shared import SHARED, needs_shared
+from tests.support.terminal import podgrid_on_a_terminal
 
 
 @pytest.fixture
@@ -119,7 +121,8 @@ def test_a_crash_leaves_the_edits_as_a_patch(web, tmp_path, monkeypatch, capsys)
 
     unattended = partialmethod(ExplorerApp.run, headless=True, auto_pilot=script_for(script))
     monkeypatch.setattr(ExplorerApp, "run", unattended)
-    monkeypatch.setattr("podgrid.cli.explore._favour_the_keyboard", lambda: None)
+    for process_wide in ("_favour_the_keyboard", "_unwind_on_signals", "gc.freeze"):
+        monkeypatch.setattr(f"podgrid.cli.explore.{process_wide}", lambda: None)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     for name in ("stdin", "stdout"):
         monkeypatch.setattr(sys, name, Mock(wraps=getattr(sys, name), isatty=lambda: True))
@@ -127,6 +130,20 @@ def test_a_crash_leaves_the_edits_as_a_patch(web, tmp_path, monkeypatch, capsys)
     [patch] = tmp_path.glob("podgrid-*/*")
     assert "replicas: 4" in patch.read_text()
     assert f"unsaved edits are in {patch}" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGTERM])
+def test_a_signal_leaves_the_edits_as_a_patch(web, tmp_path, monkeypatch, number):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    with podgrid_on_a_terminal("-f", web) as terminal:
+        terminal.wait_for("Pending: none")
+        terminal.seconds_for("+", "1 edit")
+        terminal.process.send_signal(number)
+        leave_the_alternate_screen = "\x1b[?1049l"
+        terminal.wait_for(leave_the_alternate_screen, "unsaved edits are in")
+        assert terminal.process.wait() == 128 + number
+    [patch] = tmp_path.glob("podgrid-*/*")
+    assert "replicas: 4" in patch.read_text()
 
 
 def test_it_can_open_on_a_workload_without_pods(tmp_path):

@@ -3,7 +3,7 @@
 import statistics
 import time
 
-from tests.benchmarks.explorer import podgrid_on_a_terminal
+from tests.support.terminal import podgrid_on_a_terminal
 
 TARGET = "0.8 s and 0.2 s"
 NODES = (9,)
