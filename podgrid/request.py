@@ -58,13 +58,14 @@ class Request:
         demo, loaded = self.demo, {}
         if demo:
             loaded = {name: _demo_inventory(demo, [file]) for name, file in demo.clusters.items()}
-        for name, where in self.clusters.items():
-            spec = SourceSpec(paths=(where,), recursive=self.sources.recursive)
-            if where.startswith(_CONTEXT):
-                context = where.removeprefix(_CONTEXT)
-                spec = SourceSpec(context=context, kubeconfig=self.sources.kubeconfig)
-            loaded[name] = load(spec, progress)
-        return loaded
+        return loaded | {name: load(self.sources_of(name), progress) for name in self.clusters}
+
+    def sources_of(self, cluster: str) -> SourceSpec:
+        where = self.clusters[cluster]
+        if where.startswith(_CONTEXT):
+            context = where.removeprefix(_CONTEXT)
+            return SourceSpec(context=context, kubeconfig=self.sources.kubeconfig)
+        return SourceSpec(paths=(where,), recursive=self.sources.recursive)
 
     @property
     def _own_sources(self) -> SourceSpec:

@@ -1,7 +1,8 @@
-"""Keeps the session current as its files and its cluster change."""
+"""Keeps the session current as its files and its clusters change."""
 
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from threading import Event
 
@@ -17,6 +18,8 @@ from podgrid.request import Request
 from podgrid.tui.jobs import Jobs
 from podgrid.tui.workbench import Workbench
 
+# How the names of its endless jobs begin.
+WATCHING = "watching "
 _Stamps = dict[Path, Hashable]
 _POLL_SECONDS = 0.3
 
@@ -41,15 +44,19 @@ class Follower:
         # Progress, or the present trouble.
         self.status = ""
         self.troubled = False
+        self._troubles: dict[str, str] = {}
         self._stamps = self._stamp(bench.session)
 
     def start(self) -> None:
-        self._jobs.cancel("files", "cluster")
-        if not self.frozen:
-            if self._stamps:
-                self._jobs.stream("files", self._file_changes, self.reload)
-            if self._bench.session.loaded.inventory.live:
-                self._jobs.stream("cluster", self._cluster_changes, self._take)
+        self._stop()
+        if self.frozen:
+            return
+        if self._stamps:
+            self._jobs.stream(WATCHING + "files", self._file_changes, self.reload)
+        for name, inventory in _inventories(self._bench.session).items():
+            if inventory.live:
+                changes, take = partial(self._cluster_changes, name), partial(self._take, name)
+                self._jobs.stream(f"{WATCHING}cluster {name}", changes, take)
 
     def toggle(self) -> None:
         self.frozen = not self.frozen
@@ -59,7 +66,7 @@ class Follower:
     def reload(self, title: str, steps: tuple[Step, ...] | None = None) -> None:
         """`steps` replace the session's own, after a save. A failure keeps the last good state."""
         request, origin = self._request, self._bench.wanted
-        self._jobs.cancel("files", "cluster")
+        self._stop()
         self._stamps = self._stamp(origin)
 
         def load() -> Session:
@@ -85,6 +92,10 @@ class Follower:
         self._report("Reading…")
         self._jobs.run("reload", load, loaded, patience=0.2, failed=failed)
 
+    def _stop(self) -> None:
+        self._jobs.cancel(*(name for name in self._jobs.running if name.startswith(WATCHING)))
+        self._troubles.clear()
+
     def _progress(self, message: str) -> None:
         self._jobs.soon("reload", lambda: self._report(message))
 
@@ -93,7 +104,7 @@ class Follower:
         self._changed()
 
     def _stamp(self, session: Session) -> _Stamps:
-        inventories = (session.loaded.inventory, *session.options.clusters.values())
+        inventories = _inventories(session).values()
         sources = {each.source for one in inventories for each in one.documents.values()}
         named = (Path(path) for path in self._request.sources.paths if path != "-")
         return self._stamps_of([*(source.file for source in sources if source.file), *named])
@@ -108,26 +119,28 @@ class Follower:
                 yield f"Reloaded {listed(names)}"
                 return
 
-    def _cluster_changes(self, stop: Event) -> Iterator[_Update | str]:
+    def _cluster_changes(self, name: str, stop: Event) -> Iterator[_Update | str]:
         from podgrid.engine.sources.following import follow
 
-        for news in follow(self._request.sources, self._bench.session.loaded.inventory, stop):
+        sources = self._request.sources_of(name) if name else self._request.sources
+        for news in follow(sources, _inventories(self._bench.session)[name], stop):
             if isinstance(news, str):
                 yield news
                 continue
             # The user may preview or edit meanwhile, which makes an update stale before it shows.
-            while self._bench.session.loaded.inventory is not news and not stop.is_set():
+            while _inventories(self._bench.session)[name] is not news and not stop.is_set():
                 if self._bench.at_rest:
                     try:
-                        yield self._placed(news)
+                        yield self._placed(name, news)
                     except InputError as error:
                         yield str(error)
                         break
                 stop.wait(_POLL_SECONDS)
 
-    def _placed(self, inventory: Inventory) -> _Update:
+    def _placed(self, name: str, inventory: Inventory) -> _Update:
         origin = self._bench.session
-        session = origin.reloaded(inventory)
+        others = _inventories(origin) | {name: inventory}
+        session = origin.reloaded(others.pop(""), others)
         if not session.steps:
             _ = session.placement
             return _Update(origin, session)
@@ -137,14 +150,20 @@ class Follower:
         )
         return _Update(origin, session, earlier, effect(title, earlier, session))
 
-    def _take(self, news: _Update | str) -> None:
+    def _take(self, name: str, news: _Update | str) -> None:
         if isinstance(news, str):
-            self._report(news, troubled=True)
+            self._troubles[name] = f"{name}: {news}" if name and news else news
+            self._report("; ".join(filter(None, self._troubles.values())), troubled=True)
         elif self._bench.at_rest and news.origin is self._bench.session:
             self._bench.follow(news.session, news.without_last_step, news.caption)
 
     def _stamps_of(self, paths: list[Path]) -> _Stamps:
         return {path: _stamp_of(path, self._request.sources.recursive) for path in paths}
+
+
+def _inventories(session: Session) -> dict[str, Inventory]:
+    """By the cluster's name. The source cluster's is empty."""
+    return {"": session.loaded.inventory, **session.options.clusters}
 
 
 def _stamp_of(path: Path, recursive: bool) -> Hashable:

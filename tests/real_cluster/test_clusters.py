@@ -5,8 +5,12 @@ import pytest
 
 from podgrid.cli import main
 from podgrid.engine.rehearsal.clusters.election import FROM_SPEC, GROUP
+from podgrid.engine.sources.loading import SourceSpec
+from podgrid.request import Request
+from podgrid.tui.app import ExplorerApp
 from tests.support.clusters import elected, namespace, prefers, region, target
 from tests.support.controlplane import ControlPlane, needs_control_plane
+from tests.support.explorer import use
 from tests.support.findings import node, pod
 
 pytestmark = needs_control_plane
@@ -46,7 +50,7 @@ def one_kubeconfig(**planes):
 
 
 @pytest.fixture(scope="module")
-def sources(tmp_path_factory):
+def planes():
     """The source cluster in us is a target too, and both have a node named n1."""
     with ControlPlane(scheduler=False) as us, ControlPlane(scheduler=False) as eu:
         apply(us, TARGETS)
@@ -55,9 +59,18 @@ def sources(tmp_path_factory):
         apply(us, namespace("shop"), node("n1"), *targets)
         apply(eu, namespace("shop", enabled=False), *region("eu"), node("n1", cpu="1"))
         apply(eu, pod("tenant", "eu-1", namespace="shop", cpu="2"))
-        kubeconfig = tmp_path_factory.mktemp("clusters") / "kubeconfig"
-        kubeconfig.write_text(one_kubeconfig(america=us, europe=eu))
-        yield [f"--kubeconfig={kubeconfig}", "--context=america", "--cluster=eu=context:europe"]
+        yield {"america": us, "europe": eu}
+
+
+@pytest.fixture
+def kubeconfig(planes, tmp_path):
+    (path := tmp_path / "kubeconfig").write_text(one_kubeconfig(**planes))
+    return path
+
+
+@pytest.fixture
+def sources(kubeconfig):
+    return [f"--kubeconfig={kubeconfig}", "--context=america", "--cluster=eu=context:europe"]
 
 
 def test_pods_burst_from_one_live_cluster_into_the_other(sources, tmp_path, capsys):
@@ -79,3 +92,20 @@ def test_check_finds_the_lost_preference_against_live_clusters(sources, tmp_path
     main(["check", *sources, "-f", str(manifest), "-o", "json"])
     findings = json.loads(capsys.readouterr().out)["findings"]
     assert "preference-lost-in-proxy" in [each["rule"] for each in findings]
+
+
+def test_the_explorer_follows_both_clusters(planes, kubeconfig):
+    async def script(user):
+        def shown():
+            return {name for name in user.explorer.placement.nodes.position if "late" in name}
+
+        for plane in planes.values():
+            apply(plane, node("late"))
+        await user.until(lambda: shown() == {"late", "eu:late"})
+        for plane in planes.values():
+            kubectl(plane, "delete", "node", "late")
+        await user.until(lambda: not shown())
+        assert "out of date" not in user.screen
+
+    sources = SourceSpec(kubeconfig=str(kubeconfig), context="america")
+    use(ExplorerApp(Request(sources, clusters={"eu": "context:europe"})), script)

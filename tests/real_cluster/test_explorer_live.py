@@ -56,7 +56,7 @@ def test_an_edit_stays_on_top_while_the_cluster_changes(plane):
         plane.kubectl("scale", "statefulset", "db", "--replicas=3")
         await user.until(lambda: user.zones() == [1, 1, 1])
         await user.press("F")
-        assert "cluster" not in user.app.jobs.running
+        assert not user.app.jobs.running
         plane.create(running("latecomer", "b2"))
         await user.press("u")
         assert (user.zones(), "latecomer" in user.screen) == ([1, 0, 2], False)

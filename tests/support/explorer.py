@@ -10,9 +10,9 @@ from podgrid.engine.cluster.options import Options
 from podgrid.engine.sources.loading import SourceSpec
 from podgrid.request import Request
 from podgrid.tui.app import ExplorerApp
+from podgrid.tui.following import WATCHING
 
 # These run for as long as the explorer does.
-_WATCHERS = {"files", "cluster"}
 _GIVE_UP_SECONDS = 90
 
 
@@ -56,7 +56,9 @@ class User:
     async def settle(self):
         # Twice, since the last result may open a screen, or start more work.
         for _ in range(2):
-            await self.until(lambda: not self.app.jobs.running - _WATCHERS)
+            await self.until(
+                lambda: all(name.startswith(WATCHING) for name in self.app.jobs.running)
+            )
 
     async def until(self, condition):
         deadline = time.monotonic() + _GIVE_UP_SECONDS
