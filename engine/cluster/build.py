@@ -7,19 +7,19 @@ from msgspec import structs
 
 from podgrid.engine.cluster.assumed_nodes import assume_nodes
 from podgrid.engine.cluster.catalog import read_catalog
-from podgrid.engine.cluster.cluster import Cluster
+from podgrid.engine.cluster.cluster import Basis, Cluster
 from podgrid.engine.cluster.intake import Intake
-from podgrid.engine.cluster.nodes import given_nodes
+from podgrid.engine.cluster.nodes import given_nodes, stray_pods
 from podgrid.engine.cluster.options import Options
 from podgrid.engine.cluster.population import read_pods
 from podgrid.engine.cluster.reexpansion import expand_again
 from podgrid.engine.cluster.release import find_release, nearest_known
-from podgrid.engine.cluster.revisions import with_revision
+from podgrid.engine.cluster.revisions import revised
 from podgrid.engine.cluster.storage import imply_volumes, read_storage
-from podgrid.engine.cluster.workloads import Expanded, expand_all, try_pod
+from podgrid.engine.cluster.trials import is_untried, try_pods
+from podgrid.engine.cluster.workloads import expand_all
 from podgrid.engine.cluster.world import World
 from podgrid.engine.collector import collector_paused
-from podgrid.engine.model.catalog import Catalog
 from podgrid.engine.model.document import Document
 from podgrid.engine.model.inventory import Inventory
 from podgrid.engine.model.overlay import Overlay
@@ -29,7 +29,6 @@ from podgrid.engine.model.workload import Workload
 from podgrid.engine.rehearsal.autoscalers.autoscaling import Descriptions
 from podgrid.engine.scheduler.nodes import NodeTable
 from podgrid.engine.scheduler.state import ClusterState
-from podgrid.engine.text import counted, listed
 from podgrid.engine.workloads.expansion import Context
 
 
@@ -37,16 +36,14 @@ from podgrid.engine.workloads.expansion import Context
 def build_cluster(inventory: Inventory, options: Options) -> Cluster:
     release, assumptions = find_release(inventory, options.assume.get("kubernetes"))
     intake = Intake(inventory.documents.values(), release)
-    known_kinds = inventory.listed_kinds | {key.kind for key in inventory.documents}
+    known_kinds = inventory.listed_kinds | intake.kinds
     context = Context(intake.documents, nearest_known(release), options.assume)
     expanded = expand_all(intake, inventory, context)
-    for kind in {key[:2] for key in expanded.generated}:
-        by_key = {each.key: each for each in intake.documents[kind]} | expanded.generated
-        intake.documents[kind] = [by_key[key] for key in sorted(by_key) if key[:2] == kind]
+    intake.absorb(expanded.generated)
     catalog = read_catalog(intake, known_kinds, context.version)
     pods_of = read_pods(intake, inventory.documents, expanded, catalog)
     workloads = {
-        id_: _revised(expanded.workloads[id_], expanded, pods_of.get(id_, ()))
+        id_: revised(expanded.workloads[id_], expanded, pods_of.get(id_, ()))
         for id_ in sorted(expanded.workloads)
     }
     pods = [pod for each in pods_of.values() for pod in each]
@@ -54,8 +51,8 @@ def build_cluster(inventory: Inventory, options: Options) -> Cluster:
     nodes, notes = given_nodes(intake, options.nodes)
     autoscalers = Descriptions.of(intake)
     assumed = not nodes and "Node" not in known_kinds
-    samples, barred = _try_pods(
-        [each for each in workloads.values() if assumed or _is_untried(each)], catalog, intake
+    samples, barred = try_pods(
+        [each for each in workloads.values() if assumed or is_untried(each)], catalog, intake
     )
     if assumed:
         demand = [(pod.shape, workloads[pod.workload].controller.replicas or 1) for pod in samples]
@@ -66,6 +63,8 @@ def build_cluster(inventory: Inventory, options: Options) -> Cluster:
         pods = _unseated(pods, workloads)
     storage = read_storage(intake, known_kinds)
     imply_volumes(storage, pods, table, known_kinds)
+    later_notes = [*assumptions, *dict.fromkeys(expanded.assumptions)]
+    basis = Basis(expanded.generated, notes, stray_pods(pods, table), later_notes)
     return Cluster(
         inventory=inventory,
         options=options,
@@ -74,15 +73,10 @@ def build_cluster(inventory: Inventory, options: Options) -> Cluster:
         found=World(ClusterState(catalog, table, storage, pods), pods),
         nodes_assumed=assumed,
         autoscaling=autoscalers.beside(table),
-        refusals=_in_order(intake.refusals),
+        refusals=in_order(intake.refusals),
         barred=barred,
-        assumptions=[
-            *inventory.assumptions,
-            *notes,
-            *_stray_pods(pods, table),
-            *assumptions,
-            *dict.fromkeys(expanded.assumptions),
-        ],
+        assumptions=basis.assumptions(inventory),
+        basis=basis,
         replica_sets=expanded.replica_sets,
     )
 
@@ -94,63 +88,37 @@ def rebuild_cluster(cluster: Cluster, documents: Sequence[Document]) -> Cluster:
     loaded = cluster.inventory.documents
     replaced = {each.key: loaded[each.key] for each in documents if each.key in loaded}
     changed = Inventory(documents=replaced).overlaid(documents).documents
-    inventory = replace(cluster.inventory, documents=Overlay(loaded, changed))
+    overlay = Overlay(loaded, changed)
+    inventory = replace(cluster.inventory, documents=overlay)
     redone = None if cluster.nodes_assumed else expand_again(cluster, inventory, changed)
     if redone is None or not all(
         _owns_the_same(workload, cluster) for workload in redone.expanded.workloads.values()
     ):
-        whole = replace(inventory, documents=dict(inventory.documents.items()))
-        return build_cluster(whole, cluster.options)
+        return build_cluster(replace(inventory, documents=overlay.merged()), cluster.options)
     intake, expanded, keys = redone
     workloads = {
-        id_: _revised(workload, expanded, list(cluster.found.pods_of(id_).values()))
+        id_: revised(workload, expanded, list(cluster.found.pods_of(id_).values()))
         for id_, workload in expanded.workloads.items()
     }
-    _, barred = _try_pods(list(filter(_is_untried, workloads.values())), cluster.catalog, intake)
+    _, barred = try_pods(filter(is_untried, workloads.values()), cluster.catalog, intake)
     refusals = [each for each in cluster.refusals if each.document.key not in keys]
     refusals += [each for each in intake.refusals if each.document.key in keys]
     return replace(
         cluster,
         inventory=inventory,
         workloads={**cluster.workloads, **workloads},
-        refusals=_in_order(refusals),
+        refusals=in_order(refusals),
         barred=cluster.barred.difference(workloads) | barred,
     )
 
 
-def _in_order(refusals: Sequence[Refusal]) -> list[Refusal]:
+def in_order(refusals: Sequence[Refusal]) -> list[Refusal]:
     return sorted(refusals, key=lambda refusal: refusal.document.key)
 
 
 def _owns_the_same(workload: Workload, cluster: Cluster) -> bool:
     earlier = cluster.workloads.get(workload.id)
     return bool(earlier and earlier.document and earlier.selector == workload.selector)
-
-
-def _revised(workload: Workload, expanded: Expanded, pods: Sequence[Pod]) -> Workload:
-    replica_sets = expanded.replica_sets.get(workload.document.key, ()) if workload.document else ()
-    return with_revision(workload, expanded.baselines.get(workload.id), pods, replica_sets)
-
-
-def _is_untried(workload: Workload) -> bool:
-    """Whether the API server has yet to see a pod of this template."""
-    if workload.document is None or workload.kind == "Pod":
-        return workload.template_changed
-    return workload.template_changed or not workload.document.admitted
-
-
-def _try_pods(
-    workloads: Sequence[Workload], catalog: Catalog, intake: Intake
-) -> tuple[list[Pod], frozenset[str]]:
-    samples, barred = [], set()
-    for workload in workloads:
-        outcome = try_pod(workload, catalog)
-        if isinstance(outcome, Pod):
-            samples.append(outcome)
-        elif isinstance(outcome, Refusal) and _is_untried(workload):
-            intake.refusals.append(outcome)
-            barred.add(workload.id)
-    return samples, frozenset(barred)
 
 
 def _unseated(pods: Sequence[Pod], workloads: dict[str, Workload]) -> list[Pod]:
@@ -160,14 +128,4 @@ def _unseated(pods: Sequence[Pod], workloads: dict[str, Workload]) -> list[Pod]:
         for pod in pods
         if not (pod.status.terminating or pod.status.mirror)
         and workloads[pod.workload].kind != "DaemonSet"
-    ]
-
-
-def _stray_pods(pods: Sequence[Pod], nodes: NodeTable) -> list[str]:
-    strays = [pod.node for pod in pods if pod.node and pod.node not in nodes.position]
-    if not strays:
-        return []
-    return [
-        f"The input lacks the nodes of {counted(len(strays), 'running pod')} "
-        f"({listed(sorted(set(strays)))}); such pods count in no zone, and affect no other."
     ]

@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from itertools import chain
+from operator import attrgetter
 from typing import TypeVar
 
 from podgrid.engine.cluster.intake import Intake
@@ -26,7 +28,11 @@ from podgrid.engine.model.version import Version
 T = TypeVar("T")
 
 
-def read_catalog(intake: Intake, known_kinds: frozenset[str], version: Version) -> Catalog:
+def read_catalog(
+    intake: Intake, known_kinds: frozenset[str], version: Version, in_use: Iterable[str] = ()
+) -> Catalog:
+    """`in_use` are the namespaces of any objects that `intake` was not given."""
+
     def by_namespace(group: str, kind: str, reader: Callable[[Document], T]) -> dict[str, list[T]]:
         found = defaultdict(list)
         for document, value in intake.read(group, kind, reader):
@@ -46,7 +52,7 @@ def read_catalog(intake: Intake, known_kinds: frozenset[str], version: Version) 
         profiles=_profiles(intake),
         priority_classes=priority_classes,
         runtime_classes=by_name("node.k8s.io", "RuntimeClass", RuntimeClass),
-        namespaces=_namespaces(intake),
+        namespaces=_namespaces(intake, in_use),
         service_selectors=by_namespace(
             "", "Service", lambda service: Selector.of(_strings(service, ("spec", "selector")))
         ),
@@ -60,8 +66,9 @@ def _strings(document: Document, path: FieldPath) -> Labels:
     return decode(value_at(document.body, path, {}), dict[str, str], path)
 
 
-def _namespaces(intake: Intake) -> dict[str, Labels]:
-    in_use = {each.key.namespace for kind in intake.documents.values() for each in kind} - {""}
+def _namespaces(intake: Intake, others: Iterable[str]) -> dict[str, Labels]:
+    documents = chain.from_iterable(intake.documents.values())
+    in_use = {*others, *map(attrgetter("key.namespace"), documents)} - {""}
     labels: dict[str, Labels] = {name: {} for name in sorted(in_use)}
     found = intake.read("", "Namespace", lambda each: _strings(each, ("metadata", "labels")))
     labels |= {document.key.name: written for document, written in found}

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from podgrid.engine.cluster.options import Options
 from podgrid.engine.cluster.world import World
@@ -17,7 +17,27 @@ from podgrid.engine.rehearsal.autoscalers.autoscaling import Autoscaling
 from podgrid.engine.scheduler.nodes import NodeTable
 
 if TYPE_CHECKING:
+    from podgrid.engine.cluster.register import Register
     from podgrid.engine.rehearsal.autoscalers.pool import Pool
+
+
+@dataclass(eq=False)
+class Basis:
+    """What an update needs to know of how its cluster came about."""
+
+    # What operators would add to the input.
+    generated: Mapping[ObjectKey, Document]
+    node_notes: Sequence[str]
+    stray_notes: Sequence[str]
+    other_notes: Sequence[str]
+    # Filled in by the first update.
+    register: "Register | None" = None
+    readings: dict[Document, Any] = field(default_factory=dict)
+    # How many pods have come or gone since the scheduler's state was last built.
+    drift: int = 0
+
+    def assumptions(self, inventory: Inventory) -> list[str]:
+        return [*inventory.assumptions, *self.node_notes, *self.stray_notes, *self.other_notes]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -38,6 +58,7 @@ class Cluster:
     assumptions: Sequence[str]
     # Each Deployment's ReplicaSets.
     replica_sets: Mapping[ObjectKey, Sequence[Document]]
+    basis: Basis
     autoscaling: Autoscaling = field(default_factory=Autoscaling)
     # A memo: workloads that have nothing to do in `found`.
     at_rest: set[Workload] = field(default_factory=set)

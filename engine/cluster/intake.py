@@ -1,42 +1,72 @@
 """Sorts the documents into those that the API server would accept and those it would refuse."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
+from itertools import groupby
 from operator import attrgetter
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from podgrid.engine.admission.validation import validate_object
-from podgrid.engine.model.document import Document
+from podgrid.engine.model.document import Document, ObjectKey
 from podgrid.engine.model.paths import with_value
+from podgrid.engine.model.pod_parts import PodParts
 from podgrid.engine.model.quantity import QuantityError
 from podgrid.engine.model.refusal import Fault, Refusal, RefusedError, Violation
 from podgrid.engine.model.version import Version
 
 T = TypeVar("T")
+_KEY = attrgetter("key")
 
 
 class Intake:
-    def __init__(self, documents: Iterable[Document], release: Version) -> None:
+    def __init__(
+        self,
+        documents: Iterable[Document],
+        release: Version,
+        readings: dict[Document, Any] | None = None,
+    ) -> None:
+        """`readings` remembers, from one intake to the next, what built-in objects read as."""
+        self._readings = readings
         self.refusals: list[Refusal] = []
         # By group and kind, in an order that does not depend on the files'.
         self.documents: dict[tuple[str, str], list[Document]] = defaultdict(list)
-        for document in sorted(documents, key=attrgetter("key")):
-            accepted: Document | None = document
-            unchecked = document.baseline or not document.admitted
-            if unchecked and (violations := _violations(document, release)):
+        given: dict[tuple[str, str], list[Document]] = defaultdict(list)
+        for kind, run in groupby(documents, attrgetter("key.group", "key.kind")):
+            given[kind] += run
+        self.kinds = {kind for _, kind in given}
+        for kind in sorted(given):
+            if accepted := list(self._accepted(sorted(given[kind], key=_KEY), release)):
+                self.documents[kind] = accepted
+
+    def _accepted(self, documents: list[Document], release: Version) -> Iterator[Document]:
+        for document in documents:
+            baseline = document.baseline
+            is_admitted = type(document.content) is PodParts or document.admitted
+            if (baseline or not is_admitted) and (violations := _violations(document, release)):
                 self.refusals.append(Refusal(document, violations))
                 # The cluster keeps the version that it has.
-                accepted = document.baseline if document.admitted else None
-            if accepted:
-                self.documents[document.key[:2]].append(accepted)
+                if baseline and baseline.admitted:
+                    yield baseline
+            else:
+                yield document
+
+    def absorb(self, generated: Mapping[ObjectKey, Document]) -> None:
+        """Add objects, or put them in place of those with the same keys."""
+        for kind in {key[:2] for key in generated}:
+            by_key = {**{each.key: each for each in self.documents[kind]}, **generated}
+            self.documents[kind] = [by_key[key] for key in sorted(by_key) if key[:2] == kind]
 
     def read(
         self, group: str, kind: str, reader: Callable[[Document], T]
     ) -> Iterator[tuple[Document, T]]:
         """Each accepted object of a kind, as `reader` reads it. What it cannot read is refused."""
-        for document in self.documents.get((group, kind), ()):
+        documents = self.documents.get((group, kind), ())
+        # What a custom resource reads as may depend on other objects.
+        if self._readings is not None and documents and not documents[0].key.is_custom:
+            reader = partial(_remembered, self._readings, reader)
+        for document in documents:
             try:
                 yield document, reader(document)
             except (RefusedError, QuantityError) as error:
@@ -53,6 +83,14 @@ class Intake:
         if isinstance(error, QuantityError):
             error = RefusedError(Violation(Fault.INVALID, (), str(error)))
         self.refusals.append(Refusal(document, error.violations))
+
+
+def _remembered(
+    readings: dict[Document, T], reader: Callable[[Document], T], document: Document
+) -> T:
+    if document not in readings:
+        readings[document] = reader(document)
+    return readings[document]
 
 
 @lru_cache(maxsize=256)

@@ -1,6 +1,6 @@
 """The cluster's nodes: from `--nodes`, else from the input, else assumed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
@@ -13,7 +13,9 @@ from podgrid.engine.cluster.node_groups import (
 )
 from podgrid.engine.model.labels import HOSTNAME
 from podgrid.engine.model.node import Node, read_node
+from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.quantity import format_amount
+from podgrid.engine.scheduler.nodes import NodeTable
 from podgrid.engine.text import counted, listed
 
 
@@ -44,3 +46,13 @@ def _filled_in(node: Node, missing: set[str]) -> Node:
         return replace(node, allocatable={**node.allocatable, **{k: ROOMY[k] for k in missing}})
     labels = {HOSTNAME: node.name, **KUBELET_LABELS, **node.labels}
     return replace(node, allocatable=ROOMY, labels=labels)
+
+
+def stray_pods(pods: Iterable[Pod], nodes: NodeTable) -> list[str]:
+    strays = [pod.node for pod in pods if pod.node and pod.node not in nodes.position]
+    if not strays:
+        return []
+    return [
+        f"The input lacks the nodes of {counted(len(strays), 'running pod')} "
+        f"({listed(sorted(set(strays)))}); such pods count in no zone, and affect no other."
+    ]

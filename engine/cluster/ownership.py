@@ -31,11 +31,11 @@ def owner_of(document: Document) -> ObjectKey | None:
     for each in references if isinstance(references, list) else ():
         if isinstance(each, dict) and each.get("controller") is not False:
             version, kind, name = (str(each.get(key, "")) for key in ("apiVersion", "kind", "name"))
-            return _key(OwnerReference(version, kind, name), document.key.namespace)
+            return owner_key(OwnerReference(version, kind, name), document.key.namespace)
     return None
 
 
-def _key(reference: OwnerReference, namespace: str) -> ObjectKey:
+def owner_key(reference: OwnerReference, namespace: str) -> ObjectKey:
     group = reference.api_version.rpartition("/")[0]
     return ObjectKey(group, reference.kind, namespace, reference.name)
 
@@ -92,7 +92,7 @@ class Ownership:
         """A pod's workload; else its owner, which is not in the input. None for a static pod."""
         if reference.kind == "Node":
             return None
-        direct = _key(reference, namespace)
+        direct = owner_key(reference, namespace)
         if direct not in self._chains:
             self._chains[direct] = list(owners(direct, self._documents))
         chain = self._chains[direct]

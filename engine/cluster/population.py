@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from functools import cache, partial
+from functools import cache
 
 from podgrid.engine.cluster.found_pods import FoundPod, Identity, PodReader
 from podgrid.engine.cluster.intake import Intake
@@ -14,6 +14,7 @@ from podgrid.engine.model.paths import value_at
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.quantity import QuantityError
 from podgrid.engine.model.refusal import RefusedError
+from podgrid.engine.model.selectors import Selector
 from podgrid.engine.model.workload import Member, Workload
 from podgrid.engine.workloads.bare_pods import absent_owner, bare_pod
 from podgrid.engine.workloads.controllers.roster import Roster
@@ -21,15 +22,23 @@ from podgrid.engine.workloads.pod_factory import owner_selector
 
 
 def read_pods(
-    intake: Intake, documents: Mapping[ObjectKey, Document], expanded: Expanded, catalog: Catalog
+    intake: Intake,
+    documents: Mapping[ObjectKey, Document],
+    expanded: Expanded,
+    catalog: Catalog,
+    *,
+    names_owners: bool = False,
 ) -> dict[str, list[Pod]]:
-    """The unfinished pods, by workload id. Workloads that it makes up join `expanded`."""
+    """The unfinished pods, by workload id. Workloads that it makes up join `expanded`.
+
+    `names_owners` says that some pod beyond the intake has an owner.
+    """
     reader = PodReader(catalog)
     found = [each for _, each in intake.read("", "Pod", reader.find) if not each.is_finished]
     ownership = Ownership(
         expanded.workloads.values(),
         documents,
-        input_names_owners=any(each.identity.owner for each in found),
+        input_names_owners=names_owners or any(each.identity.owner for each in found),
     )
 
     @cache
@@ -86,12 +95,14 @@ def _read_members(
     reader: PodReader,
     intake: Intake,
 ) -> list[Pod]:
-    selector_of = cache(partial(owner_selector, workload))
+    selectors: dict[str, Selector] = {}
     id_, revision_label = workload.id, workload.revision_label or ""
     pods = []
     for ordinal, each in enumerate(found):
         revision = each.identity.labels.get(revision_label, "")
-        selector, member = selector_of(revision), roster.get(each.parts.name)
+        if revision not in selectors:
+            selectors[revision] = owner_selector(workload, revision)
+        selector, member = selectors[revision], roster.get(each.parts.name)
         if member:
             ordinal, selector = member.ordinal, member.owner_selector or selector
         try:

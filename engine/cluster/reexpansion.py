@@ -75,11 +75,7 @@ def _neighbourhood(inventory: Inventory, namespaces: Collection[str]) -> list[Ob
 
 def _effects(expanded: Expanded) -> object:
     """What an expansion decides besides the workloads' own fields."""
-    return (
-        {id_: each.parts for id_, each in expanded.workloads.items()},
-        {key: each.body for key, each in expanded.generated.items()},
-        expanded.assumptions,
-    )
+    return {id_: each.parts for id_, each in expanded.workloads.items()}, expanded.effects
 
 
 def _context(cluster: Cluster, intake: Intake) -> Context:

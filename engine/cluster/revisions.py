@@ -5,6 +5,7 @@ from dataclasses import replace
 from operator import attrgetter
 
 from podgrid.engine.admission.template_digest import Template
+from podgrid.engine.cluster.workloads import Expanded
 from podgrid.engine.model.chance import name_suffix
 from podgrid.engine.model.document import Document
 from podgrid.engine.model.labels import POD_TEMPLATE_HASH
@@ -15,13 +16,9 @@ from podgrid.engine.model.workload import Workload
 _TEMPLATE = ("spec", "template")
 
 
-def with_revision(
-    workload: Workload,
-    baseline: Workload | None,
-    pods: Sequence[Pod],
-    replica_sets: Sequence[Document],
-) -> Workload:
-    """`baseline` is the workload as first given, if it was given again or edited."""
+def revised(workload: Workload, expanded: Expanded, pods: Sequence[Pod]) -> Workload:
+    baseline = expanded.baselines.get(workload.id)
+    replica_sets = expanded.replica_sets.get(workload.document.key, ()) if workload.document else ()
     changed, revision = False, None
     if baseline or replica_sets or not pods:
         template = Template(workload.template)

@@ -17,6 +17,10 @@ from podgrid.engine.scheduler.nodes import NodeTable
 from podgrid.engine.scheduler.storage import Attaching, Storage
 
 _GROUP = "storage.k8s.io"
+STORAGE_KINDS = {
+    *("PersistentVolumeClaim", "PersistentVolume", "StorageClass", "VolumeAttachment"),
+    *("CSINode", "CSIDriver", "CSIStorageCapacity"),
+}
 
 
 def read_storage(intake: Intake, known_kinds: frozenset[str]) -> Storage:

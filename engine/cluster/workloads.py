@@ -3,26 +3,22 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
-from podgrid.engine.admission.validation import validate_created_pod
 from podgrid.engine.cluster.intake import Intake
 from podgrid.engine.cluster.ownership import Ownership, owner_of, owners
 from podgrid.engine.cluster.resources import Resource, expand_resources
-from podgrid.engine.model.catalog import Catalog
 from podgrid.engine.model.document import Document, Generated, ObjectKey
 from podgrid.engine.model.inventory import Inventory
 from podgrid.engine.model.paths import value_at
-from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.quantity import QuantityError
-from podgrid.engine.model.refusal import Fault, Refusal, RefusedError, Violation
+from podgrid.engine.model.refusal import RefusedError
 from podgrid.engine.model.workload import Workload
 from podgrid.engine.sources.manifests import documents_from
 from podgrid.engine.workloads.expansion import Context
 from podgrid.engine.workloads.kinds import BUILT_IN
 from podgrid.engine.workloads.operators.known import operators_in
 from podgrid.engine.workloads.operators.unmodelled import unmodelled_notes
-from podgrid.engine.workloads.pod_factory import PodFactory
 
 
 @dataclass
@@ -34,6 +30,11 @@ class Expanded:
     # What operators would add to the input, or put in place of what it holds.
     generated: dict[ObjectKey, Document] = field(default_factory=dict)
     assumptions: list[str] = field(default_factory=list)
+
+    @property
+    def effects(self) -> object:
+        """What it decides besides workloads."""
+        return {key: each.body for key, each in self.generated.items()}, self.assumptions
 
 
 def expand_all(intake: Intake, inventory: Inventory, context: Context) -> Expanded:
@@ -102,38 +103,3 @@ def _expand_built_in(
         with suppress(RefusedError, QuantityError):
             first = expander(document.baseline, context)
             expanded.baselines |= {each.id: each for each in first.workloads}
-
-
-def try_pod(workload: Workload, catalog: Catalog) -> Pod | Refusal | None:
-    """A pod of the workload's template, or why the API server would refuse every one."""
-    try:
-        pod = PodFactory(workload, catalog).sample()
-    except RefusedError as error:
-        return _pod_refusal(workload, error.violations)
-    except QuantityError as error:
-        return _pod_refusal(workload, (Violation(Fault.INVALID, ("spec",), str(error)),))
-    spec = workload.template.get("spec", {})
-    # A Pod that was admitted has had its label keys merged already.
-    if workload.kind != "Pod" and (
-        violations := validate_created_pod(dict(pod.labels), spec, catalog.version)
-    ):
-        return _pod_refusal(workload, tuple(violations))
-    return pod
-
-
-def _pod_refusal(workload: Workload, violations: tuple[Violation, ...]) -> Refusal | None:
-    if workload.document is None:
-        return None
-    locations = [workload.locate(violation.path) for violation in violations]
-    document = next((each.document for each in locations if each), workload.document)
-    return Refusal(
-        document,
-        tuple(
-            replace(
-                violation,
-                path=location.path if location and location.document is document else (),
-                message=f"its pods are refused: {violation.message}",
-            )
-            for violation, location in zip(violations, locations, strict=True)
-        ),
-    )

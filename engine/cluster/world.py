@@ -1,9 +1,9 @@
 """Every pod and where it is, and the events that change that."""
 
 import copy
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import StrEnum
-from itertools import compress, groupby
+from itertools import compress, filterfalse, groupby
 from operator import attrgetter, is_not
 
 import msgspec
@@ -125,6 +125,20 @@ class World:
             claim = storage.claims.get((pod.namespace, use.name))
             if use.ephemeral or (with_implied_claims and use.template and claim and claim.implied):
                 storage.delete_claim((pod.namespace, use.name))
+
+    def exchange(self, members: Mapping[str, Sequence[Pod]]) -> None:
+        """Give workloads these pods instead of their own. For a start, so no claim is touched."""
+        new = {pod for pods in members.values() for pod in pods}
+        for pod in [pod for id_ in members for pod in self.pods_of(id_).values() if pod not in new]:
+            self._leave(pod)
+        for id_, pods in members.items():
+            for pod in filterfalse(self.holds, pods):
+                self._enter(pod)
+                self.state.add(pod)
+            self._own.discard(id_)
+            self._pods[id_] = {pod.name: pod for pod in pods}
+            if not pods:
+                del self._pods[id_]
 
     def _put(self, pod: Pod) -> None:
         earlier = self.pods_of(pod.workload).get(pod.name)

@@ -2,11 +2,16 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import NamedTuple
 
 from msgspec import structs
 
 from podgrid.engine.model.document import Document, ObjectKey
+from podgrid.engine.model.overlay import Overlay
+
+# Past this many, and a tenth of all objects, changes are merged in and the cluster is built anew.
+_FEW_CHANGES = 1000
 
 
 class Feed(NamedTuple):
@@ -42,14 +47,24 @@ class Inventory:
     # Of a live cluster: its kubeconfig context, and where to watch for changes.
     context: str | None = None
     feeds: tuple[Feed, ...] = ()
+    # Those that its objects were read from, and can be saved to.
+    files: frozenset[Path] = frozenset()
 
     def overlaid(self, documents: Iterable[Document]) -> "Inventory":
         """Add objects. One that is here already is replaced, and remembered as the baseline."""
-        merged = dict(self.documents)
+        merged, files, source = dict(self.documents.items()), set(self.files), None
         for document in documents:
+            if document.source is not source and (source := document.source).file:
+                files.add(source.file)
             earlier = merged.get(document.key)
             baseline = earlier and (earlier.baseline or earlier)
             if baseline:
                 document = structs.replace(document, baseline=baseline)
             merged[document.key] = document
-        return replace(self, documents=merged)
+        return replace(self, documents=merged, files=frozenset(files))
+
+    def changed(self, changes: Mapping[ObjectKey, Document | None]) -> "Inventory":
+        """With these objects in place of its own; None removes one. It shares the others."""
+        documents = Overlay(self.documents, changes)
+        is_heavy = len(documents.changes) > max(_FEW_CHANGES, len(documents.base) // 10)
+        return replace(self, documents=documents.merged() if is_heavy else documents)

@@ -108,13 +108,9 @@ def _watches(inventory: Inventory, news: News) -> Iterator[Watch]:
 
 
 def _changed(inventory: Inventory, changes: Mapping[ObjectKey, Document | None]) -> Inventory:
-    documents = dict(inventory.documents)
+    documents = dict(changes)
     for key, document in changes.items():
-        on_top = documents.get(key)
+        on_top = inventory.documents.get(key)
         if on_top and type(on_top.source) is not Generated:
             documents[key] = structs.replace(on_top, baseline=document)
-        elif document:
-            documents[key] = document
-        else:
-            documents.pop(key, None)
-    return replace(inventory, documents=documents)
+    return inventory.changed(documents)

@@ -93,3 +93,12 @@ def test_a_json_key_that_overrides_itself_is_pointed_out(tmp_path, again, noted)
     path.write_text(f'{{"apiVersion": "v1", "kind": "Node",\n\t"metadata": {metadata}}}')
     note = f"{path}:3: the key 'name' is given twice; only its last value counts."
     assert load(SourceSpec((str(path),))).assumptions == (note,) * noted
+
+
+def test_an_inventory_lists_the_files_that_held_its_objects(tmp_path):
+    for name in "ab":
+        node = f"{{apiVersion: v1, kind: Node, metadata: {{name: {name}}}}}"
+        (tmp_path / f"{name}.yaml").write_text(node)
+    (tmp_path / "values.yaml").write_text("replicas: 3")
+    inventory = load(SourceSpec((str(tmp_path),)))
+    assert inventory.files == {tmp_path / "a.yaml", tmp_path / "b.yaml"}

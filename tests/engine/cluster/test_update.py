@@ -1,0 +1,165 @@
+"""After any burst of changes, an updated cluster equals one that is built anew."""
+
+import json
+from dataclasses import astuple
+from random import Random
+
+import pytest
+from msgspec import structs
+
+from podgrid.engine.cluster import update
+from podgrid.engine.cluster.build import build_cluster
+from podgrid.engine.cluster.options import Options
+from podgrid.engine.cluster.update import update_cluster
+from podgrid.engine.model.inventory import Inventory
+from podgrid.engine.model.paths import with_value
+from podgrid.engine.placement.simulation import place
+from podgrid.engine.sources.kinds import BUILT_IN, CUSTOM
+from podgrid.engine.sources.manifests import read_text
+from tests.benchmarks.clusters import Size, cluster_objects, newcomer
+from tests.support import operators
+from tests.support.operators import admitted, resource
+
+OBJECTS = list(cluster_objects(Size(nodes=6, pods=90)))
+POD = OBJECTS[-1]
+CLAIM = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+MOUNT = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
+CHANGES = {
+    "Pod": [
+        (("spec", "nodeName"), [None, "node-0001", "node-0002", "elsewhere"]),
+        (("spec", "volumes"), [MOUNT]),
+        (("spec", "priority"), ["high"]),
+        (("status", "phase"), ["Succeeded", "Running"]),
+        (("status", "nominatedNodeName"), ["node-0003"]),
+        (("metadata", "deletionTimestamp"), ["2025-04-01T00:00:00Z"]),
+        (("metadata", "name"), ["a-0", "service-2-x", "z-0"]),
+        (("metadata", "namespace"), ["new"]),
+        (("metadata", "ownerReferences"), [None, POD["metadata"]["ownerReferences"]]),
+        (("metadata", "ownerReferences", 0, "kind"), ["Node"]),
+    ],
+    "Node": [
+        (("spec", "unschedulable"), [True, 3]),
+        (("metadata", "labels", "topology.kubernetes.io/zone"), ["d"]),
+        (("metadata", "name"), ["elsewhere"]),
+    ],
+    "Service": [(("spec", "selector", "app"), ["service-0", 3])],
+    "PersistentVolumeClaim": [(("spec", "volumeName"), ["disk"])],
+    "PodDisruptionBudget": [(("spec", "minAvailable"), [0, 2])],
+    "ResourceQuota": [(("spec", "hard", "pods"), ["1", "500"])],
+    "Namespace": [(("metadata", "labels"), [{"a": "b"}])],
+}
+OF_WORKLOADS = [
+    (("spec", "replicas"), [0, 1, 5, -1]),
+    (("spec", "template", "spec", "containers", 0, "image"), ["other:2"]),
+    (("metadata", "name"), ["renamed"]),
+    (("metadata", "ownerReferences"), [None]),
+]
+
+
+def documents_of(bodies):
+    return read_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": bodies}), "live")
+
+
+def live(bodies):
+    kinds = frozenset(kind.name for kind in BUILT_IN + CUSTOM)
+    return Inventory(listed_kinds=kinds, server_version="v1.34.3").overlaid(documents_of(bodies))
+
+
+@pytest.fixture(scope="module")
+def bodies():
+    resources = [operators.kubegres(), operators.kafka(), operators.argo_rollout()]
+    operated = [
+        with_value(pod, ("spec", "nodeName"), f"node-000{number % 6}")
+        for number, pod in enumerate(operators.running_pods(*resources))
+    ]
+    policies = [
+        resource("v1", "PersistentVolumeClaim", "data", CLAIM),
+        resource("v1", "ResourceQuota", "quota", {"hard": {"pods": "100"}}),
+        resource("policy/v1", "PodDisruptionBudget", "b", {"minAvailable": 1, "selector": {}}),
+    ]
+    here = [with_value(each, ("metadata", "namespace"), "team-0") for each in policies]
+    return [*OBJECTS, *operated, *map(admitted, [*resources, *here])]
+
+
+def burst(bodies, inventory, random):
+    """Changed, removed and restored objects."""
+    changes = {}
+    for _ in range(random.randint(1, 3)):
+        kind = random.choice(["Pod"] * 6 + sorted({each["kind"] for each in bodies}))
+        body = random.choice([each for each in bodies if each["kind"] == kind])
+        if random.random() < 0.7:
+            path, values = random.choice(CHANGES.get(kind, OF_WORKLOADS))
+            body = with_value(body, path, random.choice(values))
+        (document,) = documents_of([body])
+        is_there = document.key in inventory.documents
+        changes[document.key] = None if is_there and random.random() < 0.2 else document
+    return changes
+
+
+def picture(cluster):
+    def pod(each):
+        return structs.astuple(structs.replace(each, shape=astuple(each.shape)))
+
+    world, catalog, placement = cluster.found, cluster.catalog, place(cluster)
+    state = world.state
+    return {
+        "workloads": [
+            (id_, each.document, each.template, each.revision, each.template_changed)
+            for id_, each in cluster.workloads.items()
+        ],
+        "pods": {id_: list(map(pod, world.pods_of(id_).values())) for id_ in cluster.workloads},
+        "counts": (world.pod_count, sorted(world.pending), sorted(state.nominated)),
+        "nodes": list(cluster.nodes),
+        "residents": [sorted(each.key for each in pods) for pods in state.pods_on],
+        "cpu": state.requested("cpu").tolist(),
+        "storage": (state.storage.claims, state.storage.volumes),
+        "services": catalog.service_selectors,
+        "quotas": catalog.quotas,
+        "budgets": [each.document.body for found in catalog.budgets.values() for each in found],
+        "refusals": [(each.document, each.violations) for each in cluster.refusals],
+        "barred": cluster.barred,
+        "assumptions": cluster.assumptions,
+        "replica sets": {key: each for key, each in cluster.replica_sets.items() if each},
+        "events": [
+            (e.what, e.pod and (e.pod.key, e.pod.node, e.pod.message)) for e in placement.events
+        ],
+    }
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_an_updated_cluster_equals_one_built_anew(seed, bodies, monkeypatch):
+    monkeypatch.setattr(update, "_MOST_DRIFT", 20)
+    random = Random(seed)
+    inventory = live(bodies)
+    if seed % 2:
+        inventory = inventory.overlaid(documents_of([newcomer(2)]))
+    cluster = build_cluster(inventory, Options())
+    first, earlier = cluster, picture(cluster)
+    updates = 0
+    for _ in range(5):
+        inventory = inventory.changed(burst(bodies, inventory, random))
+        cluster = update_cluster(cluster, inventory)
+        updates += cluster.basis.register is not None
+        assert picture(cluster) == picture(build_cluster(inventory, Options()))
+    assert picture(first) == earlier
+    assert updates, "every burst was built anew"
+
+
+def test_a_change_to_one_pod_leaves_the_other_pods_and_workloads_as_they_are(bodies):
+    cluster = build_cluster(live(bodies), Options())
+    (moved,) = documents_of([with_value(POD, ("spec", "nodeName"), "node-0000")])
+    updated = update_cluster(cluster, cluster.inventory.changed({moved.key: moved}))
+    (pod,) = set(updated.found.pods()) - set(cluster.found.pods())
+    assert (pod.name, pod.node) == (moved.key.name, "node-0000")
+    assert [w.id for w in {*updated.workloads.values()} - {*cluster.workloads.values()}] == [
+        pod.workload
+    ]
+    assert updated.nodes is cluster.nodes
+
+
+def test_an_unrelated_inventory_is_built_anew(bodies):
+    cluster = build_cluster(live(bodies), Options())
+    assert (
+        picture(update_cluster(cluster, live(OBJECTS)))["pods"]
+        == picture(build_cluster(live(OBJECTS), Options()))["pods"]
+    )
