@@ -4,13 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from podgrid.engine.cluster.world import Happening
-from podgrid.engine.model.labels import short_key
+from podgrid.engine.cluster.world import Event, Happening
+from podgrid.engine.model.document import Document, Generated, ObjectKey
+from podgrid.engine.model.labels import UNREACHABLE_TAINT, short_key
 from podgrid.engine.model.node import Node
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.policies import Budget
 from podgrid.engine.model.refusal import Fault, Refusal, Violation
 from podgrid.engine.placement.budgets import Objection, eviction_objection, limit_field
+from podgrid.engine.placement.reconciler import as_terminating
 from podgrid.engine.placement.simulation import Simulation
 from podgrid.engine.placement.verdicts import names, obstacle, sentence, stranded
 from podgrid.engine.rehearsal.lookup import find_domain, find_node
@@ -128,9 +130,9 @@ def _evictable(simulation: Simulation, pods: Sequence[Pod]) -> list[Pod]:
 
 def _evict_all(simulation: Simulation, node: Node, drained: _Drained) -> None:
     """Retry refused evictions for as long as the replacements of the others free up budget."""
-    found = residents(simulation, [node])
+    found, is_dead = residents(simulation, [node]), _is_dead(node, simulation)
     drained.flags.update(flag for pod in found for flag in _flags_for(pod, simulation))
-    remaining, settled = _evictable(simulation, found), False
+    remaining, settled, note = _evictable(simulation, found), False, f"{node.name} is drained"
     while True:
         refused = []
         for listed_pod in remaining:
@@ -139,10 +141,13 @@ def _evict_all(simulation: Simulation, node: Node, drained: _Drained) -> None:
             if objection := eviction_objection(pod, simulation.world, simulation.cluster):
                 refused.append((pod, objection))
                 continue
-            simulation.remove(pod, Happening.EVICTED, f"{node.name} is drained")
-            drained.evicted.append(pod)
-            if node.name in simulation.dead_nodes:
+            if is_dead:
+                simulation.reconciler.note_loss(pod)
+                simulation.record(Event(Happening.CHANGED, as_terminating(pod), note))
                 drained.lingering.append(pod)
+            else:
+                simulation.remove(pod, Happening.EVICTED, note)
+            drained.evicted.append(pod)
             simulation.pause()
         if settled and len(refused) == len(remaining):
             break
@@ -150,6 +155,21 @@ def _evict_all(simulation: Simulation, node: Node, drained: _Drained) -> None:
         settled = simulation.pause_or_settle()
     drained.refused += refused
     simulation.refusals += _refusals(refused)
+    if drained.lingering:
+        simulation.refusals.append(_unstopped(node, drained.lingering, simulation))
+
+
+def _is_dead(node: Node, simulation: Simulation) -> bool:
+    unreachable = any(taint.key == UNREACHABLE_TAINT for taint in node.taints)
+    return unreachable or node.name in simulation.dead_nodes
+
+
+def _unstopped(node: Node, pods: Sequence[Pod], simulation: Simulation) -> Refusal:
+    key = ObjectKey("", "Node", "", node.name)
+    document = simulation.cluster.inventory.documents.get(key)
+    message = f"cannot drain {node.name}: the node is down, so nothing stops {names(pods)}"
+    violation = Violation(Fault.FORBIDDEN, (), message)
+    return Refusal(document or Document(key, {}, Generated("rehearsal")), (violation,))
 
 
 def _flags_for(pod: Pod, simulation: Simulation) -> Iterator[str]:

@@ -1,8 +1,8 @@
 import pytest
 
-from podgrid.engine.model.labels import ZONE
+from podgrid.engine.model.labels import UNREACHABLE_TAINT, ZONE
 from podgrid.engine.rehearsal.drain import Drain, DrainDomain, Upgrade
-from podgrid.engine.rehearsal.outage import FailNode
+from podgrid.engine.rehearsal.outage import FailNode, Recover
 from tests.support.findings import apart, opened, pod, running, term, workload
 from tests.support.rehearsals import (
     AGENT,
@@ -115,6 +115,25 @@ def test_a_pod_that_tolerates_the_cordon_comes_back():
 def test_a_dead_node_cannot_be_drained():
     session = opened(*THREE, stateful_set()).apply(FailNode("a1")).apply(Drain("a1"))
     assert "the node is down, so nothing stops db-" in verdict(session)
+    assert [str(each.document.key) for each in session.placement.refusals] == ["Node/a1"]
+    assert session.placement.has_problem
+
+
+@pytest.mark.parametrize("drain", [Drain("a1"), DrainDomain(ZONE, "a"), Upgrade()])
+def test_a_node_that_was_found_unreachable_cannot_be_drained_either(drain):
+    silent = nodes("a1", taints=[{"key": UNREACHABLE_TAINT, "effect": "NoSchedule"}])
+    session = opened(*silent, *THREE[1:], *running(workload(replicas=1), "a1")).apply(drain)
+    assert "the node is down, so nothing stops web-0" in verdict(session)
+    assert session.placement.has_problem
+    assert [each.status.terminating for each in session.placement.pods_on("a1")] == [True]
+    assert verdict(session.apply(Recover())) == "No node has failed."
+
+
+def test_an_assumed_node_that_has_failed_cannot_be_drained():
+    session = opened(workload(replicas=6))
+    name = session.placement.placed(WEB)[0].node
+    (refusal,) = session.apply(FailNode(name)).apply(Drain(name)).placement.refusals
+    assert (refusal.document.key.name, refusal.line) == (name, None)
 
 
 def test_a_zone_is_cordoned_before_any_of_its_nodes_is_drained():
