@@ -1,4 +1,4 @@
-"""What each pool could give a pod, leaving other pods and the pool's limits aside."""
+"""What each pool could give a pod, leaving other pods aside."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -19,12 +19,13 @@ from podgrid.engine.rehearsal.autoscalers.obstacle import Cause, Obstacle
 from podgrid.engine.rehearsal.autoscalers.pool import Pool
 from podgrid.engine.rehearsal.autoscalers.wishes import Wish, hard_wishes, node_rules
 from podgrid.engine.scheduler.cycle import Scheduler
-from podgrid.engine.scheduler.nodes import Mask, Numbers
+from podgrid.engine.scheduler.nodes import Mask, NodeTable, Numbers, per_table
 from podgrid.engine.scheduler.plugins.node_affinity import REQUIRED_NODE_AFFINITY
 from podgrid.engine.scheduler.state import ClusterState
 from podgrid.engine.text import listed
 from podgrid.engine.workloads.pod_factory import PodFactory
 
+_UNLIMITED = 2**31
 _VOLUME_PLUGINS = ("VolumeBinding", "VolumeZone")
 
 
@@ -40,6 +41,11 @@ def share_a_port(pod: Pod, other: Pod) -> bool:
 def repelling(taints: Sequence[Taint], pod: Pod, shy: bool = False) -> Taint | None:
     tolerations = pod.shape.spec.tolerations
     return next((t for t in taints if (t.repels or shy) and not tolerated(t, tolerations)), None)
+
+
+@per_table
+def _unplanned(nodes: NodeTable) -> NodeTable:
+    return NodeTable(node for node in nodes if not node.planned)
 
 
 class Survey:
@@ -79,13 +85,23 @@ class Survey:
             return Obstacle(pool, Cause.OUTAGE, "has nodes for it only where the outage is")
         return roomy
 
-    def serves(self, pod: Pod) -> bool:
-        """Whether some pool has a node for the pod."""
-        return any(
-            not isinstance(self.options(pod, wish, pool), Obstacle)
-            for pool in self.cluster.pools
-            for wish in hard_wishes(pod.shape, ())
+    def most_new_nodes(self, pod: Pod) -> int:
+        """How many nodes for the pod the pools' limits allow, the planned ones among them."""
+        most = 0
+        for pool in self.cluster.pools:
+            found = (self.options(pod, wish, pool) for wish in hard_wishes(pod.shape, ()))
+            if masks := [each for each in found if not isinstance(each, Obstacle)]:
+                most += self._spare(pool, reduce(np.logical_or, masks))
+        return most
+
+    def _spare(self, pool: Pool, options: Mask) -> int:
+        usage = pool.usage(_unplanned(self.state.nodes)) if pool.limits else {}
+        allowed = (
+            max(0, limit - usage[name]) // least
+            for name, limit in pool.limits.items()
+            if (least := int(pool.charges[name][options].min()))
         )
+        return min(allowed, default=_UNLIMITED)
 
     def reachable(self, pod: Pod, key: str) -> frozenset[str]:
         """The values of a label on the nodes that could be launched for a pod."""

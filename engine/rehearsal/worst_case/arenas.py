@@ -24,8 +24,8 @@ class UnknownError(Exception):
 
 class Arena(NamedTuple):
     board: Board
-    # Whether an autoscaler could add a node for a replica.
-    grows: bool
+    # The most nodes that autoscalers could add for the replicas.
+    growth: int
     # Whether the proxies' own rules may keep some replicas out, which the board does not show.
     rationed: bool = False
 
@@ -35,7 +35,7 @@ def arenas(placement: Placement, workload: str, replicas: Replicas) -> Iterator[
     first = replicas.pods[0]
     if not isinstance(cluster, Fleet) or not isinstance(state, FleetState):
         board = _board(state, Scheduler(state.catalog), replicas)
-        yield Arena(board, _grows(placement, cluster, board))
+        yield Arena(board, _growth(placement, cluster, board))
         return
     views, rationed = state.views, False
     trials: dict[str, Trial] = {}
@@ -57,11 +57,11 @@ def arenas(placement: Placement, workload: str, replicas: Replicas) -> Iterator[
             local = replace(replicas, pods=[views.seen_in(name, pod) for pod in replicas.pods])
             board = _board(trial.state, trial.scheduler, local)
             own = replace(cluster.clusters[name], options=cluster.options)
-            yield Arena(board, _grows(placement, own, board), rationed)
+            yield Arena(board, _growth(placement, own, board), rationed)
 
 
-def _grows(placement: Placement, cluster: Cluster, board: Board) -> bool:
-    return Survey(cluster, board.state, placement.dead_domains).serves(board.pods[0])
+def _growth(placement: Placement, cluster: Cluster, board: Board) -> int:
+    return Survey(cluster, board.state, placement.dead_domains).most_new_nodes(board.pods[0])
 
 
 def _board(state: ClusterState, scheduler: Scheduler, replicas: Replicas) -> Board:

@@ -44,6 +44,8 @@ class Limit:
     lasting = True
     # Whether it binds each node alone, so that more nodes in a domain take more replicas.
     per_node = False
+    # Whether it lets no node take a second replica, a new node included.
+    one_to_a_node = False
 
     def on_nodes(self, board: Board, room: Numbers) -> Numbers:
         """`room` for each node, lowered by this rule."""
@@ -59,6 +61,7 @@ class PerNode(Limit):
 
     def __init__(self, name: str, capacity: Numbers | int, *, lasting: bool) -> None:
         self.name, self.lasting, self._capacity = name, lasting, capacity
+        self.one_to_a_node = isinstance(capacity, int) and capacity == 1
 
     def on_nodes(self, board: Board, room: Numbers) -> Numbers:
         return np.minimum(room, np.maximum(self._capacity - board.own, 0))
@@ -122,6 +125,7 @@ class _Apart(_ByTopology):
     def __init__(self, key: str, topology: Topology, domains: Domains) -> None:
         super().__init__(key, topology, domains)
         self.name = f"the required {short_key(key)} anti-affinity"
+        self.one_to_a_node = self.per_node
 
     def _vacancies(self, board: Board) -> Numbers:
         vacancies = 1 - self.topology.totals(board.own)

@@ -102,18 +102,24 @@ def _prove(arena: Arena, key: str) -> _Proof:
     lasts = all(each.lasting for each in binding) and (
         np.array_equal(domains.open, unloaded.open) or _lasting_bound(board, unloaded) <= most
     )
-    grown = 0
-    if unloaded.open.any() and arena.grows:
-        grown = _lasting_bound(board, unloaded, more_nodes=key != HOSTNAME)
-        # A spread does not count a domain until its first node has started.
-        if early := board.without_planned_nodes():
-            suited = _unloaded(early, _domain_codes(early.state.nodes, key))
-            if suited.open.any():
-                grown = max(grown, _lasting_bound(early, suited, more_nodes=key != HOSTNAME))
+    grown = _grown_bound(arena, unloaded, key) if unloaded.open.any() and arena.growth else 0
     usable = np.flatnonzero(unloaded.open)
     samples = usable[np.unique(codes[usable], return_index=True)[1]].tolist()
     names = frozenset(_domain_of(nodes[at], key) for at in samples)
     return _Proof(most, search.reached, search.layout, rule, lasts, grown, names, arena.rationed)
+
+
+def _grown_bound(arena: Arena, unloaded: Domains, key: str) -> int:
+    board, more_nodes = arena.board, key != HOSTNAME
+    bound = _lasting_bound(board, unloaded, more_nodes=more_nodes)
+    # A spread does not count a domain until its first node has started.
+    if early := board.without_planned_nodes():
+        suited = _unloaded(early, _domain_codes(early.state.nodes, key))
+        if suited.open.any():
+            bound = max(bound, _lasting_bound(early, suited, more_nodes=more_nodes))
+            board, unloaded = early, suited
+    singles = [each for each in limits_of(board, unloaded) if each.one_to_a_node]
+    return min(bound, int(upper_bounds(board, singles, unloaded).max()) + arena.growth)
 
 
 def _judged(proofs: Sequence[_Proof], total: int, key: str) -> WorstCase:

@@ -32,6 +32,22 @@ def test_one_node_to_a_zone_is_no_guarantee_where_an_autoscaler_adds_more(rule):
     assert worst_case(session, WEB, HOSTNAME).guaranteed
 
 
+@pytest.mark.parametrize(
+    ("limit", "most"), [({"nodes": 3}, 1), ({"cpu": 12}, 1), ({"nodes": 4}, 2)]
+)
+def test_a_pool_adds_no_more_nodes_than_its_limits_allow(limit, most):
+    nodes = [member(f"n{index}", zone, cpu="4") for index, zone in enumerate(ZONES)]
+    web = deployment(3, affinity=apart(HOSTNAME))
+    worst = worst_case(open_objects(*nodes, node_pool(limits=limit), web), WEB, ZONE)
+    assert (worst.most, worst.guaranteed) == (most, most == 1)
+
+
+def test_a_planned_node_may_have_gone_to_any_zone():
+    session = beside_pool(deployment(4, affinity=apart(HOSTNAME)), limits={"nodes": 5})
+    assert len(session.placement.planned) == 1
+    assert worst_case(session, WEB, ZONE).most == 3
+
+
 def test_a_zone_spread_binds_new_nodes_too():
     session = beside_pool(deployment(3, topologySpreadConstraints=[spread(ZONE)]))
     worst = worst_case(session, WEB, ZONE)
