@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from podgrid.engine.cluster.cluster import Cluster
 from podgrid.engine.findings.constraints import Constraint, constraints_of
 from podgrid.engine.findings.finding import Finding, Severity, Suggestions
 from podgrid.engine.findings.rule import FindingRule
@@ -14,13 +15,15 @@ from podgrid.engine.model.node import Taint
 from podgrid.engine.model.podspec import tolerated
 from podgrid.engine.model.shape import Spread
 from podgrid.engine.model.workload import Workload
-from podgrid.engine.rehearsal.clusters.assembly import Fleet
+from podgrid.engine.rehearsal.autoscalers.survey import Survey
+from podgrid.engine.rehearsal.clusters.presence import SOURCE, election_of, is_fleet, is_fleet_state
 from podgrid.engine.rehearsal.lookup import find_domain
 from podgrid.engine.rehearsal.resilience.aftermath import Outage, aftermaths
 from podgrid.engine.rehearsal.resilience.stranding import Strandings
 from podgrid.engine.rehearsal.resilience.wording import any_of
 from podgrid.engine.rehearsal.taints import outlasts
 from podgrid.engine.scheduler.nodes import Mask
+from podgrid.engine.scheduler.state import ClusterState
 from podgrid.engine.text import counted
 from podgrid.engine.workloads.controllers.roster import keeps_names
 
@@ -53,8 +56,7 @@ class OutageStrandsReplacements(FindingRule):
     rehearses = True
 
     def check(self, scene: Scene) -> Iterator[Finding]:
-        # The arithmetic takes one scheduler to see all the nodes.
-        for workload in () if isinstance(scene.cluster, Fleet) else scene.workloads:
+        for workload in scene.workloads:
             if risk := _worst_risk(scene, workload):
                 yield Finding(
                     self.id,
@@ -84,14 +86,18 @@ def _short(scene: Scene, workload: str, key: str, value: str) -> int:
 
 @per_scene
 def _worst_risk(scene: Scene, workload: Workload) -> _Risk | None:
-    constraints = [each for each in _hard_rules(scene, workload) if not _may_grow(scene, each.key)]
+    constraints = [each for each in _hard_rules(scene, workload) if not _may_grow(each)]
     if not constraints or not _is_replaced(constraints[0]):
+        return None
+    # Admiralty would send a replacement to another cluster.
+    if election_of(workload, scene.cluster.catalog):
         return None
     pod, pods = constraints[0].pod, scene.placement.pods_of(workload.id)
     framework = scene.scheduler.framework(pod)
     if framework is None or len(pods) < 2 or not all(each.is_placed for each in pods):
         return None
-    strandings = Strandings(scene.state, framework, pod, pods)
+    _, state = _home(scene)
+    strandings = Strandings(state, framework, pod, pods)
     risks = []
     for constraint in constraints:
         for key, value, dead in _outages(scene, constraint.key, strandings):
@@ -113,10 +119,26 @@ def _hard_rules(scene: Scene, workload: Workload) -> Sequence[Constraint]:
     ]
 
 
-def _may_grow(scene: Scene, key: str) -> bool:
+def _home(scene: Scene) -> tuple[Cluster, ClusterState]:
+    """The source cluster, as its own scheduler sees it."""
+    cluster, state = scene.cluster, scene.state
+    if is_fleet(cluster) and is_fleet_state(state):
+        own = replace(cluster.clusters[SOURCE], options=cluster.options)
+        return own, state.views.members[SOURCE]
+    return scene.cluster, scene.state
+
+
+@per_scene
+def _survey(scene: Scene) -> Survey:
+    return Survey(*_home(scene))
+
+
+def _may_grow(constraint: Constraint) -> bool:
     """Whether an autoscaler could add a domain, which a replacement would be free to take."""
-    placement = scene.placement
-    return bool(scene.cluster.pools and (key != placement.zone_key or placement.empty_zones))
+    scene, placement = constraint.scene, constraint.scene.placement
+    if not placement.pools or (constraint.key == placement.zone_key and not placement.empty_zones):
+        return False
+    return _survey(scene).most_new_nodes(constraint.pod) > 0
 
 
 def _is_replaced(constraint: Constraint) -> bool:
@@ -134,7 +156,7 @@ def _outages(scene: Scene, key: str, strandings: Strandings) -> Iterator[tuple[s
     """Each zone that has replicas, and the fullest of the rule's own domains."""
     zone_key = scene.placement.zone_key
     for each in dict.fromkeys((zone_key, key)):
-        topology = scene.nodes.topology(each)
+        topology = _home(scene)[1].nodes.topology(each)
         totals = topology.totals(strandings.own)[:-1]
         occupied = np.flatnonzero(totals)
         if each != zone_key and len(occupied):

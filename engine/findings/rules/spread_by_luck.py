@@ -23,7 +23,7 @@ from podgrid.engine.model.labels import HOSTNAME
 from podgrid.engine.model.pod import Pod, PodState
 from podgrid.engine.model.shape import Spread
 from podgrid.engine.model.workload import Workload
-from podgrid.engine.rehearsal.clusters.assembly import Fleet
+from podgrid.engine.rehearsal.clusters.presence import election_of
 from podgrid.engine.rehearsal.odds import runs
 from podgrid.engine.rehearsal.worst_case import in_one, worst_case
 from podgrid.engine.rules.presets import spread_rule
@@ -201,7 +201,8 @@ class _Chance:
 def _chances(scene: Scene, workload: Workload) -> Sequence[_Chance]:
     """Only where the user has asked for a spread of some kind. Zones come first."""
     replicas = workload.controller.replicas or 0
-    if replicas < 2 or workload.kind in BATCH_KINDS or isinstance(scene.cluster, Fleet):
+    # Admiralty picks the cluster first, and no rule of the template has a say in that.
+    if replicas < 2 or workload.kind in BATCH_KINDS or election_of(workload, scene.cluster.catalog):
         return ()
     own = [c for c in constraints_of(scene, workload) if not c.attracts and c.selects_itself]
     rules = [c for c in own if c.key in scene.nodes.label_keys and c.is_users("topologyKey")]

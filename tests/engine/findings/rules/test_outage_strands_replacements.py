@@ -9,7 +9,10 @@ from podgrid.engine.findings.finding import Severity
 from podgrid.engine.findings.rules.outage_strands_replacements import OutageStrandsReplacements
 from podgrid.engine.findings.scene import Scene
 from podgrid.engine.model.labels import HOSTNAME, ZONE
+from podgrid.engine.rehearsal.clusters.election import PREFIX
 from podgrid.engine.rehearsal.outage import FailNode, FailZone
+from tests.support.autoscalers import ZONES, member, node_pool
+from tests.support.clusters import elected, fleet, region
 from tests.support.findings import apart, fixes_by_title, node, opened, spread, term, workload
 from tests.support.sessions import open_paths
 from tests.support.shared import SHARED, needs_shared
@@ -123,3 +126,28 @@ def test_an_autoscaler_adds_the_node_that_a_host_rule_needs(autoscale, number):
     session = opened(*nodes, workload(affinity=apart(term())), autoscale=autoscale)
     assert len(strandings(session)) == number
     assert len(session.apply(FailZone("a")).placement.unplaced) == number
+
+
+def test_other_clusters_change_nothing_for_a_workload_that_stays_in_the_source():
+    web = spreading(spread(ZONE))
+    (alone,) = strandings(opened(*NODES, web))
+    session = fleet(*NODES, web, eu=region("eu", 2, zones=("a", "far")))
+    (finding,) = strandings(session)
+    assert finding.message == alone.message
+    assert "Pending 2 → 0" in fixes_by_title(session, finding)[HONOR].outcome
+
+
+def test_an_elected_workload_is_left_alone():
+    web = elected(
+        {f"{PREFIX}no-prefix-label-regexp": "^app="},
+        replicas=6,
+        topologySpreadConstraints=[spread(ZONE)],
+    )
+    assert strandings(fleet(web, eu=region("eu", 3, zones="abc"))) == []
+
+
+@pytest.mark.parametrize(("limit", "found"), [(3, 1), (4, 0)])
+def test_a_pool_excuses_a_host_rule_only_while_it_may_grow(limit, found):
+    members = [member(f"n{number}", zone) for number, zone in enumerate(ZONES)]
+    session = opened(*members, node_pool(limits={"nodes": limit}), workload(affinity=apart(term())))
+    assert len(strandings(session)) == found

@@ -5,10 +5,13 @@ from podgrid.engine.findings.finding import Severity
 from podgrid.engine.findings.rules import spread_by_luck
 from podgrid.engine.findings.scene import Scene
 from podgrid.engine.model.labels import HOSTNAME, ZONE
+from tests.support.clusters import fleet, region
 from tests.support.findings import (
     apart,
+    expression,
     fixes_by_title,
     node,
+    on_nodes,
     opened,
     pod,
     running,
@@ -127,3 +130,13 @@ def test_a_job_is_left_alone():
     job = {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "web"}}
     session = opened(*NODES, {**job, "spec": {"parallelism": 3, "template": template}})
     assert (len(session.placement.placed("default/Job/web")), luck(session)) == (3, [])
+
+
+def test_luck_is_tried_in_the_source_of_several_clusters():
+    zonal = on_nodes([expression(ZONE, "Exists")])
+    web = workload(affinity=zonal, topologySpreadConstraints=[spread(HOSTNAME)])
+    session = fleet(*NODES, web, eu=region("eu", 2, zones=("x", "y")))
+    (finding,) = luck(session)
+    assert "2 of 3 replicas in one zone" in finding.message
+    required = next(iter(fixes_by_title(session, finding).values()))
+    assert required.outcome.startswith("at most 1 in one zone, guaranteed")
