@@ -67,6 +67,8 @@ def _rehearsed(scene: Scene) -> list[Finding]:
 
 def _reported(findings: list[Finding], scene: Scene) -> list[Finding]:
     kept = [finding for finding in paced(_deepest(findings)) if not _is_ignored(finding, scene)]
+    present = {each.identity for each in paced(kept, every=200)}
+    kept = [each for each in kept if present.isdisjoint(each.follows_from)]
     kept.sort(key=lambda each: (each.severity.rank, each.workload or "", each.rule))
     return _distinct(paced(kept))
 

@@ -1,9 +1,10 @@
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from functools import partial
 
 from podgrid.engine.findings.constraints import constraints_of
 from podgrid.engine.findings.finding import Finding, Severity, Suggestions
 from podgrid.engine.findings.kafka import brokers_in, is_quorum, parts_beside
+from podgrid.engine.findings.pod_selectors import best_repair
 from podgrid.engine.findings.rule import FindingRule
 from podgrid.engine.findings.scene import Scene, anchor
 from podgrid.engine.findings.suggesting import adding
@@ -41,6 +42,7 @@ class BrokersShareNodes(FindingRule):
                     anchor(workload, ("spec", "affinity", "podAntiAffinity")),
                     subject=quorum.id,
                     suggest=partial(_suggest, scene, workload, quorum),
+                    follows_from=(*_slips(scene, broker, member), *_slips(scene, member, broker)),
                 )
 
     def gain(self, finding: Finding, before: Scene, after: Scene) -> str:
@@ -66,6 +68,19 @@ def _may_meet(scene: Scene, broker: Pod, member: Pod) -> bool:
             if rule.repels and rule.selection.matches(other):
                 common &= ~scene.nodes.topology(rule.key).present
     return bool(common.any())
+
+
+def _slips(scene: Scene, pod: Pod, other: Pod) -> Iterator[Hashable]:
+    """The findings that there would be about a rule that was meant to keep the two apart."""
+    for rule in constraints_of(scene, scene.cluster.workloads[pod.workload]):
+        if not rule.repels:
+            continue
+        if rule.selection.matches(other):
+            yield "unknown-topology-key", pod.workload, rule.subject
+        elif not scene.selected(rule.selection):
+            repair = best_repair(scene, rule)
+            if repair and repair.selector.matches(other.labels):
+                yield "selector-matches-nothing", pod.workload, rule.noun
 
 
 def _suggest(scene: Scene, workload: Workload, quorum: Workload) -> Suggestions:

@@ -1,4 +1,4 @@
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from functools import partial
 
 from podgrid.engine.findings.blockage import blockage_of, is_anti_affinity
@@ -36,10 +36,11 @@ class SelectorCatchesOthers(FindingRule):
         names = listed(scene.cluster.workloads[id_].title for id_ in caught)
         cause = f"the selector {constraint.selector} of the {constraint.title} also picks {names}"
         location = constraint.location("labelSelector")
-        suggest = partial(_suggest, constraint)
+        suggest, follows_from = partial(_suggest, constraint), tuple(_shut_out(constraint, caught))
         if (blockage := blockage_of(scene, constraint.workload)) and _would_fit(constraint):
             usual = Severity.WARNING if scene.cluster.nodes_assumed else Severity.ERROR
             severity, message, explains = usual, f"{blockage.toll}: {cause}.", [PENDING]
+            follows_from = ()
         else:
             effect = (
                 "so it evens out their sum and not these replicas"
@@ -53,8 +54,25 @@ class SelectorCatchesOthers(FindingRule):
             )
         workload, subject = constraint.workload.id, constraint.noun
         return Finding(
-            self.id, severity, workload, message, location, subject, tuple(explains), suggest
+            self.id,
+            severity,
+            workload,
+            message,
+            location,
+            subject,
+            tuple(explains),
+            suggest,
+            follows_from=follows_from,
         )
+
+
+def _shut_out(constraint: Constraint, caught: list[str]) -> Iterator[Hashable]:
+    """The findings about the caught pods that it keeps Pending, which offer the same fix."""
+    scene = constraint.scene
+    for id_ in caught if constraint.repels else ():
+        blockage = blockage_of(scene, scene.cluster.workloads[id_])
+        if blockage and constraint.selection.matches(blockage.pod):
+            yield "repelled-by-other-pods", id_, ""
 
 
 def _is_for_own_replicas(constraint: Constraint) -> bool:

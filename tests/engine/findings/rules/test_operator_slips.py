@@ -83,3 +83,35 @@ def test_a_rule_that_shuts_out_zookeeper_can_be_narrowed_to_the_brokers():
     fix = proven_fixes(session, finding)[0]
     assert "strimzi.io/name=events-kafka" in fix.title
     assert list(session.apply(fix.edit).placement.unplaced) == []
+
+
+def with_rules(brokers=None, zookeeper=None):
+    def template(rule):
+        return {"template": {"pod": {"affinity": apart(rule)}}} if rule else {}
+
+    return kafka(beside={"zookeeper": {"replicas": 3, **template(zookeeper)}}, **template(brokers))
+
+
+@pytest.mark.parametrize(
+    ("body", "rule"),
+    [
+        (with_rules(term(ZONE, {"strimzi.io/cluster": "events"})), "repelled-by-other-pods"),
+        (with_rules(term(labels={"strimzi.io/name": "zookeeper"})), "selector-matches-nothing"),
+        (
+            with_rules(term("hostname", {"strimzi.io/name": "events-zookeeper"})),
+            "unknown-topology-key",
+        ),
+        (
+            with_rules(None, term("hostname", {"strimzi.io/name": "events-kafka"})),
+            "unknown-topology-key",
+        ),
+    ],
+)
+def test_one_slip_between_brokers_and_zookeeper_is_one_finding(body, rule):
+    assert only_finding(opened(body, *three_zones()), rule).severity == "error"
+
+
+def test_a_slip_in_a_rule_among_the_brokers_does_not_excuse_sharing_with_zookeeper():
+    body = with_rules(term("hostname", {"strimzi.io/name": "events-kafka"}))
+    found = [each.rule for each in check(opened(body, *three_zones()), rehearse=False)]
+    assert found == ["unknown-topology-key", "brokers-share-nodes"]
