@@ -1,5 +1,6 @@
 """The command line."""
 
+import os
 from collections.abc import Sequence
 
 import click
@@ -17,6 +18,8 @@ _INTERRUPTED = 130
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns the exit status: 0, nothing wrong; 1, a problem found; 2, could not run."""
+    # podgrid does no linear algebra, and starting its threads takes half of NumPy's import.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         return int(root.main(argv, prog_name="podgrid", standalone_mode=False))
     except click.ClickException as error:

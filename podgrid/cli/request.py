@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from podgrid.demos import DEFAULT_DEMO, DEMOS
+from podgrid.engine.collector import collector_paused
 from podgrid.engine.errors import InputError
 
 if TYPE_CHECKING:
@@ -111,9 +112,10 @@ def takes_sources(function: Callable[..., int]) -> Callable[..., int]:
 
 
 def _take_request(values: dict[str, Any]) -> "Request":
-    from podgrid.engine.cluster.options import Options
-    from podgrid.engine.sources.loading import SourceSpec
-    from podgrid.request import Request
+    with collector_paused():
+        from podgrid.engine.cluster.options import Options
+        from podgrid.engine.sources.loading import SourceSpec
+        from podgrid.request import Request
 
     take = values.pop
     return Request(
