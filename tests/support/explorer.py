@@ -10,6 +10,7 @@ from podgrid.engine.cluster.options import Options
 from podgrid.engine.sources.loading import SourceSpec
 from podgrid.request import Request
 from podgrid.tui.app import ExplorerApp
+from podgrid.tui.canvas import Canvas
 from podgrid.tui.following import WATCHING
 
 # These run for as long as the explorer does.
@@ -59,6 +60,15 @@ class User:
             await self.until(
                 lambda: all(name.startswith(WATCHING) for name in self.app.jobs.running)
             )
+
+    async def check_nothing_is_stale(self):
+        """Panels paint only when told to, so one that was not told would change now."""
+        await self.settle()
+        for canvas in self.app.screen.query(Canvas):
+            if canvas.region:
+                shown = canvas.render_lines(canvas.outer_size.region)
+                canvas.repaint()
+                assert canvas.render_lines(canvas.outer_size.region) == shown, self.screen
 
     async def until(self, condition):
         deadline = time.monotonic() + _GIVE_UP_SECONDS
