@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from msgspec import structs
 
 from podgrid.engine.cluster.world import Happening
+from podgrid.engine.findings.refusals import refused_objects
 from podgrid.engine.findings.scene import Scene
 from podgrid.engine.model.labels import ZONE
 from podgrid.engine.model.pod import Pod, PodState
@@ -20,7 +21,7 @@ _MOST_ZONES_SHOWN = 8
 def describe(workload: str | None, before: Scene, after: Scene, rolled: Session) -> Iterator[str]:
     """`rolled` is the edited session as it would really come about; `after` may be from scratch."""
     was, now = before.placement, after.placement
-    if len(now.cluster.refusals) < len(was.cluster.refusals):
+    if len(refused_objects(now)) < len(refused_objects(was)):
         yield "accepted"
     if workload is None or workload not in now.workloads:
         if len(now.unplaced) != len(was.unplaced):

@@ -1,7 +1,7 @@
 """A suggestion becomes a fix when placing again with it cures the finding and breaks nothing."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from functools import cached_property
 from itertools import compress
@@ -11,6 +11,7 @@ from podgrid.engine.edits import Edit
 from podgrid.engine.errors import InputError
 from podgrid.engine.findings.finding import PENDING, Finding, Fix, Severity, Suggestion
 from podgrid.engine.findings.outcome import describe
+from podgrid.engine.findings.refusals import refused_objects
 from podgrid.engine.findings.rule import MISTAKE, all_rules
 from podgrid.engine.findings.scene import Scene
 from podgrid.engine.interruption import paced
@@ -18,10 +19,12 @@ from podgrid.engine.model.refusal import RefusedError
 from podgrid.engine.session import Session
 from podgrid.engine.text import counted
 
+Apply = Callable[[Session, Edit], Session]
 
-def proven_fixes(session: Session, finding: Finding, *, only_safe: bool = False) -> list[Fix]:
-    """In the order in which the rule suggests them, which is the best first."""
-    return list(Proof(session, finding).fixes(only_safe))
+
+def proven_fixes(session: Session, finding: Finding, apply: Apply = Session.apply) -> list[Fix]:
+    """The best first. `apply` is how the caller would take one."""
+    return list(Proof(session, finding, apply).fixes(only_safe=False))
 
 
 def from_scratch(session: Session) -> Session:
@@ -66,7 +69,7 @@ def new_errors(before: Session, after: Session, edit: Edit, displaces: bool = Fa
 
 def _edited_workloads(before: Session, after: Session, edit: Edit) -> list[str]:
     keys = {change.key for change in edit.changes}
-    was, now = before.cluster.workloads, after.cluster.workloads
+    was, now = before.placement.workloads, after.placement.workloads
     # An edit makes its workloads anew, and most often leaves the others as they are.
     remade = compress(now.items(), map(is_not, now.values(), map(was.get, now)))
     return [
@@ -85,8 +88,9 @@ def _errors(session: Session, scope: Collection[str] | None) -> list[Finding]:
 
 
 class Proof:
-    def __init__(self, session: Session, finding: Finding) -> None:
+    def __init__(self, session: Session, finding: Finding, apply: Apply) -> None:
         self._session = session
+        self._apply = apply
         self._finding = finding
         self._rule = all_rules()[finding.rule]
 
@@ -109,7 +113,7 @@ class Proof:
 
     def _proved(self, suggestion: Suggestion) -> Iterator[Fix]:
         finding, edit = self._finding, suggestion.edit
-        rolled = self._session.apply(edit)
+        rolled = self._apply(self._session, edit)
         before = self._fresh or self._session
         after = self._scene(from_scratch(rolled) if self._fresh else rolled)
         if self._remains(after) or self._leaves_pods_stuck(after, suggestion):
@@ -172,5 +176,5 @@ class Proof:
         return any(pod.workload == finding.workload for pod in after.placement.unplaced)
 
     def _was_refused(self, edit: Edit) -> bool:
-        refused = {refusal.document.key for refusal in self._session.cluster.refusals}
+        refused = {each.document.key for each in refused_objects(self._session.placement)}
         return all(change.key in refused for change in edit.changes)

@@ -19,8 +19,10 @@ from podgrid.engine.model.paths import (
     with_value,
 )
 from podgrid.engine.model.podspec import PREFERRED, REQUIRED
-from podgrid.engine.model.refusal import Fault, Violation
+from podgrid.engine.model.refusal import Fault, Refusal, Violation
 from podgrid.engine.model.workload import Location
+from podgrid.engine.placement.placement import Placement
+from podgrid.engine.rehearsal.drain import StuckDrain
 from podgrid.engine.text import counted, uncapitalised
 from podgrid.engine.workloads.kinds import BUILT_IN
 from podgrid.engine.workloads.operators.known import lacks_field
@@ -116,11 +118,15 @@ class RefusalRule(FindingRule):
         return f"still refused, for {counted(left, 'other fault')}" if left else ""
 
 
+def refused_objects(placement: Placement) -> list[Refusal]:
+    """Those that were loaded, and those that a what-if applies."""
+    return [each for each in placement.refusals if not isinstance(each, StuckDrain)]
+
+
 @per_scene
 def objections(scene: Scene) -> Sequence[Objection]:
-    """Of objects and their pods. An eviction that a budget refuses is not among them."""
     found: dict[Hashable, Objection] = {}
-    for refusal in scene.cluster.refusals:
+    for refusal in refused_objects(scene.placement):
         document = refusal.document
         for violation in refusal.violations:
             misshapen = _misshapen_list(document, violation.path)

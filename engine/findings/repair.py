@@ -1,32 +1,28 @@
 """Takes safe fixes until none is left. One fix often uncovers the next."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 
+from podgrid.engine.findings.amending import amended
 from podgrid.engine.findings.finding import Finding, Fix
 from podgrid.engine.findings.proof import Proof
 from podgrid.engine.model.document import ObjectKey
 from podgrid.engine.session import Session
 
-
-@dataclass(frozen=True)
-class Repair:
-    session: Session
-    taken: Sequence[tuple[Finding, Fix]]
+Repairs = Sequence[tuple[Finding, Fix]]
 
 
-def repaired(
+def repairs(
     session: Session,
     find: Callable[[Session], Iterable[Finding]],
     may_change: Callable[[ObjectKey], bool],
-) -> Repair:
+) -> Repairs:
     taken: list[tuple[Finding, Fix]] = []
     # No change is made twice, so two fixes that undo each other cannot go on for ever.
     made: set[str] = set()
     while True:
         changed: set[ObjectKey] = set()
         for finding in find(session):
-            proof = Proof(session, finding)
+            proof = Proof(session, finding, amended)
             # The suggestions were made for the objects as they were when the round began.
             if finding.location and finding.location.document.key in changed:
                 continue
@@ -34,10 +30,10 @@ def repaired(
                 keys, signature = {each.key for each in fix.edit.changes}, repr(fix.edit.changes)
                 allowed = all(map(may_change, keys)) and changed.isdisjoint(keys)
                 if allowed and signature not in made and proof.is_needed:
-                    session = session.apply(fix.edit)
+                    session = amended(session, fix.edit)
                     taken.append((finding, fix))
                     made.add(signature)
                     changed |= keys
                     break
         if not changed:
-            return Repair(session, taken)
+            return taken

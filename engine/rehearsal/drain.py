@@ -23,6 +23,10 @@ from podgrid.engine.text import counted, listed
 _UPGRADE_EFFORT = 100_000
 
 
+class StuckDrain(Refusal):
+    """Its object, a budget or a dead node, is sound but keeps pods from leaving."""
+
+
 @dataclass(frozen=True)
 class Drain:
     node: str
@@ -169,7 +173,7 @@ def _unstopped(node: Node, pods: Sequence[Pod], simulation: Simulation) -> Refus
     document = simulation.cluster.inventory.documents.get(key)
     message = f"cannot drain {node.name}: the node is down, so nothing stops {names(pods)}"
     violation = Violation(Fault.FORBIDDEN, (), message)
-    return Refusal(document or Document(key, {}, Generated("rehearsal")), (violation,))
+    return StuckDrain(document or Document(key, {}, Generated("rehearsal")), (violation,))
 
 
 def _flags_for(pod: Pod, simulation: Simulation) -> Iterator[str]:
@@ -189,7 +193,7 @@ def _refusals(refused: Sequence[tuple[Pod, Objection]]) -> Iterator[Refusal]:
         path = ("spec", limit_field(budget))
         message = f"cannot evict {pod.name} from {pod.node}: {reason}"
         violations[budget].append(Violation(Fault.FORBIDDEN, path, message))
-    return (Refusal(budget.document, tuple(each)) for budget, each in violations.items())
+    return (StuckDrain(budget.document, tuple(each)) for budget, each in violations.items())
 
 
 def _blockage(drained: _Drained) -> str:

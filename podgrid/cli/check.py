@@ -13,12 +13,14 @@ from podgrid.cli.check_text import findings_text
 from podgrid.cli.output import print_json, print_lines, print_text, progress_line, warn
 from podgrid.cli.request import takes_sources
 from podgrid.engine.errors import InputError
+from podgrid.engine.findings.amending import last_versions
 from podgrid.engine.findings.check import check
 from podgrid.engine.findings.finding import Finding, Severity
-from podgrid.engine.findings.repair import Repair, repaired
+from podgrid.engine.findings.repair import Repairs, repairs
 from podgrid.engine.findings.rule import all_rules
 from podgrid.engine.findings.spelling import nearest
 from podgrid.engine.model.document import Generated
+from podgrid.engine.model.inventory import Inventory
 from podgrid.engine.session import Session
 from podgrid.engine.sources.manifests import Progress, quiet
 from podgrid.engine.sources.saving import write
@@ -97,10 +99,10 @@ def command(
         session = _opened(request, progress)
         findings = find(session, progress)
         reported = report(session, findings, progress, with_fixes=not (quick or diff))
-        loaded = session.loaded.inventory.documents
-        repair = repaired(session, find, may_change=loaded.__contains__) if diff else None
-    if repair:
-        _print_diff(repair, findings)
+        inventory = last_versions(session)
+        taken = repairs(session, find, inventory.documents.__contains__) if diff else ()
+    if diff:
+        _print_diff(inventory, taken, findings)
     else:
         _print(session, reported, output)
     failing = () if fail_on == _NEVER else findings
@@ -123,25 +125,24 @@ def _opened(request: Request, progress: Progress) -> Session:
 def _fix(request: Request, find: _Checker) -> None:
     with progress_line() as progress:
         session = _opened(request, progress)
-        documents = session.loaded.inventory.documents
-        if not any(each.source.file for each in documents.values()):
+        inventory = last_versions(session)
+        in_files = {key for key, each in inventory.documents.items() if each.source.file}
+        if not in_files:
             raise InputError("--fix needs files to write to; --diff prints the changes instead")
-        repair = repaired(
-            session, find, lambda key: key in documents and documents[key].source.file is not None
-        )
-    write(plan_of(repair.session.loaded, repair.session.edits))
-    for finding, fix in repair.taken:
+        taken = repairs(session, find, in_files.__contains__)
+    write(plan_of(inventory, (fix for _, fix in taken)))
+    for finding, fix in taken:
         warn(f"Fixed {finding.rule} in {finding.file or finding.workload}: {fix.title}")
 
 
-def _print_diff(repair: Repair, findings: Sequence[Finding]) -> None:
-    diff = plan_of(repair.session.loaded, repair.session.edits).diff
+def _print_diff(inventory: Inventory, taken: Repairs, findings: Sequence[Finding]) -> None:
+    diff = plan_of(inventory, (fix for _, fix in taken)).diff
     if diff and sys.stdout.isatty():
         print_text(diff.replace("\r\n", "\n"))
     else:
         # A patch applies only if it keeps every byte, such as a carriage return.
         click.echo(diff.encode(errors="surrogatepass"), nl=False)
-    fixes = f"{len(repair.taken):,} safe fix{'' if len(repair.taken) == 1 else 'es'}"
+    fixes = f"{len(taken):,} safe fix{'' if len(taken) == 1 else 'es'}"
     warn(f"{fixes} for {counted(len(findings), 'finding')}.")
 
 

@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from podgrid.engine.cluster.cluster import Cluster
-from podgrid.engine.edits import Edit, edited_documents
+from podgrid.engine.edits import edited_documents
 from podgrid.engine.errors import InputError
+from podgrid.engine.findings.amending import amended, last_versions
 from podgrid.engine.findings.check import proven_fixes
 from podgrid.engine.findings.finding import Finding, Fix
+from podgrid.engine.model.inventory import Inventory
 from podgrid.engine.session import Session
 from podgrid.engine.sources.saving import SavePlan, plan_save, revisions_of
 
@@ -16,13 +17,13 @@ from podgrid.engine.sources.saving import SavePlan, plan_save, revisions_of
 @dataclass(frozen=True)
 class Offer:
     fix: Fix
-    cluster: Cluster
+    inventory: Inventory
 
     @cached_property
     def plan(self) -> SavePlan:
         """Empty for a text that the edit cannot be written into."""
         try:
-            return plan_of(self.cluster, [self.fix.edit])
+            return plan_of(self.inventory, [self.fix])
         except InputError:
             return SavePlan((), ())
 
@@ -40,17 +41,16 @@ def report(
     *,
     with_fixes: bool,
 ) -> list[Reported]:
-    reported = []
+    reported, inventory = [], last_versions(session)
     for number, finding in enumerate(findings, 1):
         fixes = []
         if with_fixes:
             progress(f"Proving fixes: {number:,} of {len(findings):,} (--quick skips this)")
-            fixes = proven_fixes(session, finding)
-        reported.append(Reported(finding, [Offer(fix, session.loaded) for fix in fixes]))
+            fixes = proven_fixes(session, finding, amended)
+        reported.append(Reported(finding, [Offer(fix, inventory) for fix in fixes]))
     return reported
 
 
-def plan_of(loaded: Cluster, edits: Iterable[Edit]) -> SavePlan:
-    inventory = loaded.inventory
-    edited = edited_documents(inventory, edits)
+def plan_of(inventory: Inventory, fixes: Iterable[Fix]) -> SavePlan:
+    edited = edited_documents(inventory, (fix.edit for fix in fixes))
     return plan_save(revisions_of(inventory, edited))

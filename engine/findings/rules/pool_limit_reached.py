@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from podgrid.engine.edits import Change, Edit
+from podgrid.engine.findings.amending import amended
 from podgrid.engine.findings.blockage import Blockage, blockages
 from podgrid.engine.findings.finding import Finding, Suggestion, Suggestions
 from podgrid.engine.findings.rule import FindingRule
@@ -65,7 +66,7 @@ def _suggest(blockage: Blockage, pools: Sequence[Pool]) -> Suggestions:
 def _needed(scene: Scene, pool: Pool, document: Document) -> dict[str, int]:
     """What the pool comes to without limits, where that is more than they allow."""
     lifted = Change(document.key, _limits_path(pool), MOST_NODES if pool.kind == NODE_GROUP else {})
-    placement = scene.session.apply(Edit("", (lifted,))).placement
+    placement = amended(scene.session, Edit("", (lifted,))).placement
     grown = [
         each for each in placement.pools if each.document and each.document.key == document.key
     ]
@@ -76,7 +77,7 @@ def _needed(scene: Scene, pool: Pool, document: Document) -> dict[str, int]:
 
 def _is_enough(blockage: Blockage, pool: Pool, document: Document, size: int) -> bool:
     raised = Edit("", (Change(document.key, _limits_path(pool), size),))
-    placement = blockage.scene.session.apply(raised).placement
+    placement = amended(blockage.scene.session, raised).placement
     return all(pod.workload != blockage.workload.id for pod in placement.unplaced)
 
 

@@ -3,6 +3,7 @@ import io
 import json
 import shlex
 import subprocess
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import pytest
 import yaml
 
 from podgrid.cli import main
+from podgrid.engine.model.labels import ZONE
 from podgrid.request import Request
 from tests.support.findings import apart, running, term, three_zones, workload
 from tests.support.sessions import open_objects
@@ -114,6 +116,56 @@ def test_the_diff_is_a_patch_that_does_what_fix_does(run, app, ending):
     app.write_bytes(original)
     run("--fix")
     assert app.read_bytes() == by_patch != original
+
+
+@pytest.fixture
+def rolling_out(run, app):
+    """The broken file, applied to a cluster that runs a sound version of its Deployment."""
+    bodies = running(workload(name="login"), "a1", "b1", "c1")
+    Path("now.yaml").write_text(yaml.safe_dump_all([*three_zones(), *bodies]))
+    return partial(run, source=("-f", "now.yaml", "--rollout", str(app)))
+
+
+def test_a_rollout_that_would_be_refused_is_a_finding_with_fixes_in_its_file(rolling_out):
+    status, out, _ = rolling_out("-o", "json")
+    (finding,) = json.loads(out)["findings"]
+    assert (status, finding["rule"], finding["file"]) == (1, "wrong-term-shape", "my app.yaml")
+    assert finding["fixes"][0]["outcome"].startswith("accepted")
+    assert "-            - weight: 100\n" in finding["fixes"][0]["diff"]
+
+
+def test_fix_mends_the_file_of_a_rollout_and_leaves_the_old_version(rolling_out, app):
+    before = Path("now.yaml").read_text()
+    _, patch, _ = rolling_out("--diff")
+    assert ("my app.yaml" in patch, "now.yaml" in patch) == (True, False)
+    # The third fix, which requires a zone for each replica, would deadlock this rollout.
+    assert rolling_out("--fix")[2].count("Fixed ") == 2
+    assert [each in app.read_text() for each in ("weight", "logn")] == [False, False]
+    assert Path("now.yaml").read_text() == before
+
+
+def test_a_fix_for_a_stuck_rollout_is_proved_on_that_rollout(rolling_out, app):
+    old = workload(affinity=apart(term(ZONE)))
+    Path("now.yaml").write_text(yaml.safe_dump_all([*three_zones(), old]))
+    old["spec"]["template"]["spec"]["containers"][0]["image"] = "web:next"
+    app.write_text(yaml.safe_dump(old))
+    (finding,) = json.loads(rolling_out("-o", "json")[1])["findings"]
+    assert (finding["rule"], finding["severity"]) == ("rollout-deadlock", "error")
+    subprocess.run(["git", "apply"], input=finding["fixes"][0]["diff"].encode(), check=True)
+    assert rolling_out()[0] == 0
+
+
+def test_the_last_of_two_rollouts_is_the_one_that_is_fixed(run, app):
+    Path("first.yaml").write_text(text := yaml.safe_dump(workload(name="login")))
+    run("--fix", source=("-f", "first.yaml", "--rollout", "first.yaml", "--rollout", str(app)))
+    assert (Path("first.yaml").read_text(), "logn" in app.read_text()) == (text, False)
+
+
+def test_the_drain_of_a_dead_node_fails_the_check(run, app):
+    app.write_text(yaml.safe_dump_all([*three_zones(), *running(workload(), "a1", "b1", "c1")]))
+    assert run("--drain", "a1")[0] == 0
+    status, out, _ = run("--fail-node", "a1", "--drain", "a1")
+    assert (status, "error drain-of-dead-node" in out) == (1, True)
 
 
 def test_standard_input_can_be_checked_but_not_fixed(run, monkeypatch):

@@ -1,11 +1,14 @@
 """Slips in fields that only an operator's resource has."""
 
+from functools import reduce
+
 import pytest
 
 from podgrid.engine.findings.check import check, proven_fixes
-from podgrid.engine.findings.repair import repaired
+from podgrid.engine.findings.repair import repairs
 from podgrid.engine.model.labels import ZONE
 from podgrid.engine.model.paths import format_path
+from podgrid.engine.session import Session
 from tests.support.findings import apart, fixes_by_title, only_finding, opened, term, three_zones
 from tests.support.operators import kafka, pool, postgres, rabbitmq
 
@@ -17,7 +20,8 @@ def errors(session):
 
 
 def safely_repaired(session):
-    after = repaired(session, errors, lambda _: True).session
+    edits = (fix.edit for _, fix in repairs(session, errors, lambda _: True))
+    after = reduce(Session.apply, edits, session)
     assert (errors(after), list(after.placement.unplaced)) == ([], [])
     return after
 
