@@ -1,19 +1,16 @@
 """The scheduler as one simulation meets it: what it remembers from one pod to the next."""
 
-from typing import NamedTuple
-
 from podgrid.engine.cluster.cluster import Cluster
 from podgrid.engine.cluster.world import World
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.placement.attempts import allowance_in, first_scan_start, luck_of
-from podgrid.engine.scheduler.cycle import Attempt, Scheduler, luckiest
+from podgrid.engine.scheduler.cycle import Attempt, Scheduler
+from podgrid.engine.scheduler.luck import luckiest
 from podgrid.engine.scheduler.series import Shortcuts
 
-
-class Decision(NamedTuple):
-    # The node; or the attempt that found none, with its message and any preemptions.
-    outcome: str | Attempt
-    scan_start: int
+# The node, or the attempt that found none, with its message and any preemptions.
+# Then where the scan started.
+Decision = tuple[str | Attempt, int]
 
 
 class Decider:
@@ -31,22 +28,22 @@ class Decider:
         return Decider(scheduler or self._scheduler, self._seed, dict(self._scan_starts))
 
     def decide(self, pod: Pod, world: World, cluster: Cluster) -> Decision:
-        state, luck = world.state, luck_of(pod, self._seed)
-        start = self._scan_starts.get(pod.workload)
+        state, start = world.state, self._scan_starts.get(pod.workload)
         if start is None:
             start = first_scan_start(pod, self._seed)
+        luck = luck_of(pod, self._seed)
         if self.last_failure and _are_twins(pod, self.last_failure[0]):
             attempt = self.last_failure[1]
         elif best := self._shortcuts.best(pod, state, start):
             self._scan_starts[pod.workload] = best.next_start
-            return Decision(state.nodes[luckiest(state.nodes, best.tied, luck)].name, start)
+            return state.nodes.names[luckiest(state.nodes, best.tied, luck)], start
         else:
             attempt = self._scheduler.attempt(pod, state, luck, start)
         self._scan_starts[pod.workload] = attempt.next_start
         if attempt.node:
-            return Decision(attempt.node, start)
+            return attempt.node, start
         allowance = allowance_in(world, cluster)
-        return Decision(self._scheduler.diagnose(pod, state, attempt, allowance, luck), start)
+        return self._scheduler.diagnose(pod, state, attempt, allowance, luck), start
 
 
 def _are_twins(pod: Pod, other: Pod) -> bool:

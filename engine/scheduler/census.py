@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from functools import cached_property
 from itertools import chain
 from typing import Any, Protocol
 
@@ -20,7 +21,6 @@ from podgrid.engine.scheduler.pod_index import (
     PodIndex,
     by_label,
     by_namespace,
-    by_term,
 )
 
 # Every landing pod is tried against each followed query, so only the recent ones are followed.
@@ -36,7 +36,7 @@ class Query(Hashable, Protocol):
         """Every match, and perhaps more, each once."""
 
 
-class Selection(msgspec.Struct, frozen=True, cache_hash=True):
+class Selection(msgspec.Struct, frozen=True, cache_hash=True, dict=True):
     """The pods that a label selector picks."""
 
     # None for every namespace.
@@ -45,11 +45,24 @@ class Selection(msgspec.Struct, frozen=True, cache_hash=True):
     with_terminating: bool = True
 
     def matches(self, pod: Pod) -> bool:
+        labels, others = self._demands
         return (
-            (self.namespaces is None or pod.namespace in self.namespaces)
-            and self.selector.matches(pod.labels)
+            pod.labels.items() >= labels
+            and (self.namespaces is None or pod.namespace in self.namespaces)
+            and (others is None or others.matches(pod.labels))
             and (self.with_terminating or not pod.status.terminating)
         )
+
+    @cached_property
+    def _demands(self) -> tuple[frozenset[tuple[str, str]], Selector | None]:
+        """The labels that it asks for outright, which are quick to check, and the rest of it."""
+        labels, others = [], []
+        for each in self.selector.requirements:
+            if each.operator == "In" and len(each.values) == 1:
+                labels.append((each.key, each.values[0]))
+            else:
+                others.append(each)
+        return frozenset(labels), Selector(tuple(others)) if others else None
 
     def candidates(self, index: PodIndex) -> Iterable[Pod]:
         parts = [index] if self.namespaces is None else index.within(self.namespaces)
@@ -79,6 +92,32 @@ class Having(msgspec.Struct, frozen=True, cache_hash=True):
         return index.filed_under(self.facet, self.key)
 
 
+class _Followed:
+    """The counts of one query, and their totals over domains."""
+
+    def __init__(self, query: Query, counts: Numbers) -> None:
+        self.counts = counts
+        self.totals: dict[Domains, Numbers] = {}
+        self._matches = query.matches
+        # A single entry is changed in half the time through a memoryview.
+        self._counts = counts.data
+        self._pools: list[tuple[Sequence[int], memoryview]] = []
+
+    def pool(self, domains: Domains) -> Numbers:
+        if len(self.totals) >= _MOST_FOLLOWED:
+            self.totals, self._pools = {}, []
+        totals = self.totals[domains] = domains.topology.totals(self.counts * domains.members)
+        self._pools.append((domains.code_at, totals.data))
+        return totals
+
+    def follow(self, pod: Pod, position: int, change: int) -> None:
+        if self._matches(pod):
+            self._counts[position] += change
+            for code_at, totals in self._pools:
+                if (code := code_at[position]) >= 0:
+                    totals[code] += change
+
+
 class Census:
     """The pods found on the nodes, which all forks share, plus this fork's own changes."""
 
@@ -88,15 +127,17 @@ class Census:
         self._found_counts: dict[Query, Numbers] = {}
         self._added = ChangingIndex()
         self._removed = ChangingIndex()
-        # The counts of each query, and their totals over domains.
-        self._followed: dict[Query, tuple[Numbers, dict[Domains, Numbers]]] = {}
+        self._followed: dict[Query, _Followed] = {}
+        # The affinity terms of each sort of pod that has landed since the fork.
+        self.terms_met: set[tuple[AffinityTerm, ...]] = set()
 
     def fork(self) -> "Census":
         fork = copy.copy(self)
         fork._added = ChangingIndex(self._added.pods)
         fork._removed = ChangingIndex(self._removed.pods)
         latest = list(self._followed.items())[-_HANDED_DOWN:]
-        fork._followed = {query: (counts.copy(), {}) for query, (counts, _) in latest}
+        fork._followed = {query: _Followed(query, each.counts.copy()) for query, each in latest}
+        fork.terms_met = set()
         return fork
 
     def add(self, pod: Pod, position: int) -> None:
@@ -104,28 +145,28 @@ class Census:
             self._removed.remove(pod)
         else:
             self._added.add(pod)
-        self._follow(pod, position, 1)
+        if pod.shape.terms:
+            self.terms_met.add(pod.shape.terms)
+        for followed in self._followed.values():
+            followed.follow(pod, position, 1)
 
     def remove(self, pod: Pod, position: int) -> None:
         if pod in self._added.pods:
             self._added.remove(pod)
         else:
             self._removed.add(pod)
-        self._follow(pod, position, -1)
+        for followed in self._followed.values():
+            followed.follow(pod, position, -1)
 
     def counts(self, query: Query) -> Numbers:
         """Matches per node. The array is the census's own, and changes as pods land."""
-        return (self._followed.get(query) or self._begin_following(query))[0]
+        return (self._followed.get(query) or self._begin_following(query)).counts
 
     def totals(self, query: Query, domains: Domains) -> Numbers:
         """Matches on the members of each domain, by code. This array too is the census's own."""
-        counts, by_domains = self._followed.get(query) or self._begin_following(query)
-        totals = by_domains.get(domains)
-        if totals is None:
-            if len(by_domains) >= _MOST_FOLLOWED:
-                by_domains.clear()
-            totals = by_domains[domains] = domains.topology.totals(counts * domains.members)
-        return totals
+        followed = self._followed.get(query) or self._begin_following(query)
+        totals = followed.totals.get(domains)
+        return followed.pool(domains) if totals is None else totals
 
     def pods(self, query: Query) -> list[Pod]:
         found = (pod for pod in query.candidates(self._found) if pod not in self._removed.pods)
@@ -144,12 +185,7 @@ class Census:
     def keys_in_terms(self) -> set[str]:
         return self._found.terms.keys | self._added.terms.keys
 
-    @property
-    def term_count(self) -> int:
-        """Grows whenever a pod may have brought a term that no other had."""
-        return len(self._added.drawers(by_term))
-
-    def _begin_following(self, query: Query) -> tuple[Numbers, dict[Domains, Numbers]]:
+    def _begin_following(self, query: Query) -> _Followed:
         counts = self._count_found(query).copy()
         if self._added.pods:
             counts += self._count(query, self._added)
@@ -157,16 +193,8 @@ class Census:
             counts -= self._count(query, self._removed)
         if len(self._followed) >= _MOST_FOLLOWED:
             self._followed = {}
-        self._followed[query] = counts, {}
-        return self._followed[query]
-
-    def _follow(self, pod: Pod, position: int, change: int) -> None:
-        for query, (counts, by_domains) in self._followed.items():
-            if query.matches(pod):
-                counts[position] += change
-                for domains, totals in by_domains.items():
-                    if domains.members[position]:
-                        totals[domains.topology.codes[position]] += change
+        followed = self._followed[query] = _Followed(query, counts)
+        return followed
 
     def _count_found(self, query: Query) -> Numbers:
         counts = self._found_counts.get(query)

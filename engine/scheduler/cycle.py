@@ -14,9 +14,10 @@ from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.podspec import DEFAULT_SCHEDULER
 from podgrid.engine.model.profile import Profile
 from podgrid.engine.model.version import Version
+from podgrid.engine.scheduler.luck import luckiest
 from podgrid.engine.scheduler.message import NO_NODES, count_reasons, histogram
 from podgrid.engine.scheduler.nodes import Mask, NodeTable, Numbers, Positions
-from podgrid.engine.scheduler.plugin import Failure, Plugin, SchedulerError, passing
+from podgrid.engine.scheduler.plugin import Check, Concern, Failure, Plugin, SchedulerError, passing
 from podgrid.engine.scheduler.plugins import PLUGINS
 from podgrid.engine.scheduler.plugins.default_preemption import (
     Allowance,
@@ -29,7 +30,6 @@ from podgrid.engine.scheduler.state import ClusterState
 
 GATED = "Scheduling is blocked due to non-empty scheduling gates"
 _NOWHERE: Positions = np.array([], dtype=np.intp)
-_SPREADER, _MIXER, _HALF = map(np.uint64, (0x9E3779B97F4A7C15, 0xD6E8FEB86659FD93, 32))
 
 
 @dataclass(slots=True)
@@ -92,11 +92,10 @@ class Framework:
     def _filter(self, pod: Pod, state: ClusterState) -> list[Failure]:
         return [each for plugin in self._filters for each in plugin.filter(pod, state)]
 
-    def failures_by(self, pod: Pod, state: ClusterState, volumes: bool) -> list[Failure]:
-        """By the plugins about volumes, or by the rest. Nominated pods are not looked at."""
-        phases = [each.prefilter for each in self._prefilters if each.about_volumes == volumes]
-        phases += [each.filter for each in self._filters if each.about_volumes == volumes]
-        return [failure for phase in phases for failure in phase(pod, state)]
+    def checks(self, concern: Concern) -> list[Check]:
+        """The phases of the plugins with one concern. They do not look at nominated pods."""
+        phases = [each.prefilter for each in self._prefilters if each.concern is concern]
+        return phases + [each.filter for each in self._filters if each.concern is concern]
 
     def _beside_nominees(self, pod: Pod, state: ClusterState) -> list[Failure]:
         """A node must also suit the pod once the pods that preempted there have arrived."""
@@ -226,18 +225,6 @@ class Scheduler:
                 return replace(attempt, message=message, preemptions=preemption.best)
             remarks.append(f"preemption: {preemption.message}")
         return replace(attempt, message=f"{message} {', '.join(remarks)}".rstrip())
-
-
-def luckiest(nodes: NodeTable, tied: Positions, luck: int) -> int:
-    """Each node draws its own lot, so a pod moves only if its node leaves the tie or loses it."""
-    if len(tied) == 1:
-        return int(tied[0])
-    lots = nodes.luck[tied]
-    lots ^= np.uint64(luck)
-    lots *= _SPREADER
-    lots ^= lots >> _HALF
-    lots *= _MIXER
-    return tied.item(lots.argmax())
 
 
 def choose_preemption(attempt: Attempt, nodes: NodeTable, luck: int) -> Candidate:

@@ -4,12 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, wraps
-from itertools import compress, zip_longest
+from itertools import chain, compress, zip_longest
+from operator import attrgetter
 from typing import Any, Concatenate, ParamSpec, TypeVar, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
+from podgrid.engine.interruption import paced
 from podgrid.engine.model.chance import draw
 from podgrid.engine.model.labels import BETA_REGION, BETA_ZONE, REGION, ZONE
 from podgrid.engine.model.node import Node, Taint
@@ -26,6 +28,7 @@ Positions = NDArray[np.intp]
 P = ParamSpec("P")
 T = TypeVar("T")
 _MOST_REMEMBERED = 8192
+NODES_AT_A_TIME = 500
 
 
 def per_table(
@@ -52,13 +55,12 @@ class Topology:
 
     def __init__(self, nodes: Sequence[Node], key: str) -> None:
         labels = [node.labels.get(key) for node in nodes]
-        self.values = sorted({value for value in labels if value is not None})
+        self.values = sorted(value for value in dict.fromkeys(labels) if value is not None)
         self.code_of = {value: code for code, value in enumerate(self.values)}
         # Nodes that lack the label share one extra code, the last.
         missing = len(self.values)
-        self.codes: Positions = np.array(
-            [missing if value is None else self.code_of[value] for value in labels], dtype=np.intp
-        )
+        codes = [missing if value is None else self.code_of[value] for value in labels]
+        self.codes: Positions = np.fromiter(codes, np.intp, len(codes))
         self.present: Mask = self.codes != missing
         self.complete = bool(self.present.all())
         self.one_node_each = self.complete and missing == len(nodes)
@@ -88,13 +90,19 @@ class Domains:
         """Of the domains that have a member."""
         return self.topology.totals(self.members.astype(np.int64)).nonzero()[0]
 
+    @cached_property
+    def code_at(self) -> Sequence[int]:
+        """By position; -1 for a node that is no member."""
+        return np.where(self.members, self.topology.codes, -1).data
+
 
 class NodeTable(Sequence[Node]):
     """Immutable, and sorted by name as the API lists nodes."""
 
     def __init__(self, nodes: Iterable[Node]) -> None:
         self._nodes = sorted(nodes, key=lambda node: node.name)
-        self.position = {node.name: index for index, node in enumerate(self._nodes)}
+        self.names = [node.name for node in self._nodes]
+        self.position = {name: index for index, name in enumerate(self.names)}
         self.memory: dict[Hashable, Any] = {}
         self.all: Mask = np.ones(len(self._nodes), dtype=bool)
         self.none: Mask = ~self.all
@@ -130,7 +138,12 @@ class NodeTable(Sequence[Node]):
     @cached_property
     def label_keys(self) -> Mapping[str, int]:
         """Each key, with the number of nodes that carry it."""
-        return Counter(key for node in self for key in node.labels)
+        return Counter(chain.from_iterable(node.labels for node in paced(self, NODES_AT_A_TIME)))
+
+    @cached_property
+    def planned(self) -> Mapping[str, str]:
+        """Those that an autoscaler would add, each with the name of the pod that caused it."""
+        return {node.name: node.planned_for for node in self if node.planned}
 
     @cached_property
     def unschedulable(self) -> Mask:
@@ -140,7 +153,7 @@ class NodeTable(Sequence[Node]):
     def taints(self) -> Sequence[tuple[Taint, Mask]]:
         """Each taint with its nodes, ordered so that every node's own order is kept."""
         holders: dict[tuple[int, Taint], list[str]] = defaultdict(list)
-        for node in self:
+        for node in filter(attrgetter("taints"), self):
             for ranked_taint in enumerate(node.taints):
                 holders[ranked_taint].append(node.name)
         ranked = sorted(holders, key=lambda ranked_taint: ranked_taint[0])
@@ -148,15 +161,17 @@ class NodeTable(Sequence[Node]):
 
     @cached_property
     def luck(self) -> NDArray[np.uint64]:
-        return np.array([draw(node.name) for node in self], dtype=np.uint64)
+        return np.array([draw(name) for name in paced(self.position, NODES_AT_A_TIME)], dtype=np.uint64)
 
     @cached_property
     def scan_order(self) -> Positions:
         """The scheduler looks at one node of each zone in turn."""
         groups: dict[tuple[str, str], list[int]] = defaultdict(list)
-        for index, node in enumerate(self):
-            region = node.labels.get(BETA_REGION, node.labels.get(REGION, ""))
-            groups[region, node.labels.get(BETA_ZONE, node.labels.get(ZONE, ""))].append(index)
+        for index, node in enumerate(paced(self, NODES_AT_A_TIME)):
+            labels = node.labels
+            region = labels[BETA_REGION] if BETA_REGION in labels else labels.get(REGION, "")
+            zone = labels[BETA_ZONE] if BETA_ZONE in labels else labels.get(ZONE, "")
+            groups[region, zone].append(index)
         rounds = zip_longest(*groups.values())
         return np.array([i for turn in rounds for i in turn if i is not None], dtype=np.intp)
 

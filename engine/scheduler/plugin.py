@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
 from itertools import groupby
 from typing import ClassVar
 
@@ -49,6 +50,19 @@ class Failure:
     on_node: Callable[[int], bool] | None = None
 
 
+Check = Callable[[Pod, ClusterState], Iterable[Failure]]
+
+
+class Concern(Enum):
+    """What a plugin judges, which says how far its answer for one replica holds for the next."""
+
+    TEMPLATE = auto()
+    # Where the pod's own volumes are, or can be made. No other pod has a say.
+    VOLUME_PLACES = auto()
+    # What other pods' volumes leave possible.
+    VOLUME_USE = auto()
+
+
 class SchedulerError(Exception):
     """The scheduler gives up on the pod with an error, not with a verdict."""
 
@@ -57,8 +71,7 @@ class Plugin:
     """A subclass bears its upstream name, and overrides the phases that it takes part in."""
 
     name: ClassVar[str]
-    # Whether it judges a pod's claims and disks, which differ from one replica to the next.
-    about_volumes: ClassVar[bool] = False
+    concern: ClassVar[Concern] = Concern.TEMPLATE
 
     def __init_subclass__(cls) -> None:
         cls.name = cls.__name__

@@ -4,10 +4,11 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
-from itertools import chain, groupby
+from itertools import chain, groupby, islice
 from operator import attrgetter
-from typing import Any, cast
+from typing import Any
 
+from podgrid.engine.interruption import paced
 from podgrid.engine.model.labels import Labels
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.shape import AffinityTerm
@@ -16,6 +17,8 @@ from podgrid.engine.model.shape import AffinityTerm
 Facet = Callable[[Pod], Iterable[Hashable]]
 _Anchor = tuple[str, str] | None
 _BY_SHAPE: set[Facet] = set()
+_BY_LABELS: set[Facet] = set()
+_RUNS_AT_A_TIME = 200
 
 
 def by_shape(facet: Facet) -> Facet:
@@ -26,7 +29,11 @@ def by_shape(facet: Facet) -> Facet:
 
 @cache
 def by_label(key: str) -> Facet:
-    return lambda pod: (pod.labels[key],) if key in pod.labels else ()
+    def facet(pod: Pod) -> Iterable[str]:
+        return (pod.labels[key],) if key in pod.labels else ()
+
+    _BY_LABELS.add(facet)
+    return facet
 
 
 @by_shape
@@ -56,10 +63,15 @@ class _Terms:
         self.filed: dict[_Anchor, list[AffinityTerm]] = {}
         # Every label that they look at.
         self.keys: set[str] = set()
-        for term in terms:
-            self.add(term)
+        self.count = 0
+        self.extend(terms)
 
-    def add(self, term: AffinityTerm) -> None:
+    def extend(self, terms: Iterable[AffinityTerm]) -> None:
+        for term in paced(terms, _RUNS_AT_A_TIME):
+            self._add(term)
+
+    def _add(self, term: AffinityTerm) -> None:
+        self.count += 1
         for anchor in _anchors(term):
             self.filed.setdefault(anchor, []).append(term)
         if term.selector:
@@ -87,10 +99,6 @@ class PodIndex(ABC):
     def filed_under(self, facet: Facet, key: Hashable) -> Collection[Pod]:
         return self.drawers(facet).get(key, ())
 
-    @cached_property
-    def terms(self) -> _Terms:
-        return _Terms(self.drawers(by_term))
-
 
 class FixedIndex(PodIndex):
     """For many pods. Replicas come one after another, so most work is done once for a run."""
@@ -108,11 +116,26 @@ class FixedIndex(PodIndex):
     def drawers(self, facet: Facet) -> Mapping[Any, Collection[Pod]]:
         if facet not in self._facets:
             drawers: dict[Any, list[Pod]] = defaultdict(list)
-            for run in self.runs if facet in _BY_SHAPE else zip(self.pods):
-                for key in dict.fromkeys(facet(run[0])):
-                    drawers[key] += run
+            for run in paced(self._alike_for(facet), _RUNS_AT_A_TIME):
+                if keys := facet(run[0]):
+                    for key in dict.fromkeys(keys):
+                        drawers[key] += run
             self._facets[facet] = drawers
         return self._facets[facet]
+
+    def _alike_for(self, facet: Facet) -> Iterable[Sequence[Pod]]:
+        if facet in _BY_SHAPE:
+            return self.runs
+        return self._runs_of_equal_labels if facet in _BY_LABELS else zip(self.pods)
+
+    @cached_property
+    def _runs_of_equal_labels(self) -> Sequence[Sequence[Pod]]:
+        runs = groupby(self.pods, attrgetter("labels"))
+        return [list(run) for _, run in paced(runs, _RUNS_AT_A_TIME)]
+
+    @cached_property
+    def terms(self) -> _Terms:
+        return _Terms(self.drawers(by_term))
 
     def within(self, namespaces: Iterable[str]) -> Sequence[PodIndex]:
         return [self._part(name) for name in sorted(namespaces) if name in self._runs_in]
@@ -125,7 +148,7 @@ class FixedIndex(PodIndex):
     @cached_property
     def _runs_in(self) -> Mapping[str, Sequence[Sequence[Pod]]]:
         runs = defaultdict(list)
-        for run in self.runs:
+        for run in paced(self.runs, _RUNS_AT_A_TIME):
             runs[run[0].namespace].append(run)
         return runs
 
@@ -137,30 +160,38 @@ class ChangingIndex(PodIndex):
 
     def __init__(self, pods: Iterable[Pod] = ()) -> None:
         self.pods = dict.fromkeys(pods)
-        self._facets: dict[Facet, dict[Any, dict[Pod, None]]] = {}
+        # Drawers are brought up to date only when asked for, from the pods that came or went.
+        self._changes = list(self.pods)
+        self._facets: dict[Facet, tuple[dict[Any, dict[Pod, None]], int]] = {}
+        self._terms = _Terms(())
 
     def add(self, pod: Pod) -> None:
         self.pods[pod] = None
-        for facet, drawers in self._facets.items():
-            for key in facet(pod):
-                if facet is by_term and key not in drawers:
-                    self.terms.add(cast(AffinityTerm, key))
-                drawers[key][pod] = None
+        self._changes.append(pod)
 
     def remove(self, pod: Pod) -> None:
         del self.pods[pod]
-        for facet, drawers in self._facets.items():
-            for key in facet(pod):
-                drawers[key].pop(pod, None)
+        self._changes.append(pod)
 
     def drawers(self, facet: Facet) -> Mapping[Any, Collection[Pod]]:
-        if facet not in self._facets:
-            drawers: dict[Any, dict[Pod, None]] = defaultdict(dict)
-            for pod in self.pods:
-                for key in facet(pod):
+        drawers, seen = self._facets.get(facet) or (defaultdict(dict), 0)
+        for pod in self._changes[seen:]:
+            for key in facet(pod):
+                drawers[key].pop(pod, None)
+                if pod in self.pods:
                     drawers[key][pod] = None
-            self._facets[facet] = drawers
-        return self._facets[facet]
+        self._facets[facet] = drawers, len(self._changes)
+        return drawers
+
+    @property
+    def terms(self) -> _Terms:
+        drawers = self.drawers(by_term)
+        if not self._terms.count:
+            # Threads that read an unchanging index must never see its terms half filed.
+            self._terms = _Terms(drawers)
+        elif len(drawers) > self._terms.count:
+            self._terms.extend(islice(drawers, self._terms.count, None))
+        return self._terms
 
     def within(self, namespaces: Iterable[str]) -> Sequence[PodIndex]:
         return [self]

@@ -1,8 +1,8 @@
 """A plugin's way of scoring one pod. Its sort says what must be redone when pods come or go."""
 
-from collections.abc import Callable
-from operator import itemgetter, methodcaller
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -10,8 +10,8 @@ from podgrid.engine.scheduler.nodes import Numbers, Positions
 
 MAX_SCORE = 100
 
-# Picks from a per-node array: an array for several nodes, or a plain number for one.
-Reader = Callable[[Numbers], Any]
+# Of one resource: each node's size and what its pods hold; the pod's request; and its weight.
+Load = tuple[Any, Any, int, int]
 
 
 class Fixed(NamedTuple):
@@ -26,15 +26,18 @@ class Fixed(NamedTuple):
 class ByLoad(NamedTuple):
     """A node's score depends on its own pods alone."""
 
-    # Uses only operators, which serve arrays and plain numbers alike. Fractions are cut off.
-    formula: Callable[[Reader], Any]
+    # Of the loads, at some positions or at one. It uses only operators, which serve arrays and
+    # plain numbers alike. Fractions are cut off.
+    formula: Callable[[Sequence[Load], Any], Any]
+    loads: Sequence[Load]
 
-    def of(self, nodes: Positions) -> Numbers:
-        return np.asarray(self.formula(itemgetter(nodes)), dtype=np.int64)
+    def of(self, nodes: Positions | slice) -> Numbers:
+        return np.asarray(self.formula(self.loads, nodes), dtype=np.int64)
 
-    def at(self, position: int) -> int:
+    def singly(self) -> Callable[[int], float]:
         """For one node, numpy's overhead would be thirty times the arithmetic."""
-        return int(self.formula(methodcaller("item", position)))
+        plain = [(sizes.data, held.data, *rest) for sizes, held, *rest in self.loads]
+        return partial(self.formula, cast(list[Load], plain))
 
 
 class Relative(NamedTuple):

@@ -1,58 +1,46 @@
 """Attempts for replicas that are alike, which redo only what the pods in between have changed."""
 
-from collections.abc import Sequence
-from functools import cached_property
-from typing import NamedTuple
+import dataclasses
+from abc import ABC, abstractmethod
+from collections.abc import Collection
 
+import msgspec
 import numpy as np
+from msgspec import structs
 
 from podgrid.engine.interruption import checkpoint
 from podgrid.engine.model.pod import Pod
+from podgrid.engine.model.shape import PodShape
 from podgrid.engine.scheduler.cycle import DividedState, Framework, Scheduler
-from podgrid.engine.scheduler.nodes import Mask, Positions
-from podgrid.engine.scheduler.plugin import Failure, SchedulerError, passing
+from podgrid.engine.scheduler.nodes import Positions
+from podgrid.engine.scheduler.openings import Openings
+from podgrid.engine.scheduler.plugin import SchedulerError
+from podgrid.engine.scheduler.plugins.node_affinity import NodeAffinity, pinned_node
+from podgrid.engine.scheduler.plugins.pod_topology_spread import spreads_of
 from podgrid.engine.scheduler.sampling import sample
-from podgrid.engine.scheduler.scoring import ByLoad, Fixed, Relative, highest
+from podgrid.engine.scheduler.scoring import ByLoad, Fixed, Relative
 from podgrid.engine.scheduler.state import ClusterState
 
-# Judging all nodes as arrays takes as long as so many single ones, plus one for each so many nodes.
-_ARRAY_OVERHEAD, _NODES_TO_A_SINGLE = 8, 150
 _MOST_KEPT = 16
 
 
-class Best(NamedTuple):
+class Best(msgspec.Struct, frozen=True, gc=False):
     """The part of an attempt that places a pod."""
 
     tied: Positions
     next_start: int
 
 
-class Series:
-    """Follows one state. Raises SchedulerError if the scheduler would give up on the pod."""
+class Series(ABC):
+    """Follows one state."""
 
     def __init__(self, framework: Framework, pod: Pod, state: ClusterState) -> None:
-        self._framework, self._pod, self._state = framework, pod, state
-        self._nodes = nodes = state.nodes
-        self._catalog, self._term_count = state.catalog, state.census.term_count
-        self._enough = framework.enough(len(nodes))
-
-        failures = framework.failures_by(pod, state, volumes=False)
-        self._is_plain = _scans_every_node(failures)
-        self._allowed = passing((f.nodes for f in failures if not (f.on_node or f.anew)), nodes)
-        self._local = [each for each in failures if each.on_node]
-        self._node_checks = [each.on_node for each in failures if each.on_node]
-        self._wide_checks = [each.anew for each in failures if each.anew and not each.on_node]
-
-        scorings = framework.scorings(pod, state).values()
-        self._fixed = np.zeros(len(nodes), dtype=np.int64)
-        for weight, scoring in scorings:
-            if isinstance(scoring, Fixed):
-                self._fixed += weight * scoring.per_node
-        self._by_load = [(weight, each) for weight, each in scorings if isinstance(each, ByLoad)]
-        self._relative = [(weight, each) for weight, each in scorings if isinstance(each, Relative)]
-        # How many of the state's changes have been taken into account.
-        self._seen = 0
-        self._judge_all()
+        self._pod, self._state = pod, state
+        self._nodes, self._catalog = state.nodes, state.catalog
+        self._openings = Openings(framework, pod, state)
+        self._terms = state.census.terms_selecting(pod.labels)
+        self._terms_met = len(state.census.terms_met)
+        self._selected_keys: Collection[str] | None = None
 
     def serves(self, pod: Pod, state: ClusterState) -> bool:
         """Whether every rule but those about volumes treats the pod as it treats the first."""
@@ -61,86 +49,127 @@ class Series:
             state is self._state
             and state.nodes is self._nodes
             and state.catalog is self._catalog
-            and state.census.term_count == self._term_count
-            and pod.shape is first.shape
+            and (len(state.census.terms_met) == self._terms_met or self._bears_new_terms())
+            and (pod.shape is first.shape or self._suits(pod.shape))
             and pod.namespace == first.namespace
             and pod.owner_selector == first.owner_selector
-            and (
-                pod.labels == first.labels
-                or all(pod.labels.get(key) == first.labels.get(key) for key in self._selected_keys)
-            )
+            and (pod.labels == first.labels or self._looks_the_same(pod))
         )
 
     def best(self, pod: Pod, start: int) -> Best | None:
         """None if it takes a whole attempt to say what becomes of the pod."""
         checkpoint()
-        if not self._is_plain or self._state.nominated or pod.status.nominated_node:
+        if self._state.nominated or pod.status.nominated_node or not self._openings.is_plain:
             return None
-        self._catch_up()
-        feasible = self._open
-        for check in self._wide_checks:
-            # Of two masks, `>` is "and not" in one step.
-            feasible = feasible > check()
-        if pod.claims or pod.disks:
-            failures = self._framework.failures_by(pod, self._state, volumes=True)
-            if not _scans_every_node(failures):
-                return None
-            feasible = feasible & passing((each.nodes for each in failures), self._nodes)
+        return self._choose(pod, start)
+
+    @abstractmethod
+    def _choose(self, pod: Pod, start: int) -> Best | None: ...
+
+    def _suits(self, shape: PodShape) -> bool:
+        """Asked about any but the first pod's."""
+        return False
+
+    def _bears_new_terms(self) -> bool:
+        census = self._state.census
+        if census.terms_selecting(self._pod.labels) != self._terms:
+            return False
+        self._terms_met, self._selected_keys = len(census.terms_met), None
+        return True
+
+    def _looks_the_same(self, pod: Pod) -> bool:
+        """To every selector in play."""
+        first, state = self._pod, self._state
+        if self._selected_keys is None:
+            selectors = [
+                *(each.selector for each in first.shape.pod_rules),
+                *state.catalog.service_selectors.get(first.namespace, ()),
+                first.owner_selector,
+            ]
+            keys = {each.key for one in selectors if one for each in one.requirements}
+            self._selected_keys = keys | state.census.keys_in_terms()
+        for key in self._selected_keys:
+            if pod.labels.get(key) != first.labels.get(key):
+                return False
+        return True
+
+
+class _Scored(Series):
+    """Raises SchedulerError if the scheduler would give up on the pod."""
+
+    def __init__(self, framework: Framework, pod: Pod, state: ClusterState) -> None:
+        super().__init__(framework, pod, state)
+        self._enough = framework.enough(len(state.nodes))
+        scorings = framework.scorings(pod, state).values()
+        self._fixed = np.zeros(len(state.nodes), dtype=np.int64)
+        for weight, scoring in scorings:
+            if isinstance(scoring, Fixed):
+                self._fixed += weight * scoring.per_node
+        self._by_load = [(weight, each) for weight, each in scorings if isinstance(each, ByLoad)]
+        self._singly = [(weight, each.singly()) for weight, each in self._by_load]
+        self._relative = [
+            (np.array(weight), each.of) for weight, each in scorings if isinstance(each, Relative)
+        ]
+        self._score_all()
+
+    def _choose(self, pod: Pod, start: int) -> Best | None:
+        changed = self._openings.catch_up()
+        if changed is None:
+            self._score_all()
+        for position in changed or ():
+            total = self._fixed.item(position)
+            for weight, score_at in self._singly:
+                total += weight * int(score_at(position))
+            self._totals[position] = total
+        feasible = self._openings.feasible(pod)
+        if feasible is None:
+            return None
         found, next_start = sample(self._nodes, feasible, start, self._enough)
         if len(found) <= 1:
             return Best(found, next_start) if len(found) else None
         totals = self._totals[found]
-        for weight, scoring in self._relative:
-            if (scores := scoring.of(found)) is not None:
-                totals += scores * weight
-        return Best(found[totals == highest(totals)], next_start)
+        for weight_array, scores_of in self._relative:
+            if (scores := scores_of(found)) is not None:
+                totals += scores * weight_array
+        return Best(found[totals == totals[totals.argmax(), ...]], next_start)
 
-    @cached_property
-    def _selected_keys(self) -> set[str]:
-        """The labels that any selector in play looks at."""
-        pod, state = self._pod, self._state
-        selectors = [
-            *(each.selector for each in pod.shape.terms),
-            *(each.selector for each in pod.shape.spreads),
-            *state.catalog.service_selectors.get(pod.namespace, ()),
-            pod.owner_selector,
-        ]
-        keys = {each.key for selector in selectors if selector for each in selector.requirements}
-        return keys | state.census.keys_in_terms()
-
-    def _catch_up(self) -> None:
-        changed = set(self._state.changes[self._seen :])
-        if len(changed) > _ARRAY_OVERHEAD + len(self._open) // _NODES_TO_A_SINGLE:
-            self._judge_all()
-            return
-        self._seen = len(self._state.changes)
-        for position in changed:
-            if self._allowed[position]:
-                self._judge(position)
-
-    def _judge(self, position: int) -> None:
-        for rules_out in self._node_checks:
-            if rules_out(position):
-                self._open[position] = False
-                return
-        self._open[position] = True
-        total = self._fixed.item(position)
-        for weight, scoring in self._by_load:
-            total += weight * scoring.at(position)
-        self._totals[position] = total
-
-    def _judge_all(self) -> None:
-        self._seen = len(self._state.changes)
-        masks = (each.anew() for each in self._local if each.anew)
-        self._open: Mask = self._allowed & passing(masks, self._nodes)
-        everywhere = np.arange(len(self._nodes))
+    def _score_all(self) -> None:
         self._totals = self._fixed.copy()
         for weight, scoring in self._by_load:
-            self._totals += weight * scoring.of(everywhere)
+            self._totals += weight * scoring.of(slice(None))
 
 
-def _scans_every_node(failures: Sequence[Failure]) -> bool:
-    return not any(each.narrows or each.ends_attempt for each in failures)
+class _Pinned(Series):
+    """For a DaemonSet's pods. Each names its node, so the scheduler has nothing to score."""
+
+    def __init__(self, framework: Framework, pod: Pod, state: ClusterState) -> None:
+        unpinned = dataclasses.replace(pod.shape, node_affinity=None)
+        super().__init__(framework, structs.replace(pod, shape=unpinned), state)
+
+    @staticmethod
+    def would_serve(framework: Framework, pod: Pod, state: ClusterState) -> bool:
+        """A required spread counts only on the nodes that the pod asks for."""
+        return (
+            pinned_node(pod.shape) is not None
+            and NodeAffinity.name in framework.profile.prefilters
+            and not spreads_of(pod, state, framework.profile, required=True)
+        )
+
+    def _suits(self, shape: PodShape) -> bool:
+        return _are_kin(shape, self._pod.shape) and pinned_node(shape) is not None
+
+    def _choose(self, pod: Pod, start: int) -> Best | None:
+        self._openings.catch_up()
+        position = self._nodes.position.get(pinned_node(pod.shape) or "")
+        feasible = self._openings.feasible(pod)
+        if position is None or feasible is None or not feasible[position]:
+            return None
+        return Best(np.array([position]), (start + 1) % len(feasible))
+
+
+def _are_kin(shape: PodShape, other: PodShape) -> bool:
+    """Whether they differ in nothing but the node that they are pinned to."""
+    return shape.spec is other.spec and shape.terms is other.terms and shape.spreads is other.spreads
 
 
 class Shortcuts:
@@ -161,18 +190,22 @@ class Shortcuts:
     def _begin(self, pod: Pod, state: ClusterState) -> Series | None:
         """A series costs more than an attempt, so it waits for a second pod."""
         self._series.pop(pod.workload, None)
-        latest = self._latest.pop(pod.workload, None)
-        if latest is None or latest.shape is not pod.shape:
-            self._latest[pod.workload] = pod
-            return None
-        framework = self._scheduler.framework(pod)
+        latest, framework = self._latest.pop(pod.workload, None), self._scheduler.framework(pod)
         untried = pod.shape.spec.scheduling_gates or not state.nodes
         if framework is None or untried or isinstance(state, DividedState):
+            return None
+        sort: type[Series]
+        if latest and _are_kin(latest.shape, pod.shape) and _Pinned.would_serve(framework, pod, state):
+            sort = _Pinned
+        elif latest and latest.shape is pod.shape:
+            sort = _Scored
+        else:
+            self._latest[pod.workload] = pod
             return None
         if len(self._series) >= _MOST_KEPT:
             del self._series[next(iter(self._series))]
         try:
-            series = self._series[pod.workload] = Series(framework, pod, state)
+            series = self._series[pod.workload] = sort(framework, pod, state)
         except SchedulerError:
             return None
         return series

@@ -7,12 +7,16 @@ import numpy as np
 
 from podgrid.engine.model.catalog import Catalog
 from podgrid.engine.model.pod import Pod
+from podgrid.engine.model.shape import PodShape
 from podgrid.engine.scheduler.census import Census
 from podgrid.engine.scheduler.nodes import Mask, NodeTable, Numbers
 from podgrid.engine.scheduler.pod_index import FixedIndex
 from podgrid.engine.scheduler.storage import Storage
 
 _SCORED = ("cpu", "memory")
+_MOST_EFFECTS = 256
+# What one pod adds to which of the state's arrays. A memoryview is quicker for a single entry.
+_Effect = list[tuple[memoryview, int]]
 
 
 class ClusterState:
@@ -58,6 +62,7 @@ class ClusterState:
         self.score_requested = {name: total(scored, name) for name in _SCORED}
         real = [shape.requests for shape in shapes]
         self._requested = {name: total(real, name) for name in set().union(*real)}
+        self._effects: dict[PodShape, _Effect] = {}
 
     def fork(self) -> "ClusterState":
         fork = copy.copy(self)
@@ -71,6 +76,7 @@ class ClusterState:
         fork.claim_count = self.claim_count.copy()
         fork.score_requested = {name: each.copy() for name, each in self.score_requested.items()}
         fork._requested = {name: each.copy() for name, each in list(self._requested.items())}
+        fork._effects = {}
         return fork
 
     def territory(self, pod: Pod) -> Mask:
@@ -106,13 +112,20 @@ class ClusterState:
 
     def _account(self, pod: Pod, position: int, sign: int) -> None:
         self.changes.append(position)
-        self.pod_count[position] += sign
+        for totals, amount in self._effects.get(pod.shape) or self._effect_of(pod.shape):
+            totals[position] += sign * amount
         if pod.claims:
-            self.claim_count[position] += sign * len(pod.claims)
-        for name, amount in pod.shape.requests.items():
-            self.requested(name)[position] += sign * amount
+            self.claim_count.data[position] += sign * len(pod.claims)
+
+    def _effect_of(self, shape: PodShape) -> _Effect:
+        if len(self._effects) >= _MOST_EFFECTS:
+            self._effects.clear()
+        effect = self._effects[shape] = [(self.pod_count.data, 1)]
+        for name, amount in shape.requests.items():
+            effect.append((self.requested(name).data, amount))
         for name, totals in self.score_requested.items():
-            totals[position] += sign * pod.shape.bound_score_requests.get(name, 0)
+            effect.append((totals.data, shape.bound_score_requests.get(name, 0)))
+        return effect
 
 
 def _numbers(values: Iterable[int]) -> Numbers:

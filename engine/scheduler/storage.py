@@ -1,7 +1,7 @@
 """Claims and volumes as they stand, and what the volume controller and provisioners do to them."""
 
 import copy
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -82,6 +82,22 @@ class Storage:
         for use in pod.claims:
             if claim := self.claims.get((pod.namespace, use.name)):
                 yield (pod.namespace, use.name), claim
+
+    def whereabouts(self, pod: Pod) -> Hashable | None:
+        """Equal for pods whose claims can be served on the same nodes. None if it cannot tell."""
+        places: list[Hashable] = []
+        for use in pod.claims:
+            key = pod.namespace, use.name
+            claim = self.claims.get(key)
+            if claim is None or claim.lost or claim.terminating:
+                return None
+            if claim.bound and (volume := self.volumes.get(claim.volume_name)):
+                places.append((volume.node_affinity, *volume.labels.items()))
+            elif self.is_delayed(claim) and not (claim.bound or self.volumes_for(key, claim)):
+                places.append((self.class_name(claim), claim.size, claim.selected_node))
+            else:
+                return None
+        return tuple(places)
 
     def volumes_for(self, key: ClaimKey, claim: Claim) -> list[Volume]:
         """The existing volumes that could serve a claim, best first."""

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from podgrid.engine.interruption import paced
 from podgrid.engine.model.pod import Pod
-from podgrid.engine.scheduler.nodes import NodeTable, Numbers, per_table
+from podgrid.engine.scheduler.nodes import NODES_AT_A_TIME, NodeTable, Numbers, per_table
 from podgrid.engine.scheduler.plugin import Plugin
 from podgrid.engine.scheduler.scoring import MAX_SCORE, Fixed
 from podgrid.engine.scheduler.state import ClusterState
@@ -24,7 +25,7 @@ def _scores(nodes: NodeTable, images: tuple[str, ...]) -> Numbers:
     total = np.zeros(len(nodes), dtype=np.int64)
     for image in images:
         tagged = image if ":" in image.rpartition("/")[2] else f"{image}:latest"
-        if holders := _holders(nodes).get(tagged):
+        if holders := _holders(nodes, tagged):
             # An image that few nodes have is worth less, lest they attract every pod.
             total[holders] += int(nodes[holders[0]].images[tagged] * (len(holders) / len(nodes)))
     most = _MOST_PER_CONTAINER * max(len(images), 1)
@@ -32,9 +33,15 @@ def _scores(nodes: NodeTable, images: tuple[str, ...]) -> Numbers:
 
 
 @per_table
-def _holders(nodes: NodeTable) -> dict[str, list[int]]:
-    holders: dict[str, list[int]] = {}
-    for position, node in enumerate(nodes):
-        for image in node.images:
-            holders.setdefault(image, []).append(position)
-    return holders
+def _holders(nodes: NodeTable, image: str) -> list[int]:
+    if image not in _images(nodes):
+        return []
+    return [position for position, node in enumerate(nodes) if image in node.images]
+
+
+@per_table
+def _images(nodes: NodeTable) -> set[str]:
+    images: set[str] = set()
+    for node in paced(nodes, NODES_AT_A_TIME):
+        images.update(node.images)
+    return images

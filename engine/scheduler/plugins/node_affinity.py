@@ -8,6 +8,7 @@ from podgrid.engine.model.node import Node
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.podspec import REQUIRED, NodePreference
 from podgrid.engine.model.selectors import NodeSelector, NodeSelectorTerm, Requirement
+from podgrid.engine.model.shape import PodShape
 from podgrid.engine.scheduler.nodes import NodeTable, Numbers, per_table
 from podgrid.engine.scheduler.plugin import Failure, Plugin, SchedulerError
 from podgrid.engine.scheduler.scoring import Relative, scaled_to_max
@@ -98,6 +99,15 @@ def named_nodes(affinity: NodeSelector | None) -> set[str] | None:
             return None
         names |= set.intersection(*choices)
     return names
+
+
+def pinned_node(shape: PodShape) -> str | None:
+    """If its node affinity names one node and asks nothing else, as a DaemonSet writes it."""
+    terms = shape.node_terms
+    if len(terms) != 1 or terms[0].match_expressions or len(terms[0].match_fields) != 1:
+        return None
+    pin = terms[0].match_fields[0]
+    return pin.values[0] if pin.operator == "In" and len(pin.values) == 1 else None
 
 
 def _only_for(names: set[str]) -> str:

@@ -52,4 +52,5 @@ class NodePorts(Plugin):
             resolvable=True,
             culprits=holders,
             anew=taken,
+            on_node=lambda at: state.census.counts(query).item(at) > 0,
         )

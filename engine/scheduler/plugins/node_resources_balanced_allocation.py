@@ -1,5 +1,6 @@
 """Favours nodes on which the pod would leave cpu and memory equally used."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.scheduler.plugin import Plugin
 from podgrid.engine.scheduler.plugins.node_resources_fit import counts_in_score
-from podgrid.engine.scheduler.scoring import MAX_SCORE, ByLoad, Fixed, Reader, Scoring
+from podgrid.engine.scheduler.scoring import MAX_SCORE, ByLoad, Fixed, Load, Scoring
 from podgrid.engine.scheduler.state import ClusterState
 
 
@@ -18,27 +19,27 @@ class NodeResourcesBalancedAllocation(Plugin):
         if self.version >= (1, 33) and not any(requests.get(name) for name in names):
             return None
         resources = [
-            (state.nodes.allocatable(name), state.requested(name), requests.get(name, 0))
+            (state.nodes.allocatable(name), state.requested(name), requests.get(name, 0), 1)
             for name in names
             if counts_in_score(name, pod)
         ]
         if len(resources) < 2:
             return Fixed(np.full(len(state.nodes), MAX_SCORE, dtype=np.int64))
+        return ByLoad(_evenness, resources)
 
-        def evenness(read: Reader) -> Any:
-            fractions, counted = [], []
-            for allocatable, bound, incoming in resources:
-                size = read(allocatable)
-                room = size - read(bound) - incoming
-                fractions.append((size - room * (room > 0)) / (size + (size == 0)))
-                counted.append(size > 0)
-            if len(fractions) == 2:
-                deviation = abs((fractions[0] - fractions[1]) / 2) * (counted[0] & counted[1])
-            else:
-                deviation = _deviation(np.array(fractions), np.array(counted))
-            return (1 - deviation) * MAX_SCORE
 
-        return ByLoad(evenness)
+def _evenness(loads: Sequence[Load], at: Any) -> Any:
+    fractions, counted = [], []
+    for allocatable, bound, incoming, _ in loads:
+        size = allocatable[at]
+        room = size - bound[at] - incoming
+        fractions.append((size - room * (room > 0)) / (size + (size == 0)))
+        counted.append(size > 0)
+    if len(fractions) == 2:
+        deviation = abs((fractions[0] - fractions[1]) / 2) * (counted[0] & counted[1])
+    else:
+        deviation = _deviation(np.array(fractions), np.array(counted))
+    return (1 - deviation) * MAX_SCORE
 
 
 def _deviation(fractions: np.ndarray, counted: np.ndarray) -> np.ndarray:

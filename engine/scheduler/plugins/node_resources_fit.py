@@ -10,7 +10,7 @@ from podgrid.engine.model.profile import ShapePoint
 from podgrid.engine.model.quantity import format_amount
 from podgrid.engine.scheduler.nodes import Mask, NodeTable, Numbers, per_table
 from podgrid.engine.scheduler.plugin import Failure, Plugin, pod_names
-from podgrid.engine.scheduler.scoring import MAX_SCORE, ByLoad, Fixed, Reader, Scoring
+from podgrid.engine.scheduler.scoring import MAX_SCORE, ByLoad, Fixed, Load, Scoring
 from podgrid.engine.scheduler.state import ClusterState
 
 _ON_EVERY_NODE = ("cpu", "memory", "ephemeral-storage")
@@ -24,6 +24,7 @@ def counts_in_score(resource: str, pod: Pod) -> bool:
 class NodeResourcesFit(Plugin):
     def filter(self, pod: Pod, state: ClusterState) -> Iterator[Failure]:
         slots = state.nodes.allocatable("pods")
+        held, limits = state.pod_count.data, slots.data
         yield Failure(
             self.name,
             "Too many pods",
@@ -32,7 +33,7 @@ class NodeResourcesFit(Plugin):
             resolvable=True,
             cumulative=True,
             anew=lambda: state.pod_count >= slots,
-            on_node=lambda at: state.pod_count.item(at) >= slots.item(at),
+            on_node=lambda at: held[at] >= limits[at],
         )
         for resource, amount in pod.shape.requests.items():
             if amount > 0 and not self._ignores(resource):
@@ -81,7 +82,8 @@ class NodeResourcesFit(Plugin):
             short &= ~too_small
         shortage = failure(short, resolvable=True)
         shortage.anew = lambda: (allocatable - used < amount) & (allocatable >= least_size)
-        shortage.on_node = lambda at: least_size <= allocatable.item(at) < used.item(at) + amount
+        sizes, held = allocatable.data, used.data
+        shortage.on_node = lambda at: least_size <= sizes[at] < held[at] + amount
         yield shortage
 
     def score(self, pod: Pod, state: ClusterState) -> Scoring:
@@ -100,11 +102,11 @@ class NodeResourcesFit(Plugin):
             if counts_in_score(each.name, pod)
         ]
 
-        def mean_share(read: Reader) -> Any:
+        def mean_share(loads: Sequence[Load], at: Any) -> Any:
             total = weights = 0
-            for allocatable, bound, incoming, weight in resources:
-                size = read(allocatable)
-                room = size - read(bound) - incoming
+            for allocatable, bound, incoming, weight in loads:
+                size = allocatable[at]
+                room = size - bound[at] - incoming
                 room *= room > 0
                 scores = (room if by_room else size - room) * MAX_SCORE // (size + (size == 0))
                 counted = size > 0
@@ -117,7 +119,7 @@ class NodeResourcesFit(Plugin):
             # The ratio's mean is rounded to the nearest; the others' is cut.
             return (2 * total + weights) // (2 * weights) if by_ratio else total // weights
 
-        return ByLoad(mean_share) if resources else Fixed(np.zeros_like(state.pod_count))
+        return ByLoad(mean_share, resources) if resources else Fixed(np.zeros_like(state.pod_count))
 
 
 @per_table

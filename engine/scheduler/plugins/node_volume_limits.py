@@ -7,7 +7,7 @@ import numpy as np
 
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.scheduler.nodes import NodeTable, Numbers, per_table
-from podgrid.engine.scheduler.plugin import Failure, Plugin
+from podgrid.engine.scheduler.plugin import Concern, Failure, Plugin
 from podgrid.engine.scheduler.plugins.volume_restrictions import VOLUMES
 from podgrid.engine.scheduler.state import ClusterState
 from podgrid.engine.scheduler.storage import Attaching, Storage
@@ -38,7 +38,7 @@ def _limits(nodes: NodeTable, attaching: Attaching, driver: str) -> tuple[Number
 
 
 class NodeVolumeLimits(Plugin):
-    about_volumes = True
+    concern = Concern.VOLUME_USE
 
     def filter(self, pod: Pod, state: ClusterState) -> Iterator[Failure]:
         if pod.claims and state.storage.attaching.drivers:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -31,6 +32,11 @@ _SYSTEM_DEFAULTS = (
     SpreadConstraint(5, ZONE, "ScheduleAnyway"),
 )
 _MISMATCH = "node(s) didn't match pod topology spread constraints"
+# Over so many domains, plain Python is quicker than numpy.
+_FEW_DOMAINS = 8
+# Arithmetic on numbers below this is looked up, which takes numpy a fraction of the time.
+_TABLE_LENGTH = 512
+_HALF = np.array(0.5)
 
 
 def spreads_of(pod: Pod, state: ClusterState, profile: Profile, required: bool) -> list[Spread]:
@@ -101,6 +107,7 @@ class _Count:
             if (each.status.terminating or not self._selection)
             and (selector and Selection(namespaces, selector).matches(each))
         ]
+        self._masks: dict[tuple[bool, ...], Mask] = {}
 
     def per_node(self) -> Numbers:
         state, selection = self._state, self._selection
@@ -121,10 +128,18 @@ class _Count:
     def crowded(self) -> Mask:
         """The nodes on which the pod would exceed the skew."""
         spread, totals = self.spread, self.totals()
-        most = spread.max_skew + _minimum(spread, totals, self.domains.codes) - self._itself
-        crowded = totals > most
-        crowded[-1] = False
-        return crowded.take(self.topology.codes)
+        most = spread.max_skew - self._itself
+        if len(totals) > _FEW_DOMAINS:
+            crowded = totals > most + _minimum(spread, totals, self.domains.codes)
+            crowded[-1] = False
+            return crowded.take(self.topology.codes)
+        if len(codes := self.domains.codes) >= (spread.min_domains or 1):
+            most += min(totals[codes].tolist())
+        verdicts = tuple(map(most.__lt__, totals.tolist()))
+        mask = self._masks.get(verdicts)
+        if mask is None:
+            mask = self._masks[verdicts] = np.array([*verdicts[:-1], False])[self.topology.codes]
+        return mask
 
     def crowding(self, nodes: Positions) -> np.ndarray:
         topology = self.topology
@@ -133,10 +148,29 @@ class _Count:
         else:
             codes = topology.codes[nodes]
             size, counts = int(np.count_nonzero(np.bincount(codes))), self.totals()[codes]
-        crowding = counts * math.log(size + 2)
-        if self.spread.max_skew != 1:
-            crowding += self.spread.max_skew - 1.0
+        try:
+            crowding = _crowding_by_count(size, self.spread.max_skew)[counts]
+        except IndexError:
+            crowding = _crowding(counts, size, self.spread.max_skew)
         return crowding if topology.complete else crowding * topology.present[nodes]
+
+
+def _crowding(counts: Numbers, size: int, max_skew: int) -> np.ndarray:
+    return counts * math.log(size + 2) + (max_skew - 1.0)
+
+
+@lru_cache(maxsize=512)
+def _crowding_by_count(size: int, max_skew: int) -> np.ndarray:
+    return _crowding(np.arange(_TABLE_LENGTH), size, max_skew)
+
+
+def _normalised(raw: Numbers, least: int, most: int) -> Numbers:
+    return MAX_SCORE * (most + least - raw) // most if most else raw + MAX_SCORE
+
+
+@lru_cache(maxsize=1024)
+def _normalised_by_raw(least: int, most: int) -> Numbers:
+    return _normalised(np.arange(most + 1), least, most)
 
 
 def tally(spread: Spread, keys: Sequence[str], pod: Pod, state: ClusterState) -> Tally:
@@ -223,11 +257,11 @@ class PodTopologySpread(Plugin):
             crowding = first.crowding(nodes)
             for each in others:
                 crowding += each.crowding(nodes)
-            raw: Numbers = (crowding + 0.5).astype(np.int64)
-            most = highest(raw)
-            if not most:
-                return raw + MAX_SCORE
-            return MAX_SCORE * (most + lowest(raw) - raw) // most
+            raw: Numbers = (crowding + _HALF).astype(np.int64)
+            least, most = lowest(raw), highest(raw)
+            if most < _TABLE_LENGTH:
+                return _normalised_by_raw(least, most)[raw]
+            return _normalised(raw, least, most)
 
         def among_all(nodes: Positions) -> Numbers:
             labelled = np.all([each[nodes] for each in labels_held], axis=0)

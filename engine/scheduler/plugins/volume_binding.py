@@ -8,7 +8,7 @@ from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.selectors import NodeSelector, NodeSelectorTerm
 from podgrid.engine.model.storage import NO_PROVISIONER, Claim, StorageClass, Volume
 from podgrid.engine.scheduler.nodes import Mask
-from podgrid.engine.scheduler.plugin import Failure, Plugin
+from podgrid.engine.scheduler.plugin import Concern, Failure, Plugin
 from podgrid.engine.scheduler.plugins.node_affinity import (
     NodeAffinity,
     describe_mismatch,
@@ -93,7 +93,7 @@ def bind_volumes(pod: Pod, state: ClusterState) -> None:
 
 
 class VolumeBinding(Plugin):
-    about_volumes = True
+    concern = Concern.VOLUME_PLACES
 
     def prefilter(self, pod: Pod, state: ClusterState) -> Iterator[Failure]:
         storage = state.storage

@@ -7,7 +7,7 @@ import msgspec
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.storage import InlineDisk
 from podgrid.engine.scheduler.census import Having
-from podgrid.engine.scheduler.plugin import Failure, Plugin, pod_names
+from podgrid.engine.scheduler.plugin import Concern, Failure, Plugin, pod_names
 from podgrid.engine.scheduler.pod_index import PodIndex
 from podgrid.engine.scheduler.state import ClusterState
 from podgrid.engine.scheduler.storage import ClaimKey
@@ -45,7 +45,7 @@ def missing_claim(plugin: Plugin, pod: Pod, name: str, state: ClusterState) -> F
 
 
 class VolumeRestrictions(Plugin):
-    about_volumes = True
+    concern = Concern.VOLUME_USE
 
     def prefilter(self, pod: Pod, state: ClusterState) -> Iterator[Failure]:
         for namespace, name in _by_claim(pod):

@@ -6,7 +6,7 @@ from podgrid.engine.model.labels import BETA_REGION, BETA_ZONE, REGION, ZONE
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.selectors import Requirement
 from podgrid.engine.scheduler.nodes import NodeTable
-from podgrid.engine.scheduler.plugin import Failure, Plugin
+from podgrid.engine.scheduler.plugin import Concern, Failure, Plugin
 from podgrid.engine.scheduler.plugins.volume_restrictions import VOLUMES
 from podgrid.engine.scheduler.state import ClusterState
 from podgrid.engine.text import listed
@@ -16,7 +16,7 @@ _LABELS = {BETA_ZONE: ZONE, BETA_REGION: REGION, ZONE: ZONE, REGION: REGION}
 
 
 class VolumeZone(Plugin):
-    about_volumes = True
+    concern = Concern.VOLUME_PLACES
 
     def prefilter(self, pod: Pod, state: ClusterState) -> Iterator[Failure]:
         for (_, name), claim in state.storage.claims_of(pod):
