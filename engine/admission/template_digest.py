@@ -5,6 +5,7 @@ import json
 from functools import cached_property
 from typing import Any
 
+from podgrid.engine.admission.memo import by_content
 from podgrid.engine.admission.template_form import normal_form
 from podgrid.engine.admission.template_parts import is_needed_volume, needed_template
 from podgrid.engine.model.paths import FieldPath, Json, value_at, with_value
@@ -26,6 +27,7 @@ _IGNORED: tuple[FieldPath, ...] = (
 )
 
 
+@by_content
 def template_digest(template: Json) -> str:
     """Equal for two templates when the API server would store the same one, after defaulting."""
     return _hash(_split(template)) if type(template) is dict else _hash(template)

@@ -2,9 +2,13 @@
 
 import re
 
+from podgrid.engine.admission.memo import by_content
 from podgrid.engine.admission.validation import names
 from podgrid.engine.admission.validation.field import Field, check_unique, repeated
 from podgrid.engine.admission.validation.resources import check_resources
+from podgrid.engine.model.paths import FieldPath, Json
+from podgrid.engine.model.refusal import Violation
+from podgrid.engine.model.version import Version
 
 PROTOCOLS = ("TCP", "UDP", "SCTP")
 
@@ -33,7 +37,8 @@ def all_containers(spec: Field) -> list[Field]:
 def check_containers(spec: Field) -> None:
     containers = all_containers(spec)
     for container in containers:
-        _check_container(container)
+        if not _is_sound(container.value, spec.version):
+            _check_container(container)
     check_unique(container["name"] for container in containers)
     if spec.version < _RESTART_POLICY_PER_CONTAINER:
         for container in spec["containers"]:
@@ -84,6 +89,13 @@ def check_security_context(context: Field) -> None:
         profile["type"].require_one_of("RuntimeDefault", "Localhost", "Unconfined")
     if context["privileged"] and context["allowPrivilegeEscalation"].value is False:
         context["allowPrivilegeEscalation"].refuse("cannot be false in a privileged container")
+
+
+@by_content
+def _is_sound(container: Json, version: Version) -> bool:
+    violations: dict[FieldPath, Violation] = {}
+    _check_container(Field(container, (), version, violations))
+    return not violations
 
 
 def _check_container(container: Field) -> None:

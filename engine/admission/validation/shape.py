@@ -16,7 +16,30 @@ from podgrid.engine.model.scalars import SCALARS
 
 
 def check_shape(value: Any, type_name: str, schema: Schema) -> list[Violation]:
+    if _fits(value, type_name, schema):
+        return []
     return list(_check(Place(value, type_name, (), None, schema)))
+
+
+def _fits(value: Any, type_name: str, schema: Schema) -> bool:
+    """A quick yes for a plainly sound value. It keeps no paths, which only a message needs."""
+    if type_name in SCALARS:
+        return not SCALARS[type_name](value)
+    if type(value) is dict and (fields := schema.get(type_name)) is not None:
+        for key, each in value.items():
+            inner = fields.get(key)
+            is_text = inner == "string" and type(each) is str
+            if not (is_text or (inner and (each is None or _fits(each, inner, schema)))):
+                return False
+        return True
+    inner = type_name[len(LIST) :]
+    if type(value) is dict and type_name.startswith(MAP):
+        value = value.values()
+        if not all(resembles(each, inner, schema) for each in value):
+            return False
+    elif type(value) is not list or not type_name.startswith(LIST):
+        return False
+    return all(each is None or _fits(each, inner, schema) for each in value)
 
 
 def _check(place: Place) -> Iterator[Violation]:
