@@ -5,9 +5,11 @@ from podgrid.engine.cluster.world import World
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.placement.attempts import allowance_in, first_scan_start, luck_of
 from podgrid.engine.scheduler.cycle import Attempt, Scheduler
+from podgrid.engine.scheduler.likeness import are_twins
 from podgrid.engine.scheduler.luck import luckiest
 from podgrid.engine.scheduler.series import Shortcuts
 
+_FEW_REPLICAS = 3
 # The node, or the attempt that found none, with its message and any preemptions.
 # Then where the scan started.
 Decision = tuple[str | Attempt, int]
@@ -20,7 +22,7 @@ class Decider:
         # By workload id.
         self._scan_starts = scan_starts
         self._shortcuts = Shortcuts(scheduler)
-        # Holds for an identical pod too. Whoever changes the world must clear it.
+        # Holds for the pod's twins too. Whoever changes the world must clear it.
         self.last_failure: tuple[Pod, Attempt] | None = None
 
     def fork(self, scheduler: Scheduler | None = None) -> "Decider":
@@ -31,26 +33,31 @@ class Decider:
         state, start = world.state, self._scan_starts.get(pod.workload)
         if start is None:
             start = first_scan_start(pod, self._seed)
+            if _leads_many(pod, world, cluster):
+                self._shortcuts.expect_more(pod)
+        if self.last_failure and are_twins(pod, self.last_failure[0], state):
+            return self.last_failure[1], start
         luck = luck_of(pod, self._seed)
-        if self.last_failure and _are_twins(pod, self.last_failure[0]):
-            attempt = self.last_failure[1]
-        elif best := self._shortcuts.best(pod, state, start):
+        if best := self._shortcuts.best(pod, state, start):
             self._scan_starts[pod.workload] = best.next_start
             return state.nodes.names[luckiest(state.nodes, best.tied, luck)], start
-        else:
-            attempt = self._scheduler.attempt(pod, state, luck, start)
+        attempt = self._scheduler.attempt(pod, state, luck, start)
         self._scan_starts[pod.workload] = attempt.next_start
         if attempt.node:
             return attempt.node, start
-        allowance = allowance_in(world, cluster)
-        return self._scheduler.diagnose(pod, state, attempt, allowance, luck), start
+        attempt = self._scheduler.diagnose(pod, state, attempt, allowance_in(world, cluster), luck)
+        # Where the scan has moved on, a twin's would again.
+        self.last_failure = (pod, attempt) if attempt.next_start == start else None
+        return attempt, start
 
 
-def _are_twins(pod: Pod, other: Pod) -> bool:
+def _leads_many(pod: Pod, world: World, cluster: Cluster) -> bool:
+    """A guess, for the first pod of a workload to be tried. Only speed depends on it."""
     return (
-        pod.shape is other.shape
-        and pod.labels == other.labels
-        and pod.owner_selector == other.owner_selector
-        and (pod.claims, pod.disks) == (other.claims, other.disks)
-        and pod.status.nominated_node == other.status.nominated_node == ""
+        pod.message is None
+        and len(world.pods_of(pod.workload)) > _FEW_REPLICAS
+        and (
+            cluster.workloads[pod.workload].template_changed
+            or not cluster.found.pods_of(pod.workload)
+        )
     )

@@ -19,14 +19,14 @@ def has_replica_sets(workload: Workload) -> bool:
 
 def is_paused(workload: Workload) -> bool:
     controller = workload.controller
-    return has_replica_sets(workload) and isinstance(controller, Pool) and not controller.strategy
+    return isinstance(controller, Pool) and not controller.strategy and has_replica_sets(workload)
 
 
 def partition_of(workload: Workload) -> int:
     """How many pods come back with the old template. With OnDelete, none does."""
-    strategy = workload.strategy_at.value if workload.strategy_at else None
-    if isinstance(workload.controller, Roster) and value_at(strategy, ("rollingUpdate",)):
-        return workload.controller.partition
+    roster, strategy = workload.controller, workload.strategy_at
+    if isinstance(roster, Roster) and roster.partition and strategy:
+        return roster.partition if value_at(strategy.value, ("rollingUpdate",)) else 0
     return 0
 
 

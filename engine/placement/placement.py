@@ -4,7 +4,11 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
+from operator import attrgetter
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from podgrid.engine.cluster.cluster import Cluster
 from podgrid.engine.cluster.world import Event, World
@@ -60,10 +64,10 @@ class Placement:
     def workloads(self) -> Mapping[str, Workload]:
         return self.cluster.workloads
 
-    @cached_property
+    @property
     def planned(self) -> Mapping[str, str]:
         """The nodes that an autoscaler would add, each with the name of the pod that caused it."""
-        return {node.name: node.planned_for for node in self.nodes if node.planned}
+        return self.nodes.planned
 
     @cached_property
     def empty_zones(self) -> Sequence[str]:
@@ -93,7 +97,7 @@ class Placement:
 
     def pods_of(self, workload: str) -> list[Pod]:
         pods = [*self.world.pods_of(workload).values(), *self.waiting.get(workload, ())]
-        return sorted(pods, key=lambda pod: (pod.ordinal, pod.name))
+        return sorted(pods, key=attrgetter("ordinal", "name"))
 
     def pods_on(self, node: str) -> Sequence[Pod]:
         position = self.nodes.position.get(node)
@@ -121,7 +125,8 @@ class Placement:
         return bool(self.unplaced or self.refusals or self.unmade)
 
     def states(self, workload: str) -> Counter[PodState]:
-        return Counter(pod.state for pod in self.pods_of(workload))
+        pods = chain(self.world.pods_of(workload).values(), self.waiting.get(workload, ()))
+        return Counter(map(attrgetter("state"), pods))
 
     def placed(self, workload: str) -> list[Pod]:
         """Its running and newly placed pods."""
@@ -129,8 +134,8 @@ class Placement:
 
     @property
     def zone_key(self) -> str:
-        keys = self.nodes.label_keys
-        return BETA_ZONE if BETA_ZONE in keys and ZONE not in keys else ZONE
+        topology = self.nodes.topology
+        return BETA_ZONE if not topology(ZONE).values and topology(BETA_ZONE).values else ZONE
 
     def zones(self, workload: str) -> dict[str, int]:
         """Placed pods in each occupied zone; under "" those in none."""
@@ -139,13 +144,13 @@ class Placement:
 
     def domains(self, workload: str, key: str | None = None) -> dict[str | None, int]:
         """Placed pods under every value of a node label; under None, if any, those without."""
-        key = key or self.zone_key
-        counts: dict[str | None, int] = dict.fromkeys(self.nodes.topology(key).values, 0)
-        for pod in self.placed(workload):
-            node = self.nodes.named(pod.node)
-            value = node.labels.get(key) if node else None
-            counts[value] = counts.get(value, 0) + 1
-        return counts
+        topology = self.nodes.topology(key or self.zone_key)
+        # A pod on a node that the input lacks takes the last code, as one with no such label does.
+        codes = np.append(topology.codes, len(topology.values))
+        seats = [self.nodes.position.get(pod.node or "", -1) for pod in self.placed(workload)]
+        *totals, unlabelled = np.bincount(codes[seats], minlength=len(topology.values) + 1).tolist()
+        counts: dict[str | None, int] = dict(zip(topology.values, totals, strict=True))
+        return counts | {None: unlabelled} if unlabelled else counts
 
     def count_matching(self, selector: Selector, namespaces: frozenset[str] | None) -> int:
         """How many pods a selector picks, placed or not. None stands for every namespace."""

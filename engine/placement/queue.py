@@ -17,9 +17,6 @@ class Queue:
         self._heap: list[tuple[int, Any, int, Pod]] = []
         self._arrivals = count()
 
-    def __bool__(self) -> bool:
-        return bool(self._heap)
-
     def push(self, pod: Pod) -> None:
         entry = (-pod.shape.priority, self._rank(pod), next(self._arrivals), pod)
         heapq.heappush(self._heap, entry)

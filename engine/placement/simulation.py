@@ -7,12 +7,14 @@ import copy
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import partial
+from itertools import filterfalse
 from typing import Any, Protocol
 
 from msgspec.structs import replace
 
 from podgrid.engine.cluster.cluster import Cluster
 from podgrid.engine.cluster.world import CREATED, DELETED, PENDING, PLACED, Event, Happening
+from podgrid.engine.interruption import paced
 from podgrid.engine.model.chance import draw
 from podgrid.engine.model.document import Document
 from podgrid.engine.model.node import Node
@@ -35,6 +37,8 @@ from podgrid.engine.scheduler.nodes import NodeTable
 _MOST_PREEMPTIONS_BY_A_POD = 3
 # In a shuffled run, new nodes get ready one after another, in at most so many groups.
 _WAVES = 4
+_CONTROLLERS_AT_A_TIME = 100
+_ON_A_NODE = PodState.PLACED
 
 
 class WhatIf(Protocol):
@@ -83,9 +87,8 @@ class Simulation:
         self._decider = Decider(Scheduler(cluster.catalog), seed, {})
         # The pods that the latest nodes were for. If none of them lands, more nodes won't help.
         self._provided_for: frozenset[PodId] = frozenset()
-        self._disturbed = {
-            id_ for id_, workload in cluster.workloads.items() if workload not in cluster.at_rest
-        }
+        restless = filterfalse(cluster.at_rest.__contains__, cluster.workloads.values())
+        self._disturbed = {workload.id for workload in restless}
         self._shuffled = shuffled
         self._clear_desk()
         if cluster.options.from_scratch and self.reconciler.rolling:
@@ -155,7 +158,8 @@ class Simulation:
             for pod in list(self.world.pending.values()):
                 self._queue.push(pod)
             self._reconcile()
-            while self._queue:
+            following = self._queue.peek()
+            while following:
                 pod = self._queue.pop()
                 progress |= self.world.holds(pod) and self._schedule(pod)
                 following = self._queue.peek()
@@ -163,6 +167,7 @@ class Simulation:
                     before = len(self.events)
                     self._reconcile()
                     progress |= len(self.events) > before
+                    following = self._queue.peek()
 
     def pause(self) -> None:
         """Between two acts of a what-if: in a shuffled run, the cluster may get a word in."""
@@ -280,10 +285,10 @@ class Simulation:
             self.record(event)
 
     def _rank(self, pod: Pod) -> Any:
-        return *self._turn(pod.workload), pod.ordinal
+        return self._turn(pod.workload), pod.ordinal
 
     def _turn(self, workload: str) -> tuple[bool, str]:
-        return self.cluster.workloads[workload].kind != "DaemonSet", workload
+        return self.reconciler.cluster.workloads[workload].kind != "DaemonSet", workload
 
     def _enqueue(self, pod: Pod) -> None:
         self._queue.push(pod)
@@ -291,14 +296,15 @@ class Simulation:
             self._shuffle.later(Lag.SCHEDULER, lambda: self._give_turn(self._queue.pop().key))
 
     def _reconcile(self) -> None:
-        untouched = not self.events and self._start is self.cluster.found
+        cluster = self.reconciler.cluster
+        untouched = not self.events and self._start is cluster.found
         while self._disturbed:
             due = sorted(self._disturbed, key=self._turn)
             self._disturbed = set()
-            for id_ in due:
-                workload = self.cluster.workloads[id_]
+            for id_ in paced(due, _CONTROLLERS_AT_A_TIME) if untouched else due:
+                workload = cluster.workloads[id_]
                 if self.reconciler.reconcile(workload) and untouched:
-                    self.cluster.at_rest.add(workload)
+                    cluster.at_rest.add(workload)
                 self._disturbed.discard(id_)
             untouched = False
 
@@ -346,7 +352,7 @@ class Simulation:
 
     def _schedule(self, pod: Pod) -> bool:
         """Give a pod its turn. True if that changed more than its message."""
-        attempt, start = self._decider.decide(pod, self.world, self.cluster)
+        attempt, start = self._decider.decide(pod, self.world, self.reconciler.cluster)
         if isinstance(attempt, str):
             self._bind(pod, attempt, start)
             return True
@@ -356,8 +362,9 @@ class Simulation:
             return True
         if attempt.message != pod.message:
             self.record(Event(PENDING, replace(pod, message=attempt.message)))
-        repeats = not (attempt.preemptions and self.preempts)
-        self._decider.last_failure = (pod, attempt) if repeats else None
+        if attempt.preemptions and self.preempts:
+            # A twin may still preempt, and has luck of its own.
+            self._decider.last_failure = None
         return False
 
     def _bind(self, pod: Pod, node: str, scan_start: int) -> None:
@@ -368,9 +375,9 @@ class Simulation:
         slow = self._shuffle is not None and pod.workload in self.reconciler.rolling
         if dead or slow:
             status = replace(status, ready=False, phase="Pending")
-        state = PodState.LOST if dead else PodState.PLACED
+        state = PodState.LOST if dead else _ON_A_NODE
         placed = replace(pod, node=node, state=state, message=None, status=status)
-        self.record(Event(PLACED, placed, scan_start=scan_start))
+        self.record(Event(PLACED, placed, "", scan_start))
         if self._shuffle and slow and not dead:
             self._shuffle.later(Lag.STARTUP, partial(self._get_ready, placed))
 

@@ -1,6 +1,7 @@
 """How many pods of a given sort each node holds, kept current as pods land and leave."""
 
 import copy
+from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import chain
@@ -9,12 +10,14 @@ from typing import Any, Protocol
 import msgspec
 import numpy as np
 
+from podgrid.engine.interruption import paced
 from podgrid.engine.model.labels import Labels
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.selectors import Selector
 from podgrid.engine.model.shape import AffinityTerm
-from podgrid.engine.scheduler.nodes import Domains, Numbers
+from podgrid.engine.scheduler.nodes import Domains, Numbers, Positions
 from podgrid.engine.scheduler.pod_index import (
+    RUNS_AT_A_TIME,
     ChangingIndex,
     Facet,
     FixedIndex,
@@ -92,6 +95,18 @@ class Having(msgspec.Struct, frozen=True, cache_hash=True):
         return index.filed_under(self.facet, self.key)
 
 
+def per_node(
+    amounts: Sequence[Mapping[str, int]], lengths: Sequence[int], seats: Positions, nodes: int
+) -> dict[str, Numbers]:
+    """By resource, each node's sum. The pods come in runs of these lengths and amounts."""
+    sums = {}
+    for name in set().union(*amounts):
+        of_runs = np.fromiter((each.get(name, 0) for each in amounts), np.int64)
+        sums[name] = np.zeros(nodes, dtype=np.int64)
+        np.add.at(sums[name], seats, of_runs.repeat(lengths))
+    return sums
+
+
 class _Followed:
     """The counts of one query, and their totals over domains."""
 
@@ -125,6 +140,7 @@ class Census:
         self._position = position
         self._found = found
         self._found_counts: dict[Query, Numbers] = {}
+        self._found_loads: dict[int, dict[str, Any]] = {}
         self._added = ChangingIndex()
         self._removed = ChangingIndex()
         self._followed: dict[Query, _Followed] = {}
@@ -172,6 +188,23 @@ class Census:
         found = (pod for pod in query.candidates(self._found) if pod not in self._removed.pods)
         return list(filter(query.matches, chain(found, query.candidates(self._added))))
 
+    def load_below(self, priority: int) -> Mapping[str, Numbers]:
+        """What the pods of lower priority request on each node; under "pods", their number."""
+        if priority not in self._found_loads:
+            self._found_loads[priority] = self._load(self._found.runs, priority)
+        load: dict[str, Any] = defaultdict(int, self._found_loads[priority])
+        for index, sign in ((self._added, 1), (self._removed, -1)):
+            for name, amounts in self._load(zip(index.pods), priority).items():
+                load[name] = load[name] + sign * amounts
+        return load
+
+    def _load(self, runs: Iterable[Sequence[Pod]], below: int) -> dict[str, Any]:
+        lower = [run for run in runs if run[0].shape.priority < below]
+        pods = chain.from_iterable(paced(lower, RUNS_AT_A_TIME))
+        seats = np.fromiter((self._position[pod.node or ""] for pod in pods), np.intp)
+        requests = [{**run[0].shape.requests, "pods": 1} for run in lower]
+        return per_node(requests, list(map(len, lower)), seats, len(self._position))
+
     def keys(self, facet: Facet) -> Iterable[Any]:
         """Every key in use, and perhaps some that no longer are."""
         return self._found.drawers(facet).keys() | self._added.drawers(facet).keys()
@@ -184,6 +217,18 @@ class Census:
 
     def keys_in_terms(self) -> set[str]:
         return self._found.terms.keys | self._added.terms.keys
+
+    def node_keys_in_use(self) -> set[str]:
+        """The node labels that the found pods select or spread by."""
+        keys: set[str] = set()
+        for run in paced(self._found.runs, RUNS_AT_A_TIME):
+            keys.update(run[0].shape.spec.node_selector)
+            keys.update(rule.topology_key for rule in run[0].shape.pod_rules)
+        return keys
+
+    def prepare(self) -> None:
+        self.keys_in_terms()
+        self._found.within([""])
 
     def _begin_following(self, query: Query) -> _Followed:
         counts = self._count_found(query).copy()

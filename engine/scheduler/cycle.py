@@ -14,6 +14,7 @@ from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.podspec import DEFAULT_SCHEDULER
 from podgrid.engine.model.profile import Profile
 from podgrid.engine.model.version import Version
+from podgrid.engine.scheduler.census import Query
 from podgrid.engine.scheduler.luck import luckiest
 from podgrid.engine.scheduler.message import NO_NODES, count_reasons, histogram
 from podgrid.engine.scheduler.nodes import Mask, NodeTable, Numbers, Positions
@@ -92,7 +93,7 @@ class Framework:
     def _filter(self, pod: Pod, state: ClusterState) -> list[Failure]:
         return [each for plugin in self._filters for each in plugin.filter(pod, state)]
 
-    def checks(self, concern: Concern) -> list[Check]:
+    def checks(self, concern: Concern) -> Sequence[Check]:
         """The phases of the plugins with one concern. They do not look at nominated pods."""
         phases = [each.prefilter for each in self._prefilters if each.concern is concern]
         return phases + [each.filter for each in self._filters if each.concern is concern]
@@ -113,6 +114,9 @@ class Framework:
                 replace(each, nodes=each.nodes & here) for each in self._filter(pod, trial)
             ]
         return failures
+
+    def rivals(self, pod: Pod, state: ClusterState) -> list[Query]:
+        return [query for plugin in self._filters for query in plugin.rivals(pod, state)]
 
     def enough(self, scanned: int) -> int:
         """How many feasible nodes end a scan."""
@@ -218,9 +222,8 @@ class Scheduler:
             message = histogram(len(state.nodes), reasons)
         remarks = ["no new claims to deallocate"] if frees_claims else []
         if DefaultPreemption.__name__ in post_filters:
-            preemption = DefaultPreemption(framework.profile, framework.filter, allowance).find(
-                pod, state, attempt.failures, luck
-            )
+            plugin = DefaultPreemption(framework.profile, framework, allowance)
+            preemption = plugin.find(pod, state, attempt.failures, luck)
             if preemption.best:
                 return replace(attempt, message=message, preemptions=preemption.best)
             remarks.append(f"preemption: {preemption.message}")

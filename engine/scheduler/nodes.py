@@ -161,7 +161,9 @@ class NodeTable(Sequence[Node]):
 
     @cached_property
     def luck(self) -> NDArray[np.uint64]:
-        return np.array([draw(name) for name in paced(self.position, NODES_AT_A_TIME)], dtype=np.uint64)
+        return np.array(
+            [draw(name) for name in paced(self.position, NODES_AT_A_TIME)], dtype=np.uint64
+        )
 
     @cached_property
     def scan_order(self) -> Positions:

@@ -12,6 +12,7 @@ from podgrid.engine.model.paths import FieldPath
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.profile import Profile
 from podgrid.engine.model.version import Version
+from podgrid.engine.scheduler.census import Query
 from podgrid.engine.scheduler.nodes import Mask, NodeTable
 from podgrid.engine.scheduler.scoring import Scoring
 from podgrid.engine.scheduler.state import ClusterState
@@ -85,6 +86,10 @@ class Plugin:
 
     def filter(self, pod: Pod, state: ClusterState) -> Iterable[Failure]:
         """In the order that the scheduler checks. A failure's mask may be empty."""
+        return ()
+
+    def rivals(self, pod: Pod, state: ClusterState) -> Iterable[Query]:
+        """The pods whose leaving can change what `filter` says, other than by making room."""
         return ()
 
     def prescore(self, pod: Pod) -> None:

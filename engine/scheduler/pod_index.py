@@ -18,7 +18,7 @@ Facet = Callable[[Pod], Iterable[Hashable]]
 _Anchor = tuple[str, str] | None
 _BY_SHAPE: set[Facet] = set()
 _BY_LABELS: set[Facet] = set()
-_RUNS_AT_A_TIME = 200
+RUNS_AT_A_TIME = 200
 
 
 def by_shape(facet: Facet) -> Facet:
@@ -67,7 +67,7 @@ class _Terms:
         self.extend(terms)
 
     def extend(self, terms: Iterable[AffinityTerm]) -> None:
-        for term in paced(terms, _RUNS_AT_A_TIME):
+        for term in paced(terms, RUNS_AT_A_TIME):
             self._add(term)
 
     def _add(self, term: AffinityTerm) -> None:
@@ -116,7 +116,7 @@ class FixedIndex(PodIndex):
     def drawers(self, facet: Facet) -> Mapping[Any, Collection[Pod]]:
         if facet not in self._facets:
             drawers: dict[Any, list[Pod]] = defaultdict(list)
-            for run in paced(self._alike_for(facet), _RUNS_AT_A_TIME):
+            for run in paced(self._alike_for(facet), RUNS_AT_A_TIME):
                 if keys := facet(run[0]):
                     for key in dict.fromkeys(keys):
                         drawers[key] += run
@@ -131,7 +131,7 @@ class FixedIndex(PodIndex):
     @cached_property
     def _runs_of_equal_labels(self) -> Sequence[Sequence[Pod]]:
         runs = groupby(self.pods, attrgetter("labels"))
-        return [list(run) for _, run in paced(runs, _RUNS_AT_A_TIME)]
+        return [list(run) for _, run in paced(runs, RUNS_AT_A_TIME)]
 
     @cached_property
     def terms(self) -> _Terms:
@@ -148,7 +148,7 @@ class FixedIndex(PodIndex):
     @cached_property
     def _runs_in(self) -> Mapping[str, Sequence[Sequence[Pod]]]:
         runs = defaultdict(list)
-        for run in paced(self.runs, _RUNS_AT_A_TIME):
+        for run in paced(self.runs, RUNS_AT_A_TIME):
             runs[run[0].namespace].append(run)
         return runs
 

@@ -12,6 +12,7 @@ from podgrid.engine.interruption import checkpoint
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.shape import PodShape
 from podgrid.engine.scheduler.cycle import DividedState, Framework, Scheduler
+from podgrid.engine.scheduler.likeness import agree_on, selected_keys
 from podgrid.engine.scheduler.nodes import Positions
 from podgrid.engine.scheduler.openings import Openings
 from podgrid.engine.scheduler.plugin import SchedulerError
@@ -79,19 +80,9 @@ class Series(ABC):
 
     def _looks_the_same(self, pod: Pod) -> bool:
         """To every selector in play."""
-        first, state = self._pod, self._state
         if self._selected_keys is None:
-            selectors = [
-                *(each.selector for each in first.shape.pod_rules),
-                *state.catalog.service_selectors.get(first.namespace, ()),
-                first.owner_selector,
-            ]
-            keys = {each.key for one in selectors if one for each in one.requirements}
-            self._selected_keys = keys | state.census.keys_in_terms()
-        for key in self._selected_keys:
-            if pod.labels.get(key) != first.labels.get(key):
-                return False
-        return True
+            self._selected_keys = selected_keys(self._pod, self._state)
+        return agree_on(self._selected_keys, pod, self._pod)
 
 
 class _Scored(Series):
@@ -169,7 +160,9 @@ class _Pinned(Series):
 
 def _are_kin(shape: PodShape, other: PodShape) -> bool:
     """Whether they differ in nothing but the node that they are pinned to."""
-    return shape.spec is other.spec and shape.terms is other.terms and shape.spreads is other.spreads
+    return (
+        shape.spec is other.spec and shape.terms is other.terms and shape.spreads is other.spreads
+    )
 
 
 class Shortcuts:
@@ -180,6 +173,10 @@ class Shortcuts:
         self._series: dict[str, Series] = {}
         self._latest: dict[str, Pod] = {}
 
+    def expect_more(self, pod: Pod) -> None:
+        """A series costs more than an attempt, so without this word it waits for a second pod."""
+        self._latest[pod.workload] = pod
+
     def best(self, pod: Pod, state: ClusterState, start: int) -> Best | None:
         """Just what an attempt would give. None says: make one."""
         series = self._series.get(pod.workload)
@@ -188,19 +185,22 @@ class Shortcuts:
         return series.best(pod, start) if series else None
 
     def _begin(self, pod: Pod, state: ClusterState) -> Series | None:
-        """A series costs more than an attempt, so it waits for a second pod."""
         self._series.pop(pod.workload, None)
         latest, framework = self._latest.pop(pod.workload, None), self._scheduler.framework(pod)
         untried = pod.shape.spec.scheduling_gates or not state.nodes
         if framework is None or untried or isinstance(state, DividedState):
             return None
         sort: type[Series]
-        if latest and _are_kin(latest.shape, pod.shape) and _Pinned.would_serve(framework, pod, state):
+        if (
+            latest
+            and _are_kin(latest.shape, pod.shape)
+            and _Pinned.would_serve(framework, pod, state)
+        ):
             sort = _Pinned
         elif latest and latest.shape is pod.shape:
             sort = _Scored
         else:
-            self._latest[pod.workload] = pod
+            self.expect_more(pod)
             return None
         if len(self._series) >= _MOST_KEPT:
             del self._series[next(iter(self._series))]

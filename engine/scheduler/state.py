@@ -1,14 +1,14 @@
 """The cluster as the scheduler sees it: what is on each node."""
 
 import copy
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from podgrid.engine.model.catalog import Catalog
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.shape import PodShape
-from podgrid.engine.scheduler.census import Census
+from podgrid.engine.scheduler.census import Census, per_node
 from podgrid.engine.scheduler.nodes import Mask, NodeTable, Numbers
 from podgrid.engine.scheduler.pod_index import FixedIndex
 from podgrid.engine.scheduler.storage import Storage
@@ -46,22 +46,17 @@ class ClusterState:
         self.pods_on: list[Sequence[Pod]] = list(residents)
         self.pod_count = _numbers(map(len, residents))
 
-        seats, lengths = _numbers(positions), _numbers(map(len, found.runs))
+        seats, lengths = np.array(positions, dtype=np.intp), list(map(len, found.runs))
         shapes = [run[0].shape for run in found.runs]
-
-        def per_node(amounts: Numbers) -> Numbers:
-            totals = np.zeros(len(nodes), dtype=np.int64)
-            np.add.at(totals, seats, amounts)
-            return totals
-
-        def total(requests: Sequence[Mapping[str, int]], name: str) -> Numbers:
-            return per_node(_numbers(each.get(name, 0) for each in requests).repeat(lengths))
-
-        self.claim_count = per_node(_numbers(len(pod.claims) for pod in found.pods))
-        scored = [shape.bound_score_requests for shape in shapes]
-        self.score_requested = {name: total(scored, name) for name in _SCORED}
-        real = [shape.requests for shape in shapes]
-        self._requested = {name: total(real, name) for name in set().union(*real)}
+        claims = _numbers(len(pod.claims) for pod in found.pods)
+        self.claim_count = np.bincount(seats, claims, len(nodes)).astype(np.int64)
+        scored = per_node(
+            [each.bound_score_requests for each in shapes], lengths, seats, len(nodes)
+        )
+        self.score_requested = {
+            name: scored.get(name, np.zeros_like(self.pod_count)) for name in _SCORED
+        }
+        self._requested = per_node([each.requests for each in shapes], lengths, seats, len(nodes))
         self._effects: dict[PodShape, _Effect] = {}
 
     def fork(self) -> "ClusterState":
@@ -100,7 +95,7 @@ class ClusterState:
         if position is not None:
             self.pods_on[position] = (*self.pods_on[position], pod)
             self.census.add(pod, position)
-            self._account(pod, position, 1)
+            self.account(pod, position, 1)
 
     def remove(self, pod: Pod) -> None:
         position = self.nodes.position.get(pod.node or "")
@@ -108,9 +103,10 @@ class ClusterState:
             self.pods_on[position] = residents = list(self.pods_on[position])
             residents.remove(pod)
             self.census.remove(pod, position)
-            self._account(pod, position, -1)
+            self.account(pod, position, -1)
 
-    def _account(self, pod: Pod, position: int, sign: int) -> None:
+    def account(self, pod: Pod, position: int, sign: int) -> None:
+        """Take or give back a pod's room, and nothing else."""
         self.changes.append(position)
         for totals, amount in self._effects.get(pod.shape) or self._effect_of(pod.shape):
             totals[position] += sign * amount

@@ -62,12 +62,26 @@ class PodFactory:
         self._owner_selector = owner_selector(workload, workload.revision)
         labelled = workload.revision_label and workload.revision
         self._revision = {workload.revision_label or "": workload.revision} if labelled else {}
+        # A pod that others can copy but for its name, and the labels that its member had.
+        self._plain: tuple[Labels, Pod] | None = None
 
     def sample(self) -> Pod:
         """A pod of the template as such, before the controller's word on any one replica."""
         return self.make(Member(self._workload.name, 0))
 
     def make(self, member: Member) -> Pod:
+        is_plain = not (member.claims or member.template or member.owner_selector)
+        if is_plain and (last := self._plain) and last[0] == member.labels:
+            pod = structs.replace(last[1], name=member.name, ordinal=member.ordinal)
+        else:
+            pod = self._make(member)
+            if is_plain and not pod.claims:
+                self._plain = member.labels, pod
+        if member.pinned_to:
+            return structs.replace(pod, shape=_pinned(pod.shape, member.pinned_to), node=None)
+        return pod
+
+    def _make(self, member: Member) -> Pod:
         workload = self._workload
         template = member.template or workload.template
         mould = self._mould(template)
@@ -81,9 +95,9 @@ class PodFactory:
             name=member.name,
             labels=labels,
             annotations=mould.annotations,
-            shape=_pinned(shape, member.pinned_to) if member.pinned_to else shape,
+            shape=shape,
             workload=workload.id,
-            node=None if member.pinned_to else mould.spec.node_name or None,
+            node=mould.spec.node_name or None,
             ordinal=member.ordinal,
             revision=workload.revision,
             owner_selector=member.owner_selector or self._owner_selector,

@@ -1,6 +1,7 @@
 """StatefulSet."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 from podgrid.engine.model.api import Api, decode
 from podgrid.engine.model.document import Document
@@ -39,9 +40,14 @@ class _Spec(Api, frozen=True):
     volume_claim_templates: tuple[Json, ...] = ()
 
 
-def stateful_members(
-    name: str, ordinals: Iterable[int], claim_templates: Mapping[str, Claim]
-) -> list[Member]:
+def stateful_members(name: str, ordinals: range, claims: Mapping[str, Claim]) -> Sequence[Member]:
+    """`claims` are the claim templates, by name."""
+    return _members(name, ordinals, tuple(claims.items()))
+
+
+@lru_cache(maxsize=32)
+def _members(name: str, ordinals: range, claims: tuple[tuple[str, Claim], ...]) -> Sequence[Member]:
+    """Few edits change these."""
     return [
         Member(
             f"{name}-{ordinal}",
@@ -52,7 +58,7 @@ def stateful_members(
             },
             tuple(
                 ClaimUse(f"{template}-{name}-{ordinal}", claim, volume=template)
-                for template, claim in claim_templates.items()
+                for template, claim in claims
             ),
         )
         for ordinal in ordinals

@@ -2,25 +2,35 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 
+from podgrid.engine.interruption import paced
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.policies import Budget
 from podgrid.engine.model.profile import Profile
-from podgrid.engine.scheduler.message import histogram, reasons_at
+from podgrid.engine.scheduler.census import Query
+from podgrid.engine.scheduler.dry_runs import RoomTrial, Trial, WholeTrial
+from podgrid.engine.scheduler.message import count_reasons, histogram
 from podgrid.engine.scheduler.nodes import Mask
-from podgrid.engine.scheduler.plugin import Failure, reported
+from podgrid.engine.scheduler.plugin import Failure, passing, reported
 from podgrid.engine.scheduler.pod_index import by_shape
 from podgrid.engine.scheduler.state import ClusterState
 
 # How many of a budget's pods may be disrupted now.
 Allowance = Callable[[Budget], int]
-Filters = Callable[[Pod, ClusterState], Sequence[Failure]]
 
 _NOT_HELPFUL = "Preemption is not helpful for scheduling"
 _NO_VICTIMS = "No preemption victims found for incoming pod"
+_NODES_AT_A_TIME = 4
+
+
+class Filters(Protocol):
+    def filter(self, pod: Pod, state: ClusterState) -> Sequence[Failure]: ...
+
+    def rivals(self, pod: Pod, state: ClusterState) -> Sequence[Query]: ...
 
 
 @dataclass(frozen=True)
@@ -71,13 +81,14 @@ class DefaultPreemption:
                 hopeless = hopeless | nodes
         if excuse := self._ineligibility(pod, state, hopeless):
             return Preemption(message=f"not eligible due to {excuse}.")
-        open_nodes = np.flatnonzero(~hopeless).tolist()
-        reasons = Counter({_NOT_HELPFUL: len(state.nodes) - len(open_nodes)})
+        open_count = len(state.nodes) - int(np.count_nonzero(hopeless))
+        reasons = Counter({_NOT_HELPFUL: len(state.nodes) - open_count})
         candidates: list[Candidate] = []
-        if any(each < pod.shape.priority for each in state.census.keys(_by_priority)):
-            candidates = self._candidates(pod, state.fork(), open_nodes, luck, reasons)
+        priorities = state.census.keys(_by_priority) if open_count else ()
+        if any(each < pod.shape.priority for each in priorities):
+            candidates = self._candidates(pod, state, ~hopeless, luck, reasons)
         else:
-            reasons[_NO_VICTIMS] = len(open_nodes)
+            reasons[_NO_VICTIMS] = open_count
         if not candidates:
             return Preemption(message=histogram(len(state.nodes), reasons))
         least = min(candidate.harm for candidate in candidates)
@@ -94,17 +105,30 @@ class DefaultPreemption:
         return None
 
     def _candidates(
-        self, pod: Pod, trial: ClusterState, nodes: list[int], luck: int, reasons: Counter[str]
+        self, pod: Pod, state: ClusterState, open_nodes: Mask, luck: int, reasons: Counter[str]
     ) -> list[Candidate]:
-        arguments = self.profile.preemption
+        """Where the lower pods merely take up room, all the nodes are judged at once."""
+        emptied, entangled = state.fork(), self._entangled(pod, state)
+        for resource, amounts in state.census.load_below(pod.shape.priority).items():
+            emptied.used(resource)[:] -= amounts
+        has_lower = emptied.pod_count < state.pod_count
+        reasons[_NO_VICTIMS] = int(np.count_nonzero(open_nodes & ~has_lower))
+        failures = self.filters.filter(pod, emptied)
+        blocked = open_nodes & has_lower & ~entangled
+        blocked &= ~passing((each.nodes for each in failures), state.nodes)
+        reasons.update(count_reasons([replace(f, nodes=f.nodes & blocked) for f in failures]))
+
+        arguments, order = self.profile.preemption, np.flatnonzero(open_nodes)
         enough = max(
-            len(nodes) * arguments.min_candidate_nodes_percentage // 100,
+            len(order) * arguments.min_candidate_nodes_percentage // 100,
             arguments.min_candidate_nodes_absolute,
         )
-        start = luck % max(len(nodes), 1)
+        order = np.roll(order, -(luck % len(order)))
+        by_room, by_all = RoomTrial(emptied, failures), WholeTrial(pod, state, self.filters.filter)
         candidates: list[Candidate] = []
-        for position in nodes[start:] + nodes[:start]:
-            outcome = self._dry_run(pod, trial, position)
+        for position in paced(order[(has_lower & ~blocked)[order]].tolist(), _NODES_AT_A_TIME):
+            trial = by_all if entangled[position] else by_room
+            outcome = self._dry_run(pod, state, position, trial)
             if isinstance(outcome, Candidate):
                 candidates.append(outcome)
                 if len(candidates) >= enough and any(not c.budget_violations for c in candidates):
@@ -113,33 +137,36 @@ class DefaultPreemption:
                 reasons.update(outcome)
         return candidates
 
-    def _dry_run(self, pod: Pod, trial: ClusterState, position: int) -> Candidate | set[str]:
-        """The fewest victims on one node, or why none would do. Leaves `trial` as it was."""
+    def _entangled(self, pod: Pod, state: ClusterState) -> Mask:
+        """The nodes on which more than room may be at stake."""
+        names = [other.status.nominated_node for other in state.nominated.values()]
+        for query in self.filters.rivals(pod, state):
+            rivals = state.census.pods(query)
+            names += (
+                each.node or "" for each in rivals if each.shape.priority < pod.shape.priority
+            )
+        return state.nodes.mask_of(names)
+
+    def _dry_run(
+        self, pod: Pod, state: ClusterState, position: int, trial: Trial
+    ) -> Candidate | set[str]:
+        """The fewest victims on one node, or why none would do."""
         priority = pod.shape.priority
-        lower = [other for other in trial.pods_on[position] if other.shape.priority < priority]
-        if not lower:
-            return {_NO_VICTIMS}
+        lower = [other for other in state.pods_on[position] if other.shape.priority < priority]
         lower.sort(key=_importance)
-        for other in lower:
-            _lift(other, trial)
-        reasons = reasons_at(self.filters(pod, trial), position)
-        protected = [] if reasons else self._over_budget(lower, trial)
-        for other in [] if reasons else dict.fromkeys(protected + lower):
-            _put_back(other, trial)
-            if any(failure.nodes[position] for failure in self.filters(pod, trial)):
-                _lift(other, trial)
-        victims = sorted(trial.lifted, key=_importance)
-        for other in victims:
-            _put_back(other, trial)
-        if reasons or not victims:
-            return reasons or {_NO_VICTIMS}
+        if reasons := trial.clear(lower, position):
+            return reasons
+        protected = self._over_budget(lower, state)
+        victims = trial.reprieve(dict.fromkeys(protected + lower), position)
+        if not victims:
+            return {_NO_VICTIMS}
         violations = sum(victim in protected for victim in victims)
-        return Candidate(trial.nodes[position].name, victims, violations)
+        return Candidate(state.nodes[position].name, sorted(victims, key=_importance), violations)
 
     def _over_budget(self, pods: Sequence[Pod], state: ClusterState) -> list[Pod]:
         spent: Counter[Budget] = Counter()
         protected = []
-        for pod in pods:
+        for pod in pods if state.catalog.budgets else ():
             budgets = [
                 budget
                 for budget in state.catalog.budgets.get(pod.namespace, ())
@@ -153,13 +180,3 @@ class DefaultPreemption:
             if any(spent[budget] > self.allowance(budget) for budget in budgets):
                 protected.append(pod)
         return protected
-
-
-def _lift(pod: Pod, trial: ClusterState) -> None:
-    trial.remove(pod)
-    trial.lifted.append(pod)
-
-
-def _put_back(pod: Pod, trial: ClusterState) -> None:
-    trial.lifted.remove(pod)
-    trial.add(pod)

@@ -34,13 +34,13 @@ def _scores(nodes: NodeTable, images: tuple[str, ...]) -> Numbers:
 
 @per_table
 def _holders(nodes: NodeTable, image: str) -> list[int]:
-    if image not in _images(nodes):
+    if image not in images_on(nodes):
         return []
     return [position for position, node in enumerate(nodes) if image in node.images]
 
 
 @per_table
-def _images(nodes: NodeTable) -> set[str]:
+def images_on(nodes: NodeTable) -> set[str]:
     images: set[str] = set()
     for node in paced(nodes, NODES_AT_A_TIME):
         images.update(node.images)

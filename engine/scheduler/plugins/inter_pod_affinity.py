@@ -87,6 +87,10 @@ class InterPodAffinity(Plugin):
                     failure.detail = partial(_told_once, failure.detail, failure, mirror)
             yield failure
 
+    def rivals(self, pod: Pod, state: ClusterState) -> Iterator[Query]:
+        yield from (selection_of(term, state.catalog) for term in pod.shape.terms if term.required)
+        yield from (Having(by_term, term) for term in terms_aimed_at(pod, state) if term.required)
+
     def _far_from(
         self, terms: Sequence[AffinityTerm], pod: Pod, state: ClusterState
     ) -> Iterator[Failure]:

@@ -32,6 +32,9 @@ class NodePorts(Plugin):
         for port in pod.shape.host_ports:
             yield self._taken(port, pod, state)
 
+    def rivals(self, pod: Pod, state: ClusterState) -> Iterable[_Holding]:
+        return map(_Holding, pod.shape.host_ports)
+
     def _taken(self, port: HostPort, pod: Pod, state: ClusterState) -> Failure:
         query = _Holding(port)
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from podgrid.engine.model.pod import Pod
+from podgrid.engine.scheduler.census import Having
 from podgrid.engine.scheduler.nodes import NodeTable, Numbers, per_table
 from podgrid.engine.scheduler.plugin import Concern, Failure, Plugin
 from podgrid.engine.scheduler.plugins.volume_restrictions import VOLUMES
@@ -26,6 +27,10 @@ def _volumes_by_driver(pods: Iterable[Pod], storage: Storage) -> dict[str, set[s
     return handles
 
 
+def _by_having_claims(pod: Pod) -> Iterable[bool]:
+    return (True,) if pod.claims else ()
+
+
 @per_table
 def _limits(nodes: NodeTable, attaching: Attaching, driver: str) -> tuple[Numbers, Numbers]:
     """Each node's limit, and its number of VolumeAttachments."""
@@ -44,6 +49,10 @@ class NodeVolumeLimits(Plugin):
         if pod.claims and state.storage.attaching.drivers:
             for driver, wanted in _volumes_by_driver([pod], state.storage).items():
                 yield self._over_limit(driver, wanted, state)
+
+    def rivals(self, pod: Pod, state: ClusterState) -> Iterator[Having]:
+        if pod.claims and state.storage.attaching.drivers:
+            yield Having(_by_having_claims, True)
 
     def _over_limit(self, driver: str, wanted: set[str], state: ClusterState) -> Failure:
         limits, attachments = _limits(state.nodes, state.storage.attaching, driver)

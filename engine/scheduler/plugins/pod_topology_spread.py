@@ -213,6 +213,11 @@ class PodTopologySpread(Plugin):
         for each in _required_counts(pod, state, self.profile):
             yield from self._failures(each)
 
+    def rivals(self, pod: Pod, state: ClusterState) -> Iterator[Selection]:
+        for spread in spreads_of(pod, state, self.profile, required=True):
+            if spread.selector is not None:
+                yield Selection(frozenset([pod.namespace]), spread.selector)
+
     def _failures(self, selected: _Count) -> Iterator[Failure]:
         spread, topology, tally = selected.spread, selected.topology, selected.tally()
         key = spread.topology_key

@@ -6,7 +6,7 @@ import msgspec
 
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.storage import InlineDisk
-from podgrid.engine.scheduler.census import Having
+from podgrid.engine.scheduler.census import Having, Query
 from podgrid.engine.scheduler.plugin import Concern, Failure, Plugin, pod_names
 from podgrid.engine.scheduler.pod_index import PodIndex
 from podgrid.engine.scheduler.state import ClusterState
@@ -55,15 +55,23 @@ class VolumeRestrictions(Plugin):
     def filter(self, pod: Pod, state: ClusterState) -> Iterator[Failure]:
         for disk in pod.disks:
             yield self._disk_in_use(disk, pod, state)
-        users = {
-            key: state.census.pods(Having(_by_claim, key))
-            for key in _by_claim(pod)
-            if (claim := state.storage.claims.get(key)) and "ReadWriteOncePod" in claim.access_modes
-        }
+        exclusive = self._exclusive_claims(pod, state)
+        users = {key: state.census.pods(Having(_by_claim, key)) for key in exclusive}
         if users and _conflicts(users, state.lifted) > 0:
             for (_, name), found in users.items():
                 if found:
                     yield self._claim_in_use(name, found, pod, state)
+
+    def rivals(self, pod: Pod, state: ClusterState) -> Iterator[Query]:
+        yield from map(_Mounting, pod.disks)
+        yield from (Having(_by_claim, key) for key in self._exclusive_claims(pod, state))
+
+    def _exclusive_claims(self, pod: Pod, state: ClusterState) -> list[ClaimKey]:
+        return [
+            key
+            for key in _by_claim(pod)
+            if (claim := state.storage.claims.get(key)) and "ReadWriteOncePod" in claim.access_modes
+        ]
 
     def _disk_in_use(self, disk: InlineDisk, pod: Pod, state: ClusterState) -> Failure:
         query = _Mounting(disk)

@@ -26,7 +26,8 @@ class Crew(Sequence[Pod]):
             self.outdated = {pod.name for pod in pods.values() if pod.revision != revision}
         # Whatever else the controller keeps up to date.
         self.follower: Follower | None = None
-        self._missing: set[str] | None = None
+        self._wanted: Mapping[str, object] = {}
+        self._missing: set[str] = set()
         self._touched: list[str] = []
         self.touch = self._touched.append
 
@@ -52,37 +53,37 @@ class Crew(Sequence[Pod]):
 
     def catch_up(self, pods: Mapping[str, Pod]) -> None:
         self.by_name = pods
-        if self._touched:
-            # Each name once, in the order of its last change.
-            for name in reversed(dict.fromkeys(reversed(self._touched))):
-                self._sort(name, pods.get(name))
-            self._touched.clear()
-
-    def _sort(self, name: str, pod: Pod | None) -> None:
-        self.unhealthy.discard(name)
-        self.leaving.discard(name)
-        self.outdated.discard(name)
-        if pod is not None:
+        touched = self._touched
+        if not touched:
+            return
+        unhealthy, leaving, outdated = self.unhealthy, self.leaving, self.outdated
+        for names in (unhealthy, leaving, outdated, self._missing):
+            if names:
+                names.difference_update(touched)
+        for name in touched:
+            pod = pods.get(name)
+            if pod is None:
+                if name in self._wanted:
+                    self._missing.add(name)
+                continue
             if not pod.is_healthy:
-                self.unhealthy.add(name)
+                unhealthy.add(name)
                 if pod.status.terminating:
-                    self.leaving.add(name)
+                    leaving.add(name)
             if pod.revision != self.revision and self.revision is not None:
-                self.outdated.add(name)
-        if self._missing is not None:
-            (self._missing.add if pod is None else self._missing.discard)(name)
+                outdated.add(name)
         if self.follower:
-            self.follower.follow(name, pod)
+            for name in touched:
+                self.follower.follow(name, pods.get(name))
+        touched.clear()
 
     def active(self) -> list[Pod]:
         return active_pods(self) if self.leaving else list(self.by_name.values())
 
-    def missing(self, wanted: Set[str]) -> Set[str]:
-        """Those of the names that no pod has. Always ask about the same ones."""
-        if self._missing is None:
-            self._missing = set(wanted - self.by_name.keys())
-        elif self._missing:
-            self._missing = set(filter(wanted.__contains__, self._missing))
+    def missing(self, wanted: Mapping[str, object]) -> Set[str]:
+        """Those of the names that no pod has."""
+        if wanted is not self._wanted:
+            self._wanted, self._missing = wanted, wanted.keys() - self.by_name.keys()
         return self._missing
 
     def namer(self) -> Callable[..., str]:

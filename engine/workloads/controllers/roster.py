@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain, repeat
 
 from podgrid.engine.model.pod import Pod, PodState, active_pods
 from podgrid.engine.model.workload import Member, Plan, Situation, Workload
@@ -38,7 +39,7 @@ class Roster:
         if situation.workload.kind in _NAMING_AT_RANDOM:
             return Plan(create=self._stand_ins(situation))
         crew = Crew.of(situation)
-        pods, missing = crew.by_name, crew.missing(self._places.keys())
+        pods, missing = crew.by_name, crew.missing(self._places)
         if not (missing or situation.trims):
             return Plan()
         if self.ordered and (missing or crew.unhealthy):
@@ -47,7 +48,9 @@ class Roster:
                 member = self.members[first]
                 if member.name in missing:
                     return Plan(create=[member])
-                return Plan(waiting=self._in_order(missing), blocker=pods[member.name])
+                return Plan(
+                    waiting=self._in_order(missing) if missing else (), blocker=pods[member.name]
+                )
         elif missing:
             return Plan(create=self._in_order(missing))
 
@@ -77,7 +80,8 @@ class Roster:
 
     def _next_to_roll(self, crew: Crew) -> int | None:
         """The place of the member that a rollout replaces next, or waits for."""
-        last = max(self._places_of([*crew.outdated, *crew.unhealthy]), default=-1)
+        names = chain(crew.outdated, crew.unhealthy)
+        last = max(map(self._places.get, names, repeat(-1)), default=-1)
         return last if last >= self.partition else None
 
     def _trim(self, surplus: list[Pod]) -> Plan | None:

@@ -113,7 +113,7 @@ def _expand(document: Document, context: Context) -> Expansion:
 
 
 def _member(name: str, index: int, claims: dict[str, Claim], standby: Json | None) -> Member:
-    (member,) = stateful_members(f"{name}-{index}", [0], claims)
+    (member,) = stateful_members(f"{name}-{index}", range(1), claims)
     role = "replica" if standby else "primary"
     return replace(
         member,
