@@ -8,8 +8,11 @@ from msgspec.structs import replace
 
 from podgrid.engine.model.document import Document, ObjectKey
 from podgrid.engine.model.inventory import Inventory
-from podgrid.engine.model.paths import FieldPath, Json, with_value
+from podgrid.engine.model.paths import FieldPath, with_value
 from podgrid.engine.model.workload import Location
+
+# The objects that edits have touched, as they leave them.
+Touched = Mapping[ObjectKey, Document]
 
 
 class Change(NamedTuple):
@@ -42,14 +45,18 @@ class Edit:
 
 def edited_documents(inventory: Inventory, edits: Iterable[Edit]) -> list[Document]:
     """The objects that end up different. A change to an object that has gone is passed over."""
-    loaded = inventory.documents
-    bodies: dict[ObjectKey, Json] = {}
+    return differing(inventory, with_edits(inventory, {}, edits))
+
+
+def with_edits(inventory: Inventory, touched: Touched, edits: Iterable[Edit]) -> Touched:
+    loaded, documents = inventory.documents, dict(touched)
     for edit in edits:
         for key, path, value in edit.changes:
             if key in loaded:
-                bodies[key] = with_value(bodies.get(key, loaded[key].body), path, value)
-    return [
-        replace(loaded[key], content=body)
-        for key, body in bodies.items()
-        if body != loaded[key].body
-    ]
+                body = documents.get(key, loaded[key]).body
+                documents[key] = replace(loaded[key], content=with_value(body, path, value))
+    return documents
+
+
+def differing(inventory: Inventory, touched: Touched) -> list[Document]:
+    return [each for key, each in touched.items() if each.body != inventory.documents[key].body]

@@ -4,16 +4,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from podgrid.engine.admission.validation.schema import schema_of
 from podgrid.engine.cluster.cluster import Cluster
 from podgrid.engine.cluster.options import Options
-from podgrid.engine.edits import Edit, ShelvedRule, edited_documents
+from podgrid.engine.edits import Edit, ShelvedRule, Touched, differing, with_edits
 from podgrid.engine.errors import InputError
+from podgrid.engine.interruption import checkpoint
 from podgrid.engine.model.document import Document
 from podgrid.engine.model.inventory import Inventory
 from podgrid.engine.model.refusal import Fault, RefusedError, Violation
 from podgrid.engine.placement.placement import Placement
 from podgrid.engine.placement.simulation import WhatIf, place
 from podgrid.engine.rehearsal.clusters.fleet import build_fleet, rebuild_fleet
+from podgrid.engine.scheduler.preparation import prepare
 
 # An edit changes the objects before anything is placed; what-ifs happen afterwards, in order.
 Step = Edit | WhatIf
@@ -26,6 +29,7 @@ _PLACING_OPTIONS = frozenset({"seed", "from_scratch", "autoscale"})
 class _Results:
     """Each worked out when first needed. Two threads may both do so, but neither has to wait."""
 
+    touched: Touched | None = None
     edited: Sequence[Document] | None = None
     cluster: Cluster | None = None
     placement: Placement | None = None
@@ -63,20 +67,47 @@ class Session:
     def edited(self) -> Sequence[Document]:
         """The objects that the edits leave different from how they were loaded."""
         if self._results.edited is None:
-            self._results.edited = edited_documents(self.loaded.inventory, self.edits)
+            self._results.edited = differing(self.loaded.inventory, self._touched)
         return self._results.edited
+
+    @property
+    def _touched(self) -> Touched:
+        if self._results.touched is None:
+            earlier = self._earlier and self._earlier._results.touched
+            steps = self.steps if earlier is None else self.steps[-1:]
+            edits = (step for step in steps if isinstance(step, Edit))
+            self._results.touched = with_edits(self.loaded.inventory, earlier or {}, edits)
+        return self._results.touched
 
     @property
     def cluster(self) -> Cluster:
         if self._results.cluster is None:
-            self._results.cluster = rebuild_fleet(self.loaded, self.edited)
+            self._results.cluster = self._rebuilt()
         return self._results.cluster
+
+    def _rebuilt(self) -> Cluster:
+        """From the last step's cluster, unless this one puts an object back as it was loaded."""
+        earlier = self._earlier
+        if earlier and earlier._results.cluster:
+            before = {each.key: each for each in earlier.edited}
+            news = [each for each in self.edited if before.pop(each.key, None) is not each]
+            if not before and len(news) < len(self.edited):
+                return rebuild_fleet(earlier._results.cluster, news)
+        return rebuild_fleet(self.loaded, self.edited)
 
     @property
     def placement(self) -> Placement:
         if self._results.placement is None:
             self._results.placement = place(self.cluster, self.what_ifs)
         return self._results.placement
+
+    def prepare(self) -> None:
+        """Build the indexes that a first edit would wait for. It may run in the background."""
+        cluster = self.loaded
+        schema_of(cluster.release.minor)
+        prepare(cluster.found.state)
+        checkpoint()
+        _ = cluster.template_inputs
 
     def shelf(self, workload: str) -> tuple[ShelvedRule, ...]:
         """A workload's switched-off rules."""

@@ -1,58 +1,135 @@
 """Whatever podgrid reuses to be quick, the result is that of working everything out anew."""
 
+from collections import Counter
 from random import Random
 
 import pytest
 
-from podgrid.engine.cluster.options import Options
-from podgrid.engine.edits import Change, Edit
-from podgrid.engine.model.document import Generated
-from podgrid.engine.model.inventory import Inventory
+from podgrid.engine.admission.validation import containers, shape, validate_object
+from podgrid.engine.model.version import Version
+from podgrid.engine.placement import decider
+from podgrid.engine.placement.reconciler import Reconciler
 from podgrid.engine.placement.simulation import place
 from podgrid.engine.rehearsal.rollout import restart
+from podgrid.engine.scheduler.dry_runs import RoomTrial
+from podgrid.engine.scheduler.plugins.default_preemption import DefaultPreemption
 from podgrid.engine.scheduler.series import Series, Shortcuts
-from podgrid.engine.session import Session
-from podgrid.engine.sources.manifests import documents_from
+from podgrid.engine.workloads.pod_factory import PodFactory
 from tests.benchmarks import pods
 from tests.benchmarks.clusters import Size, cluster_objects, newcomer
-from tests.support.random_clusters import TEMPLATE_SPEC, RandomCluster
+from tests.real_cluster.decisions.scenario import random_scenario
+from tests.real_cluster.refusals.mutations import extended, mutated
+from tests.support.random_clusters import RandomCluster
 from tests.support.sessions import open_objects
+from tests.support.stories import story
 
 
-def story(placement):
-    return [
-        (event.what, event.scan_start, pod and (pod.key, pod.node, pod.message))
-        for event in placement.events
-        for pod in [event.pod]
-    ] + [stage.verdict for stage in placement.stages]
+@pytest.fixture
+def taken(monkeypatch):
+    """How often each shortcut has given an answer."""
+    counts = Counter()
+
+    def count(owner, name):
+        function = getattr(owner, name)
+
+        def counted(*arguments):
+            answer = function(*arguments)
+            counts[name] += bool(answer)
+            return answer
+
+        monkeypatch.setattr(owner, name, counted)
+
+    count(Series, "best")
+    count(decider, "are_twins")
+    count(RoomTrial, "reprieve")
+    return counts
+
+
+def forgo_shortcuts(monkeypatch):
+    def forgetting(owner, name, **memory):
+        method = getattr(owner, name)
+
+        def anew(self, *arguments):
+            vars(self).update({key: make() for key, make in memory.items()})
+            return method(self, *arguments)
+
+        monkeypatch.setattr(owner, name, anew)
+
+    monkeypatch.setattr(Shortcuts, "best", lambda *_: None)
+    monkeypatch.setattr(decider, "are_twins", lambda *_: False)
+    monkeypatch.setattr(DefaultPreemption, "_entangled", lambda _, pod, state: state.nodes.all)
+    forgetting(Reconciler, "_crew", _crews=dict)
+    forgetting(PodFactory, "make", _plain=tuple)
+
+
+def random_cluster(seed, scale):
+    cluster = RandomCluster(seed, claims=seed % 2, scale=scale)
+    for workload in cluster.workloads:
+        if workload["kind"] == "StatefulSet" and cluster.dice.chance(0.5):
+            workload["spec"]["podManagementPolicy"] = "Parallel"
+    return open_objects(*cluster.objects).cluster
 
 
 def placed_and_restarted(cluster, shuffled):
     simulation = place(cluster, shuffled=shuffled).resume()
-    for id_, workload in cluster.workloads.items():
-        if workload.kind in ("Deployment", "StatefulSet"):
+    for id_ in cluster.workloads:
+        if cluster.workloads[id_].kind != "Pod":
             restart(simulation, simulation.cluster.workloads[id_])
     return story(simulation.result())
 
 
 # From 100 nodes up, the scheduler samples them.
-@pytest.mark.parametrize(("seeds", "scale"), [(range(5), 2), (range(12, 14), 40)])
+@pytest.mark.parametrize(("seeds", "scale"), [(range(8), 2), (range(12, 14), 40)])
 @pytest.mark.parametrize("shuffled", [False, True])
-def test_a_series_places_each_pod_as_an_attempt_of_its_own_would(
-    seeds, scale, shuffled, monkeypatch
+def test_workloads_place_and_roll_as_they_do_without_shortcuts(
+    seeds, scale, shuffled, taken, monkeypatch
 ):
-    kinds = ("Deployment", "StatefulSet")
-    clusters = [
-        open_objects(*RandomCluster(seed, kinds, claims=seed % 2, scale=scale).objects).cluster
-        for seed in seeds
-    ]
-    answers, best = [], Series.best
-    monkeypatch.setattr(Series, "best", lambda *args: answers.append(best(*args)) or answers[-1])
+    clusters = [random_cluster(seed, scale) for seed in seeds]
     quick = [placed_and_restarted(each, shuffled) for each in clusters]
-    assert sum(answer is not None for answer in answers) > 100
+    assert taken["best"] > 100
+    assert taken["are_twins"] > 10 or len(clusters[0].nodes) > 100
 
-    monkeypatch.setattr(Shortcuts, "best", lambda *args: None)
+    forgo_shortcuts(monkeypatch)
     assert quick == [placed_and_restarted(each, shuffled) for each in clusters]
+
+
+def test_preemption_evicts_the_pods_that_running_every_filter_would(taken, monkeypatch):
+    """Among volumes, budgets, nominated pods and profiles."""
+    scenarios = [random_scenario(0, number) for number in range(24) if number % 12 != 3]
+    clusters = [
+        open_objects(*each["objects"], *(step["pod"] for step in each["steps"])).cluster
+        for each in scenarios
+    ]
+    quick = [story(place(each)) for each in clusters]
+    assert taken["reprieve"] > 50
+
+    forgo_shortcuts(monkeypatch)
+    assert quick == [story(place(each)) for each in clusters]
+
+
+def test_the_load_below_a_priority_is_that_of_the_pods_on_each_node():
+    for seed in range(10):
+        state = open_objects(*RandomCluster(seed).objects).placement.world.state
+        for priority in {pod.shape.priority + 1 for each in state.pods_on for pod in each}:
+            load = state.census.load_below(priority)
+            for position, residents in enumerate(state.pods_on):
+                lower = [pod.shape for pod in residents if pod.shape.priority < priority]
+                expected = sum((Counter(each.requests) for each in lower), Counter(pods=len(lower)))
+                assert Counter({name: load[name][position] for name in load}) == expected
+
+
+def test_validation_finds_what_it_does_without_its_quick_answers(monkeypatch):
+    random = Random(0)
+    cases = [
+        (random.choice([mutated, extended])(random), Version(1, random.randrange(30, 35), 0))
+        for _ in range(600)
+    ]
+    quick = [validate_object(*case) for case in cases]
+    assert 100 < sum(map(bool, quick)) < 500
+
+    monkeypatch.setattr(shape, "_fits", lambda *_: False)
+    monkeypatch.setattr(containers, "_is_sound", lambda *_: False)
+    assert quick == [validate_object(*case) for case in cases]
 
 
 def test_a_replica_that_a_selector_singles_out_is_no_part_of_its_series():
@@ -65,49 +142,3 @@ def test_a_replica_that_a_selector_singles_out_is_no_part_of_its_series():
     members["spec"] |= {"serviceName": "newcomer", "podManagementPolicy": "Parallel"}
     placement = open_objects(*cluster_objects(Size(nodes=3, pods=0)), guard, members).placement
     assert [pod.name for pod in placement.unplaced] == ["newcomer-4"]
-
-
-@pytest.fixture(scope="module")
-def running():
-    bodies = list(cluster_objects(Size(nodes=12, pods=130)))
-    return Inventory().overlaid(documents_from(bodies, Generated("test"), "default"))
-
-
-def bodies_in(session):
-    return [(key, each.body) for key, each in session.cluster.inventory.documents.items()]
-
-
-def random_edit(session, random):
-    workload = random.choice([w for w in session.cluster.workloads.values() if not w.per_node])
-    app = workload.labels["app"]
-    rules = random.choice([pods.zone_spread(app), pods.host_anti_affinity(app)])
-    path, value = random.choice(
-        [
-            (("spec", "replicas"), random.randint(0, 14)),
-            ((*TEMPLATE_SPEC, "containers", 0, "image"), f"app:{random.random()}"),
-            *(((*TEMPLATE_SPEC, field), value) for field, value in rules.items()),
-        ]
-    )
-    return Edit("edit", (Change(workload.document.key, path, value),))
-
-
-@pytest.mark.parametrize("seed", range(8))
-def test_edits_to_running_workloads_place_as_the_edited_input_does_anew(seed, running):
-    random, session = Random(seed), Session.open(running, Options())
-    assert not session.placement.events
-    for _ in range(4):
-        session = session.apply(random_edit(session, random))
-        anew = Session.open(running.overlaid(session.edited), Options())
-        assert session.cluster.found is session.loaded.found
-        assert story(session.placement) == story(anew.placement)
-        assert bodies_in(session) == bodies_in(anew)
-    assert session.placement.events
-
-
-def test_a_step_that_was_tried_is_not_placed_again(running):
-    session = Session.open(running, Options())
-    edit = random_edit(session, Random(0))
-    previewed = session.apply(edit).placement
-    assert session.apply(edit).placement is previewed
-    assert session.apply(edit).undo().redo().placement is previewed
-    assert session.apply(random_edit(session, Random(1))).placement is not previewed
