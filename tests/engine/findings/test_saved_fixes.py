@@ -5,7 +5,6 @@ from contextlib import suppress
 
 import pytest
 
-from podgrid.cli.check_report import plan_of
 from podgrid.engine.errors import InputError
 from podgrid.engine.findings.check import check, proven_fixes
 from podgrid.engine.findings.scene import Scene
@@ -13,7 +12,7 @@ from podgrid.engine.findings.suggesting import scaling, setting
 from podgrid.engine.model.labels import HOSTNAME, ZONE
 from podgrid.engine.model.refusal import RefusedError
 from podgrid.engine.rules import add_rule, apart_rule, spread_rule
-from podgrid.engine.sources.saving import write
+from podgrid.engine.sources.saving import plan_save, revisions_of, write
 from tests.support.sessions import open_paths
 from tests.support.shared import SHARED, needs_shared
 
@@ -51,7 +50,7 @@ def lines_of_fields(session):
 
 
 def assert_saves_as_previewed(session, path):
-    (file,) = (plan := plan_of(session.loaded, session.edits)).files
+    (file,) = (plan := plan_save(revisions_of(session.loaded.inventory, session.edited))).files
     write(plan)
     reloaded = open_paths(path)
     assert bodies(reloaded) == bodies(session)
