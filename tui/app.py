@@ -1,6 +1,6 @@
 """The explorer as a program: opening, switching and leaving."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -8,9 +8,8 @@ from importlib.resources import files
 from typing import Any
 
 from textual import events, on
-from textual.app import App, ComposeResult, SystemCommand
+from textual.app import App, ComposeResult
 from textual.binding import Binding
-from textual.markup import escape
 from textual.message import Message
 from textual.screen import Screen
 from textual.widgets import Static
@@ -31,7 +30,6 @@ from podgrid.tui import settings
 from podgrid.tui.collecting import collect_if_due, hold_collections, restore_collections
 from podgrid.tui.explorer import Explorer
 from podgrid.tui.jobs import Jobs
-from podgrid.tui.keys import KEYS
 from podgrid.tui.painting import plain
 from podgrid.tui.sheets.choosing import ask, choose, complain
 from podgrid.tui.sheets.menu import Item, Menu
@@ -54,6 +52,7 @@ class ExplorerApp(App[InputError]):
     """Exits with the error, if the first thing that it is asked to open cannot be."""
 
     TITLE = "podgrid"
+    ENABLE_COMMAND_PALETTE = False
     CSS_PATH = [str(files("podgrid.themes") / name) for name in ("rules.tcss", "explorer.tcss")]
     BINDINGS = [Binding("ctrl+c", "quit", show=False)]
 
@@ -198,13 +197,6 @@ class ExplorerApp(App[InputError]):
             self.notify(printable(f"Wrote {self.save_screenshot()}"), markup=False)
         except OSError as error:
             complain(self, f"cannot write {error.filename}: {error.strerror}")
-
-    def get_system_commands(self, screen: Screen[Any]) -> Iterator[SystemCommand]:
-        if screen is self.explorer:
-            for key in KEYS:
-                yield SystemCommand(
-                    key.meaning, escape(key.label), partial(screen.run_action, key.action)
-                )
 
 
 def _first(placement: Placement, request: Request, select: str | None) -> Pod | str | None:

@@ -14,7 +14,9 @@ from podgrid.tui.keys import KEYS
 from podgrid.tui.line_list import LineList
 from podgrid.tui.main_screen import MainScreen
 from podgrid.tui.sheets import looks
+from podgrid.tui.sheets.choosing import choose
 from podgrid.tui.sheets.help import help_text
+from podgrid.tui.sheets.menu import Item
 from podgrid.tui.sheets.page import Page
 
 
@@ -199,6 +201,10 @@ class Explorer(MainScreen):
         facts = self.placement.assumptions or ["Nothing: the input says all that placement needs."]
         text = [[span(f"· {fact}")] for fact in facts]
         self.app.push_screen(Page("What podgrid assumed", lambda width: text))
+
+    def action_commands(self) -> None:
+        items = [Item(k.meaning, k.label, k.action) for k in KEYS if k.action != "commands"]
+        choose(self.app, "Commands", items, lambda action: self.call_later(self.run_action, action))
 
     def action_help(self) -> None:
         self.app.push_screen(Page("Keys", help_text))

@@ -26,7 +26,7 @@ GROUPS: dict[str, tuple[Key, ...]] = {
         Key("a", "rules('add')", "Add a rule", "add"),
         Key("A", "goals", "Say the goal, and get the rules"),
         Key("y", "rules('edit_yaml')", "Edit the rules as YAML"),
-        Key("e", "rules('external_editor')", "Edit them in $KUBE_EDITOR or $EDITOR"),
+        Key("e", "rules('external_editor')", "Edit the rules in $KUBE_EDITOR or $EDITOR"),
         Key("u", "undo", "Undo", "undo"),
         Key("U", "redo", "Redo"),
         Key("X", "reset", "Reset: undo everything"),
@@ -70,7 +70,7 @@ GROUPS: dict[str, tuple[Key, ...]] = {
     "Program": (
         Key("T", "app.next_theme", "Next theme"),
         Key("E", "app.export", "Export the screen as SVG"),
-        Key(":", "app.command_palette", "Command palette"),
+        Key(":,ctrl+p", "commands", "Command palette"),
         Key("?", "help", "Help", "help"),
         Key("q", "app.quit", "Quit", "quit"),
     ),

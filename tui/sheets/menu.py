@@ -14,7 +14,7 @@ from podgrid.tui.sheets.sheet import Sheet
 
 T = TypeVar("T")
 
-_WIDEST_TITLE = 48
+_WIDEST_TITLE = 56
 
 
 class Item(NamedTuple, Generic[T]):
