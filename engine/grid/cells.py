@@ -90,7 +90,8 @@ class NodeCells:
         tail = [sign for sign, _ in marks.conditions(node)]
         if (count := self._column.folded.get(position, 1)) > 1:
             tail.append(Span(f"×{count}", Tone.ACCENT))
-        tail += [marks.BLANK] * bool(tail)
+        if tail and self._bar == _BAR:
+            tail.append(marks.BLANK)
         tone: Tone | int = Tone.ACCENT if node.planned else Tone.PLAIN
         if subject.overlay:
             tail.append(fit := marks.fit_mark(subject.overlay, node))

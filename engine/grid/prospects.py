@@ -58,10 +58,10 @@ def _outcome(chance: Layout) -> str:
 
 
 def _facts(session: Session, workload: str) -> Iterator[Line]:
-    for key in (session.placement.zone_key, HOSTNAME):
-        worst = worst_case(session, workload, key)
-        sign = Span("✓ ", Tone.GOOD) if worst.guaranteed else Span("! ", Tone.WARNING)
-        yield [sign, span(worst.verdict)]
+    cases = (worst_case(session, workload, key) for key in (session.placement.zone_key, HOSTNAME))
+    # Some verdicts hold of zones and nodes alike.
+    for verdict, guaranteed in {each.verdict: each.guaranteed for each in cases}.items():
+        yield [Span("✓ ", Tone.GOOD) if guaranteed else Span("! ", Tone.WARNING), span(verdict)]
     with suppress(InputError):
         room = headroom(session, workload)
         more = f"{'At least ' * room.at_least}{room.more or 'No'} more would fit"

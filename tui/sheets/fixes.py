@@ -13,6 +13,8 @@ from podgrid.tui.line_list import LineList
 from podgrid.tui.painting import plain
 from podgrid.tui.sheets.sheet import Sheet
 
+_BACK = ("esc", "back", "cancel")
+
 
 class _Fixes(LineList[Fix]):
     def render_row(self, row: Fix, width: int) -> Line:
@@ -29,7 +31,7 @@ class FixSheet(Sheet[Edit]):
         self._status = Static(plain("Trying fixes…", "$muted"), id="status")
 
     def compose(self) -> ComposeResult:
-        with self.frame(self._title, ("enter", "take it", "take"), ("esc", "back", "cancel")):
+        with self.frame(self._title, _BACK):
             yield self._about
             yield self._list
             yield self._status
@@ -37,6 +39,8 @@ class FixSheet(Sheet[Edit]):
     def offer(self, fixes: Sequence[Fix], otherwise: str = "", about: str = "") -> None:
         if about:
             self._about.update(plain(about))
+        if fixes:
+            self.show_hints(("enter", "take it", "take"), _BACK)
         self._list.styles.height = len(fixes)
         self._list.set_rows(fixes, 0)
         self._status.update(plain(otherwise, "$muted"))

@@ -25,10 +25,13 @@ class Sheet(ModalScreen[Result | None]):
 
     def frame(self, title: str, *hints: tuple[str, str, str]) -> Vertical:
         """Each hint is a key, what it does, and the action that a click on it runs, if any."""
-        frame = Vertical(id="frame")
-        frame.border_title = plain(title)
-        frame.border_subtitle = Content("  ").join(_hint(*hint) for hint in hints)
-        return frame
+        self._frame = Vertical(id="frame")
+        self._frame.border_title = plain(title)
+        self.show_hints(*hints)
+        return self._frame
+
+    def show_hints(self, *hints: tuple[str, str, str]) -> None:
+        self._frame.border_subtitle = Content("  ").join(_hint(*hint) for hint in hints)
 
     def finish(self, result: Result | None) -> None:
         if self.objection and result is not None:
