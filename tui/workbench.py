@@ -52,6 +52,7 @@ class Workbench:
         caption = [Span(hint, Tone.ACCENT)] if hint else opening_line(placement)
         self.frame = self._own_frame = Frame(placement, earlier, caption)
         self._timeline: Sequence[Moment] | None = None
+        self._prepare(session)
 
     @property
     def timeline(self) -> Sequence[Moment]:
@@ -184,9 +185,14 @@ class Workbench:
             self.frame = frame
             self._display.show_frame()
 
+    def _prepare(self, session: Session) -> None:
+        self._jobs.run("prepare", session.prepare, lambda _: None)
+
     def _settle(self, session: Session, frame: Frame) -> None:
         # The frame goes before the background work that it starts.
         self._jobs.hold_back()
+        if session.loaded is not self.session.loaded:
+            self._prepare(session)
         self.session, self._timeline = session, None
         self.frame = self._own_frame = frame
         self._display.show_session()
