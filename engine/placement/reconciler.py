@@ -3,12 +3,14 @@
 import copy
 import dataclasses
 from collections.abc import Callable, Iterable, Sequence
+from itertools import filterfalse
 
 from msgspec.structs import replace
 
 from podgrid.engine.admission.quota import QuotaLedger
 from podgrid.engine.cluster.cluster import Cluster
 from podgrid.engine.cluster.world import CREATED, DELETED, PENDING, PLACED, Event, Happening, World
+from podgrid.engine.interruption import paced
 from podgrid.engine.model.chance import name_suffix
 from podgrid.engine.model.pod import Pod, PodState
 from podgrid.engine.model.quantity import QuantityError
@@ -31,6 +33,7 @@ from podgrid.engine.workloads.pod_factory import PodFactory
 
 _UNANSWERED = frozenset({CREATED, PENDING, Happening.NOMINATED})
 _CHANGED = Happening.CHANGED
+_CONTROLLERS_AT_A_TIME = 100
 
 
 def _detached(event: Event) -> None:
@@ -91,15 +94,33 @@ class Reconciler:
             for id_, (members, reason) in self._held.items()
         }
 
-    def reconcile(self, workload: Workload) -> bool:
-        """Let a controller act until it has to wait for the scheduler. True if it is at rest."""
-        acted = False
+    def restless(self) -> set[str]:
+        """Before anything has happened: the workloads that may have something to do."""
+        at_rest, changed = self.cluster.at_rest, self.rolling | self.trimming | self.cluster.barred
+        untried = filterfalse(at_rest.__contains__, self.cluster.workloads.values())
+        restless = set()
+        for workload in paced(untried, _CONTROLLERS_AT_A_TIME):
+            if workload.id in changed or self._is_short(workload):
+                restless.add(workload.id)
+            else:
+                at_rest.add(workload)
+        self._crews.clear()
+        return restless
+
+    def _is_short(self, workload: Workload) -> bool:
+        controller = workload.controller
+        if isinstance(controller, Pool):
+            return controller.is_short(self._world.pods_of(workload.id).values())
+        try:
+            plan = controller.plan(self._situation(workload))
+        except (RefusedError, QuantityError):
+            return True
+        return bool(plan.create or plan.waiting)
+
+    def reconcile(self, workload: Workload) -> None:
+        """Let a controller act until it has to wait for the scheduler."""
         while self.act(workload):
-            acted = True
-        id_ = workload.id
-        if not acted and id_ not in self.rolling:
-            self._crews.pop(id_, None)
-        return not (acted or id_ in self._held or id_ in self.refused or id_ in self.cluster.barred)
+            pass
 
     def act(self, workload: Workload) -> bool:
         """Let a controller make one move. False if it has none."""

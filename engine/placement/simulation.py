@@ -4,10 +4,10 @@ A bound pod is ready at once, and a deleted one is gone at once, unless the run 
 """
 
 import copy
+import dataclasses
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import partial
-from itertools import filterfalse
 from typing import Any, Protocol
 
 from msgspec.structs import replace
@@ -37,7 +37,6 @@ from podgrid.engine.scheduler.nodes import NodeTable
 _MOST_PREEMPTIONS_BY_A_POD = 3
 # In a shuffled run, new nodes get ready one after another, in at most so many groups.
 _WAVES = 4
-_CONTROLLERS_AT_A_TIME = 100
 _ON_A_NODE = PodState.PLACED
 
 
@@ -87,8 +86,7 @@ class Simulation:
         self._decider = Decider(Scheduler(cluster.catalog), seed, {})
         # The pods that the latest nodes were for. If none of them lands, more nodes won't help.
         self._provided_for: frozenset[PodId] = frozenset()
-        restless = filterfalse(cluster.at_rest.__contains__, cluster.workloads.values())
-        self._disturbed = {workload.id for workload in restless}
+        self._disturbed = self.reconciler.restless()
         self._shuffled = shuffled
         self._clear_desk()
         if cluster.options.from_scratch and self.reconciler.rolling:
@@ -134,10 +132,10 @@ class Simulation:
         """Place the cluster's own objects. Changes to running workloads make a stage."""
         changed = self.reconciler.rolling | self.reconciler.trimming
         running = sorted(id_ for id_ in changed if self.world.pods_of(id_))
-        before = self.result() if running else None
         self.settle()
-        if before:
-            after = self.result()
+        if running:
+            after = self._as_it_stands()
+            before = dataclasses.replace(after, events=(), world=self._start, waiting={})
             title, verdict = change_title(running, after), change_verdict(running, before, after)
             self._stages.append(Stage(title, verdict, range(len(self.events))))
 
@@ -241,18 +239,21 @@ class Simulation:
         self.record(Event(Happening.APPLIED, note=note, applied=cluster.found.state))
 
     def result(self) -> Placement:
-        frozen = self._still()
+        return self._still()._as_it_stands()
+
+    def _as_it_stands(self) -> Placement:
+        """Good until the next event."""
         return Placement(
             cluster=self.cluster,
             seed=self.seed,
             start=self._start,
-            events=frozen.events,
-            world=frozen.world,
+            events=self.events,
+            world=self.world,
             waiting=self.reconciler.waiting,
             stages=tuple(self._stages),
             refusals=(*self.cluster.refusals, *self.refusals),
             unmade=dict(self.reconciler.refused),
-            resume=frozen.fork,
+            resume=self.fork,
             dead_domains=self.dead_domains,
         )
 
@@ -296,17 +297,12 @@ class Simulation:
             self._shuffle.later(Lag.SCHEDULER, lambda: self._give_turn(self._queue.pop().key))
 
     def _reconcile(self) -> None:
-        cluster = self.reconciler.cluster
-        untouched = not self.events and self._start is cluster.found
-        while self._disturbed:
-            due = sorted(self._disturbed, key=self._turn)
+        reconciler = self.reconciler
+        while disturbed := self._disturbed:
             self._disturbed = set()
-            for id_ in paced(due, _CONTROLLERS_AT_A_TIME) if untouched else due:
-                workload = cluster.workloads[id_]
-                if self.reconciler.reconcile(workload) and untouched:
-                    cluster.at_rest.add(workload)
+            for id_ in paced(sorted(disturbed, key=self._turn)):
+                reconciler.reconcile(reconciler.cluster.workloads[id_])
                 self._disturbed.discard(id_)
-            untouched = False
 
     def _settle_shuffled(self, shuffle: Shuffle) -> None:
         if not self.events:

@@ -20,7 +20,6 @@ class Crew(Sequence[Pod]):
     def __init__(self, pods: Mapping[str, Pod], revision: str | None) -> None:
         """Pods of any other revision are outdated. With None, none is."""
         self.by_name, self.revision = pods, revision
-        self.leaving = {pod.name for pod in pods.values() if pod.status.terminating}
         self.outdated: set[str] = set()
         if revision is not None:
             self.outdated = {pod.name for pod in pods.values() if pod.revision != revision}
@@ -37,6 +36,10 @@ class Crew(Sequence[Pod]):
             return situation.pods
         revision = situation.workload.revision if situation.rolls else None
         return Crew({pod.name: pod for pod in situation.pods}, revision)
+
+    @cached_property
+    def leaving(self) -> set[str]:
+        return {pod.name for pod in self if pod.status.terminating}
 
     @cached_property
     def unhealthy(self) -> set[str]:

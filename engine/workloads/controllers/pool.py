@@ -1,8 +1,7 @@
 """Interchangeable replicas: Deployment, ReplicaSet, ReplicationController, Job."""
 
 import itertools
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from operator import attrgetter
@@ -12,7 +11,8 @@ from podgrid.engine.model.pod import Pod, active_pods
 from podgrid.engine.model.policies import CountOrPercent, resolve_count
 from podgrid.engine.model.workload import Controller, Member, Plan, Situation
 from podgrid.engine.workloads.controllers.crew import Crew
-from podgrid.engine.workloads.controllers.deletion_order import first_to_go
+from podgrid.engine.workloads.controllers.deletion_order import Lineup, crowding_of
+from podgrid.engine.workloads.controllers.old_guard import OldGuard, by_revision
 from podgrid.engine.workloads.controllers.proportion import proportional_sizes
 
 
@@ -61,9 +61,14 @@ class Pool:
         if surplus > 0 and situation.trims:
             active = crew.active()
             # Only a ReplicaSet with an owner counts the pods on each node.
-            siblings = active if situation.workload.revision_label else []
-            return Plan(delete=first_to_go(surplus, active, siblings, situation.seed))
+            crowding = crowding_of(active if situation.workload.revision_label else ())
+            return Plan(delete=Lineup(active, situation.seed).first_to_go(surplus, crowding))
         return Plan(create=self.new_members(-surplus, situation))
+
+    def is_short(self, pods: Collection[Pod]) -> bool:
+        """Whether it would create any, where it neither rolls nor trims."""
+        leaving: int = sum(map(attrgetter("status.terminating"), pods))
+        return not self.idle and len(pods) - leaving < self.replicas
 
     @cached_property
     def _bounds(self) -> tuple[int, int]:
@@ -76,35 +81,38 @@ class Pool:
         lacking = self.replicas - (active - len(crew.outdated) + len(crew.outdated & crew.leaving))
         if lacking < 0:
             pods = crew.active()
-            return Plan(delete=first_to_go(-lacking, situation.current(pods), pods, situation.seed))
+            lineup = Lineup(situation.current(pods), situation.seed)
+            return Plan(delete=lineup.first_to_go(-lacking, crowding_of(pods)))
         room = min(self.replicas + self._bounds[0] - active, lacking)
         if room > 0:
             return Plan(create=self.new_members(room, situation))
-        return self.retire(situation)
+        return self._retire(crew, situation.seed)
 
     def retire(self, situation: Situation) -> Plan:
         """The old pods that a rolling update can spare, even if its new ones are refused."""
         if not isinstance(self.strategy, RollingUpdate):
             return Plan()
-        crew = Crew.of(situation)
+        return self._retire(Crew.of(situation), situation.seed)
+
+    def _retire(self, crew: Crew, seed: int) -> Plan:
         spare = len(crew) - len(crew.unhealthy) - (self.replicas - self._bounds[1])
         unhealthy = (crew.unhealthy & crew.outdated) - crew.leaving
         budget = spare + len(unhealthy)
         if budget <= 0:
             return Plan()
-        active = crew.active()
+        guard = OldGuard.of(crew, seed)
         doomed: list[Pod] = []
-        for pods in _oldest_first(situation.outdated(active)):
-            broken = min(budget, sum(pod.name in unhealthy for pod in pods)) if unhealthy else 0
-            more = max(0, min(spare, len(pods) - broken))
+        for lineup in guard.lineups:
+            broken = min(budget, lineup.count_among(unhealthy)) if unhealthy else 0
+            more = max(0, min(spare, len(lineup) - broken))
             budget, spare = budget - broken, spare - more
-            doomed += first_to_go(broken + more, pods, active, situation.seed)
+            doomed += lineup.first_to_go(broken + more, guard.crowding)
         return Plan(delete=doomed)
 
     def rescale(self, earlier: Controller | None, situation: Situation) -> list[tuple[Plan, Pod]]:
         """What a new replica count does to each revision, with a pod for new ones to take after."""
         active = active_pods(situation.pods)
-        revisions = _oldest_first(active)
+        revisions = list(by_revision(active).values())
         if len(revisions) == 1:
             sizes = [self.replicas]
         elif revisions and isinstance(self.strategy, RollingUpdate):
@@ -118,7 +126,7 @@ class Pool:
             (
                 Plan(
                     create=list(itertools.islice(members, max(change, 0))),
-                    delete=first_to_go(-change, pods, active, situation.seed),
+                    delete=Lineup(pods, situation.seed).first_to_go(-change, crowding_of(active)),
                 ),
                 pods[0],
             )
@@ -151,10 +159,3 @@ class Pool:
             pod.labels.get(self.index_label or "") for pod in pods if not pod.status.terminating
         }
         yield from (index for index in map(str, itertools.count()) if index not in held)
-
-
-def _oldest_first(pods: Sequence[Pod]) -> list[list[Pod]]:
-    revisions = defaultdict(list)
-    for pod in sorted(pods, key=attrgetter("status.created")):
-        revisions[pod.revision].append(pod)
-    return list(revisions.values())

@@ -93,6 +93,7 @@ def edited_sessions(inventory, case):
     documents = list(documents_from(case.objects, Generated("benchmark"), "default"))
     sessions = [Session.open(inventory.overlaid(documents), case.options)]
     assert sessions[0].placement.workloads
+    sessions[0].prepare()
 
     def edit():
         number = case.first + len(sessions) - 1

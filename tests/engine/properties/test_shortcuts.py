@@ -6,6 +6,7 @@ from random import Random
 import pytest
 
 from podgrid.engine.admission.validation import containers, shape, validate_object
+from podgrid.engine.model.paths import with_value
 from podgrid.engine.model.version import Version
 from podgrid.engine.placement import decider
 from podgrid.engine.placement.reconciler import Reconciler
@@ -17,9 +18,11 @@ from podgrid.engine.scheduler.series import Series, Shortcuts
 from podgrid.engine.workloads.pod_factory import PodFactory
 from tests.benchmarks import pods
 from tests.benchmarks.clusters import Size, cluster_objects, newcomer
+from tests.benchmarks.scenarios import NEWCOMER, running_newcomer
+from tests.real_cluster.decisions.dice import Dice
 from tests.real_cluster.decisions.scenario import random_scenario
 from tests.real_cluster.refusals.mutations import extended, mutated
-from tests.support.random_clusters import RandomCluster
+from tests.support.random_clusters import TEMPLATE_SPEC, RandomCluster
 from tests.support.sessions import open_objects
 from tests.support.stories import story
 
@@ -91,6 +94,67 @@ def test_workloads_place_and_roll_as_they_do_without_shortcuts(
 
     forgo_shortcuts(monkeypatch)
     assert quick == [placed_and_restarted(each, shuffled) for each in clusters]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_rollout_retires_the_pods_that_it_would_if_it_lined_them_up_at_each_step(
+    seed, monkeypatch
+):
+    dice = Dice(seed)
+    deployment, owner, *running = running_newcomer(Size(nodes=9, pods=0), rules={})
+    running = running[: dice.randint(5, 40)]
+    for pod in running:
+        born = f"2025-01-{dice.randint(1, 28):02}T{dice.randint(0, 23):02}:00:00Z"
+        ready = {"type": "Ready", "status": str(dice.chance(0.95)), "lastTransitionTime": born}
+        pod["metadata"]["creationTimestamp"], pod["status"]["conditions"] = born, [ready]
+        if seed % 2 and dice.chance(0.4):
+            pod["metadata"]["labels"] = pod["metadata"]["labels"] | {"pod-template-hash": "older"}
+    bounds = {"maxSurge": dice.randint(1, 3), "maxUnavailable": dice.randint(0, 2)}
+    deployment["spec"] |= {"replicas": len(running), "strategy": {"rollingUpdate": bounds}}
+    nodes = [each for each in cluster_objects(Size(nodes=9, pods=0)) if each["kind"] == "Node"]
+    cluster = open_objects(*nodes, deployment, owner, *running).cluster
+    quick = placed_and_restarted(cluster, shuffled=seed % 3 == 0)
+    assert any(note == "outdated" for _, note, *_ in quick[0])
+
+    forgo_shortcuts(monkeypatch)
+    assert quick == placed_and_restarted(cluster, shuffled=seed % 3 == 0)
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_it_makes_no_difference_whether_a_cluster_has_been_placed_before(shuffled):
+    objects = [*cluster_objects(Size(nodes=6, pods=60)), newcomer(5)]
+    untouched, placed = open_objects(*objects), open_objects(*objects)
+    assert placed.placement.events
+    assert placed.cluster.at_rest
+    first, again = (story(place(each.cluster, shuffled=shuffled)) for each in (untouched, placed))
+    assert first == again
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_controllers_that_are_passed_over_would_have_done_nothing(seed, monkeypatch):
+    dice, objects = Dice(seed), []
+    for each in cluster_objects(Size(nodes=12, pods=130)):
+        if each["kind"] == "Pod" and dice.chance(0.04):
+            each = with_value(each, ("metadata", "deletionTimestamp"), "2099-01-01T00:00:00Z")
+        if each["kind"] != "Pod" or dice.chance(0.96):
+            objects.append(each)
+    quick = open_objects(*objects).placement
+    assert quick.events
+    assert quick.cluster.at_rest
+
+    monkeypatch.setattr(Reconciler, "_is_short", lambda *_: True)
+    assert story(quick) == story(open_objects(*objects).placement)
+
+
+def test_a_workload_that_had_nothing_to_do_is_still_placed_from_scratch():
+    deployment, *running = running_newcomer(Size(nodes=9, pods=0), rules={})
+    paused = with_value(deployment, ("spec", "paused"), True)
+    changed = with_value(paused, (*TEMPLATE_SPEC, "containers", 0, "image"), "other")
+    objects = [*cluster_objects(Size(nodes=9, pods=0)), paused, *running, changed]
+    session = open_objects(*objects)
+    assert len(session.placement.pods_of(NEWCOMER)) == 100
+    switched = session.with_options(from_scratch=True).placement
+    assert story(switched) == story(open_objects(*objects, from_scratch=True).placement)
 
 
 def test_preemption_evicts_the_pods_that_running_every_filter_would(taken, monkeypatch):
