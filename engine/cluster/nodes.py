@@ -1,6 +1,8 @@
 """The cluster's nodes: from `--nodes`, else from the input, else assumed."""
 
 from collections.abc import Iterable, Sequence
+from itertools import filterfalse
+from operator import attrgetter
 
 from msgspec.structs import replace
 
@@ -49,7 +51,8 @@ def _filled_in(node: Node, missing: set[str]) -> Node:
 
 
 def stray_pods(pods: Iterable[Pod], nodes: NodeTable) -> list[str]:
-    strays = [pod.node for pod in pods if pod.node and pod.node not in nodes.position]
+    seats = filter(None, map(attrgetter("node"), pods))
+    strays = list(filterfalse(nodes.position.__contains__, seats))
     if not strays:
         return []
     return [

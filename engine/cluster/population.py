@@ -4,9 +4,11 @@ from collections import defaultdict
 from collections.abc import Mapping
 from functools import cache
 
-from podgrid.engine.cluster.found_pods import FoundPod, Identity, PodReader
+from podgrid.engine.cluster.found_pods import PodReader
+from podgrid.engine.cluster.found_shapes import FoundShapes
 from podgrid.engine.cluster.intake import Intake
 from podgrid.engine.cluster.ownership import Absent, Ownership
+from podgrid.engine.cluster.pod_traits import FoundPod, Identity, PodFinder
 from podgrid.engine.cluster.workloads import Expanded
 from podgrid.engine.model.catalog import Catalog
 from podgrid.engine.model.document import Document, ObjectKey
@@ -14,11 +16,9 @@ from podgrid.engine.model.paths import value_at
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.quantity import QuantityError
 from podgrid.engine.model.refusal import RefusedError
-from podgrid.engine.model.selectors import Selector
 from podgrid.engine.model.workload import Member, Workload
 from podgrid.engine.workloads.bare_pods import absent_owner, bare_pod
 from podgrid.engine.workloads.controllers.roster import Roster
-from podgrid.engine.workloads.pod_factory import owner_selector
 
 
 def read_pods(
@@ -33,12 +33,12 @@ def read_pods(
 
     `names_owners` says that some pod beyond the intake has an owner.
     """
-    reader = PodReader(catalog)
-    found = [each for _, each in intake.read("", "Pod", reader.find) if not each.is_finished]
+    finder, shapes = PodFinder(), FoundShapes(catalog)
+    found = [each for _, each in intake.read("", "Pod", finder.find) if not each.traits.is_finished]
     ownership = Ownership(
         expanded.workloads.values(),
         documents,
-        input_names_owners=names_owners or any(each.identity.owner for each in found),
+        input_names_owners=names_owners or any(each.traits.identity.owner for each in found),
     )
 
     @cache
@@ -48,9 +48,9 @@ def read_pods(
 
     by_owner: dict[Workload | Absent, list[FoundPod]] = defaultdict(list)
     for pod in found:
-        document, identity = pod.document, pod.identity
+        document, identity = pod.document, pod.traits.identity
         if identity.owner:
-            owner = owner_of_replicas(pod.parts.namespace, identity)
+            owner = owner_of_replicas(pod.traits.namespace, identity)
         else:
             owner = ownership.adopter(document.key, identity.labels)
         if owner:
@@ -60,7 +60,7 @@ def read_pods(
             workload = bare_pod(document)
             if _is_remade(document) and document.baseline:
                 expanded.baselines[workload.id] = bare_pod(document.baseline)
-                pod = reader.find(document.baseline)
+                pod = finder.find(document.baseline)
             by_owner[workload].append(pod)
 
     pods: dict[str, list[Pod]] = {}
@@ -68,7 +68,7 @@ def read_pods(
         if isinstance(owner, Absent):
             owner = absent_owner(*owner, [each.document for each in members])
         roster = _roster(expanded.baselines.get(owner.id)) | _roster(owner)
-        if read := _read_members(owner, roster, members, reader, intake):
+        if read := _read_members(members, PodReader(owner, roster, shapes), intake):
             expanded.workloads.setdefault(owner.id, owner)
             pods.setdefault(owner.id, []).extend(read)
     return pods
@@ -88,27 +88,11 @@ def _is_remade(document: Document) -> bool:
     return edited or not value_at(document.body, ("spec", "nodeName"))
 
 
-def _read_members(
-    workload: Workload,
-    roster: Mapping[str, Member],
-    found: list[FoundPod],
-    reader: PodReader,
-    intake: Intake,
-) -> list[Pod]:
-    selectors: dict[str, Selector] = {}
-    id_, revision_label = workload.id, workload.revision_label or ""
+def _read_members(found: list[FoundPod], reader: PodReader, intake: Intake) -> list[Pod]:
     pods = []
     for ordinal, each in enumerate(found):
-        revision = each.identity.labels.get(revision_label, "")
-        if revision not in selectors:
-            selectors[revision] = owner_selector(workload, revision)
-        selector, member = selectors[revision], roster.get(each.parts.name)
-        if member:
-            ordinal, selector = member.ordinal, member.owner_selector or selector
         try:
-            pods.append(
-                reader.pod(each, id_, ordinal, revision, selector, member.claims if member else ())
-            )
+            pods.append(reader.read(each, ordinal))
         except (RefusedError, QuantityError) as error:
             intake.refuse(each.document, error)
     return pods

@@ -9,9 +9,9 @@ from msgspec import structs
 from podgrid.engine.cluster.build import build_cluster, in_order
 from podgrid.engine.cluster.catalog import read_catalog
 from podgrid.engine.cluster.cluster import Cluster
-from podgrid.engine.cluster.found_pods import PodReader
 from podgrid.engine.cluster.intake import Intake
 from podgrid.engine.cluster.nodes import given_nodes, stray_pods
+from podgrid.engine.cluster.pod_traits import PodFinder
 from podgrid.engine.cluster.population import read_pods
 from podgrid.engine.cluster.register import Register, runs_an_operator
 from podgrid.engine.cluster.revisions import revised
@@ -53,15 +53,15 @@ def _rests_on_the_same(cluster: Cluster, inventory: Inventory) -> bool:
         bool(inventory.server_version)
         and {"Pod", "Node", "PriorityClass"} <= inventory.listed_kinds
         and not cluster.options.nodes
-        and all(_names_owners(each, cluster) for each in (cluster.inventory, inventory))
+        and all(map(_names_owners, (cluster.inventory, inventory)))
     )
 
 
-def _names_owners(inventory: Inventory, cluster: Cluster) -> bool:
-    reader = PodReader(cluster.catalog)
+def _names_owners(inventory: Inventory) -> bool:
+    finder = PodFinder()
     pods = (inventory.documents[key] for key in inventory.documents if key[:2] == ("", "Pod"))
     try:
-        found = (reader.find(each) for each in pods if each.admitted and not each.baseline)
+        found = (finder.find(each).traits for each in pods if each.admitted and not each.baseline)
         return any(each.identity.owner and not each.is_finished for each in found)
     except RefusedError:
         return False

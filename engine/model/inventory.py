@@ -56,11 +56,11 @@ class Inventory:
         for document in documents:
             if document.source is not source and (source := document.source).file:
                 files.add(source.file)
-            earlier = merged.get(document.key)
-            baseline = earlier and (earlier.baseline or earlier)
-            if baseline:
-                document = structs.replace(document, baseline=baseline)
-            merged[document.key] = document
+            count = len(merged)
+            earlier = merged.setdefault(document.key, document)
+            if len(merged) == count:
+                baseline = earlier.baseline or earlier
+                merged[document.key] = structs.replace(document, baseline=baseline)
         return replace(self, documents=merged, files=frozenset(files))
 
     def changed(self, changes: Mapping[ObjectKey, Document | None]) -> "Inventory":

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from podgrid.engine.model import requests
 from podgrid.engine.model.labels import Labels
@@ -12,6 +13,7 @@ from podgrid.engine.model.paths import FieldPath
 from podgrid.engine.model.podspec import (
     PREFERRED,
     REQUIRED,
+    NodeAffinity,
     NodePreference,
     PodAffinityTerm,
     PodSpec,
@@ -112,6 +114,21 @@ class PodShape:
     def pod_rules(self) -> tuple[AffinityTerm | Spread, ...]:
         """The rules that relate it to other pods."""
         return (*self.terms, *self.spreads)
+
+    def with_node_affinity(self, rules: NodeAffinity) -> "PodShape":
+        """Spelt out, since each pod of a DaemonSet needs it and `replace` is slow."""
+        return PodShape(
+            replace(self.spec, affinity=replace(self.spec.affinity, node_affinity=rules)),
+            self.requests,
+            self.incoming_score_requests,
+            self.bound_score_requests,
+            self.host_ports,
+            self.node_selector,
+            rules.required,
+            rules.preferred,
+            self.terms,
+            self.spreads,
+        )
 
 
 def build_shape(spec: PodSpec, namespace: str, labels: Labels, version: Version) -> PodShape:

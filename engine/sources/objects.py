@@ -5,7 +5,8 @@ import hashlib
 import json
 import unicodedata
 from collections import Counter
-from functools import lru_cache
+from collections.abc import Callable
+from functools import lru_cache, partial
 from typing import Any
 
 from podgrid.engine.errors import InputError
@@ -27,6 +28,8 @@ _DROPPED = {
     ("kustomize.config.k8s.io", "Kustomization"),
     ("kustomize.config.k8s.io", "Component"),
 }
+# A third of the time that a named tuple's own constructor takes.
+_make_key: Callable[[tuple[str, ...]], ObjectKey] = partial(tuple.__new__, ObjectKey)
 
 
 class ObjectCollector:
@@ -40,7 +43,7 @@ class ObjectCollector:
     def add(self, value: Any, source: Source, address: FieldPath) -> None:
         """Take an object or a list of them. Pass over anything else, such as Helm values."""
         if type(value) is PodParts:
-            key = ObjectKey("", "Pod", value.namespace, value.name)
+            key = _make_key(("", "Pod", value.namespace, value.name))
             self.documents.append(Document(key, value, source, address))
         elif type(value) is list:
             for index, entry in enumerate(value):
