@@ -120,7 +120,7 @@ class ItemDecoder:
         self._affinity, self._volumes = field("affinity"), field("volumes")
         self._statuses: dict[tuple[bytes, bytes], bytes] = {}
 
-    def decode(self, item: Raw) -> Any:
+    def decode(self, item: Raw | bytes) -> Any:
         """The parts of a pod that a controller made, or the plain value of anything else."""
         return self._owned_pod(item) or decode(item)
 

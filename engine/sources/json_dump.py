@@ -6,7 +6,7 @@ The end of a batch is guessed from the layout. The guess is right if the batch d
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from io import BytesIO
 from typing import Any, NamedTuple
 
 import msgspec
@@ -17,12 +17,14 @@ from podgrid.engine.sources.field_lines import LONGEST_FRAGMENT, Fragment
 from podgrid.engine.sources.items import ItemDecoder
 from podgrid.engine.sources.json_text import as_list, list_header
 from podgrid.engine.sources.large_file import Bytes
+from podgrid.engine.sources.pod_lines import PodLineReader
 from podgrid.engine.sources.yaml_text import IrregularError
 
 # Small enough to stay in the processor's cache.
 BATCH_BYTES = 2**18
 _GUESSES = 3
 _FIRST_ITEM = re.compile(rb'"items"\s*:\s*\[(\s*\{\s*"\w+")')
+_LINE_SEAM = b"},\n{"
 _decode_items = msgspec.json.Decoder(list[Raw]).decode
 
 
@@ -30,6 +32,40 @@ class _Batch(NamedTuple):
     first_item: int
     start: int
     end: int
+
+
+class _BatchDecoder:
+    def __init__(self) -> None:
+        self.item = ItemDecoder().decode
+        self._pod_line = PodLineReader().read
+
+    def whole_items(self, text: bytes, seam: bytes) -> tuple[int, list[Any]] | None:
+        """The items at the start of a text, and their length. A seam may also lie within one."""
+        end = len(text)
+        for _ in range(_GUESSES):
+            if not (end := text.rfind(seam, 0, end) + 1):
+                break
+            if seam.startswith(_LINE_SEAM) and (items := self._lines(text, end)):
+                return end, items
+            try:
+                texts = _decode_items(b"".join((b"[", memoryview(text)[:end], b"]")))
+            except msgspec.DecodeError:
+                continue
+            return end, list(map(self.item, texts))
+        return None
+
+    def _lines(self, text: bytes, end: int) -> list[Any] | None:
+        """None unless there is one item to a line, as in a snapshot."""
+        _, *lines = BytesIO(text).readlines(end)
+        try:
+            return [self._pod_line(line) or self._other(line) for line in lines]
+        except msgspec.DecodeError:
+            return None
+
+    def _other(self, line: bytes) -> Any:
+        if not line.endswith(b",\n"):
+            raise msgspec.DecodeError
+        return self.item(line[:-2])
 
 
 class JsonDump:
@@ -67,11 +103,11 @@ class JsonDump:
         found = _FIRST_ITEM.search(opening)
         if not found or not as_list((head := opening[: found.start(1)]) + b"]}"):
             raise IrregularError
-        decoder, start = ItemDecoder(), len(head)
+        decoder, start = _BatchDecoder(), len(head)
         items: list[Any] = []
-        for end, batch in self._inner_batches(start, b"}," + found[1]):
+        for end, batch in self._inner_batches(start, b"}," + found[1], decoder):
             self._batches.append(_Batch(len(items), start, end))
-            items += map(decoder.decode, batch)
+            items += batch
             progress(end / len(self._data))
             start = end + 1
         rest = self._data[start:]
@@ -85,14 +121,16 @@ class JsonDump:
                 raise IrregularError
             end = offset + len(item)
         self._batches.append(_Batch(len(items), start, start + end))
-        items += map(decoder.decode, listing.items)
+        items += map(decoder.item, listing.items)
         return {**list_header(listing), "items": items}
 
-    def _inner_batches(self, start: int, seam: bytes) -> Iterator[tuple[int, list[Raw]]]:
+    def _inner_batches(
+        self, start: int, seam: bytes, decoder: _BatchDecoder
+    ) -> Iterator[tuple[int, list[Any]]]:
         """Each with the offset of the comma that follows it."""
         size = BATCH_BYTES
         while start + size < len(self._data):
-            if found := _whole_items(self._data[start : start + size], seam):
+            if found := decoder.whole_items(self._data[start : start + size], seam):
                 yield start + found[0], found[1]
                 start, size = start + found[0] + 1, BATCH_BYTES
             else:
@@ -104,14 +142,3 @@ class JsonDump:
             passed = self._data[since : self._batches[number].start]
             self._lines[number] = self._lines.get(number - 1, 1) + passed.count(b"\n")
         return self._lines[batch]
-
-
-def _whole_items(text: bytes, seam: bytes) -> tuple[int, list[Raw]] | None:
-    """The items at the start of a text, and their length. A seam may also lie within an item."""
-    end = len(text)
-    for _ in range(_GUESSES):
-        if not (end := text.rfind(seam, 0, end) + 1):
-            break
-        with suppress(msgspec.DecodeError):
-            return end, _decode_items(b"".join((b"[", memoryview(text)[:end], b"]")))
-    return None

@@ -1,7 +1,8 @@
-"""A cluster as a plain List that holds only what placement needs."""
+"""A cluster as a plain List that holds only what placement needs, one object to a line."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from operator import attrgetter
 
 import msgspec
 
@@ -9,8 +10,11 @@ from podgrid.engine.admission.template_parts import pick, whole
 from podgrid.engine.model.document import Document
 from podgrid.engine.model.inventory import Inventory
 from podgrid.engine.model.paths import Json, with_value
+from podgrid.engine.model.pod_parts import PodParts
+from podgrid.engine.sources.items import ItemDecoder
 from podgrid.engine.sources.kinds import BUILT_IN, CUSTOM
 from podgrid.engine.sources.mappings import mapped_fields
+from podgrid.engine.sources.pod_lines import pod_line
 from podgrid.engine.sources.stripping import strip_built_in, strip_custom
 
 _TITLE = "podgrid.io/title"
@@ -33,14 +37,11 @@ def snapshot(inventory: Inventory) -> bytes:
         _LISTED_KINDS: "\n".join(sorted(inventory.listed_kinds)),
         _ASSUMPTIONS: "\n".join(" ".join(text.splitlines()) for text in inventory.assumptions),
     }
-    listing = {
-        "apiVersion": "v1",
-        "kind": "List",
-        "metadata": {"annotations": annotations},
-        # Encoded one at a time, so that the stripped copies are never all in memory.
-        "items": [msgspec.Raw(msgspec.json.encode(body)) for body in _stripped(inventory)],
-    }
-    return msgspec.json.encode(listing) + b"\n"
+    header = {"apiVersion": "v1", "kind": "List", "metadata": {"annotations": annotations}}
+    # Encoded one at a time, so that the stripped copies are never all in memory.
+    decoder = ItemDecoder()
+    lines = b",\n".join(_line(body, decoder) for body in _stripped(inventory))
+    return b'%b,"items":[\n%b\n]}\n' % (msgspec.json.encode(header)[:-1], lines)
 
 
 def snapshot_title(annotations: Json) -> str:
@@ -76,9 +77,16 @@ def needed_parts(
     return document.body if document.key.group == "podgrid.io" else None
 
 
+def _line(body: Json, decoder: ItemDecoder) -> bytes:
+    pod = decoder.shrink(body)
+    line = pod_line(pod) if type(pod) is PodParts else None
+    # Items that start alike are read in batches.
+    return line or msgspec.json.encode({"apiVersion": body["apiVersion"], **body})
+
+
 def _stripped(inventory: Inventory) -> Iterator[Json]:
     mapped = mapped_fields(inventory.documents.values())
-    for latest in inventory.documents.values():
+    for latest in sorted(inventory.documents.values(), key=attrgetter("key")):
         # An object that is given twice reads back as a baseline and its replacement.
         for document in filter(None, (latest.baseline, latest)):
             if body := needed_parts(document, mapped):

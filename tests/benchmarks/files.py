@@ -33,7 +33,9 @@ def yaml_dump(size):
 
 def snapshot_file(size):
     json_dump(size)
-    makers = [_SOURCES / name for name in ("snapshot.py", "stripping.py", "items.py")]
+    makers = [
+        _SOURCES / name for name in ("snapshot.py", "stripping.py", "items.py", "pod_lines.py")
+    ]
     return _cached(size, "snapshot.json", _write_snapshot, makers)
 
 

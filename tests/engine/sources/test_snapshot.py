@@ -1,13 +1,17 @@
+import gzip
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
 from podgrid.engine.admission.template_digest import template_digest
 from podgrid.engine.model.inventory import Inventory
+from podgrid.engine.sources import json_dump, text_source
 from podgrid.engine.sources.loading import SourceSpec, load
 from podgrid.engine.sources.manifests import read_text
 from podgrid.engine.sources.snapshot import snapshot
+from tests.benchmarks.clusters import Size, cluster_objects
 from tests.support.shared import SHARED, needs_shared
 
 # Every value that must not reach a snapshot contains "hush".
@@ -144,7 +148,7 @@ def test_restores_what_was_known_about_the_cluster(cluster, tmp_path):
 
 def test_keeps_the_version_that_a_file_replaced(cluster, tmp_path):
     changed = read_text(CLUSTER.replace("replicas: 2", "replicas: 5"), "change.yaml", "shop")
-    database = next(iter(reopened(cluster.overlaid(changed), tmp_path).documents.values()))
+    database = reopened(cluster.overlaid(changed), tmp_path).documents[changed[0].key]
     assert (database.baseline.body["spec"]["replicas"], database.body["spec"]["replicas"]) == (2, 5)
 
 
@@ -154,3 +158,45 @@ def test_a_real_dump_is_a_plain_list_and_strips_no_further(tmp_path):
     listing = json.loads(snapshot(dump))
     assert (listing["kind"], len(listing["items"])) == ("List", len(dump.documents))
     assert json.loads(snapshot(reopened(dump, tmp_path))) == listing
+
+
+@pytest.fixture(params=["whole", "in batches"])
+def either_reader(request, monkeypatch):
+    if request.param == "in batches":
+        monkeypatch.setattr(text_source, "LONGEST_WRITTEN", 1000)
+        monkeypatch.setattr(json_dump, "BATCH_BYTES", 5000)
+
+
+def items_of(inventory):
+    return sorted(json.dumps(each.body, sort_keys=True) for each in inventory.documents.values())
+
+
+def items_in(text):
+    return sorted(json.dumps(each, sort_keys=True) for each in json.loads(text)["items"])
+
+
+@pytest.mark.usefixtures("either_reader")
+def test_a_snapshot_that_was_written_on_one_line_opens_whole():
+    path = Path(__file__).with_name("stored") / "one-line-snapshot.json.gz"
+    text, inventory = gzip.decompress(path.read_bytes()), load(SourceSpec((str(path),)))
+    assert items_of(inventory) == items_in(text) == items_in(snapshot(inventory))
+    assert (inventory.title, inventory.server_version) == ("prod", "v1.34.3")
+    assert inventory.listed_kinds == {"Node", "Pod"}
+
+
+@pytest.mark.usefixtures("either_reader")
+def test_each_object_reads_back_as_any_program_reads_its_line(tmp_path):
+    objects = list(cluster_objects(Size(nodes=6, pods=180)))
+    pods = [each for each in objects if each["kind"] == "Pod"]
+    pods[20]["metadata"]["deletionTimestamp"] = "2025-04-01T00:00:00Z"
+    pods[21]["status"]["conditions"].insert(0, {"type": "a.example/gate", "status": "True"})
+    del pods[22]["spec"]["nodeName"], pods[23]["status"], pods[24]["metadata"]["ownerReferences"]
+    dump = read_text(json.dumps({"kind": "List", "items": objects}), "dump.json")
+    inventory = reopened(Inventory().overlaid(dump), tmp_path)
+    text = (tmp_path / "snapshot.json").read_text()
+    assert items_of(inventory) == items_in(text)
+    assert len(inventory.documents) == len(objects)
+    lines = text.splitlines()
+    assert sum("\t" in line for line in lines) == len(pods) - 4
+    for document in inventory.documents.values():
+        assert json.loads(lines[document.line() - 1].rstrip(",")) == document.body
