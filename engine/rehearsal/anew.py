@@ -6,6 +6,7 @@ from msgspec import structs
 
 from podgrid.engine.cluster.cluster import Cluster
 from podgrid.engine.cluster.world import Event, Happening, World
+from podgrid.engine.interruption import paced
 from podgrid.engine.model.pod import Pod, PodState
 from podgrid.engine.placement.placement import Placement
 from podgrid.engine.placement.reconciler import Reconciler
@@ -14,7 +15,7 @@ from podgrid.engine.placement.reconciler import Reconciler
 def world_without(placement: Placement, workload: str) -> World:
     """Volumes that the input names stay, and still hold the replicas that come back to them."""
     world = placement.world.fork()
-    for pod in placement.world.pods_of(workload).values():
+    for pod in paced(placement.world.pods_of(workload).values(), every=100):
         world.remove(pod, with_implied_claims=True)
     return world
 

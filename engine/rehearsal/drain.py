@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from podgrid.engine.cluster.world import Event, Happening
+from podgrid.engine.interruption import paced
 from podgrid.engine.model.document import Document, Generated, ObjectKey
 from podgrid.engine.model.labels import UNREACHABLE_TAINT, short_key
 from podgrid.engine.model.node import Node
@@ -108,7 +109,8 @@ class _Drained:
 
 def _drain_with_verdict(simulation: Simulation, nodes: Sequence[Node], subject: str) -> str:
     before, drained = simulation.result(), _Drained()
-    update_nodes(simulation, [cordoned(node, True) for node in nodes], f"{subject} is cordoned")
+    closed = [cordoned(node, True) for node in paced(nodes, every=200)]
+    update_nodes(simulation, closed, f"{subject} is cordoned")
     for node in nodes:
         _evict_all(simulation, node, drained)
         if drained.stuck:
@@ -139,7 +141,7 @@ def _evict_all(simulation: Simulation, node: Node, drained: _Drained) -> None:
     remaining, settled, note = _evictable(simulation, found), False, f"{node.name} is drained"
     while True:
         refused = []
-        for listed_pod in remaining:
+        for listed_pod in paced(remaining):
             if (pod := current(simulation, listed_pod)) is None:
                 continue
             if objection := eviction_objection(pod, simulation.world, simulation.cluster):

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from podgrid.engine.admission.validation.names import LABEL_KEY, LABEL_VALUE, Syntax
 from podgrid.engine.cluster.world import Event, Happening
 from podgrid.engine.errors import InputError
+from podgrid.engine.interruption import paced
 from podgrid.engine.model.labels import HOSTNAME
 from podgrid.engine.model.node import TAINT_EFFECTS, Node, Taint
 from podgrid.engine.placement.placement import Placement
@@ -60,7 +61,7 @@ class AddZone:
             raise InputError(f'the new zone needs a name of its own, not "{self.name}"')
         _check(self.name, LABEL_VALUE)
         names = _unused((f"{self.name.lower()}-node-{number}" for number in count(1)), before)
-        nodes = [self._moved(_copy(model, next(names))) for model in models]
+        nodes = [self._moved(_copy(model, next(names))) for model in paced(models, every=200)]
         note = f"{self.name} joins with {counted(len(nodes), 'node')}"
         return _change(simulation, before, nodes, note)
 
@@ -235,7 +236,8 @@ def _change(simulation: Simulation, before: Placement, nodes: Sequence[Node], no
 def _verdict(simulation: Simulation, before: Placement, headline: str) -> str:
     simulation.settle()
     after = simulation.result()
-    events = [(each.what, each.pod) for each in after.events[len(before.events) :] if each.pod]
+    new = paced(after.events[len(before.events) :], every=1000)
+    events = [(each.what, each.pod) for each in new if each.pod]
     arrived = [pod for what, pod in events if what is Happening.PLACED]
     gone = [pod for what, pod in events if what in (Happening.EVICTED, Happening.DELETED)]
     lost = [pod for pod in gone if not after.workloads[pod.workload].controller.recreates]

@@ -96,7 +96,7 @@ class Recover:
         simulation.dead_nodes, simulation.dead_domains = frozenset(), frozenset()
         healthy = [without_taint(node, UNREACHABLE_TAINT) for node in nodes]
         update_nodes(simulation, healthy, f"Contact with {subject} is restored")
-        for pod in residents(simulation, nodes):
+        for pod in paced(residents(simulation, nodes)):
             if pod.status.terminating:
                 simulation.record(Event(Happening.DELETED, pod, "its node is back to stop it"))
             else:
@@ -130,12 +130,13 @@ def fail_nodes(
     simulation.dead_nodes |= failing
     table, cleared = _silencer(simulation.world.state.nodes)(failing, simulation.dead_nodes)
     simulation.record(Event(Happening.NODES, note=f"{subject} stops answering", nodes=table))
-    lost = [pod for pod in residents(simulation, nodes, only) if pod.state is not PodState.LOST]
-    for each in lost:
+    found = paced(residents(simulation, nodes, only), every=1000)
+    lost = [pod for pod in found if pod.state is not PodState.LOST]
+    for each in paced(lost):
         silent = replace(each, state=PodState.LOST, status=replace(each.status, ready=False))
         simulation.record(Event(Happening.CHANGED, silent, "lost"))
     workloads = simulation.cluster.workloads
-    for listed_pod in residents(simulation, cleared, only):
+    for listed_pod in paced(residents(simulation, cleared, only)):
         pod = current(simulation, listed_pod)
         if pod is None or pod.status.terminating or workloads[pod.workload].kind == "DaemonSet":
             continue
@@ -152,7 +153,7 @@ def _fail(simulation: Simulation, nodes: Sequence[Node], subject: str) -> str:
     missed = {pod.workload for pod in lost}
     replaced = sum(
         event.what is Happening.PLACED and event.pod.workload in missed and event.pod.is_placed
-        for event in simulation.events[first:]
+        for event in paced(simulation.events[first:], every=1000)
         if event.pod
     )
     return sentence(
@@ -186,7 +187,10 @@ def _nodes_to_clear(nodes: Sequence[Node], dead_names: _Names) -> list[Node]:
     dead = [node for node in nodes if node.name in dead_names]
     # Each cluster has a node controller of its own.
     alive = {node.cluster for node in nodes if node.name not in dead_names}
-    sizes, losses = (Counter((node.cluster, node.zone) for node in each) for each in (nodes, dead))
+    sizes, losses = (
+        Counter((node.cluster, node.zone) for node in paced(each, every=500))
+        for each in (nodes, dead)
+    )
     spared = {
         zone
         for zone, lost in losses.items()
@@ -214,7 +218,7 @@ def why_never_replaced(pod: Pod, simulation: Simulation) -> str | None:
 
 def _never_replaced(simulation: Simulation, lost: Sequence[Pod]) -> list[str]:
     reasons: dict[str, list[Pod]] = {}
-    for pod in lost:
+    for pod in paced(lost, every=200):
         if reason := why_never_replaced(pod, simulation):
             reasons.setdefault(reason, []).append(pod)
     return [f"nothing replaces {names(pods)} ({reason})" for reason, pods in reasons.items()]

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 
 from msgspec.structs import replace
 
+from podgrid.engine.interruption import paced
 from podgrid.engine.model.labels import UNSCHEDULABLE_TAINT
 from podgrid.engine.model.node import Node, Taint
 from podgrid.engine.model.pod import Pod
@@ -44,7 +45,9 @@ def residents(
     state = simulation.world.state
     if only is None:
         seats = (state.nodes.position[node.name] for node in nodes)
-        return simulation.in_any_order(pod for seat in seats for pod in state.pods_on[seat])
+        return simulation.in_any_order(
+            pod for seat in paced(seats, every=100) for pod in state.pods_on[seat]
+        )
     names = {node.name for node in nodes}
     pods = (pod for id_ in only for pod in simulation.world.pods_of(id_).values())
     return simulation.in_any_order(pod for pod in pods if pod.node in names)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from podgrid.engine.cluster.world import Happening
+from podgrid.engine.interruption import paced
 from podgrid.engine.model.node import Node
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.placement.placement import Placement
@@ -50,7 +51,8 @@ def aftermaths(
             lost.setdefault(event.pod.workload, [])
     scheduler = Scheduler(simulation.cluster.catalog)
     return {
-        id_: _aftermath(placement, simulation, scheduler, id_, pods) for id_, pods in lost.items()
+        id_: _aftermath(placement, simulation, scheduler, id_, pods)
+        for id_, pods in paced(lost.items())
     }
 
 

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from podgrid.engine.interruption import paced
 from podgrid.engine.model.labels import ZONE
 from podgrid.engine.model.pod import Pod, active_pods
 from podgrid.engine.placement.budgets import budget_status, covered_pods
@@ -86,7 +87,7 @@ class _Assessment:
         self._nodes = {node.name: Outage(node.name, [node]) for node in placement.nodes}
         ids = [id_ for id_ in placement.workloads if only is None or id_ in only]
         self._budgets = self._budgets_in({placement.workloads[id_].namespace for id_ in ids})
-        self._exposures = [each for each in map(self._exposure, ids) if each.replicas]
+        self._exposures = [each for each in map(self._exposure, paced(ids)) if each.replicas]
         # On a large cluster, the workloads outside the table are not replaced.
         crowded = only is not None and placement.pod_count > _MOST_WORK // 2
         self._replaced = frozenset(ids) if crowded else None
@@ -106,7 +107,7 @@ class _Assessment:
         for each in self._exposures if self._replaced else ():
             losses.update(each.placed.taken)
         plan, work = [], 0
-        for outage in (*self.zones.values(), *dict.fromkeys(wanted)):
+        for outage in paced((*self.zones.values(), *dict.fromkeys(wanted))):
             residents = (len(self._placement.pods_on(node.name)) for node in outage.nodes)
             pods = losses[outage] if self._replaced else sum(residents)
             cost = pods + len(self._nodes) // _NODES_TO_A_POD
@@ -123,7 +124,7 @@ class _Assessment:
         self._rehearsed[outage] = aftermaths(self._placement, outage, self._replaced)
 
     def table(self) -> Resilience:
-        rows = list(map(self._row, self._exposures))
+        rows = list(map(self._row, paced(self._exposures)))
         notes = []
         if self._replaced:
             notes.append(
@@ -151,7 +152,7 @@ class _Assessment:
         """The nodes with most of a workload; on a large cluster one of them, shared if possible."""
         chosen: dict[str, list[Outage]] = {}
         shared: set[Outage] = set()
-        for each in self._exposures:
+        for each in paced(self._exposures):
             tolls = {
                 outage: (each.ready.taken[outage], lost)
                 for outage, lost in each.placed.taken.items()
@@ -182,7 +183,7 @@ class _Assessment:
         """By the id of each workload that they cover."""
         world, cluster = self._placement.world.fork(), self._placement.cluster
         found = defaultdict(list)
-        for namespace in namespaces:
+        for namespace in paced(namespaces):
             for budget in cluster.catalog.budgets.get(namespace, ()):
                 pods = covered_pods(budget, world)
                 toll = self._toll([pod for pod in pods if pod.is_healthy])
@@ -192,6 +193,6 @@ class _Assessment:
         return found
 
     def _toll(self, pods: Sequence[Pod]) -> _Toll:
-        nodes = [outage for pod in pods if (outage := self._nodes.get(pod.node or ""))]
-        zones = (self.zones.get(outage.nodes[0].zone) for outage in nodes)
+        nodes = [outage for pod in paced(pods, 1000) if (outage := self._nodes.get(pod.node or ""))]
+        zones = (self.zones.get(outage.nodes[0].zone) for outage in paced(nodes, 1000))
         return _Toll(len(pods), Counter([*nodes, *filter(None, zones)]))

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 from msgspec import structs
 
+from podgrid.engine.interruption import checkpoint
 from podgrid.engine.model.pod import Pod, PodState
 from podgrid.engine.model.selectors import Selector
 from podgrid.engine.model.shape import Spread
@@ -103,6 +104,7 @@ class Board:
         self.left[sort] -= 1
 
     def take_back(self) -> None:
+        checkpoint()
         move = self.moves.pop()
         self.state.remove(move.pod)
         self.state.storage = move.storage_before
@@ -126,6 +128,7 @@ class Board:
         return self.sorts[sort].pods[-self.left[sort]]
 
     def _checks(self, pod: Pod) -> list[Failure]:
+        checkpoint()
         return self.framework.prefilter(pod, self.state) + self.framework.filter(pod, self.state)
 
     def _passing(self, failures: Iterable[Failure]) -> Mask:

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from podgrid.engine.interruption import checkpoint
 from podgrid.engine.model.labels import HOSTNAME, short_key
 from podgrid.engine.model.storage import NO_PROVISIONER, Volume
 from podgrid.engine.rehearsal.worst_case.board import Board
@@ -200,6 +201,7 @@ def node_room(board: Board, limits: Sequence[Limit], domains: Domains) -> Number
 
 def upper_bounds(board: Board, limits: Sequence[Limit], domains: Domains) -> Numbers:
     """The most replicas that each domain can end up with, from the board as it stands."""
+    checkpoint()
     room = node_room(board, limits, domains)
     most = np.minimum(domains.totals(room), sum(board.left))
     for limit in limits:
