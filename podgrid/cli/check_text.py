@@ -82,7 +82,9 @@ def _offer(offer: Offer) -> Iterator[Line]:
 def _summary(reported: Sequence[Reported], workloads: int) -> str:
     counts = Counter(each.finding.severity for each in reported)
     found = listed(counted(counts[each], str(each)) for each in Severity if counts[each])
-    summary = f"{found or 'No findings'} in {counted(workloads, 'workload')}."
+    # A refused object makes no workload.
+    where = f" in {counted(workloads, 'workload')}" if workloads else ""
+    summary = f"{found or 'No findings'}{where}."
     fixable = sum(
         any(offer.fix.safe and offer.plan.files for offer in each.offers) for each in reported
     )

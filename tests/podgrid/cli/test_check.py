@@ -70,7 +70,7 @@ def test_text_shows_the_line_the_cause_and_the_fixes(run):
     assert out.startswith("my app.yaml:17: error wrong-term-shape in default/Deployment/login\n")
     assert "  > 17 |     podAffinityTerm:\n" in out
     assert "  safe fix: Drop weight" in out
-    assert out.endswith("--fix mends 1; --diff shows how.\n")
+    assert out.endswith("\n1 error. --fix mends 1; --diff shows how.\n")
     assert "assuming 3 zones" in err
 
 
