@@ -91,12 +91,12 @@ class Blockage:
         return "; ".join(dict.fromkeys(each.detail(position) for each in shown))
 
     def tolerating(self, position: int) -> Suggestion | None:
-        tolerations, node = self.pod.shape.spec.tolerations, self.scene.nodes[position]
-        taints = [each for each in node.taints if each.repels and not tolerated(each, tolerations)]
-        return self.tolerating_taints(taints)
+        return self.tolerating_taints(self.scene.nodes[position].taints)
 
     def tolerating_taints(self, taints: Sequence[Taint]) -> Suggestion | None:
         """Unless they say that a node is out of order."""
+        tolerations = self.pod.shape.spec.tolerations
+        taints = [each for each in taints if each.repels and not tolerated(each, tolerations)]
         if not taints or any(each.reports_condition for each in taints):
             return None
         added = [each.toleration for each in taints]

@@ -100,6 +100,11 @@ class Constraint:
         return self.selection.matches(self.pod)
 
     @property
+    def separates(self) -> bool:
+        """Whether it is a spread or an anti-affinity among the workload's own replicas."""
+        return not self.attracts and self.selects_itself
+
+    @property
     def crowding(self) -> tuple[str, ...]:
         """The symptoms that follow if it has no effect."""
         if self.attracts:

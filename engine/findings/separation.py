@@ -34,7 +34,7 @@ def separating(scene: Scene, workload: Workload, key: str) -> Suggestions:
             yield replace(suggestion, family=f"{family} {key}")
 
     for each in constraints_of(scene, workload):
-        if each.key == key and each.selects_itself and not each.attracts:
+        if each.key == key and each.separates:
             tighter = each.with_field("maxSkew", 1) if each.is_spread else None
             if suggestion := tighter if each.required else each.hardened():
                 yield replace(suggestion, family=f"hard {key}")

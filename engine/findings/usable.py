@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from podgrid.engine.findings.scene import Scene
+from podgrid.engine.model.node import Taint
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.scheduler.nodes import Mask, NodeTable, Positions
 
@@ -28,3 +29,12 @@ def positions_of(nodes: NodeTable, pods: Sequence[Pod]) -> Positions:
     """Pods on nodes that the input lacks are left out."""
     position = nodes.position
     return np.array([position[pod.node] for pod in pods if pod.node in position], dtype=np.intp)
+
+
+def reserving_taints(nodes: NodeTable, pod: Pod) -> list[tuple[Taint, Mask]]:
+    """Those that keep the pod out and tell of no node's condition, each with its nodes."""
+    return [
+        (taint, tainted)
+        for taint, tainted in nodes.untolerated(pod.shape.spec.tolerations)
+        if taint.repels and not taint.reports_condition
+    ]

@@ -8,7 +8,6 @@ from podgrid.engine.findings.rule import OBSTACLE, FindingRule
 from podgrid.engine.findings.scene import Scene
 from podgrid.engine.findings.shrinking import shrinking
 from podgrid.engine.model.paths import FieldPath, value_at
-from podgrid.engine.model.podspec import tolerated
 from podgrid.engine.model.selectors import Requirement
 from podgrid.engine.rehearsal.autoscalers.obstacle import Cause, Obstacle
 from podgrid.engine.rehearsal.autoscalers.pool import NODE_POOL, Pool
@@ -55,9 +54,7 @@ def _has_own_rule(obstacle: Obstacle) -> bool:
 def _suggest(blockage: Blockage, obstacles: Sequence[Obstacle]) -> Suggestions:
     for each in obstacles[:_MOST_POOLS_NAMED]:
         if each.cause is Cause.TAINT:
-            tolerations = blockage.pod.shape.spec.tolerations
-            taints = [t for t in each.pool.taints if t.repels and not tolerated(t, tolerations)]
-            yield blockage.tolerating_taints(taints)
+            yield blockage.tolerating_taints(each.pool.taints)
         elif each.cause is Cause.OTHER_PODS:
             yield from (one.relaxed() for one in blockage.constraints if one.path == each.path)
         elif each.room:

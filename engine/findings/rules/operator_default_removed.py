@@ -50,7 +50,7 @@ class OperatorDefaultRemoved(FindingRule):
 
 def _separates_replicas(rule: Constraint) -> bool:
     by_node = not rule.is_spread or rule.key == HOSTNAME
-    return by_node and not rule.attracts and rule.selects_itself
+    return by_node and rule.separates
 
 
 def _suggest(scene: Scene, workload: Workload, displaced: Displaced) -> Suggestions:

@@ -112,19 +112,14 @@ def _worst_risk(scene: Scene, workload: Workload) -> _Risk | None:
 
 
 def _hard_rules(scene: Scene, workload: Workload) -> Sequence[Constraint]:
-    return [
-        each
-        for each in constraints_of(scene, workload)
-        if each.required and not each.attracts and each.selects_itself
-    ]
+    return [each for each in constraints_of(scene, workload) if each.required and each.separates]
 
 
 def _home(scene: Scene) -> tuple[Cluster, ClusterState]:
     """The source cluster, as its own scheduler sees it."""
     cluster, state = scene.cluster, scene.state
     if is_fleet(cluster) and is_fleet_state(state):
-        own = replace(cluster.clusters[SOURCE], options=cluster.options)
-        return own, state.views.members[SOURCE]
+        return cluster.alone(SOURCE), state.views.members[SOURCE]
     return scene.cluster, scene.state
 
 

@@ -9,6 +9,7 @@ from podgrid.engine.findings.kafka import brokers_in, is_broker, is_quorum, part
 from podgrid.engine.findings.rule import FindingRule
 from podgrid.engine.findings.scene import Scene
 from podgrid.engine.findings.suggesting import adding
+from podgrid.engine.findings.usable import reachable_domains
 from podgrid.engine.model.document import ObjectKey
 from podgrid.engine.model.labels import short_key
 from podgrid.engine.model.paths import Json
@@ -46,17 +47,17 @@ class RackIsNoGuarantee(FindingRule):
             rules = [
                 each
                 for each in constraints_of(scene, workload)
-                if each.key == key and not each.attracts and each.selects_itself
+                if each.key == key and each.separates
             ]
             racks = scene.nodes.topology(key)
             # A pool that is tied to one zone has its rack for certain.
-            usable = set(racks.codes[scene.reach(pod) & racks.present].tolist())
+            usable = reachable_domains(scene, pod, key).tolist()
             if len(usable) < 2 or any(each.required for each in rules):
                 continue
             counts: Counter[str | None] = Counter()
             for pool in _pools(scene, workload):
                 counts.update(scene.placement.domains(pool.id, key))
-            per_rack = [counts[racks.values[code]] for code in sorted(usable)]
+            per_rack = [counts[racks.values[code]] for code in usable]
             even = max(per_rack) - min(per_rack) < 2
             chosen = any(each.location("labelSelector") for each in rules)
             effect = "only a preference keeps" if rules else "no rule keeps"

@@ -1,9 +1,10 @@
 from collections.abc import Hashable, Iterator
+from dataclasses import replace
 from functools import partial
 
 from podgrid.engine.findings.blockage import blockage_of, is_anti_affinity
 from podgrid.engine.findings.constraints import Constraint, all_constraints, constraints_of
-from podgrid.engine.findings.finding import PENDING, Finding, Severity, Suggestions
+from podgrid.engine.findings.finding import Finding, Severity, Suggestions
 from podgrid.engine.findings.rule import MISTAKE, FindingRule
 from podgrid.engine.findings.scene import Scene, per_scene
 from podgrid.engine.findings.usable import reachable_domains
@@ -35,34 +36,25 @@ class SelectorCatchesOthers(FindingRule):
         scene = constraint.scene
         names = listed(scene.cluster.workloads[id_].title for id_ in caught)
         cause = f"the selector {constraint.selector} of the {constraint.title} also picks {names}"
-        location = constraint.location("labelSelector")
-        suggest, follows_from = partial(_suggest, constraint), tuple(_shut_out(constraint, caught))
+        location, suggest = constraint.location("labelSelector"), partial(_suggest, constraint)
         if (blockage := blockage_of(scene, constraint.workload)) and _would_fit(constraint):
-            usual = Severity.WARNING if scene.cluster.nodes_assumed else Severity.ERROR
-            severity, message, explains = usual, f"{blockage.toll}: {cause}.", [PENDING]
-            follows_from = ()
-        else:
-            effect = (
-                "so it evens out their sum and not these replicas"
-                if constraint.is_spread
-                else f"so the replicas also avoid each {constraint.domain_noun} that those are in"
-            )
-            severity = Severity.WARNING if _is_risky(constraint) else Severity.NOTE
-            message = f"T{cause[1:]}, {effect}."
-            explains = (
-                [*constraint.crowding] if constraint.is_spread and constraint.required else []
-            )
-        workload, subject = constraint.workload.id, constraint.noun
+            stuck = blockage.finding(self.id, cause, suggest=suggest)
+            return replace(stuck, location=location, subject=constraint.noun)
+        effect = (
+            "so it evens out their sum and not these replicas"
+            if constraint.is_spread
+            else f"so the replicas also avoid each {constraint.domain_noun} that those are in"
+        )
         return Finding(
             self.id,
-            severity,
-            workload,
-            message,
+            Severity.WARNING if _is_risky(constraint) else Severity.NOTE,
+            constraint.workload.id,
+            f"T{cause[1:]}, {effect}.",
             location,
-            subject,
-            tuple(explains),
-            suggest,
-            follows_from=follows_from,
+            subject=constraint.noun,
+            explains=constraint.crowding if constraint.is_spread and constraint.required else (),
+            suggest=suggest,
+            follows_from=tuple(_shut_out(constraint, caught)),
         )
 
 

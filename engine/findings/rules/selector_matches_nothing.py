@@ -119,7 +119,7 @@ def _is_only_separation(constraint: Constraint) -> bool:
         not constraint.attracts
         and (workload.controller.replicas or 0) > 1
         and not any(
-            each.selects_itself and not each.attracts and each.is_users("labelSelector")
+            each.separates and each.is_users("labelSelector")
             for each in constraints_of(constraint.scene, workload)
         )
     )

@@ -7,6 +7,7 @@ from podgrid.engine.findings.rule import MISTAKE, FindingRule
 from podgrid.engine.findings.scene import Scene, written
 from podgrid.engine.findings.spelling import CONTROL_PLANE, MASTER, is_typo
 from podgrid.engine.findings.suggesting import setting
+from podgrid.engine.findings.usable import reserving_taints
 from podgrid.engine.model.node import Taint
 from podgrid.engine.model.paths import FieldPath, value_at
 from podgrid.engine.model.podspec import Toleration
@@ -31,11 +32,7 @@ class TolerationMissesTaint(FindingRule):
         for workload, pod in scene.samples_with("tolerations") if taints else ():
             wanted = scene.nodes.wanted_by(pod.shape)
             # Tolerating only the NoExecute half of a node's condition is the norm.
-            in_the_way = [
-                (taint, tainted & wanted)
-                for taint, tainted in scene.nodes.untolerated(pod.shape.spec.tolerations)
-                if taint.repels and not taint.reports_condition
-            ]
+            in_the_way = [(taint, on & wanted) for taint, on in reserving_taints(scene.nodes, pod)]
             for index, value in enumerate(value_at(workload.template, TOLERATIONS)):
                 toleration, path = lenient(value, Toleration), (*TOLERATIONS, index)
                 if not toleration or any(map(toleration.tolerates, taints)):

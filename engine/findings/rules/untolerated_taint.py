@@ -6,6 +6,7 @@ from podgrid.engine.findings.finding import Finding, Severity, Suggestions
 from podgrid.engine.findings.node_demands import NODE_SELECTOR
 from podgrid.engine.findings.rule import OBSTACLE, FindingRule
 from podgrid.engine.findings.scene import Scene, written
+from podgrid.engine.findings.usable import reserving_taints
 from podgrid.engine.model.paths import FieldPath, value_at
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.podspec import NODE_PREFERENCES, NODE_TERMS
@@ -46,11 +47,7 @@ class UntoleratedTaint(FindingRule):
                 rules.append(
                     ((*NODE_PREFERENCES, index), wanted & nodes.selected_by(needs), effect)
                 )
-        in_the_way = [
-            (taint, tainted)
-            for taint, tainted in nodes.untolerated(pod.shape.spec.tolerations)
-            if taint.repels and not taint.reports_condition
-        ]
+        in_the_way = reserving_taints(nodes, pod)
         for path, among, effect in rules:
             taint = next((each for each, on in in_the_way if not (among & ~on).any()), None)
             if taint and among.any() and (location := written(workload, path)):

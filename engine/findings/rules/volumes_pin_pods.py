@@ -6,6 +6,7 @@ from podgrid.engine.findings.constraints import constraints_of
 from podgrid.engine.findings.finding import SHARED_ZONE, Finding, Severity
 from podgrid.engine.findings.rule import FindingRule
 from podgrid.engine.findings.scene import Scene, anchor
+from podgrid.engine.findings.usable import reachable_domains
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.workload import Workload
 from podgrid.engine.scheduler.plugin import Failure
@@ -52,15 +53,12 @@ class VolumesPinPods(FindingRule):
             return None
         key = scene.placement.zone_key
         rules = [
-            each
-            for each in constraints_of(scene, workload)
-            if each.key == key and not each.attracts and each.selects_itself
+            each for each in constraints_of(scene, workload) if each.key == key and each.separates
         ]
         if not rules:
             return None
         pinned = Counter(pin[1] for pod in pods if (pin := _pin(scene, pod)))
-        zones = scene.nodes.topology(key)
-        usable = len(set(zones.codes[scene.reach(sample) & zones.present].tolist()))
+        usable = len(reachable_domains(scene, sample, key))
         fair_share = -(-len(pods) // max(usable, 1))
         crowded = [zone for zone, count in pinned.items() if count > fair_share]
         if not crowded:

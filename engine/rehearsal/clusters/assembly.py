@@ -50,6 +50,10 @@ class Fleet(Cluster):
     def members(self) -> Sequence[Cluster]:
         return list(self.clusters.values())
 
+    def alone(self, name: str) -> Cluster:
+        """One member, under the options that hold now."""
+        return replace(self.clusters[name], options=self.options)
+
     def with_source(self, source: Cluster) -> "Fleet":
         """For a source with other workloads, but the same pods and nodes."""
         return _fleet({**self.clusters, SOURCE: source}, self.targets, self.joined)

@@ -52,6 +52,11 @@ class FleetCatalog(Catalog):
     # A member's own budget → the same in its qualified namespace.
     joined_budgets: Mapping[Budget, Budget] = field(default_factory=dict)
 
+    @property
+    def own_name(self) -> str | None:
+        """The name under which the source is a target of its own, if it is."""
+        return next((target.name for target in self.targets if target.is_self), None)
+
     def member_of(self, node: Node) -> str:
         return node.cluster if node.cluster and node.cluster in self.members else SOURCE
 

@@ -43,8 +43,8 @@ def rebuild_fleet(cluster: Cluster, documents: Sequence[Document]) -> Cluster:
         return _without_targets(
             rebuilt, {*rebuilt.workloads.values()} - {*cluster.workloads.values()}
         )
-    earlier = cluster.clusters[SOURCE]
-    source = rebuild_cluster(replace(earlier, options=cluster.options), documents)
+    earlier = cluster.alone(SOURCE)
+    source = rebuild_cluster(earlier, documents)
     if source.found is earlier.found:
         return cluster.with_source(source)
     return _join({**cluster.clusters, SOURCE: source})

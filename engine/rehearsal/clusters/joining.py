@@ -54,12 +54,11 @@ class Joined:
         return qualified(member, name) if member != SOURCE and name in self._clashing else name
 
     def _real_nodes(self) -> Iterator[Node]:
-        own_name = next((target.name for target in self._catalog.targets if target.is_self), None)
         for member, cluster in self._clusters.items():
             for node in cluster.nodes:
                 if not is_virtual(node):
                     name = self._node_name(member, node.name)
-                    yield replace(node, name=name, cluster=member or own_name)
+                    yield replace(node, name=name, cluster=member or self._catalog.own_name)
 
     def _storage(self, member: str) -> Storage:
         storage = self._clusters[member].found.state.storage.fork()

@@ -1,7 +1,7 @@
 """Each cluster on its own, with the pods that its autoscaler finds unschedulable."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import count
 
 from msgspec import structs
@@ -58,11 +58,10 @@ def parts_of(cluster: Cluster, world: World) -> Iterator[Part]:
         for name, trial in tried:
             if not trial.attempt.node:
                 stuck[name][pod.key] = trial
-    own_name = next((target.name for target in state.catalog.targets if target.is_self), None)
-    for name, own in cluster.clusters.items():
+    for name in cluster.clusters:
         member, pods = views.members[name], [trial.pod for trial in stuck[name].values()]
         if name != SOURCE and any(pod.claims for pod in pods):
             member = member.fork()
             for pod in pods:
                 member.storage.create_claims(pod)
-        yield Part(replace(own, options=cluster.options), member, pods, name or own_name, state)
+        yield Part(cluster.alone(name), member, pods, name or state.catalog.own_name, state)

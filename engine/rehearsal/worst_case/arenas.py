@@ -56,8 +56,7 @@ def arenas(placement: Placement, workload: str, replicas: Replicas) -> Iterator[
         if trial.state.nodes:
             local = replace(replicas, pods=[views.seen_in(name, pod) for pod in replicas.pods])
             board = _board(trial.state, trial.scheduler, local)
-            own = replace(cluster.clusters[name], options=cluster.options)
-            yield Arena(board, _growth(placement, own, board), rationed)
+            yield Arena(board, _growth(placement, cluster.alone(name), board), rationed)
 
 
 def _growth(placement: Placement, cluster: Cluster, board: Board) -> int:

@@ -4,24 +4,19 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-import numpy as np
 from msgspec import structs
 
 from podgrid.engine.cluster.world import Event, Happening
 from podgrid.engine.model.labels import BETA_ZONE, HOSTNAME, ZONE, short_key
-from podgrid.engine.model.node import Node
 from podgrid.engine.model.pod import Pod, PodState
 from podgrid.engine.placement.placement import Placement
 from podgrid.engine.rehearsal.anew import fresh_replicas, world_without
 from podgrid.engine.rehearsal.clusters.state import FleetState
-from podgrid.engine.rehearsal.worst_case.arenas import Arena, UnknownError, arenas
-from podgrid.engine.rehearsal.worst_case.board import Board
-from podgrid.engine.rehearsal.worst_case.limits import Domains, Limit, limits_of, upper_bounds
-from podgrid.engine.rehearsal.worst_case.search import Search
+from podgrid.engine.rehearsal.worst_case.arenas import UnknownError, arenas
+from podgrid.engine.rehearsal.worst_case.proof import Proof, domain_codes, prove
 from podgrid.engine.scheduler.cycle import Scheduler
-from podgrid.engine.scheduler.nodes import NodeTable, Positions, per_table
 from podgrid.engine.session import Session
-from podgrid.engine.text import counted, listed
+from podgrid.engine.text import counted
 
 _NOT_IN_THIS_LAYOUT = "no node is left for it in this layout"
 
@@ -62,7 +57,7 @@ def worst_case(session: Session, workload_id: str, key: str) -> WorstCase:
         return _fixed(placement, replicas.pods, key, where, "nodeName")
     total = len(replicas.pods)
     try:
-        proofs = [_prove(arena, key) for arena in arenas(placement, workload_id, replicas)]
+        proofs = [prove(arena, key) for arena in arenas(placement, workload_id, replicas)]
     except UnknownError as error:
         return WorstCase(total, False, None, f"Unknown: {error}.")
     if not any(each.most for each in proofs):
@@ -71,58 +66,7 @@ def worst_case(session: Session, workload_id: str, key: str) -> WorstCase:
     return replace(worst, pods=_completed(placement, workload_id, replicas.pods, worst.pods))
 
 
-@dataclass(frozen=True)
-class _Proof:
-    """About one cluster, were it to get as many replicas as it can take."""
-
-    most: int
-    # The most that a layout was found for, and that layout.
-    reached: int
-    layout: Sequence[Pod]
-    rule: str
-    # Whether `most` holds under any load.
-    lasts: bool
-    # The bound once an autoscaler has added nodes; 0 if none can.
-    with_growth: int
-    # The domains that suit the replicas, whatever their load.
-    domains: frozenset[str | None]
-    rationed: bool
-
-
-def _prove(arena: Arena, key: str) -> _Proof:
-    board, nodes = arena.board, arena.board.state.nodes
-    codes = _domain_codes(nodes, key)
-    domains = Domains(codes, np.logical_or.reduce([sort.open for sort in board.sorts]))
-    unloaded = _unloaded(board, codes)
-    limits = limits_of(board, domains)
-    search = Search(board, limits, domains)
-    most = search.run()
-    binding = _binding(board, limits, domains, most) if most else []
-    rule = listed(each.name for each in binding) if binding else "its hard rules together"
-    lasts = all(each.lasting for each in binding) and (
-        np.array_equal(domains.open, unloaded.open) or _lasting_bound(board, unloaded) <= most
-    )
-    grown = _grown_bound(arena, unloaded, key) if unloaded.open.any() and arena.growth else 0
-    usable = np.flatnonzero(unloaded.open)
-    samples = usable[np.unique(codes[usable], return_index=True)[1]].tolist()
-    names = frozenset(_domain_of(nodes[at], key) for at in samples)
-    return _Proof(most, search.reached, search.layout, rule, lasts, grown, names, arena.rationed)
-
-
-def _grown_bound(arena: Arena, unloaded: Domains, key: str) -> int:
-    board, more_nodes = arena.board, key != HOSTNAME
-    bound = _lasting_bound(board, unloaded, more_nodes=more_nodes)
-    # A spread does not count a domain until its first node has started.
-    if early := board.without_planned_nodes():
-        suited = _unloaded(early, _domain_codes(early.state.nodes, key))
-        if suited.open.any():
-            bound = max(bound, _lasting_bound(early, suited, more_nodes=more_nodes))
-            board, unloaded = early, suited
-    singles = [each for each in limits_of(board, unloaded) if each.one_to_a_node]
-    return min(bound, int(upper_bounds(board, singles, unloaded).max()) + arena.growth)
-
-
-def _judged(proofs: Sequence[_Proof], total: int, key: str) -> WorstCase:
+def _judged(proofs: Sequence[Proof], total: int, key: str) -> WorstCase:
     worst, where = max(proofs, key=lambda each: (each.most, each.reached)), in_one(key)
     rule, today, bounds = worst.rule, worst.most, Counter[str | None]()
     for each in proofs:
@@ -214,51 +158,10 @@ def in_one(key: str) -> str:
     return f"in one domain of {key}" if word == key else f"in one {word}"
 
 
-@per_table
-def _domain_codes(nodes: NodeTable, key: str) -> Positions:
-    if key == HOSTNAME:
-        return np.arange(len(nodes))
-    if key in (ZONE, BETA_ZONE):
-        return np.unique([node.zone for node in nodes], return_inverse=True)[1]
-    return nodes.topology(key).codes
-
-
-def _domain_of(node: Node, key: str) -> str | None:
-    if key == HOSTNAME:
-        return node.name
-    return node.zone if key in (ZONE, BETA_ZONE) else node.labels.get(key)
-
-
 def _fixed(placement: Placement, pods: Sequence[Pod], key: str, where: str, rule: str) -> WorstCase:
     """For pods whose nodes the scheduler does not choose."""
-    codes, position = _domain_codes(placement.nodes, key), placement.nodes.position
+    codes, position = domain_codes(placement.nodes, key), placement.nodes.position
     counts = Counter(codes[position[pod.node]] for pod in pods if pod.node in position)
     most = max(counts.values(), default=0)
     verdict = f"Fixed by {rule}: {most} of {counted(len(pods), 'pod')} {where}."
     return WorstCase(most, True, rule, verdict, pods=pods)
-
-
-def _binding(board: Board, limits: Sequence[Limit], domains: Domains, most: int) -> list[Limit]:
-    """As few limits as prove `most`. If it took the search to, all that rule anything out."""
-
-    def bound(some: Sequence[Limit]) -> int:
-        return int(upper_bounds(board, some, domains).max())
-
-    total, kept = len(board.pods), list(limits)
-    if bound(kept) > most:
-        room = domains.open * total
-        return [each for each in kept if each.lasting or (each.on_nodes(board, room) < room).any()]
-    for limit in reversed(limits):
-        if bound(others := [each for each in kept if each is not limit]) <= most:
-            kept = others
-    return kept
-
-
-def _unloaded(board: Board, codes: Positions) -> Domains:
-    return Domains(codes, np.logical_or.reduce([sort.suited for sort in board.sorts]))
-
-
-def _lasting_bound(board: Board, unloaded: Domains, *, more_nodes: bool = False) -> int:
-    limits = limits_of(board, unloaded)
-    lasting = [each for each in limits if each.lasting and not (more_nodes and each.per_node)]
-    return int(upper_bounds(board, lasting, unloaded).max())

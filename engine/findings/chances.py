@@ -1,0 +1,148 @@
+"""Where only luck keeps replicas spread, and how they fare when placed anew many times."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+
+import numpy as np
+
+from podgrid.engine.findings.constraints import Constraint, constraints_of
+from podgrid.engine.findings.crowding import BATCH_KINDS
+from podgrid.engine.findings.finding import (
+    SHARED_NODE,
+    SHARED_ZONE,
+)
+from podgrid.engine.findings.scene import Scene, per_scene
+from podgrid.engine.findings.usable import positions_of, reachable_domains
+from podgrid.engine.model.labels import HOSTNAME
+from podgrid.engine.model.pod import Pod, PodState
+from podgrid.engine.model.shape import Spread
+from podgrid.engine.model.workload import Workload
+from podgrid.engine.rehearsal.clusters.presence import election_of
+from podgrid.engine.rehearsal.odds import runs
+
+# Work is counted in pods placed, not in seconds, so that every machine gives the same findings.
+_WORK_FOR_ONE = 200
+_NODES_THAT_DOUBLE_IT = 2500
+_BYSTANDERS_TO_A_POD = 400
+_FEWEST_RUNS, _MOST_RUNS = 3, 50
+# A domain is crowded at this many times its even share: 2 for 1 and 5 for 4, but not 21 for 20.
+_CROWDED = 1.25
+
+
+@dataclass(frozen=True)
+class Chance:
+    """A workload, and a topology key over which no hard rule of its own spreads it."""
+
+    scene: Scene
+    workload: Workload
+    key: str
+    rules: Sequence[Constraint]
+    pods: Sequence[Pod]
+
+    @property
+    def replicas(self) -> int:
+        return len(self.pods)
+
+    @property
+    def preference(self) -> Constraint | None:
+        return next((c for c in self.rules if c.key == self.key and not c.required), None)
+
+    @property
+    def slack(self) -> Constraint | None:
+        """A required spread over the key, whose maxSkew is too large ever to bind."""
+        return next((c for c in self.rules if c.key == self.key and c.required), None)
+
+    @property
+    def cause(self) -> str:
+        if self.preference:
+            return f"as the {self.preference.title} is only a score"
+        if self.slack:
+            return f"as the maxSkew of its {self.slack.title} lets them all go there"
+        if spread := next((each for each in self.rules if each.is_spread), None):
+            return f"as its {spread.title} ignores zones and switches off default spreading"
+        return f"as its {self.rules[0].title} ignores zones"
+
+    @property
+    def symptoms(self) -> tuple[str, ...]:
+        """Luck does not explain the crowding that even the best layout has."""
+        if self.key == HOSTNAME and self.even == 1:
+            return (SHARED_NODE,)
+        minority = self.even == 1 or self.even * 2 < self.replicas
+        return (SHARED_ZONE,) if self.key == self.scene.placement.zone_key and minority else ()
+
+    @property
+    def even(self) -> int:
+        return -(-self.replicas // self.domains)
+
+    @cached_property
+    def domains(self) -> int:
+        return len(reachable_domains(self.scene, self.rules[0].pod, self.key))
+
+    @cached_property
+    def holds_today(self) -> bool:
+        return not self.is_crowded(self._most(self.pods))
+
+    @cached_property
+    def outcomes(self) -> list[int]:
+        """The most replicas in one domain, for each run."""
+        return list(map(self._most, _layouts(self.scene, self.workload)))
+
+    @property
+    def crowded(self) -> list[int]:
+        return list(filter(self.is_crowded, self.outcomes))
+
+    def is_crowded(self, most: int) -> bool:
+        return most >= _CROWDED * self.even
+
+    def _most(self, pods: Sequence[Pod]) -> int:
+        nodes = self.scene.nodes
+        positions = positions_of(nodes, pods)
+        topology = nodes.topology(self.key)
+        totals = np.bincount(topology.codes[positions], minlength=len(topology.values) + 1)
+        return int(totals[:-1].max())
+
+
+@per_scene
+def chances_of(scene: Scene, workload: Workload) -> Sequence[Chance]:
+    """Only where the user has asked for a spread of some kind. Zones come first."""
+    replicas = workload.controller.replicas or 0
+    # Admiralty picks the cluster first, and no rule of the template has a say in that.
+    if replicas < 2 or workload.kind in BATCH_KINDS or election_of(workload, scene.cluster.catalog):
+        return ()
+    own = [c for c in constraints_of(scene, workload) if c.separates]
+    rules = [c for c in own if c.key in scene.nodes.label_keys and c.is_users("topologyKey")]
+    pods = scene.placement.pods_of(workload.id) if rules else ()
+    if not pods or not all(pod.is_placed for pod in pods):
+        return ()
+    keys = dict.fromkeys([scene.placement.zone_key, *(each.key for each in rules)])
+    settled = {
+        each.key
+        for each in own
+        if each.required and not (isinstance(each.term, Spread) and each.term.max_skew >= replicas)
+    }
+    chances = [Chance(scene, workload, key, rules, pods) for key in keys if key not in settled]
+    # Running pods that are crowded already are past luck, and other rules report them.
+    running = any(pod.state is PodState.RUNNING for pod in pods)
+    return [each for each in chances if each.domains > 1 and (each.holds_today or not running)]
+
+
+@per_scene
+def _layouts(scene: Scene, workload: Workload) -> list[list[Pod]]:
+    placements = islice(runs(scene.session, anew=workload.id), _number_of_runs(scene, workload))
+    return [placement.placed(workload.id) for placement in placements]
+
+
+def work_of_trying(scene: Scene, workload: Workload) -> float:
+    return _number_of_runs(scene, workload) * _work_of_a_run(scene, workload)
+
+
+def _work_of_a_run(scene: Scene, workload: Workload) -> float:
+    placing = (workload.controller.replicas or 0) * (1 + len(scene.nodes) / _NODES_THAT_DOUBLE_IT)
+    return placing + len(scene.cluster.workloads) / _BYSTANDERS_TO_A_POD
+
+
+def _number_of_runs(scene: Scene, workload: Workload) -> int:
+    affordable = round(_WORK_FOR_ONE / _work_of_a_run(scene, workload))
+    return max(_FEWEST_RUNS, min(_MOST_RUNS, affordable))
