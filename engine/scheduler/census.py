@@ -1,7 +1,6 @@
 """How many pods of a given sort each node holds, kept current as pods land and leave."""
 
 import copy
-from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import chain
@@ -15,7 +14,8 @@ from podgrid.engine.model.labels import Labels
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.selectors import Selector
 from podgrid.engine.model.shape import AffinityTerm
-from podgrid.engine.scheduler.nodes import Domains, Numbers, Positions
+from podgrid.engine.scheduler.lower_load import LowerLoad
+from podgrid.engine.scheduler.nodes import Domains, Numbers
 from podgrid.engine.scheduler.pod_index import (
     RUNS_AT_A_TIME,
     ChangingIndex,
@@ -95,16 +95,10 @@ class Having(msgspec.Struct, frozen=True, cache_hash=True):
         return index.filed_under(self.facet, self.key)
 
 
-def per_node(
-    amounts: Sequence[Mapping[str, int]], lengths: Sequence[int], seats: Positions, nodes: int
-) -> dict[str, Numbers]:
-    """By resource, each node's sum. The pods come in runs of these lengths and amounts."""
-    sums = {}
-    for name in set().union(*amounts):
-        of_runs = np.fromiter((each.get(name, 0) for each in amounts), np.int64)
-        sums[name] = np.zeros(nodes, dtype=np.int64)
-        np.add.at(sums[name], seats, of_runs.repeat(lengths))
-    return sums
+def keys_selected_by(pod: Pod) -> set[str]:
+    """The labels that its own rules, and its owner, look at in other pods."""
+    selectors = [*(each.selector for each in pod.shape.pod_rules), pod.owner_selector]
+    return {each.key for selector in selectors if selector for each in selector.requirements}
 
 
 class _Followed:
@@ -139,11 +133,14 @@ class Census:
     def __init__(self, position: Mapping[str, int], found: FixedIndex) -> None:
         self._position = position
         self._found = found
+        # Every attempt asks for these.
+        self._found_terms = found.terms
         self._found_counts: dict[Query, Numbers] = {}
-        self._found_loads: dict[int, dict[str, Any]] = {}
+        self._found_loads: dict[int, LowerLoad] = {}
         self._added = ChangingIndex()
         self._removed = ChangingIndex()
         self._followed: dict[Query, _Followed] = {}
+        self._load: LowerLoad | None = None
         # The affinity terms of each sort of pod that has landed since the fork.
         self.terms_met: set[tuple[AffinityTerm, ...]] = set()
 
@@ -153,7 +150,7 @@ class Census:
         fork._removed = ChangingIndex(self._removed.pods)
         latest = list(self._followed.items())[-_HANDED_DOWN:]
         fork._followed = {query: _Followed(query, each.counts.copy()) for query, each in latest}
-        fork.terms_met = set()
+        fork.terms_met, fork._load = set(), None
         return fork
 
     def add(self, pod: Pod, position: int) -> None:
@@ -165,6 +162,8 @@ class Census:
             self.terms_met.add(pod.shape.terms)
         for followed in self._followed.values():
             followed.follow(pod, position, 1)
+        if self._load:
+            self._load.follow(pod, position, 1)
 
     def remove(self, pod: Pod, position: int) -> None:
         if pod in self._added.pods:
@@ -173,6 +172,8 @@ class Census:
             self._removed.add(pod)
         for followed in self._followed.values():
             followed.follow(pod, position, -1)
+        if self._load:
+            self._load.follow(pod, position, -1)
 
     def counts(self, query: Query) -> Numbers:
         """Matches per node. The array is the census's own, and changes as pods land."""
@@ -189,21 +190,18 @@ class Census:
         return list(filter(query.matches, chain(found, query.candidates(self._added))))
 
     def load_below(self, priority: int) -> Mapping[str, Numbers]:
-        """What the pods of lower priority request on each node; under "pods", their number."""
-        if priority not in self._found_loads:
-            self._found_loads[priority] = self._load(self._found.runs, priority)
-        load: dict[str, Any] = defaultdict(int, self._found_loads[priority])
-        for index, sign in ((self._added, 1), (self._removed, -1)):
-            for name, amounts in self._load(zip(index.pods), priority).items():
-                load[name] = load[name] + sign * amounts
-        return load
-
-    def _load(self, runs: Iterable[Sequence[Pod]], below: int) -> dict[str, Any]:
-        lower = [run for run in runs if run[0].shape.priority < below]
-        pods = chain.from_iterable(paced(lower, RUNS_AT_A_TIME))
-        seats = np.fromiter((self._position[pod.node or ""] for pod in pods), np.intp)
-        requests = [{**run[0].shape.requests, "pods": 1} for run in lower]
-        return per_node(requests, list(map(len, lower)), seats, len(self._position))
+        """These arrays too are the census's own."""
+        load = self._load
+        if load is None or load.priority != priority:
+            if priority not in self._found_loads:
+                found = LowerLoad.of(self._found.runs, self._position, priority)
+                self._found_loads[priority] = found
+            load = self._found_loads[priority].copy()
+            for index, change in ((self._added, 1), (self._removed, -1)):
+                for pod in index.pods:
+                    load.follow(pod, self._position[pod.node or ""], change)
+            self._load = load
+        return load.amounts
 
     def keys(self, facet: Facet) -> Iterable[Any]:
         """Every key in use, and perhaps some that no longer are."""
@@ -211,12 +209,12 @@ class Census:
 
     def terms_selecting(self, labels: Labels) -> list[AffinityTerm]:
         """Terms of pods that are, or were, on the nodes. Namespaces are not looked at."""
-        terms = dict.fromkeys(self._found.terms.that_may_select(labels))
+        terms = dict.fromkeys(self._found_terms.that_may_select(labels))
         terms.update(dict.fromkeys(self._added.terms.that_may_select(labels)))
         return [term for term in terms if term.selector and term.selector.matches(labels)]
 
     def keys_in_terms(self) -> set[str]:
-        return self._found.terms.keys | self._added.terms.keys
+        return self._found_terms.keys | self._added.terms.keys
 
     def node_keys_in_use(self) -> set[str]:
         """The node labels that the found pods select or spread by."""
@@ -227,8 +225,12 @@ class Census:
         return keys
 
     def prepare(self) -> None:
-        self.keys_in_terms()
-        self._found.within([""])
+        """Index the found pods by the labels that their own rules and owners select by."""
+        for namespace, runs in self._found.runs_in.items():
+            keys = {key for run in paced(runs, RUNS_AT_A_TIME) for key in keys_selected_by(run[0])}
+            for part in self._found.within([namespace]):
+                for facet in (by_namespace, *map(by_label, keys)):
+                    part.drawers(facet)
 
     def _begin_following(self, query: Query) -> _Followed:
         counts = self._count_found(query).copy()

@@ -3,19 +3,16 @@
 from collections.abc import Collection
 
 from podgrid.engine.model.pod import Pod
+from podgrid.engine.scheduler.census import keys_selected_by
 from podgrid.engine.scheduler.cycle import DividedState
 from podgrid.engine.scheduler.state import ClusterState
 
 
 def selected_keys(pod: Pod, state: ClusterState) -> set[str]:
     """The labels of a pod that any selector in play looks at."""
-    selectors = [
-        *(each.selector for each in pod.shape.pod_rules),
-        *state.catalog.service_selectors.get(pod.namespace, ()),
-        pod.owner_selector,
-    ]
-    keys = {each.key for selector in selectors if selector for each in selector.requirements}
-    return keys | state.census.keys_in_terms()
+    services = state.catalog.service_selectors.get(pod.namespace, ())
+    keys = {each.key for selector in services for each in selector.requirements}
+    return keys | keys_selected_by(pod) | state.census.keys_in_terms()
 
 
 def agree_on(keys: Collection[str], pod: Pod, other: Pod) -> bool:

@@ -108,6 +108,10 @@ class FixedIndex(PodIndex):
         self.pods = list(chain.from_iterable(runs))
         self._facets: dict[Facet, Mapping[Any, Collection[Pod]]] = {}
         self._parts: dict[str, FixedIndex] = {}
+        # By namespace.
+        self.runs_in: dict[str, list[Sequence[Pod]]] = {}
+        for run in runs:
+            self.runs_in.setdefault(run[0].namespace, []).append(run)
 
     @staticmethod
     def of(pods: Iterable[Pod]) -> "FixedIndex":
@@ -138,19 +142,12 @@ class FixedIndex(PodIndex):
         return _Terms(self.drawers(by_term))
 
     def within(self, namespaces: Iterable[str]) -> Sequence[PodIndex]:
-        return [self._part(name) for name in sorted(namespaces) if name in self._runs_in]
+        return [self._part(name) for name in sorted(namespaces) if name in self.runs_in]
 
     def _part(self, namespace: str) -> "FixedIndex":
         if namespace not in self._parts:
-            self._parts[namespace] = FixedIndex(self._runs_in[namespace])
+            self._parts[namespace] = FixedIndex(self.runs_in[namespace])
         return self._parts[namespace]
-
-    @cached_property
-    def _runs_in(self) -> Mapping[str, Sequence[Sequence[Pod]]]:
-        runs = defaultdict(list)
-        for run in paced(self.runs, RUNS_AT_A_TIME):
-            runs[run[0].namespace].append(run)
-        return runs
 
 
 class ChangingIndex(PodIndex):

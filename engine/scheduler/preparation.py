@@ -2,6 +2,7 @@
 
 from podgrid.engine.interruption import checkpoint
 from podgrid.engine.model.labels import HOSTNAME, ZONE
+from podgrid.engine.scheduler.plugins.default_preemption import by_priority
 from podgrid.engine.scheduler.plugins.image_locality import images_on
 from podgrid.engine.scheduler.state import ClusterState
 
@@ -19,4 +20,5 @@ def prepare(state: ClusterState) -> None:
         checkpoint()
         nodes.topology(key)
     images_on(nodes)
+    state.census.keys(by_priority)
     state.census.prepare()

@@ -2,15 +2,17 @@
 
 import copy
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
 from podgrid.engine.model.catalog import Catalog
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.shape import PodShape
-from podgrid.engine.scheduler.census import Census, per_node
+from podgrid.engine.scheduler.census import Census
 from podgrid.engine.scheduler.nodes import Mask, NodeTable, Numbers
 from podgrid.engine.scheduler.pod_index import FixedIndex
+from podgrid.engine.scheduler.seating import Seating
 from podgrid.engine.scheduler.storage import Storage
 
 _SCORED = ("cpu", "memory")
@@ -36,27 +38,20 @@ class ClusterState:
         self.arriving: Sequence[Pod] = ()
         # The position of each pod that has come or gone since the fork, for whoever keeps up.
         self.changes: list[int] = []
+        # For plugins, which must check that what they keep here still holds. A fork has its own.
+        self.memory: dict[object, Any] = {}
 
-        found = FixedIndex.of(pod for pod in pods if pod.node in nodes.position)
-        self.census = Census(nodes.position, found)
-        positions = [nodes.position[pod.node or ""] for pod in found.pods]
-        residents: list[list[Pod]] = [[] for _ in nodes]
-        for pod, position in zip(found.pods, positions, strict=True):
-            residents[position].append(pod)
-        self.pods_on: list[Sequence[Pod]] = list(residents)
-        self.pod_count = _numbers(map(len, residents))
-
-        seats, lengths = np.array(positions, dtype=np.intp), list(map(len, found.runs))
-        shapes = [run[0].shape for run in found.runs]
-        claims = _numbers(len(pod.claims) for pod in found.pods)
-        self.claim_count = np.bincount(seats, claims, len(nodes)).astype(np.int64)
-        scored = per_node(
-            [each.bound_score_requests for each in shapes], lengths, seats, len(nodes)
-        )
+        seating = Seating(pods, nodes.position)
+        self.census = Census(nodes.position, FixedIndex(seating.runs))
+        # A node's sequence is never changed, but replaced.
+        self.pods_on: list[Sequence[Pod]] = list(seating.residents)
+        self.pod_count = np.fromiter(map(len, seating.residents), np.int64, len(nodes))
+        self.claim_count = np.array(seating.claim_counts, dtype=np.int64)
+        scored = seating.per_node([each.bound_score_requests for each in seating.shapes])
         self.score_requested = {
             name: scored.get(name, np.zeros_like(self.pod_count)) for name in _SCORED
         }
-        self._requested = per_node([each.requests for each in shapes], lengths, seats, len(nodes))
+        self._requested = seating.per_node([each.requests for each in seating.shapes])
         self._effects: dict[PodShape, _Effect] = {}
 
     def fork(self) -> "ClusterState":
@@ -65,7 +60,7 @@ class ClusterState:
         fork.census = self.census.fork()
         fork.nominated = dict(self.nominated)
         fork.lifted = list(self.lifted)
-        fork.changes = []
+        fork.changes, fork.memory = [], {}
         fork.pods_on = list(self.pods_on)
         fork.pod_count = self.pod_count.copy()
         fork.claim_count = self.claim_count.copy()
@@ -122,7 +117,3 @@ class ClusterState:
         for name, totals in self.score_requested.items():
             effect.append((totals.data, shape.bound_score_requests.get(name, 0)))
         return effect
-
-
-def _numbers(values: Iterable[int]) -> Numbers:
-    return np.fromiter(values, np.int64)

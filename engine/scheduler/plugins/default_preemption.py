@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol
+from functools import cached_property
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -40,7 +41,7 @@ class Candidate:
     victims: Sequence[Pod]
     budget_violations: int
 
-    @property
+    @cached_property
     def harm(self) -> tuple[float, ...]:
         """The scheduler picks the least, comparing in this order."""
         first = self.victims[0]
@@ -57,12 +58,21 @@ class Preemption:
     message: str = ""
 
 
+class _DryRun(NamedTuple):
+    # The node's pods, those of lower priority among them, and those that a budget protects.
+    residents: Sequence[Pod]
+    lower: list[Pod]
+    protected: list[Pod]
+    # The fewest victims, or why none would do.
+    outcome: Candidate | set[str]
+
+
 def _importance(pod: Pod) -> tuple[int, float, str]:
     return -pod.shape.priority, pod.status.started, pod.key
 
 
 @by_shape
-def _by_priority(pod: Pod) -> tuple[int]:
+def by_priority(pod: Pod) -> tuple[int]:
     return (pod.shape.priority,)
 
 
@@ -84,7 +94,7 @@ class DefaultPreemption:
         open_count = len(state.nodes) - int(np.count_nonzero(hopeless))
         reasons = Counter({_NOT_HELPFUL: len(state.nodes) - open_count})
         candidates: list[Candidate] = []
-        priorities = state.census.keys(_by_priority) if open_count else ()
+        priorities = state.census.keys(by_priority) if open_count else ()
         if any(each < pod.shape.priority for each in priorities):
             candidates = self._candidates(pod, state, ~hopeless, luck, reasons)
         else:
@@ -126,9 +136,15 @@ class DefaultPreemption:
         order = np.roll(order, -(luck % len(order)))
         by_room, by_all = RoomTrial(emptied, failures), WholeTrial(pod, state, self.filters.filter)
         candidates: list[Candidate] = []
+        # Where only room is at stake, what was found for one replica may hold for the next.
+        earlier = state.memory.setdefault((self.filters, pod.shape, state.nodes), {})
         for position in paced(order[(has_lower & ~blocked)[order]].tolist(), _NODES_AT_A_TIME):
-            trial = by_all if entangled[position] else by_room
-            outcome = self._dry_run(pod, state, position, trial)
+            if entangled[position]:
+                outcome = self._dry_run(pod, state, position, by_all).outcome
+            else:
+                if not self._still_holds(earlier.get(position), state, position):
+                    earlier[position] = self._dry_run(pod, state, position, by_room)
+                outcome = earlier[position].outcome
             if isinstance(outcome, Candidate):
                 candidates.append(outcome)
                 if len(candidates) >= enough and any(not c.budget_violations for c in candidates):
@@ -147,21 +163,26 @@ class DefaultPreemption:
             )
         return state.nodes.mask_of(names)
 
-    def _dry_run(
-        self, pod: Pod, state: ClusterState, position: int, trial: Trial
-    ) -> Candidate | set[str]:
-        """The fewest victims on one node, or why none would do."""
-        priority = pod.shape.priority
-        lower = [other for other in state.pods_on[position] if other.shape.priority < priority]
-        lower.sort(key=_importance)
+    def _still_holds(self, run: _DryRun | None, state: ClusterState, position: int) -> bool:
+        return (
+            run is not None
+            and run.residents is state.pods_on[position]
+            and run.protected == self._over_budget(run.lower, state)
+        )
+
+    def _dry_run(self, pod: Pod, state: ClusterState, position: int, trial: Trial) -> _DryRun:
+        residents, priority = state.pods_on[position], pod.shape.priority
+        lower = sorted((one for one in residents if one.shape.priority < priority), key=_importance)
         if reasons := trial.clear(lower, position):
-            return reasons
+            return _DryRun(residents, lower, [], reasons)
         protected = self._over_budget(lower, state)
         victims = trial.reprieve(dict.fromkeys(protected + lower), position)
         if not victims:
-            return {_NO_VICTIMS}
+            return _DryRun(residents, lower, protected, {_NO_VICTIMS})
         violations = sum(victim in protected for victim in victims)
-        return Candidate(state.nodes[position].name, sorted(victims, key=_importance), violations)
+        victims.sort(key=_importance)
+        candidate = Candidate(state.nodes.names[position], victims, violations)
+        return _DryRun(residents, lower, protected, candidate)
 
     def _over_budget(self, pods: Sequence[Pod], state: ClusterState) -> list[Pod]:
         spent: Counter[Budget] = Counter()

@@ -4,7 +4,6 @@ import itertools
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from operator import attrgetter
 
 from podgrid.engine.model.labels import Labels
 from podgrid.engine.model.pod import Pod, active_pods
@@ -67,8 +66,8 @@ class Pool:
 
     def is_short(self, pods: Collection[Pod]) -> bool:
         """Whether it would create any, where it neither rolls nor trims."""
-        leaving: int = sum(map(attrgetter("status.terminating"), pods))
-        return not self.idle and len(pods) - leaving < self.replicas
+        leaving = [pod for pod in pods if pod.status.terminating]
+        return not self.idle and len(pods) - len(leaving) < self.replicas
 
     @cached_property
     def _bounds(self) -> tuple[int, int]:

@@ -1,8 +1,10 @@
 """The engine's share of an edit to a running 100-replica workload: its whole rollout.
 
 The row's own figures are for raising a Deployment's maxSkew. Other edits follow, each on a line.
+As in the explorer, the session is prepared, and the cycle collector waits until an edit is done.
 """
 
+import gc
 from random import Random
 from typing import Any, NamedTuple
 
@@ -46,7 +48,9 @@ def cases(size):
     soft = zone_spread("newcomer", "ScheduleAnyway") | host_anti_affinity("newcomer", False)
     apart = _SPREAD | host_anti_affinity("newcomer")
     singly = {"rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}}
-    urgent = {"priorityClassName": "system-cluster-critical"}
+    urgent = deployment(_SPREAD | {"priorityClassName": "system-cluster-critical"})
+    for pod in urgent[2:]:
+        pod["spec"]["priority"] = 2_000_000_000
     return {
         "maxSkew": Case(deployment(_SPREAD), _MAX_SKEW, 2),
         "no rules": Case(deployment({}), _CPU, 101, "m"),
@@ -59,7 +63,7 @@ def cases(size):
         "not running": Case([newcomer(100, _SPREAD)], _MAX_SKEW, 2),
         "from scratch": Case(deployment(_SPREAD), _MAX_SKEW, 2, options=Options(from_scratch=True)),
         "left Pending": Case(deployment(_SPREAD), _CPU, 31_001, "m"),
-        "preempting": Case(deployment(_SPREAD | urgent), _CPU, 31_001, "m"),
+        "preempting": Case(urgent, _CPU, 31_001, "m"),
     }
 
 
@@ -111,8 +115,10 @@ def run(size, meter):
     for name, case in cases(size).items():
         seconds = []
         for edit in edited_sessions(inventory, case):
+            gc.disable()
             with (Meter() if lines else meter).timing(), (once := Meter()).timing():
                 events = len(edit().placement.events)
+            gc.enable()
             seconds.append(once.wall)
             if sum(seconds) > 10 and len(seconds) > 2:
                 break

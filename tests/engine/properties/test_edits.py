@@ -5,6 +5,7 @@ from random import Random
 import pytest
 
 from podgrid.engine.cluster.options import Options
+from podgrid.engine.cluster.world import Happening
 from podgrid.engine.edits import Change, Edit, edited_documents
 from podgrid.engine.interruption import Interrupted, supervisor
 from podgrid.engine.model.document import Generated
@@ -83,6 +84,8 @@ def test_each_kind_of_edit_that_is_timed_places_as_it_does_anew(kind, roomy):
     first, second, *_ = edited_sessions(roomy, cases(FIFTY_NODES)[kind])
     first()
     session = second()
+    evicts = any(event.what is Happening.EVICTED for event in session.placement.events)
+    assert evicts == (kind == "preempting")
     assert story(session.placement) == story(anew(session).placement)
 
 

@@ -1,6 +1,7 @@
 """Whatever podgrid reuses to be quick, the result is that of working everything out anew."""
 
 from collections import Counter
+from itertools import product
 from random import Random
 
 import pytest
@@ -19,12 +20,14 @@ from podgrid.engine.workloads.pod_factory import PodFactory
 from tests.benchmarks import pods
 from tests.benchmarks.clusters import Size, cluster_objects, newcomer
 from tests.benchmarks.scenarios import NEWCOMER, running_newcomer
-from tests.real_cluster.decisions.dice import Dice
+from tests.real_cluster.decisions.dice import Dice, manifest
 from tests.real_cluster.decisions.scenario import random_scenario
 from tests.real_cluster.refusals.mutations import extended, mutated
 from tests.support.random_clusters import TEMPLATE_SPEC, RandomCluster
 from tests.support.sessions import open_objects
 from tests.support.stories import story
+
+_CPU = (*TEMPLATE_SPEC, "containers", 0, "resources", "requests", "cpu")
 
 
 @pytest.fixture
@@ -45,6 +48,7 @@ def taken(monkeypatch):
     count(Series, "best")
     count(decider, "are_twins")
     count(RoomTrial, "reprieve")
+    count(DefaultPreemption, "_still_holds")
     return counts
 
 
@@ -171,12 +175,37 @@ def test_preemption_evicts_the_pods_that_running_every_filter_would(taken, monke
     assert quick == [story(place(each)) for each in clusters]
 
 
+def budget_for(deployment, unavailable):
+    name, namespace = (deployment["metadata"][key] for key in ("name", "namespace"))
+    spec = {"maxUnavailable": unavailable, "selector": deployment["spec"]["selector"]}
+    return manifest("policy/v1", "PodDisruptionBudget", name, namespace, spec=spec)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_replicas_that_preempt_in_turn_evict_what_each_would_on_its_own(seed, taken, monkeypatch):
+    objects = list(cluster_objects(Size(nodes=12, pods=130)))
+    budgets = [budget_for(each, 1 + seed % 2) for each in objects if each["kind"] == "Deployment"]
+    urgent = newcomer(45, {"priorityClassName": "system-cluster-critical"})
+    urgent = with_value(urgent, _CPU, f"{7600 + 100 * seed}m")
+    cluster = open_objects(*objects, *budgets, urgent, seed=seed).cluster
+    quick = story(place(cluster))
+    assert taken["_still_holds"] > 3
+
+    forgo_shortcuts(monkeypatch)
+    assert quick == story(place(cluster))
+
+
 def test_the_load_below_a_priority_is_that_of_the_pods_on_each_node():
-    for seed in range(10):
-        state = open_objects(*RandomCluster(seed).objects).placement.world.state
-        for priority in {pod.shape.priority + 1 for each in state.pods_on for pod in each}:
-            load = state.census.load_below(priority)
-            for position, residents in enumerate(state.pods_on):
+    for seed in range(5):
+        placement = open_objects(*RandomCluster(seed).objects).placement
+        priorities = {pod.shape.priority + 1 for pod in placement.pods()}
+        for priority, first_asked in product(priorities, (0, len(placement.events) // 2)):
+            world = placement.at(first_asked).world.fork()
+            world.state.census.load_below(priority)
+            for event in placement.events[first_asked:]:
+                world.apply(event)
+            load = world.state.census.load_below(priority)
+            for position, residents in enumerate(world.state.pods_on):
                 lower = [pod.shape for pod in residents if pod.shape.priority < priority]
                 expected = sum((Counter(each.requests) for each in lower), Counter(pods=len(lower)))
                 assert Counter({name: load[name][position] for name in load}) == expected
