@@ -19,7 +19,7 @@ from tests.benchmarks.rows.edit import cases, edited_sessions
 from tests.support.random_clusters import TEMPLATE_SPEC
 from tests.support.stories import story
 
-FIFTY_NODES = Size(nodes=50, pods=200)
+FIFTY_NODES = Size(nodes=50, pods=400)
 
 
 def inventory_of(size):
