@@ -6,6 +6,7 @@ from itertools import islice
 
 from podgrid.engine.explain.arithmetic import request_lines, spread_lines
 from podgrid.engine.explain.explanation import Explanation
+from podgrid.engine.interruption import paced
 from podgrid.engine.model.pod import PodState
 from podgrid.engine.spans import Line, Span, Tone, paragraphs, span
 from podgrid.engine.text import counted, listed
@@ -126,7 +127,7 @@ def _caveats(explanation: Explanation) -> Iterator[Line]:
 def _rejections(explanation: Explanation) -> Iterator[Line]:
     groups = explanation.rejected
     everyone = list(explanation.state.nodes.position) if groups else []
-    for group in groups[:_MOST_GROUPS]:
+    for group in paced(groups[:_MOST_GROUPS]):
         for positions, details, sampled in _variants(explanation, group):
             names = list(map(everyone.__getitem__, positions))
             everywhere = len(names) == len(explanation.state.nodes) > 1

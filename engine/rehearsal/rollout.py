@@ -82,7 +82,12 @@ def apply_accepted(
     refused = {each.document.key for each in refusals}
     if accepted := [document for document in documents if document.key not in refused]:
         names = listed(f"{each.key.kind} {each.key.name}" for each in accepted)
-        simulation.apply(accepted, note or f"Applied {names}")
+        note = note or f"Applied {names}"
+        if refused or any(key.kind == "Node" for key in keys):
+            simulation.apply(accepted, note)
+        else:
+            # A new workload has a large cluster built anew, which is too slow to do twice.
+            simulation.switch_to(trial, note)
     return refusals
 
 

@@ -7,6 +7,7 @@ from podgrid.engine.findings.rule import OBSTACLE, FindingRule
 from podgrid.engine.findings.scene import Scene, anchor
 from podgrid.engine.findings.spreads import tally_of
 from podgrid.engine.findings.usable import domains_in, positions_of
+from podgrid.engine.interruption import paced
 from podgrid.engine.model.pod import Pod, PodState
 from podgrid.engine.model.shape import PodShape
 from podgrid.engine.model.workload import Workload
@@ -74,13 +75,15 @@ def _running(scene: Scene, workload: Workload) -> list[Pod]:
     position = scene.nodes.position
     pods = [
         pod
-        for pod in scene.placement.world.pods_of(workload.id).values()
+        for pod in paced(scene.placement.world.pods_of(workload.id).values(), every=1000)
         if pod.state is PodState.RUNNING and not pod.status.terminating and pod.node in position
     ]
     first = next((pod for pod in pods if pod.revision == workload.revision), None)
     model = (first or pods[0]).shape if pods else None
     return [
-        pod for pod in pods if pod.shape is model or (model and _rules(pod.shape) == _rules(model))
+        pod
+        for pod in paced(pods, every=1000)
+        if pod.shape is model or (model and _rules(pod.shape) == _rules(model))
     ]
 
 
