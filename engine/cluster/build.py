@@ -8,7 +8,7 @@ from msgspec import structs
 from podgrid.engine.cluster.assumed_nodes import assume_nodes
 from podgrid.engine.cluster.catalog import read_catalog
 from podgrid.engine.cluster.cluster import Basis, Cluster
-from podgrid.engine.cluster.intake import Intake
+from podgrid.engine.cluster.intake import Intake, in_order
 from podgrid.engine.cluster.nodes import given_nodes, stray_pods
 from podgrid.engine.cluster.options import Options
 from podgrid.engine.cluster.population import read_pods
@@ -24,7 +24,6 @@ from podgrid.engine.model.document import Document
 from podgrid.engine.model.inventory import Inventory
 from podgrid.engine.model.overlay import Overlay
 from podgrid.engine.model.pod import Pod, PodState
-from podgrid.engine.model.refusal import Refusal
 from podgrid.engine.model.workload import Workload
 from podgrid.engine.rehearsal.autoscalers.autoscaling import Descriptions
 from podgrid.engine.scheduler.nodes import NodeTable
@@ -101,19 +100,13 @@ def rebuild_cluster(cluster: Cluster, documents: Sequence[Document]) -> Cluster:
         for id_, workload in expanded.workloads.items()
     }
     _, barred = try_pods(filter(is_untried, workloads.values()), cluster.catalog, intake)
-    refusals = [each for each in cluster.refusals if each.document.key not in keys]
-    refusals += [each for each in intake.refusals if each.document.key in keys]
     return replace(
         cluster,
         inventory=inventory,
         workloads={**cluster.workloads, **workloads},
-        refusals=in_order(refusals),
+        refusals=intake.amend(cluster.refusals, keys),
         barred=cluster.barred.difference(workloads) | barred,
     )
-
-
-def in_order(refusals: Sequence[Refusal]) -> list[Refusal]:
-    return sorted(refusals, key=lambda refusal: refusal.document.key)
 
 
 def _owns_the_same(workload: Workload, cluster: Cluster) -> bool:

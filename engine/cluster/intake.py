@@ -1,7 +1,7 @@
 """Sorts the documents into those that the API server would accept and those it would refuse."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache, partial
 from itertools import groupby
@@ -72,6 +72,11 @@ class Intake:
             except (RefusedError, QuantityError) as error:
                 self.refuse(document, error)
 
+    def amend(self, earlier: Iterable[Refusal], judged: Container[ObjectKey]) -> list[Refusal]:
+        """Its own refusals of the objects that it `judged`, and the earlier ones of the others."""
+        kept = [each for each in earlier if each.document.key not in judged]
+        return in_order(kept + [each for each in self.refusals if each.document.key in judged])
+
     @contextmanager
     def refusing(self, document: Document) -> Iterator[None]:
         try:
@@ -83,6 +88,10 @@ class Intake:
         if isinstance(error, QuantityError):
             error = RefusedError(Violation(Fault.INVALID, (), str(error)))
         self.refusals.append(Refusal(document, error.violations))
+
+
+def in_order(refusals: Iterable[Refusal]) -> list[Refusal]:
+    return sorted(refusals, key=attrgetter("document.key"))
 
 
 def _remembered(

@@ -1,4 +1,4 @@
-"""The cluster's nodes: from `--nodes`, else from the input, else assumed."""
+"""The cluster's nodes, from `--nodes` or else from the input, and what they leave unsaid."""
 
 from collections.abc import Iterable, Sequence
 from itertools import filterfalse

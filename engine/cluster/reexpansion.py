@@ -34,7 +34,7 @@ def expand_again(
     if not cluster.template_inputs.isdisjoint(changed):
         return None
     intake = Intake(changed.values(), cluster.release)
-    expanded = expand_all(intake, inventory, _context(cluster, intake))
+    expanded = expand_all(intake, inventory, context_of(cluster, intake))
     expanded.replica_sets |= {key: list(cluster.replica_sets.get(key, ())) for key in changed}
     return Redone(intake, expanded, changed) if len(expanded.workloads) == len(changed) else None
 
@@ -50,11 +50,11 @@ def _custom_again(
         Intake((each.documents[key] for key in keys), cluster.release)
         for each in (cluster.inventory, inventory)
     ]
-    operators = operators_in(_context(cluster, intakes[1]))
+    operators = operators_in(context_of(cluster, intakes[1]))
     if not all(key[:2] in operators for key in changed):
         return None
-    before = expand_custom(intakes[0], cluster.inventory, _context(cluster, intakes[0]))
-    after = expand_custom(intakes[1], inventory, _context(cluster, intakes[1]))
+    before = expand_custom(intakes[0], cluster.inventory, context_of(cluster, intakes[0]))
+    after = expand_custom(intakes[1], inventory, context_of(cluster, intakes[1]))
     if _effects(before) != _effects(after):
         return None
     return Redone(intakes[1], after, {key for key in keys if key[:2] in operators})
@@ -78,5 +78,5 @@ def _effects(expanded: Expanded) -> object:
     return {id_: each.parts for id_, each in expanded.workloads.items()}, expanded.effects
 
 
-def _context(cluster: Cluster, intake: Intake) -> Context:
+def context_of(cluster: Cluster, intake: Intake) -> Context:
     return Context(intake.documents, cluster.catalog.version, cluster.options.assume)

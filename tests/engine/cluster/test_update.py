@@ -7,7 +7,7 @@ from random import Random
 import pytest
 from msgspec import structs
 
-from podgrid.engine.cluster import update
+from podgrid.engine.cluster import resettling
 from podgrid.engine.cluster.build import build_cluster
 from podgrid.engine.cluster.options import Options
 from podgrid.engine.cluster.update import update_cluster
@@ -128,7 +128,7 @@ def picture(cluster):
 
 @pytest.mark.parametrize("seed", range(24))
 def test_an_updated_cluster_equals_one_built_anew(seed, bodies, monkeypatch):
-    monkeypatch.setattr(update, "_MOST_DRIFT", 20)
+    monkeypatch.setattr(resettling, "MOST_DRIFT", 20)
     random = Random(seed)
     inventory = live(bodies)
     if seed % 2:

@@ -1,0 +1,37 @@
+"""Taking in a watch's burst of ten restarted pods, through to the placement."""
+
+from dataclasses import replace
+from datetime import UTC, datetime
+from random import Random
+
+from msgspec import structs
+
+from podgrid.engine.cluster.build import build_cluster
+from podgrid.engine.cluster.options import Options
+from podgrid.engine.cluster.update import update_cluster
+from podgrid.engine.placement.simulation import place
+from podgrid.engine.sources.kinds import BUILT_IN
+from tests.benchmarks.files import inventory_of
+
+TARGET = "none"
+_BURSTS = 20
+_MOMENT = datetime(2025, 4, 1, tzinfo=UTC)
+
+
+def run(size, meter):
+    kinds = frozenset(kind.name for kind in BUILT_IN)
+    inventory = replace(inventory_of(size), server_version="v1.34.3", listed_kinds=kinds)
+    cluster, random = build_cluster(inventory, Options()), Random(0)
+    place(cluster)
+    pods = [each for key, each in inventory.documents.items() if key.kind == "Pod"]
+    for _ in range(_BURSTS):
+        burst = {pod.key: _restarted(pod) for pod in random.sample(pods, 10)}
+        with meter.timing():
+            cluster = update_cluster(cluster, cluster.inventory.changed(burst))
+            place(cluster)
+    assert any(pod.status.ready_since == _MOMENT.timestamp() for pod in cluster.found.pods())
+    return f"{_BURSTS} bursts, {meter.cpu / _BURSTS * 1000:.0f} ms of CPU each"
+
+
+def _restarted(pod):
+    return structs.replace(pod, content=structs.replace(pod.content, ready_since=_MOMENT))
