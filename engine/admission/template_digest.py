@@ -2,12 +2,12 @@
 
 import hashlib
 import json
-from functools import cached_property
 from typing import Any
 
 from podgrid.engine.admission.memo import by_content
 from podgrid.engine.admission.template_form import normal_form
 from podgrid.engine.admission.template_parts import is_needed_volume, needed_template
+from podgrid.engine.lazy import lazy
 from podgrid.engine.model.paths import FieldPath, Json, value_at, with_value
 
 _ANNOTATIONS = ("metadata", "annotations")
@@ -39,7 +39,7 @@ class Template:
     def __init__(self, written: Json) -> None:
         self._written = with_value(written, _HASH_LABEL, None)
 
-    @cached_property
+    @lazy
     def digest(self) -> str:
         return template_digest(self._written)
 

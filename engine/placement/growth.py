@@ -2,11 +2,11 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 from podgrid.engine.cluster.cluster import Cluster
 from podgrid.engine.cluster.world import World
+from podgrid.engine.lazy import lazy
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.rehearsal.autoscalers.launch import Launch
 
@@ -68,7 +68,7 @@ class Growth:
         zones = {zone for pool in pools for zone in pool.zones()}
         return sorted(zones - {node.zone for node in self.world.state.nodes}) if zones else []
 
-    @cached_property
+    @lazy
     def _planners(self) -> Sequence[tuple["Part", "Planner"]]:
         if not self.pools:
             return []

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from itertools import chain
 from operator import attrgetter
 from typing import TYPE_CHECKING
@@ -12,6 +11,7 @@ import numpy as np
 
 from podgrid.engine.cluster.cluster import Cluster
 from podgrid.engine.cluster.world import Event, World
+from podgrid.engine.lazy import lazy
 from podgrid.engine.model.labels import BETA_ZONE, ZONE
 from podgrid.engine.model.pod import Pod, PodState
 from podgrid.engine.model.refusal import Refusal
@@ -69,7 +69,7 @@ class Placement:
         """The nodes that an autoscaler would add, each with the name of the pod that caused it."""
         return self.nodes.planned
 
-    @cached_property
+    @lazy
     def empty_zones(self) -> Sequence[str]:
         """Zones that an autoscaler can reach, switched on or not, and that have no node."""
         return self._growth.empty_zones()
@@ -87,7 +87,7 @@ class Placement:
         """Why each pool adds no node for a pod that fits nowhere. Empty if one would."""
         return self._growth.obstacles(pod)
 
-    @cached_property
+    @lazy
     def _growth(self) -> Growth:
         return Growth(self.cluster, self.world, self.dead_domains, self.seed)
 
@@ -103,20 +103,20 @@ class Placement:
         position = self.nodes.position.get(node)
         return () if position is None else self.world.state.pods_on[position]
 
-    @cached_property
+    @lazy
     def unplaced(self) -> Sequence[Pod]:
         """The pending and waiting pods."""
         pods = [*self.world.pending.values(), *(p for each in self.waiting.values() for p in each)]
         return sorted(pods, key=lambda pod: (pod.workload, pod.ordinal, pod.name))
 
-    @cached_property
+    @lazy
     def strays(self) -> Sequence[Pod]:
         """The pods on nodes that the input lacks."""
         if self.pod_count == int(self.world.state.pod_count.sum()) + len(self.unplaced):
             return []
         return [p for p in self.world.pods() if p.node and p.node not in self.nodes.position]
 
-    @cached_property
+    @lazy
     def pod_count(self) -> int:
         return self.world.pod_count + sum(map(len, self.waiting.values()))
 
@@ -162,7 +162,7 @@ class Placement:
         """What decides this pod's fate that podgrid does not model."""
         return caveats.unmodelled(pod, self.world.state)
 
-    @cached_property
+    @lazy
     def assumptions(self) -> Sequence[str]:
         tried = {event.pod.key: event.pod for event in self.events if event.pod}
         return [

@@ -1,7 +1,6 @@
 """Runs the controllers: asks each for its plan, and creates and deletes pods accordingly."""
 
 import copy
-import dataclasses
 from collections.abc import Callable, Iterable, Sequence
 from itertools import filterfalse
 
@@ -11,11 +10,11 @@ from podgrid.engine.admission.quota import QuotaLedger
 from podgrid.engine.cluster.cluster import Cluster
 from podgrid.engine.cluster.world import CREATED, DELETED, PENDING, PLACED, Event, Happening, World
 from podgrid.engine.interruption import paced
-from podgrid.engine.model.chance import name_suffix
 from podgrid.engine.model.pod import Pod, PodState
 from podgrid.engine.model.quantity import QuantityError
 from podgrid.engine.model.refusal import RefusedError
 from podgrid.engine.model.workload import Controller, Member, Plan, Situation, Workload
+from podgrid.engine.placement.continuation import Restarts, continued, restarted
 from podgrid.engine.placement.daemon_nodes import NO_DAEMON_NODES, DaemonNodes, daemon_nodes
 from podgrid.engine.placement.old_templates import (
     has_replica_sets,
@@ -28,7 +27,6 @@ from podgrid.engine.placement.old_templates import (
 )
 from podgrid.engine.workloads.controllers.crew import Crew
 from podgrid.engine.workloads.controllers.pool import Pool
-from podgrid.engine.workloads.controllers.roster import Roster
 from podgrid.engine.workloads.pod_factory import PodFactory
 
 _UNANSWERED = frozenset({CREATED, PENDING, Happening.NOMINATED})
@@ -68,8 +66,7 @@ class Reconciler:
         # Where a new replica count has yet to take effect: the controller before it, if known.
         self._rescaled: dict[str, Controller | None] = dict.fromkeys(self.trimming)
         self._gone_for_good: set[str] = set()
-        # The revision that the objects give, and the one that a restart has put in its place.
-        self._restarts: dict[str, tuple[str, str]] = {}
+        self._restarts: Restarts = {}
         self._crews: dict[str, Crew] = {}
         self._daemon_nodes: dict[str, DaemonNodes] = {}
         self._factories: dict[Workload, PodFactory] = {}
@@ -187,18 +184,12 @@ class Reconciler:
 
     def restarted(self, workload: Workload) -> Cluster:
         """The cluster, with a new revision for a workload whose template stays as it is."""
-        given, _ = self._restarts.get(workload.id, (workload.revision, ""))
-        if self._restarts.get(workload.id, ("", ""))[1] != workload.revision:
-            given = workload.revision
-        suffix = name_suffix(10, workload.id, workload.revision, "restart")
-        revision = f"{workload.name}-{suffix}" if workload.kind == "StatefulSet" else suffix
-        self._restarts[workload.id] = given, revision
-        changed = {workload.id: dataclasses.replace(workload, revision=revision)}
-        return dataclasses.replace(self.cluster, workloads={**self.cluster.workloads, **changed})
+        return restarted(self.cluster, workload, self._restarts)
 
     def switch_to(self, cluster: Cluster) -> list[str]:
         """Go on with other objects, and return the workloads that this disturbs."""
-        earlier, self.cluster = self.cluster.workloads, self._continued(cluster)
+        earlier = self.cluster.workloads
+        self.cluster = continued(self.cluster, cluster, self._restarts)
         for memo in (self._factories, self._ledgers, self._crews, self._daemon_nodes):
             memo.clear()
         disturbed = {*self._held, *self.refused}
@@ -221,21 +212,6 @@ class Reconciler:
                     # A lower partition or an end to a pause lets a rollout go on.
                     self.rolling.add(id_)
         return sorted(disturbed)
-
-    def _continued(self, cluster: Cluster) -> Cluster:
-        """A rebuilt cluster knows of no restart, and forgets workloads that still have pods."""
-        changed = {
-            id_: dataclasses.replace(each, controller=Roster(members=())) if each.document else each
-            for id_, each in self.cluster.workloads.items()
-            if id_ not in cluster.workloads
-        }
-        for id_, (given, revision) in self._restarts.items():
-            if id_ in cluster.workloads and cluster.workloads[id_].revision == given:
-                changed[id_] = dataclasses.replace(cluster.workloads[id_], revision=revision)
-        if not changed:
-            return cluster
-        workloads = dict(sorted({**cluster.workloads, **changed}.items()))
-        return dataclasses.replace(cluster, workloads=workloads)
 
     def _situation(self, workload: Workload) -> Situation:
         id_ = workload.id

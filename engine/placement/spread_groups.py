@@ -8,7 +8,7 @@ from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.shape import Spread
 from podgrid.engine.placement.placement import Placement
 from podgrid.engine.scheduler.census import Selection
-from podgrid.engine.scheduler.plugins.pod_topology_spread import tally
+from podgrid.engine.scheduler.plugins.pod_topology_spread import written_tally
 
 
 @dataclass(frozen=True)
@@ -40,8 +40,7 @@ def spread_groups(placement: Placement, workload: str) -> list[SpreadGroup]:
 def group_of(placement: Placement, pod: Pod, spread: Spread) -> SpreadGroup:
     # A fork, since counting fills caches.
     state, selector = placement.world.state.fork(), spread.selector
-    keys = [each.topology_key for each in pod.shape.spreads if each.required == spread.required]
-    counted = tally(spread, keys, pod, state)
+    counted = written_tally(spread, pod, state)
     placed: list[Pod] = []
     unplaced: list[Pod] = []
     if selector and selector.requirements:

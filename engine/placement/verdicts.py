@@ -14,7 +14,7 @@ from podgrid.engine.placement.old_templates import (
     rolls_at_once,
 )
 from podgrid.engine.placement.placement import Placement
-from podgrid.engine.scheduler.plugins.pod_topology_spread import Tally, tally
+from podgrid.engine.scheduler.plugins.pod_topology_spread import Tally, written_tally
 from podgrid.engine.scheduler.state import ClusterState
 from podgrid.engine.text import counted, layout, listed
 from podgrid.engine.workloads.controllers.pool import Pool, RollingUpdate
@@ -196,8 +196,7 @@ def broken_spreads(pod: Pod, state: ClusterState) -> dict[FieldPath, Tally]:
     """A pod's constraints that are exceeded as things stand, by path. The required ones first."""
     broken = {}
     for spread in sorted(pod.shape.spreads, key=lambda each: not each.required):
-        keys = [each.topology_key for each in pod.shape.spreads if each.required == spread.required]
-        counted_now = tally(spread, keys, pod, state)
+        counted_now = written_tally(spread, pod, state)
         if _skew(counted_now) > spread.max_skew:
             broken[spread.path] = counted_now
     return broken

@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
-from functools import cached_property
 from itertools import chain
 from typing import Any, Protocol
 
@@ -10,6 +9,7 @@ import msgspec
 import numpy as np
 
 from podgrid.engine.interruption import paced
+from podgrid.engine.lazy import lazy
 from podgrid.engine.model.labels import Labels
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.selectors import Selector
@@ -56,7 +56,7 @@ class Selection(msgspec.Struct, frozen=True, cache_hash=True, dict=True):
             and (self.with_terminating or not pod.status.terminating)
         )
 
-    @cached_property
+    @lazy
     def _demands(self) -> tuple[frozenset[tuple[str, str]], Selector | None]:
         """The labels that it asks for outright, which are quick to check, and the rest of it."""
         labels, others = [], []

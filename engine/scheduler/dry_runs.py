@@ -1,9 +1,9 @@
 """Takes a node's lesser pods off, then puts back each that leaves the incoming pod its place."""
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
 from typing import Protocol
 
+from podgrid.engine.lazy import lazy
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.scheduler.message import reasons_at
 from podgrid.engine.scheduler.plugin import Failure
@@ -29,7 +29,7 @@ class WholeTrial:
     ) -> None:
         self._pod, self._start, self._filters = pod, state, filters
 
-    @cached_property
+    @lazy
     def _state(self) -> ClusterState:
         return self._start.fork()
 

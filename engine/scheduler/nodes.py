@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, wraps
+from functools import wraps
 from itertools import chain, compress, zip_longest
 from operator import attrgetter
 from typing import Any, Concatenate, ParamSpec, TypeVar, overload
@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from podgrid.engine.interruption import paced
+from podgrid.engine.lazy import lazy
 from podgrid.engine.model.chance import draw
 from podgrid.engine.model.labels import BETA_REGION, BETA_ZONE, REGION, ZONE
 from podgrid.engine.model.node import Node, Taint
@@ -85,12 +86,12 @@ class Domains:
     topology: Topology
     members: Mask
 
-    @cached_property
+    @lazy
     def codes(self) -> Positions:
         """Of the domains that have a member."""
         return self.topology.totals(self.members.astype(np.int64)).nonzero()[0]
 
-    @cached_property
+    @lazy
     def code_at(self) -> Sequence[int]:
         """By position; -1 for a node that is no member."""
         return np.where(self.members, self.topology.codes, -1).data
@@ -135,21 +136,21 @@ class NodeTable(Sequence[Node]):
         mask[[self.position[name] for name in names if name in self.position]] = True
         return mask
 
-    @cached_property
+    @lazy
     def label_keys(self) -> Mapping[str, int]:
         """Each key, with the number of nodes that carry it."""
         return Counter(chain.from_iterable(node.labels for node in paced(self, NODES_AT_A_TIME)))
 
-    @cached_property
+    @lazy
     def planned(self) -> Mapping[str, str]:
         """Those that an autoscaler would add, each with the name of the pod that caused it."""
         return {node.name: node.planned_for for node in self if node.planned}
 
-    @cached_property
+    @lazy
     def unschedulable(self) -> Mask:
         return self.mask_of(node.name for node in self if node.unschedulable)
 
-    @cached_property
+    @lazy
     def taints(self) -> Sequence[tuple[Taint, Mask]]:
         """Each taint with its nodes, ordered so that every node's own order is kept."""
         holders: dict[tuple[int, Taint], list[str]] = defaultdict(list)
@@ -159,13 +160,13 @@ class NodeTable(Sequence[Node]):
         ranked = sorted(holders, key=lambda ranked_taint: ranked_taint[0])
         return [(taint, self.mask_of(holders[rank, taint])) for rank, taint in ranked]
 
-    @cached_property
+    @lazy
     def luck(self) -> NDArray[np.uint64]:
         return np.array(
             [draw(name) for name in paced(self.position, NODES_AT_A_TIME)], dtype=np.uint64
         )
 
-    @cached_property
+    @lazy
     def scan_order(self) -> Positions:
         """The scheduler looks at one node of each zone in turn."""
         groups: dict[tuple[str, str], list[int]] = defaultdict(list)

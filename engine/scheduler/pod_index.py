@@ -3,12 +3,13 @@
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
-from functools import cache, cached_property
+from functools import cache
 from itertools import chain, groupby, islice
 from operator import attrgetter
 from typing import Any
 
 from podgrid.engine.interruption import paced
+from podgrid.engine.lazy import lazy
 from podgrid.engine.model.labels import Labels
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.shape import AffinityTerm
@@ -132,12 +133,12 @@ class FixedIndex(PodIndex):
             return self.runs
         return self._runs_of_equal_labels if facet in _BY_LABELS else zip(self.pods)
 
-    @cached_property
+    @lazy
     def _runs_of_equal_labels(self) -> Sequence[Sequence[Pod]]:
         runs = groupby(self.pods, attrgetter("labels"))
         return [list(run) for _, run in paced(runs, RUNS_AT_A_TIME)]
 
-    @cached_property
+    @lazy
     def terms(self) -> _Terms:
         return _Terms(self.drawers(by_term))
 

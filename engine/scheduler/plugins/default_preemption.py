@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from podgrid.engine.interruption import paced
+from podgrid.engine.lazy import lazy
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.policies import Budget
 from podgrid.engine.model.profile import Profile
@@ -41,7 +41,7 @@ class Candidate:
     victims: Sequence[Pod]
     budget_violations: int
 
-    @cached_property
+    @lazy
     def harm(self) -> tuple[float, ...]:
         """The scheduler picks the least, comparing in this order."""
         first = self.victims[0]

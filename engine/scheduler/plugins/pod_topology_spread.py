@@ -178,6 +178,12 @@ def tally(spread: Spread, keys: Sequence[str], pod: Pod, state: ClusterState) ->
     return _Count(spread, keys, pod, state).tally()
 
 
+def written_tally(spread: Spread, pod: Pod, state: ClusterState) -> Tally:
+    """For one of the pod's own constraints."""
+    keys = [each.topology_key for each in pod.shape.spreads if each.required == spread.required]
+    return tally(spread, keys, pod, state)
+
+
 def _required_counts(pod: Pod, state: ClusterState, profile: Profile) -> list[_Count]:
     spreads = spreads_of(pod, state, profile, required=True)
     keys = [spread.topology_key for spread in spreads]

@@ -1,9 +1,9 @@
 """One workload's pods, sorted as its controller needs them, at a cost in proportion to changes."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
-from functools import cached_property
 from typing import Any, Protocol
 
+from podgrid.engine.lazy import lazy
 from podgrid.engine.model.chance import name_suffix
 from podgrid.engine.model.pod import Pod, active_pods
 from podgrid.engine.model.workload import Situation
@@ -37,11 +37,11 @@ class Crew(Sequence[Pod]):
         revision = situation.workload.revision if situation.rolls else None
         return Crew({pod.name: pod for pod in situation.pods}, revision)
 
-    @cached_property
+    @lazy
     def leaving(self) -> set[str]:
         return {pod.name for pod in self if pod.status.terminating}
 
-    @cached_property
+    @lazy
     def unhealthy(self) -> set[str]:
         return {pod.name for pod in self if not pod.is_healthy}
 

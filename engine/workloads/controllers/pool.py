@@ -3,8 +3,8 @@
 import itertools
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 
+from podgrid.engine.lazy import lazy
 from podgrid.engine.model.labels import Labels
 from podgrid.engine.model.pod import Pod, active_pods
 from podgrid.engine.model.policies import CountOrPercent, resolve_count
@@ -69,7 +69,7 @@ class Pool:
         leaving = [pod for pod in pods if pod.status.terminating]
         return not self.idle and len(pods) - len(leaving) < self.replicas
 
-    @cached_property
+    @lazy
     def _bounds(self) -> tuple[int, int]:
         if isinstance(self.strategy, RollingUpdate):
             return self.strategy.bounds(self.replicas)

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import chain, repeat
 
+from podgrid.engine.lazy import lazy
 from podgrid.engine.model.pod import Pod, PodState, active_pods
 from podgrid.engine.model.workload import Member, Plan, Situation, Workload
 from podgrid.engine.workloads.controllers.crew import Crew
@@ -67,7 +67,7 @@ class Roster:
             return Plan(delete=[pod])
         return Plan(blocker=pod)
 
-    @cached_property
+    @lazy
     def _places(self) -> dict[str, int]:
         return {member.name: place for place, member in enumerate(self.members)}
 

@@ -1,6 +1,7 @@
 """Placing again after an edit gives what the edited input gives when it is opened anew."""
 
 from random import Random
+from threading import Thread
 
 import pytest
 
@@ -109,6 +110,28 @@ def test_preparing_changes_no_result_wherever_it_is_cut_off(checkpoints, running
     session = session.apply(random_edit(session, Random(0)))
     assert session.placement.events
     assert story(session.placement) == story(anew(session).placement)
+
+
+def test_an_edit_does_not_wait_for_a_preparation_that_is_paused(running):
+    session, finished = Session.open(running, Options()), []
+    edit = random_edit(session, Random(0))
+
+    def edit_another():
+        # One that has no index yet.
+        finished.append(Session.open(running, Options()).apply(edit).placement)
+
+    def edit_meanwhile():
+        thread = Thread(target=edit_another, daemon=True)
+        thread.start()
+        thread.join(30)
+        assert not thread.is_alive()
+
+    token = supervisor.set(edit_meanwhile)
+    try:
+        session.prepare()
+    finally:
+        supervisor.reset(token)
+    assert len(finished) > 9
 
 
 def test_a_step_that_was_tried_is_not_placed_again(running):
