@@ -71,7 +71,8 @@ def _places(workload: Workload) -> dict[FieldPath, Location]:
     places: dict[FieldPath, Location | None] = {("replicas",): workload.replicas_at}
     for name in _POD_FIELDS:
         path = ("spec", name)
-        parts = [each for each in workload.locations if each[:2] == path and each != path]
+        # Some resources keep the three affinities apart. Deeper entries are an operator's rules.
+        parts = [each for each in workload.locations if each[:-1] == path]
         places |= {each[1:]: workload.locate(each) for each in parts or [path]}
     for home in REQUESTS.homes(workload):
         places["resources", REQUESTS.owner(workload, home)] = workload.locate(home)

@@ -1,9 +1,11 @@
 import pytest
 
+from podgrid.demos import DEMOS
 from podgrid.engine.errors import InputError
 from podgrid.engine.rules.editing import accepted, is_empty
 from podgrid.engine.rules.raw_yaml import effective_yaml, placement_yaml, yaml_edit
 from podgrid.engine.sources.yaml_text import parse_yaml
+from podgrid.request import Request
 from tests.support.rules import WEB, pod_spec, session_of, spread, workload
 
 
@@ -66,3 +68,13 @@ def test_the_effective_pod_has_the_controllers_labels_and_no_environment(session
     assert set(pod["metadata"]["labels"]) == {"app", "pod-template-hash"}
     assert pod["spec"]["topologySpreadConstraints"] == [spread()]
     assert "hush" not in text
+
+
+@pytest.mark.parametrize("name", DEMOS)
+def test_the_text_holds_the_user_s_own_rules_and_none_of_an_operator_s(name):
+    session = Request(demo=DEMOS[name]).open()
+    for each in filter(lambda each: each.document, session.cluster.workloads.values()):
+        text = placement_yaml(each)
+        assert is_empty(yaml_edit(session, each, text))
+        if own := each.locate(("spec", "affinity")):
+            assert parse_yaml(text)[0].get("affinity") == own.value
