@@ -28,7 +28,7 @@ class Explorer(MainScreen):
         Binding("minus", "rules('step(-1)')", show=False),
     ]
 
-    # The session whose edits were last written as patches or copied.
+    # The session whose edits were last written as patches.
     _exported: Session | None = None
 
     @property

@@ -73,6 +73,9 @@ def review(
         if key == "p":
             names = listed(str(path) for path in export_patches(plan.patches, Path()))
             message = f"Wrote {names}"
+            # A copy does not count: nothing tells whether the terminal has taken it.
+            if not plan.files:
+                exported()
         elif key == "c":
             app.copy_to_clipboard("\n".join(patch.command for patch in plan.patches))
             message = "Copied the kubectl command"
@@ -80,8 +83,6 @@ def review(
             app.copy_to_clipboard("---\n".join(patch.object_yaml for patch in plan.patches))
             message = "Copied the YAML"
         app.notify(printable(message), markup=False)
-        if not plan.files:
-            exported()
 
     lines, choices = diff_lines(plan), []
     if plan.files:

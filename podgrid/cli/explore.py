@@ -5,7 +5,9 @@ import os
 import signal
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -13,6 +15,13 @@ from podgrid.cli.output import warn
 from podgrid.engine.collector import collector_paused
 from podgrid.engine.errors import InputError
 from podgrid.request import Request
+
+if TYPE_CHECKING:
+    from podgrid.tui.app import ExplorerApp
+
+
+class _Signalled(SystemExit):
+    """The one sort of exception that the event loop lets through."""
 
 
 def explore(request: Request, select: str | None) -> int:
@@ -30,7 +39,15 @@ def explore(request: Request, select: str | None) -> int:
 
     # The modules stay for good, so the cycle collector need never search them.
     gc.freeze()
-    app, crashed = ExplorerApp(request, select), True
+    try:
+        return _run(ExplorerApp(request, select))
+    except _Signalled as signalled:
+        # Textual's threads may wait for ever on a terminal that has gone.
+        os._exit(128 + signalled.args[0])
+
+
+def _run(app: "ExplorerApp") -> int:
+    crashed = True
     try:
         error = app.run()
         crashed = bool(app.return_code)
@@ -38,10 +55,10 @@ def explore(request: Request, select: str | None) -> int:
         if crashed and app.explorer and app.explorer.has_unsaved_edits:
             from podgrid.tui.saving import rescue
 
-            for path in rescue(
-                app.explorer.bench.wanted, Path(tempfile.mkdtemp(prefix="podgrid-"))
-            ):
-                warn(f"podgrid: your unsaved edits are in {click.format_filename(path)}")
+            folder = Path(tempfile.mkdtemp(prefix="podgrid-"))
+            for path in rescue(app.explorer.bench.wanted, folder):
+                with suppress(OSError):
+                    warn(f"podgrid: your unsaved edits are in {click.format_filename(path)}")
     if error:
         raise error
     return 2 if crashed else 0
@@ -57,9 +74,15 @@ def _favour_the_keyboard() -> None:
 
 def _unwind_on_signals() -> None:
     """So that the terminal is restored and the edits are rescued. Windows has no SIGHUP."""
+
+    def unwind(number: int, _: object) -> None:
+        # A closing terminal and its shell each send one, and the second must not stop the rescue.
+        signal.signal(number, signal.SIG_IGN)
+        raise _Signalled(number)
+
     for number in signal.Signals:
         if number.name in ("SIGHUP", "SIGTERM"):
-            signal.signal(number, lambda number, _: sys.exit(128 + number))
+            signal.signal(number, unwind)
 
 
 def _take_the_keyboard() -> None:

@@ -104,6 +104,7 @@ def test_an_object_without_a_file_becomes_a_patch_or_goes_to_the_clipboard(tmp_p
         assert "kind: StatefulSet" in user.app.clipboard
         await user.press("ctrl+s", "c")
         assert user.app.clipboard.startswith("kubectl patch")
+        assert user.explorer.has_unsaved_edits
         await user.press("ctrl+s", "p")
         assert not user.explorer.has_unsaved_edits
         await user.press("+")
