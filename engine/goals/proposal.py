@@ -17,7 +17,7 @@ from podgrid.engine.model.refusal import RefusedError
 from podgrid.engine.session import Session
 from podgrid.engine.text import listed
 
-_MOST_ALTERNATIVES = 2
+_MOST_ALTERNATIVES = 3
 
 
 @dataclass(frozen=True)
@@ -62,6 +62,8 @@ class _Search:
             return Proposal(
                 fixes, "Proved on these nodes, for every choice that the scheduler has."
             )
+        if not self._setback and (blockage := blockage_of(start, workload)):
+            return Proposal((), f"{blockage.toll} as it is, so nothing holds until that is mended.")
         unreachable = f"No rule that podgrid can write into this {workload.kind} guarantees that."
         return Proposal((), self._setback or unreachable)
 
@@ -75,9 +77,8 @@ class _Search:
         if goal.proof(scene, workload):
             yield from self._extend(session, scene, taken, goals[1:])
             return
-        served = set()
         for step in filter(None, goal.steps(scene, workload)):
-            if not step.edit.changes or step.family in served:
+            if not step.edit.changes:
                 continue
             try:
                 edited = session.apply(step.edit)
@@ -87,9 +88,7 @@ class _Search:
             if self._is_placed(after, step) and goal.proof(
                 after, after.cluster.workloads[self._id]
             ):
-                for fix in self._extend(edited, after, (*taken, step), goals[1:]):
-                    served |= {step.family} - {""}
-                    yield fix
+                yield from self._extend(edited, after, (*taken, step), goals[1:])
 
     def _fix(self, session: Session, scene: Scene, taken: Sequence[Suggestion]) -> Iterator[Fix]:
         """A later rule may have undone what an earlier one proved."""

@@ -69,8 +69,7 @@ class _Outlasting(Goal):
         loosest = too_many - (replicas - too_many) // (domains - 1) - 1
         for skew in dict.fromkeys([max(loosest, 1), 1]):
             title = f"spread over {noun}s with maxSkew {skew}"
-            spread = step(title, partial(_spread, scene, workload, key, skew))
-            yield spread and replace(spread, family="spread")
+            yield step(title, partial(_spread, scene, workload, key, skew))
         yield step(
             f"require a {noun} for each replica", partial(apart_rule, session, workload, None, key)
         )
