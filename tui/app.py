@@ -1,7 +1,6 @@
 """The explorer as a program: opening, switching and leaving."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from importlib.resources import files
@@ -19,7 +18,7 @@ from podgrid.engine.errors import InputError
 from podgrid.engine.explain.pod_lookup import find_pod, first_of_interest
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.placement.placement import Placement
-from podgrid.engine.rehearsal.lookup import find_workload
+from podgrid.engine.rehearsal.lookup import workloads_named
 from podgrid.engine.session import Session
 from podgrid.engine.sources.loading import NoClusterError, SourceSpec
 from podgrid.engine.spans import Tone, span
@@ -204,8 +203,9 @@ def _first(placement: Placement, request: Request, select: str | None) -> Pod | 
     name = select or (request.demo and request.demo.focus)
     if not name:
         return first_of_interest(placement, request.sources.namespace)
-    with suppress(InputError):
-        return find_workload(placement.workloads, name, placement.cluster.inventory.namespace).id
+    # k9s gives no kind. Namesakes stand side by side in the list.
+    if named := workloads_named(placement.workloads, name, placement.cluster.inventory.namespace):
+        return named[0].id
     return find_pod(placement, name) if select else None
 
 

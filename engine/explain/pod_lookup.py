@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from podgrid.engine.errors import InputError
 from podgrid.engine.model.pod import Pod, PodState
 from podgrid.engine.placement.placement import Placement
-from podgrid.engine.rehearsal.lookup import find_workload
+from podgrid.engine.rehearsal.lookup import find_workload, workloads_named
 from podgrid.engine.text import listed
 
 # Comparing a name with more than this many takes too long for a hint.
@@ -22,10 +22,9 @@ def find_pod(placement: Placement, text: str) -> Pod:
         raise InputError(f'"{text}" could be {listed((pod.key for pod in found), most=5)}')
     if found:
         return min(found, key=lambda pod: pod.state is PodState.LOST)
-    try:
-        workload = find_workload(placement.workloads, text, namespace)
-    except InputError:
-        raise InputError(f'there is no pod "{text}"; {_hint(placement, text)}') from None
+    if not workloads_named(placement.workloads, text, namespace):
+        raise InputError(f'there is no pod "{text}"; {_hint(placement, text)}')
+    workload = find_workload(placement.workloads, text, namespace)
     if pod := telling_pod(placement, workload.id):
         return pod
     raise InputError(f"{workload.id} has no pods")

@@ -11,22 +11,32 @@ from podgrid.engine.text import listed
 
 
 def find_workload(workloads: Mapping[str, Workload], text: str, namespace: str) -> Workload:
-    """By id, `name`, `namespace/name` or `Kind/name`. `namespace` settles a tie."""
-    if text in workloads:
-        return workloads[text]
-    wanted = text.strip().lower()
-    named = (w for w in workloads.values() if wanted.endswith((w.name.lower(), w.title.lower())))
-    found = [each for each in named if wanted in _spellings(each)]
-    found = [each for each in found if each.namespace == namespace] or found
-    if len({(each.namespace, each.kind, each.name) for each in found}) == 1:
-        # An object's own name means its main workload, not the shards beside it.
-        found = [each for each in found if not each.component] or found
+    found = workloads_named(workloads, text, namespace)
     if len(found) > 1:
         raise InputError(f'"{text}" could be {listed((each.id for each in found), most=5)}')
     if not found:
         titles = (each.title if "/" not in text else each.id for each in workloads.values())
         raise _unknown("workload", text, titles)
     return found[0]
+
+
+def workloads_named(workloads: Mapping[str, Workload], text: str, namespace: str) -> list[Workload]:
+    """By id, `name`, `namespace/name` or `Kind/name`. `namespace` settles a tie."""
+    if text in workloads:
+        return [workloads[text]]
+    wanted = text.strip().lower()
+    named = (w for w in workloads.values() if wanted.endswith((w.name.lower(), w.title.lower())))
+    found = [each for each in named if wanted in _spellings(each)]
+    found = [each for each in found if each.namespace == namespace] or found
+    if len({(each.namespace, each.kind, each.name) for each in found}) != 1:
+        return found
+    # An object's own name means its main workload, not the shards beside it.
+    if main := [each for each in found if not each.component]:
+        return main
+    if wanted.endswith(found[0].title.lower()) or not (whole := found[0].document):
+        return found
+    # A Kafka's brokers may be in its pools.
+    return [each for each in workloads.values() if whole.key in each.inputs] + found
 
 
 def find_node(nodes: NodeTable, name: str) -> Node:
