@@ -1,13 +1,17 @@
 """`podgrid` itself: the explorer, and the way to the other commands."""
 
+import errno
 import os
+import shlex
 import sys
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from podgrid.cli.request import ARGUMENTS, takes_sources
+from podgrid.engine.errors import InputError
 
 if TYPE_CHECKING:
     from podgrid.request import Request
@@ -30,6 +34,8 @@ class _Root(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
+            if Path(cmd_name).exists() and not ctx.resilient_parsing:
+                ctx.fail(f"No such command. To open it, write -f {shlex.quote(cmd_name)}")
             return None
         command: click.Command = import_module(f"podgrid.cli.{cmd_name}").command
         return command
@@ -41,9 +47,13 @@ class _Root(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except BrokenPipeError:
+        except OSError as error:
+            if error.errno not in (errno.EPIPE, errno.ENOSPC):
+                raise
             # Python flushes once more as it ends, and would complain.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            if error.errno == errno.ENOSPC:
+                raise InputError(f"cannot write the output: {error.strerror}") from None
             return _PIPE_CLOSED
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:

@@ -1,6 +1,7 @@
 import io
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -233,3 +234,17 @@ def test_every_real_application_opens_without_nodes():
         result = podgrid("place", "-f", path, "-o", "json")
         assert (path.name, result.status) == (path.name, 0)
         assert result.json["pods"]
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+def test_a_full_disk_is_one_message():
+    with Path("/dev/full").open("w") as full:
+        command = [sys.executable, "-m", "podgrid", "place", "--demo"]
+        ended = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True, check=False)
+    assert ended.stderr == "podgrid: cannot write the output: No space left on device\n"
+    assert ended.returncode == 2
+
+
+def test_a_file_in_place_of_a_command_gets_a_hint(tmp_path):
+    path = manifest(tmp_path / "a.yaml", deployment(1))
+    assert f"write -f {path}" in podgrid(path).err
