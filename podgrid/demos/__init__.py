@@ -25,7 +25,7 @@ _ALL = (
         "shop",
         "A production cluster with the usual mistakes",
         "Two of redis's three pods share a zone. Press a, then enter, to spread them.",
-        ("nodes.yaml", "shop.yaml", "platform.yaml", "pods.yaml"),
+        ("nodes.yaml", "shop.yaml", "platform.yaml", "pods.yaml", "volumes.yaml"),
         "redis",
     ),
     Demo(
@@ -51,7 +51,7 @@ _ALL = (
     ),
     Demo(
         "lucky-spread",
-        "My replicas are in three zones. Will they stay so?",
+        "Will my replicas always land in three zones?",
         "Only luck spreads ledger over the zones. Press 3 for the odds, n to roll again.",
         ("nodes.yaml", "ledger.yaml"),
         "ledger",

@@ -1,4 +1,4 @@
-# What runs today. podgrid places the other workloads' pods.
+# What runs today.
 apiVersion: v1
 kind: List
 items:
@@ -160,3 +160,72 @@ items:
       namespace: platform
       labels: {app: ingress, pod-template-hash: c4b8f6d97}
     spec: {<<: *ingress, nodeName: app-c2}
+  - <<: *pod
+    metadata: {name: log-agent-tpldj, namespace: platform, labels: {app: log-agent}}
+    spec: &log-agent
+      nodeName: app-a1
+      tolerations:
+        - {operator: Exists}
+      containers:
+        - name: log-agent
+          image: platform/log-agent:1.0
+          resources:
+            requests: {cpu: 100m, memory: 128Mi}
+  - <<: *pod
+    metadata: {name: log-agent-vwvss, namespace: platform, labels: {app: log-agent}}
+    spec: {<<: *log-agent, nodeName: app-a2}
+  - <<: *pod
+    metadata: {name: log-agent-clhfb, namespace: platform, labels: {app: log-agent}}
+    spec: {<<: *log-agent, nodeName: app-b1}
+  - <<: *pod
+    metadata: {name: log-agent-wwgxb, namespace: platform, labels: {app: log-agent}}
+    spec: {<<: *log-agent, nodeName: app-b2}
+  - <<: *pod
+    metadata: {name: log-agent-kszn9, namespace: platform, labels: {app: log-agent}}
+    spec: {<<: *log-agent, nodeName: app-c1}
+  - <<: *pod
+    metadata: {name: log-agent-vqgv9, namespace: platform, labels: {app: log-agent}}
+    spec: {<<: *log-agent, nodeName: app-c2}
+  - <<: *pod
+    metadata: {name: log-agent-lrbsh, namespace: platform, labels: {app: log-agent}}
+    spec: {<<: *log-agent, nodeName: data-a1}
+  - <<: *pod
+    metadata: {name: log-agent-rz9xv, namespace: platform, labels: {app: log-agent}}
+    spec: {<<: *log-agent, nodeName: data-b1}
+  - <<: *pod
+    metadata: {name: log-agent-967px, namespace: platform, labels: {app: log-agent}}
+    spec: {<<: *log-agent, nodeName: data-c1}
+  - <<: *pod
+    metadata: {name: postgres-0, namespace: shop, labels: {app: postgres}}
+    spec: &postgres
+      nodeName: data-c1
+      nodeSelector: {pool: data}
+      tolerations:
+        - {key: dedicated, value: data, effect: NoSchedule}
+      affinity:
+        podAntiAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            - topologyKey: topology.kubernetes.io/zone
+              labelSelector:
+                matchLabels: {app: postgres}
+      containers:
+        - name: postgres
+          image: shop/postgres:1.0
+          resources:
+            requests: {cpu: "4", memory: 32Gi}
+      volumes:
+        - {name: data, persistentVolumeClaim: {claimName: data-postgres-0}}
+  - <<: *pod
+    metadata: {name: postgres-1, namespace: shop, labels: {app: postgres}}
+    spec:
+      <<: *postgres
+      nodeName: data-b1
+      volumes:
+        - {name: data, persistentVolumeClaim: {claimName: data-postgres-1}}
+  - <<: *pod
+    metadata: {name: postgres-2, namespace: shop, labels: {app: postgres}}
+    spec:
+      <<: *postgres
+      nodeName: data-a1
+      volumes:
+        - {name: data, persistentVolumeClaim: {claimName: data-postgres-2}}
