@@ -1,32 +1,37 @@
 """The lines above and below the panels."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from textual import events
 
-from podgrid.engine.spans import Line, Span, Tone, fitted, width_of, wrapped
+from podgrid.engine.spans import Line, Span, Tone, fitted, span, width_of, wrapped
 from podgrid.engine.text import shortened
 from podgrid.tui.canvas import Canvas
 from podgrid.tui.painting import Picture
 
 _NAME = Span(" podgrid  ", Tone.ACCENT)
+_SHORTEST_TITLE = 16
 # These stay when the others do not all fit.
 _ALWAYS_SHOWN = ("undo", "what if", "help", "quit")
 
 
 class TitleBar(Canvas):
-    _headline = ""
+    _headline: Sequence[str] = ("",)
     _status: Line = ()
 
-    def show(self, headline: str, status: Line) -> None:
+    def show(self, headline: Sequence[str], status: Line) -> None:
         self._headline, self._status = headline, status
         self.repaint()
 
     def pictures(self) -> Iterator[Picture]:
         room = max(0, self.room.width - width_of([_NAME, *self._status]) - 2)
-        # The counts at its end matter more than the start of a long path.
-        left = fitted([Span(shortened(self._headline, room))], room + 1)
+        title, *facts = self._headline
+        while facts and len(" · ".join([title[:_SHORTEST_TITLE], *facts])) > room - 1:
+            facts.pop()
+        # The counts matter more than the start of a long path.
+        rest = "".join(f" · {fact}" for fact in facts)
+        left = fitted([span(shortened(title, max(0, room - 1 - len(rest))) + rest)], room + 1)
         yield Picture([_NAME, *left, *self._status])
 
 

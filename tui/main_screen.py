@@ -50,6 +50,7 @@ class MainScreen(Screen[None]):
             Selection(first.workload, first) if isinstance(first, Pod) else Selection(first)
         )
         self.legend: Legend = {}
+        self._replaying = False
         self._title_bar, self._caption = TitleBar(), Caption(id="caption")
         self.workloads, self.grid, self.rules = WorkloadsPanel(), GridPanel(), RulesPanel()
         self._why = WhyPanel(jobs, self._shade)
@@ -94,11 +95,14 @@ class MainScreen(Screen[None]):
         ):
             selection = replace(selection, workload=next(iter(self.legend), None))
         if frame.step is None:
+            if self._replaying:
+                selection = replace(selection, pod=None)
             self.selection = selection.carried_to(self.placement)
         else:
             pod = self.bench.timeline[frame.step].pod if frame.step >= 0 else None
             self.selection = selection.replaying(self.placement, pod)
             self.inspector.steps.point_at(frame.step)
+        self._replaying = frame.step is not None
         self.show_caption(frame.caption)
         self.show_status()
         self._show_selection()
@@ -125,7 +129,7 @@ class MainScreen(Screen[None]):
             (self.bench.frame.mode, Tone.ACCENT),
         )
         spans = [s for text, tone in parts if text for s in (Span(" · "), span(text, tone))]
-        self._title_bar.show(span(headline(self.placement)).text, spans[1:])
+        self._title_bar.show(headline(self.placement), spans[1:])
         if follower.troubled:
             self.show_caption([span(follower.status, Tone.BAD)])
 

@@ -45,7 +45,10 @@ def _tally_lines(tally: Tally, explanation: Explanation) -> Iterator[Line]:
     strength = "required" if spread.required else "preferred" if spread.path else "default"
     if len(counts) > _MOST_DOMAINS_SHOWN:
         tallies = np.unique(counts, return_counts=True)
-        entries = [f"{number} with {count}" for count, number in zip(*tallies, strict=True)]
+        entries = [
+            f"{counted(number, 'domain')} with {counted(count, 'pod')}"
+            for count, number in zip(*tallies, strict=True)
+        ]
     else:
         entries = [f"{name} {count}" for name, count in tally.counts.items()]
     limits = f"minimum {tally.minimum}, maxSkew {spread.max_skew}"

@@ -196,7 +196,11 @@ class Totals:
     def __init__(self, subject: Subject, column: Column, width: int) -> None:
         state, members = subject.placement.world.state, column.members
         pods = int(state.pod_count[members].sum())
-        self._rows = [Row([Span(counted(len(members), "node"))]), Row([Span(counted(pods, "pod"))])]
+        slots = int(state.nodes.allocatable("pods")[members].sum())
+        occupied = Span(counted(pods, "pod"))
+        if pods >= marks.NEARLY_FULL * slots > 0:
+            occupied = Span(f"{pods:,}/{slots:,} pods", Tone.WARNING)
+        self._rows = [Row([Span(counted(len(members), "node"))]), Row([occupied])]
         for resource, word in (("cpu", "cpu"), ("memory", "mem")):
             capacity = sum(state.nodes.allocatable(resource)[members].tolist())
             share = sum(state.requested(resource)[members].tolist()) / max(capacity, 1)

@@ -65,13 +65,14 @@ class Columns:
 
     @cached_property
     def load(self) -> NDArray[np.float64]:
-        """For each node, the requested share of its CPU or its memory, whichever is larger."""
+        """For each node, the requested share of its CPU, memory or pod slots: the largest."""
         state = self._placement.world.state
         shares = [
             state.requested(name) / np.maximum(state.nodes.allocatable(name), 1)
             for name in ("cpu", "memory")
         ]
-        load: NDArray[np.float64] = np.minimum(np.maximum(*shares), 1.0)
+        shares.append(state.pod_count / np.maximum(state.nodes.allocatable("pods"), 1))
+        load: NDArray[np.float64] = np.minimum(np.maximum.reduce(shares), 1.0)
         return load
 
     @cached_property

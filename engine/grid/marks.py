@@ -17,16 +17,17 @@ from podgrid.engine.spans import Span, Tone, span
 ARRIVED = Span("+", Tone.GOOD)
 LEFT = Span("−", Tone.BAD)
 LOST = Span("✗", Tone.BAD)
+TERMINATING = Span("~", Tone.WARNING)
 UNMODELLED = Span("?", Tone.WARNING)
 BLANK = Span(" ")
 
-_likeness = attrgetter("workload", "revision", "state")
+_likeness = attrgetter("workload", "revision", "state", "status.terminating")
 
-_NEARLY_FULL = 0.9
+NEARLY_FULL = 0.9
 _LEVELS = [
     Span(
         "▁▂▃▄▅▆▇█"[percent * 8 // 101],
-        Tone.WARNING if percent >= _NEARLY_FULL * 100 else Tone.FAINT,
+        Tone.WARNING if percent >= NEARLY_FULL * 100 else Tone.FAINT,
     )
     for percent in range(101)
 ]
@@ -63,6 +64,8 @@ def _marks(subject: Subject, pod: Pod, moved: bool, left: bool) -> tuple[Span, S
         return LOST, glyph
     if left:
         return LEFT, glyph._replace(tone=Tone.MUTED)
+    if pod.status.terminating:
+        return TERMINATING, glyph._replace(tone=Tone.MUTED)
     if pod.state is not PodState.RUNNING and subject.placement.caveats(pod):
         return UNMODELLED, glyph
     return ARRIVED if moved else BLANK, glyph
@@ -87,7 +90,7 @@ def conditions(node: Node) -> list[tuple[Span, str]]:
 
 def fill_bar(share: float, cells: int) -> list[Span]:
     filled = min(cells, max(round(share * cells), share > 0))
-    tone = Tone.WARNING if share >= _NEARLY_FULL else Tone.MUTED
+    tone = Tone.WARNING if share >= NEARLY_FULL else Tone.MUTED
     return [Span("▰" * filled, tone), Span("▱" * (cells - filled), Tone.FAINT)]
 
 

@@ -30,7 +30,8 @@ def prospects(session: Session, workload: str) -> Iterator[list[Line]]:
         if tally.runs not in _MILESTONES:
             continue
         title = f"{placement.workloads[workload].title}{', created anew' * anew}"
-        head = [span(title, Tone.STRONG), Span(f" in {counted(tally.runs, 'run')}", Tone.MUTED)]
+        runs = counted(tally.runs, "run") + " so far" * (tally.runs < _MILESTONES[-1])
+        head = [span(title, Tone.STRONG), Span(f" in {runs}", Tone.MUTED)]
         facts = facts or (list(_facts(session, workload)) if tally.runs > 1 else [])
         yield [head, *histogram(tally.of(workload)), *facts]
 

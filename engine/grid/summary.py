@@ -36,20 +36,20 @@ def spread_of(placement: Placement, workload: str, key: str | None = None) -> st
     return f"in {len(counts):,} of {len(domains):,}"
 
 
-def headline(placement: Placement) -> str:
+def headline(placement: Placement) -> list[str]:
+    """The title, then facts."""
     cluster = placement.cluster
     tainted = (mask for taint, mask in placement.nodes.taints if taint.key == UNREACHABLE_TAINT)
     down = {node.name for mask in tainted for node in placement.nodes.where(mask)}
     lost = sum(pod.state is PodState.LOST for node in down for pod in placement.pods_on(node))
     noun = "assumed node" if cluster.nodes_assumed else "node"
     parts = (
-        cluster.inventory.title,
         "live" if cluster.inventory.live else "",
         counted(len(placement.nodes), noun),
         counted(placement.pod_count - lost, "pod"),
         f"{lost:,} lost" * bool(lost),
     )
-    return " · ".join(filter(None, parts))
+    return [cluster.inventory.title, *filter(None, parts)]
 
 
 def without_a_pod(placement: Placement, workload: str | None) -> list[Line]:

@@ -25,7 +25,8 @@ class Zoom(IntEnum):
     TOTALS = 3
 
     def stepped(self, by: int) -> "Zoom":
-        return Zoom((self + by) % len(Zoom))
+        """Zooming out comes round again, so that one key reaches every level."""
+        return Zoom(max(self + by, 0) % len(Zoom))
 
 
 class Order(StrEnum):

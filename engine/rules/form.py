@@ -86,9 +86,12 @@ class Form:
             return Outcome(problem=problems[0], matches=matches)
         try:
             edit = self._edit(rule, texts)
-            accepted(self._session, edit)
+            edited = accepted(self._session, edit)
         except InputError as error:
             return Outcome(problem=Problem(str(error)), matches=matches)
+        if matches and matches.noun == "node" and edited.cluster.nodes_assumed:
+            # They get the labels and taints that the rules ask for.
+            matches = (rule.kind.matches(edited, rule) or matches)._replace(noun="assumed node")
         return Outcome(edit, matches=matches)
 
     def _filled(self, texts: Texts) -> tuple[Rule, list[Problem]]:

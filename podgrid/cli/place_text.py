@@ -33,7 +33,7 @@ def placement_text(
     earlier = placement.before_last_stage()
     grid = Grid(Subject(placement, legend, earlier, namespace=focus), view, width, _ROWS)
     sections: list[list[Line]] = [
-        [[span(headline(placement), Tone.STRONG)]],
+        [[span(" · ".join(headline(placement)), Tone.STRONG)]],
         [row.spans for row in grid.rows()],
         list(_workloads(placement, legend, listing, view.key)),
         [line for id_ in listing for line in _odds(session, odds, id_)] if odds else [],

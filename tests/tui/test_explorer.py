@@ -271,3 +271,30 @@ def test_k9s_deleting_keys_are_unbound():
             await user.press("tab")
 
     use(demo("lucky-spread"), script)
+
+
+def test_names_stay_legible_among_forty_zones(tmp_path):
+    async def script(user):
+        assert any("web" in line[:28] and "100/100" in line[:28] for line in user.lines)
+
+    use(files(manifest(tmp_path / "a.yaml", deployment(100)), nodes=("40x3",)), script, (80, 24))
+
+
+def test_namesakes_show_their_kinds_and_one_of_them_opens(tmp_path):
+    async def script(user):
+        assert "web Deployment" in user.screen
+        assert "web StatefulSet" in user.screen
+        assert "Rules: web" in user.screen
+
+    path = manifest(tmp_path / "a.yaml", deployment(1), stateful_set(1, name="web"))
+    use(files(path, select="default/web"), script, (160, 48))
+
+
+def test_a_replay_ends_on_the_selected_workload():
+    async def script(user):
+        await user.press("w", "enter", "enter", "[", "[", "[")
+        assert user.explorer.selection.pod.workload != user.explorer.workload
+        await user.press("escape")
+        assert user.explorer.selection.pod.workload == user.explorer.workload
+
+    use(demo(), script)

@@ -54,5 +54,5 @@ class StepList(LineList[Entry]):
         return row.line
 
     def _verdict(self, stage: Stage) -> list[Entry]:
-        line = [span(f" {stage.title}. ", Tone.STRONG), span(stage.verdict, Tone.ACCENT)]
+        line = [span(f" {stage.title}. ", Tone.STRONG), span(stage.verdict)]
         return [Entry(part) for part in wrapped(line, self.line_width)]

@@ -1,6 +1,7 @@
 """The workloads by namespace, and their filter."""
 
 import operator
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -21,8 +22,8 @@ from podgrid.tui.canvas import Canvas
 from podgrid.tui.line_list import LineList
 
 _SHORTEST_NAME = 12
-# The glyph, a count such as 3/3, and the gaps.
-_BESIDE_A_NAME = 7
+# The glyph and a gap on each side of the name.
+_BESIDE_A_NAME = 3
 
 
 class _Heading(str):
@@ -39,6 +40,8 @@ class _Workloads(LineList[str]):
     placement: Placement
     legend: Legend = {}
     longest_name = 0
+    # With their namespaces: those that workloads of several kinds have.
+    shared_names: frozenset[tuple[str, str]] = frozenset()
 
     def __init__(self) -> None:
         super().__init__()
@@ -72,12 +75,15 @@ class _Workloads(LineList[str]):
         workload = self.placement.workloads[row]
         count, zones = readiness(self.placement, row), spread_of(self.placement, row)
         tail, name = [count, Span(f" {zones}")], workload.title
-        if self.longest_name + len(zones) + _BESIDE_A_NAME > width:
+        if (workload.namespace, name) in self.shared_names:
+            name = f"{name} {workload.kind}"
+        if self.longest_name + width_of(tail) + _BESIDE_A_NAME > width:
             # In a narrow list the zones say it all, unless something is amiss.
-            roomy = count.tone is Tone.MUTED and width - 3 - len(zones) >= _SHORTEST_NAME
-            tail = [Span(zones)] if roomy else [count]
-            name = name.removeprefix(f"{workload.namespace}-")
-        room = max(1, width - 3 - width_of(tail))
+            roomy = width - _BESIDE_A_NAME - len(zones) >= _SHORTEST_NAME
+            tail = [Span(zones)] if roomy and count.tone is Tone.MUTED else [count]
+        room = max(1, width - _BESIDE_A_NAME - width_of(tail))
+        if len(name) > room and name.startswith(prefix := f"{workload.namespace}-"):
+            name = f"…{name.removeprefix(prefix)}"
         title = fitted([span(shortened(name, room, tail=2))], room + 1)
         return [self.legend.get(row, DAEMON), Span(" "), *title, *tail]
 
@@ -157,6 +163,8 @@ class WorkloadsPanel(Canvas):
             rows += [_Heading(namespace), *(each.id for each in members)]
         self._list.rows = rows
         self._list.longest_name = max((len(each.title) for each in workloads.values()), default=0)
+        names = Counter((each.namespace, each.title) for each in workloads.values())
+        self._list.shared_names = frozenset(name for name, count in names.items() if count > 1)
         empty = _Heading("Nothing matches" if workloads else "No workloads")
         self._list.set_rows(rows or [empty], self._index_of(selected) or 0)
         counts = f"{len(found):,} of {len(workloads):,}"

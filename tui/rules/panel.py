@@ -31,6 +31,7 @@ from podgrid.tui.sheets.sheet import Sheet
 T = TypeVar("T")
 
 _ADD_ROW = "+ add a rule"
+_NO_WORKLOAD = "No workload is selected. For a refused object, f finds a fix"
 _OUTDATED = "The workload's rules have changed since this opened. Press esc, and edit them again"
 
 
@@ -133,6 +134,8 @@ class RulesPanel(LineList[Rule | str]):
     def action_edit_yaml(self) -> None:
         if self._workload:
             self._edit_yaml(self._session, self._workload)
+        else:
+            self._refuse(_NO_WORKLOAD)
 
     def action_external_editor(self) -> None:
         from podgrid.tui.rules.external_editor import edit_externally
@@ -266,7 +269,9 @@ class RulesPanel(LineList[Rule | str]):
             self._preview(edit)
 
     def _editable_workload(self) -> Workload | None:
-        if self._workload and self._workload.document is None:
+        if self._workload is None:
+            self._refuse(_NO_WORKLOAD)
+        elif self._workload.document is None:
             self._refuse(f"{self._workload.title} is read-only: {why_no_manifest(self._workload)}")
             return None
         return self._workload

@@ -23,8 +23,9 @@ _ON_A_RULE = (
 _SIGNS = (
     ("● ■ ·", "A pod, with its workload's glyph; a DaemonSet's"),
     ("+● −●", "The last change brought it here; took it away"),
-    ("✗● ?●", "Lost with its node; depends on something not modelled"),
-    ("▰▰▱ ▁▄█", "Requested CPU or memory, whichever is fuller"),
+    ("✗● ~●", "Lost with its node; Terminating"),
+    ("?●", "Depends on something not modelled"),
+    ("▰▰▱ ▁▄█", "Requested CPU, memory or pod slots: the fullest"),
     ("! ⊘ ◌", "Tainted; cordoned; planned by an autoscaler"),
     ("★ ✓ ✗", "With the overlay: best; fits; does not fit"),
 )

@@ -14,7 +14,7 @@ from podgrid.engine.model.labels import ZONE
 from podgrid.engine.rehearsal.outage import FailNode
 from podgrid.engine.rehearsal.scaling import Scale
 from podgrid.engine.spans import Span, Tone, width_of, wrapped
-from tests.support.replicated import DB, WEB, deployment, node, spread, stateful_set
+from tests.support.replicated import DB, WEB, deployment, node, running, spread, stateful_set
 from tests.support.sessions import open_objects
 from tests.support.text import plain_text
 
@@ -162,3 +162,20 @@ def test_folding_follows_pods_that_come_and_go():
     folded = [text_of(subject_of(each, DB), fold=True) for each in (one, three, one)]
     assert [set(re.findall("×[0-9]", text)) for text in folded] == [{"×4"}, {"×3", "×2"}, {"×4"}]
     assert re.findall("×[0-9]", text_of(subject_of(three, DB, one), fold=True)) == ["×2"]
+
+
+def test_a_node_with_no_slot_left_is_full():
+    subject = subject_of(open_objects(deployment(4, cpu="1m"), nodes="1x1,pods=4"))
+    assert "▰▰▰▰▰" in text_of(subject)
+    assert "4/4 pods" in text_of(subject, zoom=Zoom.TOTALS)
+
+
+def test_a_terminating_pod_is_marked():
+    leaving = running("leaving", "a1")
+    leaving["metadata"] |= {"uid": "1", "deletionTimestamp": "2026-01-01T00:00:00Z"}
+    text = text_of(subject_of(open_objects(*NODES, leaving, running("staying", "a1"))))
+    assert re.findall(r"~. (\w+)", text) == ["leaving"]
+
+
+def test_zooming_in_stops_at_the_names():
+    assert Zoom.NAMES.stepped(-1) is Zoom.TOTALS.stepped(1) is Zoom.NAMES

@@ -5,6 +5,8 @@ from podgrid.engine.rules import kinds
 from podgrid.engine.rules.editing import is_empty
 from podgrid.engine.rules.form import Form
 from podgrid.engine.rules.offers import offers_for
+from podgrid.engine.rules.rule import Rule
+from tests.support.replicated import deployment
 from tests.support.rules import (
     HOST,
     WEB,
@@ -18,6 +20,7 @@ from tests.support.rules import (
     term,
     workload,
 )
+from tests.support.sessions import open_objects
 
 
 def offered(session, title, workload_id=WEB):
@@ -265,3 +268,11 @@ def test_completes_from_the_cluster(title, field, typed, expected):
         next(each for each in form.fields if each.name == field), typed, form.initial
     )
     assert [typed[:start] + option for option in options] == expected
+
+
+def test_assumed_nodes_are_counted_as_the_edit_would_make_them():
+    session = open_objects(deployment(1), nodes=None)
+    own = session.cluster.workloads["default/Deployment/web"]
+    form = Form(session, Rule(kinds.NODE_SELECTOR, own, ("spec", "nodeSelector"), {}))
+    matches = form.outcome({form.main_field: "disk=ssd"}).matches
+    assert matches == (len(session.placement.nodes), "assumed node")

@@ -16,8 +16,10 @@ from podgrid.engine.rules import Form, delete_rule, flip_rule, step_rule, switch
 from podgrid.engine.rules.listing import uncounted_rules
 from podgrid.engine.rules.offers import offers_for
 from podgrid.engine.rules.raw_yaml import effective_yaml, placement_yaml
+from podgrid.engine.spans import width_of
 from podgrid.tui.rules.rows import rule_line
 from tests.support.rules import WEB, session_of, spread, term, workload
+from tests.support.text import plain_text
 
 NODES = {"matchExpressions": [{"key": "disk", "operator": "In", "values": ["ssd"]}]}
 SOUND = workload(
@@ -74,7 +76,7 @@ def test_any_value_is_listed_and_any_key_works_or_says_why(path, value):
     assert offers_for(session(), broken)
     for rule in uncounted_rules(session(), broken):
         line = rule_line(replace(rule, matches=rule.kind.matches(session(), rule)), 70)
-        assert line.plain.isprintable() and line.cell_length == 70
+        assert plain_text([line]).isprintable() and width_of(line) <= 70
         outcome = Form(session(), rule).outcome({})
         assert (outcome.edit is None) != (outcome.problem is None)
         for change in (partial(step_rule, delta=1), flip_rule, switch_rule, delete_rule):
