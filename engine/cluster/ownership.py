@@ -121,14 +121,16 @@ class Ownership:
             for member in workload.controller.members
         }
 
-    def adopter(self, pod: ObjectKey, labels: Labels) -> Workload | None:
+    def adopter(self, pod: ObjectKey, labels: Labels, *, exists: bool) -> Workload | None:
         """An ownerless pod joins a workload that selects it only if it looks like its replica."""
+        # A manifest yet to be applied, such as a Helm chart's test pod, has lost no owner.
+        by_name = exists and not self._input_names_owners
         namesake = self._by_pod_name.get((pod.namespace, pod.name))
         lookalikes = (
             workload
             for workload in self._by_namespace[pod.namespace]
             if workload.revision_label in labels
-            or (not self._input_names_owners and pod.name.startswith(_name_prefixes(workload)))
+            or (by_name and pod.name.startswith(_name_prefixes(workload)))
         )
         longest_first = sorted(lookalikes, key=lambda each: -len(each.name))
         return _selecting(filter(None, [namesake, *longest_first]), labels)

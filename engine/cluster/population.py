@@ -52,7 +52,8 @@ def read_pods(
         if identity.owner:
             owner = owner_of_replicas(pod.traits.namespace, identity)
         else:
-            owner = ownership.adopter(document.key, identity.labels)
+            exists = pod.traits.is_bound or pod.traits.is_admitted
+            owner = ownership.adopter(document.key, identity.labels, exists=exists)
         if owner:
             by_owner[owner].append(pod)
             continue

@@ -66,10 +66,8 @@ def test_a_selector_that_misses_its_own_pod_is_pointed_out():
 
 def test_many_domains_are_summed_up():
     text = lines(deployment(3, topologySpreadConstraints=[spread(HOSTNAME)]), nodes="3x4")
-    assert (
-        "hostname spread (required) 10 domains with 0 pods, 2 domains with 1 pod; minimum 0, maxSkew 1"
-        in text
-    )
+    counts = "10 domains with 0 pods, 2 domains with 1 pod"
+    assert f"hostname spread (required) {counts}; minimum 0, maxSkew 1" in text
 
 
 @pytest.mark.parametrize(("cpu", "shown"), [("1", True), ("9", False)])
