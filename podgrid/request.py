@@ -36,6 +36,7 @@ class Request:
             raise InputError(f"--assume {unknown[0]}: only the versions of {known} change a result")
         inventory = self.load(progress)
         options = replace(self.options, clusters=self.load_clusters(progress))
+        progress("Placing the pods…")
         session = Session.open(inventory, options)
         for flag, text in self.what_ifs:
             from podgrid.engine.rehearsal.syntax import parse_what_if

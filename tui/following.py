@@ -104,10 +104,9 @@ class Follower:
         self._changed()
 
     def _stamp(self, session: Session) -> _Stamps:
-        inventories = _inventories(session).values()
-        sources = {each.source for one in inventories for each in one.documents.values()}
+        read = (path for each in _inventories(session).values() for path in each.files)
         named = (Path(path) for path in self._request.sources.paths if path != "-")
-        return self._stamps_of([*(source.file for source in sources if source.file), *named])
+        return self._stamps_of([*read, *named])
 
     def _file_changes(self, stop: Event) -> Iterator[str]:
         seen = self._stamps

@@ -10,6 +10,7 @@ from io import BytesIO
 from typing import Any, NamedTuple
 
 import msgspec
+import numpy as np
 from msgspec import Raw
 
 from podgrid.engine.model.paths import FieldPath
@@ -32,6 +33,7 @@ class _Batch(NamedTuple):
     first_item: int
     start: int
     end: int
+    first_line: int
 
 
 class _BatchDecoder:
@@ -72,8 +74,6 @@ class JsonDump:
     def __init__(self, data: Bytes) -> None:
         self._data = data
         self._batches: list[_Batch] = []
-        # The line on which each batch starts, as far as lines have been asked for.
-        self._lines: dict[int, int] = {}
 
     def documents(self, progress: Callable[[float], None]) -> list[Any]:
         """Raises IrregularError for any other text, broken or not."""
@@ -88,12 +88,12 @@ class JsonDump:
         if len(root) != 3 or root[:2] != (0, "items") or not isinstance(index := root[2], int):
             return None
         number = bisect_right(self._batches, index, key=lambda batch: batch.first_item) - 1
-        first_item, start, end = self._batches[number]
+        first_item, start, end, first_line = self._batches[number]
         text, offset = self._data[start:end], 0
         for item in map(bytes, _decode_items(b"[%b]" % text)):
             offset = text.index(item, offset)
             if first_item == index:
-                line = self._line_of(number) + text.count(b"\n", 0, offset)
+                line = first_line + text.count(b"\n", 0, offset)
                 return Fragment(item[:LONGEST_FRAGMENT].decode(errors="replace"), line)
             first_item, offset = first_item + 1, offset + len(item)
         return None
@@ -104,12 +104,14 @@ class JsonDump:
         if not found or not as_list((head := opening[: found.start(1)]) + b"]}"):
             raise IrregularError
         decoder, start = _BatchDecoder(), len(head)
+        line = 1 + _line_feeds(head)
         items: list[Any] = []
-        for end, batch in self._inner_batches(start, b"}," + found[1], decoder):
-            self._batches.append(_Batch(len(items), start, end))
+        for text, batch in self._inner_batches(start, b"}," + found[1], decoder):
+            end = start + len(text)
+            self._batches.append(_Batch(len(items), start, end, line))
             items += batch
             progress(end / len(self._data))
-            start = end + 1
+            start, line = end + 1, line + _line_feeds(text)
         rest = self._data[start:]
         listing = as_list(head + rest)
         if not listing or not listing.items:
@@ -120,25 +122,23 @@ class JsonDump:
             if rest[end : (offset := rest.index(item, end))].strip() not in (b"", b","):
                 raise IrregularError
             end = offset + len(item)
-        self._batches.append(_Batch(len(items), start, start + end))
+        self._batches.append(_Batch(len(items), start, start + end, line))
         items += map(decoder.item, listing.items)
         return {**list_header(listing), "items": items}
 
     def _inner_batches(
         self, start: int, seam: bytes, decoder: _BatchDecoder
-    ) -> Iterator[tuple[int, list[Any]]]:
-        """Each with the offset of the comma that follows it."""
+    ) -> Iterator[tuple[memoryview, list[Any]]]:
+        """Each with its text, up to the comma that follows it."""
         size = BATCH_BYTES
         while start + size < len(self._data):
-            if found := decoder.whole_items(self._data[start : start + size], seam):
-                yield start + found[0], found[1]
+            if found := decoder.whole_items(text := self._data[start : start + size], seam):
+                yield memoryview(text)[: found[0]], found[1]
                 start, size = start + found[0] + 1, BATCH_BYTES
             else:
                 size *= 2
 
-    def _line_of(self, batch: int) -> int:
-        for number in range(len(self._lines), batch + 1):
-            since = self._batches[number - 1].start if number else 0
-            passed = self._data[since : self._batches[number].start]
-            self._lines[number] = self._lines.get(number - 1, 1) + passed.count(b"\n")
-        return self._lines[batch]
+
+def _line_feeds(text: bytes | memoryview) -> int:
+    """Several times as fast as `bytes.count`."""
+    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
