@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from functools import lru_cache
 from typing import Any
 
 from podgrid.engine.admission.validation import validate_created_pod, validate_pod_fields
@@ -74,9 +75,15 @@ class Operator:
     expand: Expander
 
     def violations(self, document: Document, version: Version) -> list[Violation]:
-        layouts = self.layouts(document)
-        found = [each for layout in layouts for each in _of_values(document, layout, version)]
-        return list(dict.fromkeys([*_of_holders(document, layouts), *found]))
+        return list(_violations(self, document, version))
+
+
+@lru_cache(maxsize=64)
+def _violations(operator: Operator, document: Document, version: Version) -> Sequence[Violation]:
+    """Every edit asks again about the resource as it was loaded, and about its neighbours."""
+    layouts = operator.layouts(document)
+    found = [each for layout in layouts for each in _of_values(document, layout, version)]
+    return tuple(dict.fromkeys([*_of_holders(document, layouts), *found]))
 
 
 def same_names(*names: str, under: str = "") -> dict[str, str]:
