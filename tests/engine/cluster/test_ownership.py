@@ -3,7 +3,6 @@
 import pytest
 
 from podgrid.engine.model.paths import with_value
-from tests.support import replicated
 from tests.support.findings import container, opened, pod, running, workload
 from tests.support.operators import (
     admitted,
@@ -12,7 +11,7 @@ from tests.support.operators import (
     resource,
     states,
 )
-from tests.support.sessions import open_objects, open_paths
+from tests.support.sessions import open_paths
 from tests.support.shared import SHARED, needs_shared
 
 WEB, HASH = "default/Deployment/web", "5d8f7b6c9"
@@ -115,7 +114,7 @@ def test_every_pod_of_a_real_dump_appears_once_and_nothing_rolls_when_it_is_give
 
 
 def test_a_chart_s_test_pod_is_no_replica():
-    hook = replicated.running("web-test-connection", None, app="web")
-    placement = open_objects(replicated.deployment(3), hook).placement
+    hook = pod("web-test-connection", None, {"app": "web"})
+    placement = opened(workload(), hook).placement
     assert len(placement.placed("default/Deployment/web")) == 3
     assert len(placement.placed("default/Pod/web-test-connection")) == 1
