@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from podgrid.engine.cluster.cluster import Cluster
 from podgrid.engine.cluster.intake import Intake
@@ -13,9 +14,10 @@ from podgrid.engine.workloads.expansion import Context
 from podgrid.engine.workloads.kinds import BUILT_IN
 from podgrid.engine.workloads.operators.known import operators_in
 from podgrid.engine.workloads.operators.mapping import MAPPING_KIND
+from podgrid.engine.workloads.operators.strimzi.release import may_be_the_operator
 
 # What operators look up beyond the namespace of their resource.
-_READ_ANYWHERE = (MAPPING_KIND, ("apps", "Deployment"), ("", "ConfigMap"))
+_READ_ANYWHERE = frozenset({MAPPING_KIND[1], "Deployment", "ConfigMap"})
 
 
 class Redone(NamedTuple):
@@ -23,6 +25,17 @@ class Redone(NamedTuple):
     expanded: Expanded
     # The objects that were judged again.
     keys: Collection[ObjectKey]
+
+
+class _Survey(NamedTuple):
+    """What the custom resources of some namespaces read, and decide besides their workloads."""
+
+    keys: Collection[ObjectKey]
+    effects: object
+
+
+# Finding the keys means going through every object, which no edit after the first need do.
+_SURVEYS: WeakKeyDictionary[Inventory, dict[object, _Survey]] = WeakKeyDictionary()
 
 
 def expand_again(
@@ -44,20 +57,28 @@ def _custom_again(
 ) -> Redone | None:
     if not all(key in cluster.inventory.documents and "." in key.group for key in changed):
         return None
-    namespaces = {key.namespace for key in changed}
-    keys = _neighbourhood(inventory, namespaces)
-    intakes = [
-        Intake((each.documents[key] for key in keys), cluster.release)
-        for each in (cluster.inventory, inventory)
-    ]
-    operators = operators_in(context_of(cluster, intakes[1]))
+    namespaces = frozenset(key.namespace for key in changed)
+    question = namespaces, cluster.release, *cluster.options.assume.items()
+    surveys = _SURVEYS.setdefault(cluster.inventory, {})
+    if question not in surveys:
+        surveys[question] = _survey(cluster, namespaces)
+    keys, effects = surveys[question]
+    intake = Intake(map(inventory.documents.__getitem__, keys), cluster.release)
+    operators = operators_in(context_of(cluster, intake))
     if not all(key[:2] in operators for key in changed):
         return None
-    before = expand_custom(intakes[0], cluster.inventory, context_of(cluster, intakes[0]))
-    after = expand_custom(intakes[1], inventory, context_of(cluster, intakes[1]))
-    if _effects(before) != _effects(after):
+    after = expand_custom(intake, inventory, context_of(cluster, intake))
+    if effects != _effects(after):
         return None
-    return Redone(intakes[1], after, {key for key in keys if key[:2] in operators})
+    _SURVEYS[inventory] = {question: surveys[question]}
+    return Redone(intake, after, {key for key in keys if key[:2] in operators})
+
+
+def _survey(cluster: Cluster, namespaces: Collection[str]) -> _Survey:
+    inventory = cluster.inventory
+    keys = _neighbourhood(inventory, namespaces)
+    intake = Intake(map(inventory.documents.__getitem__, keys), cluster.release)
+    return _Survey(keys, _effects(expand_custom(intake, inventory, context_of(cluster, intake))))
 
 
 def _neighbourhood(inventory: Inventory, namespaces: Collection[str]) -> list[ObjectKey]:
@@ -65,7 +86,8 @@ def _neighbourhood(inventory: Inventory, namespaces: Collection[str]) -> list[Ob
     near = [
         key
         for key in inventory.documents
-        if key.namespace in namespaces or (key.group, key.kind) in _READ_ANYWHERE
+        if key.namespace in namespaces
+        or (key.kind in _READ_ANYWHERE and (key.kind != "Deployment" or may_be_the_operator(key)))
     ]
     # An operator's pods are named after its resource, or for a pool after cluster and resource.
     names = {f"{key.name}-" for key in near if "." in key.group}

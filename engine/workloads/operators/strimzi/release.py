@@ -72,10 +72,14 @@ def find_release(document: Document, context: Context) -> Release:
     return Release(number, reason, inputs)
 
 
+def may_be_the_operator(deployment: ObjectKey) -> bool:
+    return "strimzi" in deployment.name
+
+
 def _operators(context: Context) -> dict[ObjectKey, Number]:
     found = {}
     for deployment in context.every("apps", "Deployment"):
-        if "strimzi" in deployment.key.name:
+        if may_be_the_operator(deployment.key):
             containers = value_at(deployment.body, ("spec", "template", "spec", "containers"))
             for container in as_list(containers):
                 image = _OPERATOR_IMAGE.search(str(value_at(container, ("image",))))
