@@ -15,7 +15,7 @@ from podgrid.engine.model.inventory import Inventory
 from podgrid.engine.model.refusal import Fault, RefusedError, Violation
 from podgrid.engine.placement.placement import Placement
 from podgrid.engine.placement.simulation import WhatIf, place
-from podgrid.engine.rehearsal.clusters.fleet import build_fleet, rebuild_fleet
+from podgrid.engine.rehearsal.clusters.fleet import build_fleet, rebuild_fleet, update_fleet
 from podgrid.engine.scheduler.preparation import prepare
 
 # An edit changes the objects before anything is placed; what-ifs happen afterwards, in order.
@@ -166,4 +166,4 @@ class Session:
     ) -> "Session":
         """The same steps on newer objects; `clusters` are those of the other clusters."""
         options = self.options if clusters is None else replace(self.options, clusters=clusters)
-        return Session(build_fleet(inventory, options), self.steps, self.undone)
+        return Session(update_fleet(self.loaded, inventory, options), self.steps, self.undone)

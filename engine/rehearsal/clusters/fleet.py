@@ -7,6 +7,7 @@ from operator import attrgetter
 from podgrid.engine.cluster.build import build_cluster, rebuild_cluster
 from podgrid.engine.cluster.cluster import Cluster
 from podgrid.engine.cluster.options import Options
+from podgrid.engine.cluster.update import update_cluster
 from podgrid.engine.model.document import Document
 from podgrid.engine.model.inventory import Inventory
 from podgrid.engine.model.workload import Workload
@@ -28,6 +29,13 @@ def build_fleet(inventory: Inventory, options: Options) -> Cluster:
     theirs = replace(options, nodes=(), clusters={})
     others = {name: build_cluster(each, theirs) for name, each in sorted(options.clusters.items())}
     return _join({SOURCE: build_cluster(inventory, options), **others})
+
+
+def update_fleet(cluster: Cluster, inventory: Inventory, options: Options) -> Cluster:
+    """Equal to `build_fleet`, and quicker where a watch has changed a plain cluster's objects."""
+    if is_fleet(cluster) or options.clusters or options != cluster.options or not inventory.live:
+        return build_fleet(inventory, options)
+    return _join({SOURCE: update_cluster(cluster, inventory)})
 
 
 def rebuild_fleet(cluster: Cluster, documents: Sequence[Document]) -> Cluster:
