@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from podgrid.engine.cluster.options import Options
 from podgrid.engine.cluster.world import World
+from podgrid.engine.lazy import lazy
 from podgrid.engine.model.catalog import Catalog
 from podgrid.engine.model.document import Document, ObjectKey
 from podgrid.engine.model.inventory import Inventory
@@ -63,11 +63,11 @@ class Cluster:
     # A memo: workloads that have nothing to do in `found`.
     at_rest: set[Workload] = field(default_factory=set)
 
-    @cached_property
+    @lazy
     def edited_workloads(self) -> Sequence[Workload]:
         return [each for each in self.workloads.values() if each.is_edited]
 
-    @cached_property
+    @lazy
     def template_inputs(self) -> frozenset[ObjectKey]:
         """The objects that shape the template of a workload that they do not make."""
         return frozenset().union(*(each.inputs for each in self.workloads.values()))

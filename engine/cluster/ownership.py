@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cached_property
 from typing import NamedTuple
 
+from podgrid.engine.lazy import lazy
 from podgrid.engine.model.api import OwnerReference
 from podgrid.engine.model.document import Document, ObjectKey
 from podgrid.engine.model.labels import POD_TEMPLATE_HASH, Labels
@@ -111,7 +111,7 @@ class Ownership:
         )
         return _selecting(stand_ins, labels) or Absent(top, _component(top, labels))
 
-    @cached_property
+    @lazy
     def _by_pod_name(self) -> dict[tuple[str, str], Workload]:
         return {
             (namespace, member.name): workload

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ from podgrid.engine.cluster.world import Happening, World
 from podgrid.engine.explain.distance import distances
 from podgrid.engine.explain.remedy import Remedy, smallest_remedy
 from podgrid.engine.explain.replay import world_at
+from podgrid.engine.lazy import lazy
 from podgrid.engine.model.paths import FieldPath
 from podgrid.engine.model.pod import Pod, PodState
 from podgrid.engine.placement.attempts import allowance_in, first_scan_start, luck_of
@@ -73,7 +73,7 @@ class Explanation:
             return {}
         return {plugin: int(scores[index]) for plugin, scores in self.attempt.scores.items()}
 
-    @cached_property
+    @lazy
     def totals(self) -> Mapping[int, int]:
         """By position, for the scored nodes: best first, and the pod's own before its equals."""
         if not self.attempt.scores:
@@ -83,11 +83,11 @@ class Explanation:
         order = np.lexsort((found, found != self.position, -sums))
         return dict(zip(found[order].tolist(), sums[order].tolist(), strict=True))
 
-    @cached_property
+    @lazy
     def position(self) -> int | None:
         return self.state.nodes.position.get(self.pod.node or "")
 
-    @cached_property
+    @lazy
     def rejected(self) -> Sequence[Sequence[int]]:
         """The infeasible nodes, grouped by the rules that they fail; the nearest misses first."""
         rejected = np.flatnonzero(~self.attempt.feasible)
@@ -109,14 +109,14 @@ class Explanation:
         reasons = [] if self.position is None else self.reasons(self.position)
         return [each for each in reasons if each.plugin in _OWN_RULES and each.path]
 
-    @cached_property
+    @lazy
     def remedy(self) -> Remedy | None:
         """For a pending pod: the smallest single change that would admit it."""
         if self.pod.state is not PodState.PENDING:
             return None
         return smallest_remedy(self.pod, self.state, self.attempt, self.scheduler)
 
-    @cached_property
+    @lazy
     def _score_index(self) -> Mapping[int, int]:
         return {position: index for index, position in enumerate(self.attempt.found.tolist())}
 

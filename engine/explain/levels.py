@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 
 from podgrid.engine.explain.explanation import Explanation, explain
 from podgrid.engine.explain.report import report
+from podgrid.engine.lazy import lazy
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.placement.placement import Placement
 from podgrid.engine.rehearsal.clusters.election import Election
@@ -23,7 +23,7 @@ class Levels:
     proxy: Explanation | None = None
     election: Election | None = None
 
-    @cached_property
+    @lazy
     def whole(self) -> Explanation:
         """Over the real nodes of every cluster at once."""
         return explain(self.placement, self.pod)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from podgrid.engine.findings.constraints import Constraint
 from podgrid.engine.findings.finding import PENDING, Finding, Severity, Suggestion, Suggestions
 from podgrid.engine.findings.scene import Scene, anchor, per_scene
 from podgrid.engine.findings.suggesting import scaling, setting
+from podgrid.engine.lazy import lazy
 from podgrid.engine.model.node import Taint
 from podgrid.engine.model.paths import FieldPath
 from podgrid.engine.model.pod import Pod, PodState
@@ -35,12 +35,12 @@ class Blockage:
     pending: int
     waiting: int
 
-    @cached_property
+    @lazy
     def failures(self) -> Sequence[Failure]:
         attempt = self.scene.scheduler.attempt(self.pod, self.scene.state)
         return [failure for failure in attempt.failures if failure.nodes.any()]
 
-    @cached_property
+    @lazy
     def constraints(self) -> Sequence[Constraint]:
         """The pod's required ones."""
         return [

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import islice
 
 import numpy as np
@@ -15,6 +14,7 @@ from podgrid.engine.findings.finding import (
 )
 from podgrid.engine.findings.scene import Scene, per_scene
 from podgrid.engine.findings.usable import positions_of, reachable_domains
+from podgrid.engine.lazy import lazy
 from podgrid.engine.model.labels import HOSTNAME
 from podgrid.engine.model.pod import Pod, PodState
 from podgrid.engine.model.shape import Spread
@@ -76,15 +76,15 @@ class Chance:
     def even(self) -> int:
         return -(-self.replicas // self.domains)
 
-    @cached_property
+    @lazy
     def domains(self) -> int:
         return len(reachable_domains(self.scene, self.rules[0].pod, self.key))
 
-    @cached_property
+    @lazy
     def holds_today(self) -> bool:
         return not self.is_crowded(self._most(self.pods))
 
-    @cached_property
+    @lazy
     def outcomes(self) -> list[int]:
         """The most replicas in one domain, for each run."""
         return list(map(self._most, _layouts(self.scene, self.workload)))

@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 from podgrid.engine.errors import InputError
@@ -17,6 +16,7 @@ from podgrid.engine.findings.suggesting import (
     rule_at,
     setting,
 )
+from podgrid.engine.lazy import lazy
 from podgrid.engine.model.labels import BETA_ZONE, HOSTNAME, REGION, ZONE, short_key
 from podgrid.engine.model.paths import FieldPath, value_at
 from podgrid.engine.model.pod import Pod
@@ -81,12 +81,12 @@ class Constraint:
             return f"{strength} {self.noun} on {place}"
         return f"{strength} {place} {self.noun}"
 
-    @cached_property
+    @lazy
     def selector(self) -> Selector | None:
         """As written, without its label keys."""
         return read_selector(value_at(self.workload.template, (*self.path, "labelSelector")))
 
-    @cached_property
+    @lazy
     def selection(self) -> Selection:
         """The pods that the scheduler counts."""
         if isinstance(self.term, AffinityTerm):

@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 from podgrid.engine.findings.finding import Suggestion
 from podgrid.engine.findings.scene import Scene, per_scene
 from podgrid.engine.findings.suggesting import drafted
+from podgrid.engine.lazy import lazy
 from podgrid.engine.model.paths import FieldPath
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.workload import Workload
@@ -32,15 +32,15 @@ class Elected:
     pod: Pod
     views: Views
 
-    @cached_property
+    @lazy
     def proxy(self) -> Pod:
         return proxy_of(self.pod, self.election, self.views.catalog)
 
-    @cached_property
+    @lazy
     def targets(self) -> Sequence[Target]:
         return self.views.catalog.serving(self.workload.namespace)
 
-    @cached_property
+    @lazy
     def rules(self) -> Sequence[Rule]:
         """The editor's view of those that are on, and belong to a level."""
         rules = uncounted_rules(self.scene.session, self.workload)

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
-from functools import cached_property
 from itertools import compress
 from operator import is_not
 
@@ -15,6 +14,7 @@ from podgrid.engine.findings.refusals import refused_objects
 from podgrid.engine.findings.rule import MISTAKE, all_rules
 from podgrid.engine.findings.scene import Scene
 from podgrid.engine.interruption import paced
+from podgrid.engine.lazy import lazy
 from podgrid.engine.model.refusal import RefusedError
 from podgrid.engine.session import Session
 from podgrid.engine.text import counted
@@ -136,7 +136,7 @@ class Proof:
         ]
         yield Fix(suggestion.title, suggestion.safe, edit, "; ".join(filter(None, parts)))
 
-    @cached_property
+    @lazy
     def _fresh(self) -> Session | None:
         """The session from scratch, unless the finding is one that only its rollout has."""
         if not self._rule.proves_from_scratch:
@@ -144,7 +144,7 @@ class Proof:
         fresh = from_scratch(self._session)
         return fresh if fresh is self._session or self._count(self._scene(fresh)) else None
 
-    @cached_property
+    @lazy
     def _now(self) -> Scene:
         return self._scene(self._session)
 
@@ -156,7 +156,7 @@ class Proof:
         count = self._count(after)
         return count > 0 and count >= self._count_before
 
-    @cached_property
+    @lazy
     def _count_before(self) -> int:
         return self._count(self._scene(self._fresh or self._session))
 

@@ -1,11 +1,12 @@
 """What the rules look at: one placed session, and look-ups that they share."""
 
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
-from functools import cached_property, wraps
+from functools import wraps
 from itertools import filterfalse
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from podgrid.engine.interruption import checkpoint, paced
+from podgrid.engine.lazy import lazy
 from podgrid.engine.model.paths import FieldPath
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.quantity import QuantityError
@@ -95,7 +96,7 @@ class Scene:
         """The final state. A fork, since even a look at it fills caches."""
         return self.placement.world.state.fork()
 
-    @cached_property
+    @lazy
     def scheduler(self) -> Scheduler:
         return Scheduler(self.cluster.catalog)
 
@@ -139,13 +140,13 @@ class Scene:
         tolerated = nodes.tolerated_by(shape.spec.tolerations)
         return nodes.wanted_by(shape) & tolerated & ~nodes.unschedulable & self.state.territory(pod)
 
-    @cached_property
+    @lazy
     def _in_scope(self) -> Sequence[Workload]:
         everything = self.cluster.workloads
         ids = everything if self._only is None else sorted(everything.keys() & set(self._only))
         return [everything[id_] for id_ in ids]
 
-    @cached_property
+    @lazy
     def _examined(self) -> Sequence[Workload]:
         return [each for each in self.in_scope if follows_own_rules(each, self.cluster)]
 

@@ -2,7 +2,6 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from operator import attrgetter
 from typing import Protocol
 
@@ -12,6 +11,7 @@ from podgrid.engine.grid import marks
 from podgrid.engine.grid.columns import Column, Columns
 from podgrid.engine.grid.legend import DAEMON
 from podgrid.engine.grid.view import Look, Row, Spot, Subject, Zoom
+from podgrid.engine.lazy import lazy
 from podgrid.engine.model.node import Node
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.quantity import format_amount
@@ -137,7 +137,7 @@ class _Residents:
             self._pods += left
             self.looks += marks.looks_of(subject, left, left=True)
 
-    @cached_property
+    @lazy
     def in_order(self) -> list[tuple[Look, Pod]]:
         pairs = zip(self.looks, self._pods, strict=True)
         return sorted(pairs, key=lambda each: (each[0].rank, each[1].ordinal, each[1].name))

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from podgrid.engine.grid.folding import likenesses
 from podgrid.engine.grid.view import Order, Subject, View
+from podgrid.engine.lazy import lazy
 from podgrid.engine.model.labels import short_key
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.placement.placement import Placement
@@ -63,7 +63,7 @@ class Columns:
             for shown, folded in [self._folded(self._ordered(domains[domain]))]
         ]
 
-    @cached_property
+    @lazy
     def load(self) -> NDArray[np.float64]:
         """For each node, the requested share of its CPU, memory or pod slots: the largest."""
         state = self._placement.world.state
@@ -75,11 +75,11 @@ class Columns:
         load: NDArray[np.float64] = np.minimum(np.maximum.reduce(shares), 1.0)
         return load
 
-    @cached_property
+    @lazy
     def selected(self) -> Numbers:
         return _placed_on_each(self._placement, self._subject.counted)
 
-    @cached_property
+    @lazy
     def slots(self) -> Numbers:
         """How many pods each node shows, those that have just left it included."""
         placement, subject = self._placement, self._subject
@@ -94,7 +94,7 @@ class Columns:
         hidden = self._hidden
         return [pod for pod in pods if pod.workload not in hidden] if hidden else pods
 
-    @cached_property
+    @lazy
     def _hidden(self) -> frozenset[str]:
         workloads = self._placement.workloads.items() if self._view.hide_daemons else ()
         return frozenset(id_ for id_, w in workloads if w.per_node) - {self._subject.selected}
@@ -111,7 +111,7 @@ class Columns:
         measure = self.load if self._view.order is Order.LOAD else self.selected
         return members[np.argsort(-measure[members], kind="stable")]
 
-    @cached_property
+    @lazy
     def _relevant(self) -> NDArray[np.bool_]:
         return (self.selected > 0) | self._placement.nodes.mask_of(self._subject.moves.left)
 
@@ -122,7 +122,7 @@ class Columns:
         folded = dict(zip(members[firsts].tolist(), sizes.tolist(), strict=True))
         return members[np.sort(firsts)], folded
 
-    @cached_property
+    @lazy
     def _sorts(self) -> Numbers:
         """A node that a pod has just reached or left is like no other."""
         nodes, moves = self._placement.nodes, self._subject.moves

@@ -3,11 +3,12 @@
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import NamedTuple
 
 from podgrid.engine.explain.explanation import Explanation
 from podgrid.engine.grid.legend import Legend
+from podgrid.engine.lazy import lazy
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.placement.moves import Moves, moves_between
 from podgrid.engine.placement.placement import Placement
@@ -77,17 +78,17 @@ class Subject:
     # Memos, for pods that are there and that have left: the replicas of a revision look alike.
     looks: Sequence[dict[Hashable, Look]] = field(default_factory=lambda: ({}, {}), init=False)
 
-    @cached_property
+    @lazy
     def moves(self) -> Moves:
         return _moves_between(self.earlier, self.placement) if self.earlier else Moves()
 
-    @cached_property
+    @lazy
     def group(self) -> SpreadGroup | None:
         """Where the selected workload's spread counts other workloads' pods too."""
         groups = spread_groups(self.placement, self.selected) if self.selected else []
         return next(iter(groups), None)
 
-    @cached_property
+    @lazy
     def counted(self) -> frozenset[str]:
         """The workloads whose pods the headings count; none stands for all."""
         return frozenset(filter(None, (self.selected, *(self.group.members if self.group else ()))))
@@ -112,6 +113,6 @@ class Row:
         """`spots` is read only if the cursor asks, which for most rows it never does."""
         self.spans, self._spots = spans, spots
 
-    @cached_property
+    @lazy
     def spots(self) -> tuple[Spot, ...]:
         return tuple(self._spots)

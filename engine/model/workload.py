@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
 import msgspec
 
+from podgrid.engine.lazy import lazy
 from podgrid.engine.model.document import Document, ObjectKey
 from podgrid.engine.model.labels import Labels
 from podgrid.engine.model.paths import FieldPath, Json, value_at, with_value
@@ -141,13 +141,13 @@ class Workload:
     template_changed: bool = False
     replicas_changed: bool = False
 
-    @cached_property
+    @lazy
     def is_edited(self) -> bool:
         """Whether it may differ from what the cluster runs."""
         given_again = bool(self.strategy_at and self.strategy_at.document.baseline)
         return self.template_changed or self.replicas_changed or given_again
 
-    @cached_property
+    @lazy
     def id(self) -> str:
         base = f"{self.namespace}/{self.kind}/{self.name}"
         return f"{base}/{self.component}" if self.component else base

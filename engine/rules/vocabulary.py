@@ -2,9 +2,9 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
 
 from podgrid.engine.admission.priority import SYSTEM_CLASSES
+from podgrid.engine.lazy import lazy
 from podgrid.engine.model.labels import HOSTNAME, REGION, ZONE, Labels
 from podgrid.engine.model.node import Taint
 from podgrid.engine.model.workload import Workload
@@ -32,17 +32,17 @@ class Vocabulary:
         self._session = session
         self._workload = workload
 
-    @cached_property
+    @lazy
     def node_labels(self) -> LabelIndex:
         nodes = self._session.placement.nodes
         index = _index((node.labels for node in nodes), first=(ZONE, HOSTNAME, REGION))
         return {key: sorted(values) for key, values in index.items()}
 
-    @cached_property
+    @lazy
     def own_labels(self) -> Labels:
         return self._labels_of(self._workload)
 
-    @cached_property
+    @lazy
     def pod_labels(self) -> LabelIndex:
         own = self._workload
         workloads = sorted(
@@ -51,23 +51,23 @@ class Vocabulary:
         )
         return _index(map(self._labels_of, workloads), first=self.own_labels)
 
-    @cached_property
+    @lazy
     def namespaces(self) -> Sequence[str]:
         cluster = self._session.cluster
         in_use = {workload.namespace for workload in cluster.workloads.values()}
         return sorted(in_use.union(cluster.catalog.namespaces))
 
-    @cached_property
+    @lazy
     def namespace_labels(self) -> LabelIndex:
         return _index(map(self._session.cluster.catalog.namespace_labels, self.namespaces))
 
-    @cached_property
+    @lazy
     def taints(self) -> Sequence[Taint]:
         """The most common first."""
         counts = Counter(taint for node in self._session.placement.nodes for taint in node.taints)
         return [taint for taint, _ in counts.most_common()]
 
-    @cached_property
+    @lazy
     def priority_classes(self) -> Sequence[str]:
         named = sorted(self._session.cluster.catalog.priority_classes)
         return list(dict.fromkeys([*named, *SYSTEM_CLASSES]))

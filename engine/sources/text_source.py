@@ -3,11 +3,11 @@
 import json
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
 
 from podgrid.engine.errors import InputError
+from podgrid.engine.lazy import lazy
 from podgrid.engine.model.paths import FieldPath
 from podgrid.engine.sources.field_lines import Fragment, field_lines
 from podgrid.engine.sources.json_dump import JsonDump
@@ -41,7 +41,7 @@ class TextSource:
         self._reading: _Reading | None = None
         self._lines: dict[FieldPath, dict[FieldPath, int]] = {}
 
-    @cached_property
+    @lazy
     def text(self) -> str:
         """Without a byte-order mark, and with the line ends as they are."""
         try:

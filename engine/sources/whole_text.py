@@ -1,11 +1,11 @@
 """Any JSON or YAML, parsed from a text that is all in memory."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 from msgspec import Raw
 
+from podgrid.engine.lazy import lazy
 from podgrid.engine.model.paths import FieldPath
 from podgrid.engine.sources.field_lines import LONGEST_FRAGMENT, Fragment
 from podgrid.engine.sources.items import ItemDecoder
@@ -39,7 +39,7 @@ class WholeJson:
         text = bytes(memoryview(raw)[:LONGEST_FRAGMENT]).lstrip()
         return Fragment(text.decode(errors="replace"), line)
 
-    @cached_property
+    @lazy
     def _starts(self) -> dict[FieldPath, tuple[Raw | bytes, int]]:
         starts, line, counted = {}, 1, 0
         for address, offset, raw in self._reader.spans():
@@ -78,6 +78,6 @@ class WholeYaml:
         end = min(following.offset if following else len(self._text), offset + LONGEST_FRAGMENT)
         return Fragment(" " * column + self._text[offset:end], line + 1)
 
-    @cached_property
+    @lazy
     def _text(self) -> str:
         return self._data.decode()

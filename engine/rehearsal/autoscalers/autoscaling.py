@@ -1,10 +1,10 @@
 """All that the input says about autoscalers. Most inputs say nothing, and import no more."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 from podgrid.engine.cluster.intake import Intake
+from podgrid.engine.lazy import lazy
 from podgrid.engine.scheduler.nodes import NodeTable
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ class Autoscaling:
             return self.described
         return self._with_inferred if autoscale else ()
 
-    @cached_property
+    @lazy
     def _with_inferred(self) -> Sequence["Pool"]:
         from podgrid.engine.rehearsal.autoscalers.groups import inferred_groups
 

@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 import numpy as np
 from msgspec.structs import replace
 
 from podgrid.engine.cluster.label_choice import labels_satisfying
+from podgrid.engine.lazy import lazy
 from podgrid.engine.model.document import Document
 from podgrid.engine.model.labels import HOSTNAME, INSTANCE_TYPE, REGION
 from podgrid.engine.model.node import Node, Taint
@@ -69,17 +70,17 @@ class Pool:
     def title(self) -> str:
         return f"{self.kind} {self.name}"
 
-    @cached_property
+    @lazy
     def table(self) -> NodeTable:
         """The offers in their order, so that a mask over it picks some of them."""
         nodes = (each.node for each in self.offers)
         return NodeTable(replace(node, name=f"{at:07}") for at, node in enumerate(nodes))
 
-    @cached_property
+    @lazy
     def generic(self) -> Mask:
         return np.array([each.generic for each in self.offers], dtype=bool)
 
-    @cached_property
+    @lazy
     def fitting(self) -> Callable[[Selector], Mask]:
         """The offers that can become a node with such labels."""
         return lru_cache(_MOST_REMEMBERED)(self._fitting)
@@ -127,7 +128,7 @@ class Pool:
         usage[NODES] = len(members)
         return usage
 
-    @cached_property
+    @lazy
     def charges(self) -> Mapping[str, np.ndarray]:
         """What each offer would count towards each limit."""
         sizes = [{**each.node.size, NODES: 1} for each in self.offers]

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 from msgspec import structs
 
+from podgrid.engine.lazy import lazy
 from podgrid.engine.model.document import Document
 from podgrid.engine.model.labels import BETA_REGION, BETA_ZONE, INSTANCE_TYPE, REGION, ZONE, Labels
 from podgrid.engine.model.node import Node
@@ -112,11 +112,11 @@ class Geography:
     def __init__(self, nodes: NodeTable) -> None:
         self.nodes = nodes
 
-    @cached_property
+    @lazy
     def models(self) -> Mapping[str, Node]:
         return {node.zone: node for node in self.nodes if node.zone}
 
-    @cached_property
+    @lazy
     def _aliases(self) -> set[str]:
         """Storage drivers and clouds repeat the zone under keys of their own."""
         return {

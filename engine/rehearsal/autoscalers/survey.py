@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property, reduce
+from functools import reduce
 
 import numpy as np
 
 from podgrid.engine.cluster.cluster import Cluster
+from podgrid.engine.lazy import lazy
 from podgrid.engine.model.labels import BETA_ZONE, ZONE
 from podgrid.engine.model.node import Taint
 from podgrid.engine.model.pod import Pod
@@ -135,7 +136,7 @@ class Survey:
                 masks = map(pool.fitting, node_rules(daemon.shape))
                 yield daemon, reduce(np.logical_or, masks, pool.table.none)
 
-    @cached_property
+    @lazy
     def _daemons(self) -> Sequence[Pod]:
         samples = []
         for id_, workload in self.cluster.workloads.items():

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 from msgspec import structs
 
+from podgrid.engine.lazy import lazy
 from podgrid.engine.model.catalog import Catalog
 from podgrid.engine.model.document import ObjectKey
 from podgrid.engine.model.inventory import Inventory
@@ -35,7 +35,7 @@ class Member:
     # Whether only its virtual node is known, which then stands in for all its nodes.
     opaque: bool = False
 
-    @cached_property
+    @lazy
     def scheduler(self) -> Scheduler:
         return Scheduler(self.catalog)
 

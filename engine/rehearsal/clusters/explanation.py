@@ -1,13 +1,13 @@
 """Why this cluster, then why this node."""
 
 from collections.abc import Iterator
-from functools import cached_property
 
 from msgspec.structs import replace
 
 from podgrid.engine.explain.explanation import Explanation, turn_of
 from podgrid.engine.explain.levels import Levels
 from podgrid.engine.explain.report import report
+from podgrid.engine.lazy import lazy
 from podgrid.engine.model.pod import Pod, PodState
 from podgrid.engine.placement.attempts import allowance_in, luck_of
 from podgrid.engine.placement.placement import Placement
@@ -54,10 +54,10 @@ def explain_in_fleet(placement: Placement, pod: Pod) -> Levels:
 
 
 class _ProxyExplanation(Explanation):
-    @cached_property
+    @lazy
     def remedy(self) -> None:
         """A change to the proxy is not one to the manifest."""
-        return None
+        return
 
 
 def both_levels(

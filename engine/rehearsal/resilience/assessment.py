@@ -3,9 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 from podgrid.engine.interruption import paced
+from podgrid.engine.lazy import lazy
 from podgrid.engine.model.labels import ZONE
 from podgrid.engine.model.pod import Pod, active_pods
 from podgrid.engine.placement.budgets import budget_status, covered_pods
@@ -94,7 +94,7 @@ class _Assessment:
         self._worst_nodes = self._choose_nodes()
         self._rehearsed: dict[Outage, Mapping[str, Aftermath]] = {}
 
-    @cached_property
+    @lazy
     def plan(self) -> list[Outage]:
         """The zones, and then the nodes, as far as the work allowed goes."""
         wanted = (
@@ -116,7 +116,7 @@ class _Assessment:
                 work += cost
         return plan
 
-    @cached_property
+    @lazy
     def first_node(self) -> Outage | None:
         return next((each for each in self.plan if not each.domain), None)
 

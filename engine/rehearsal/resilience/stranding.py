@@ -4,11 +4,11 @@ Cheap enough for every workload of a large cluster, where a rehearsal of each wo
 """
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 from msgspec import structs
 
+from podgrid.engine.lazy import lazy
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.shape import AffinityTerm, Spread
 from podgrid.engine.scheduler.census import Selection
@@ -83,20 +83,20 @@ class Strandings:
                 barred = barred | failure.nodes
         return not barred.all()
 
-    @cached_property
+    @lazy
     def _eligible(self) -> dict[Spread, Mask]:
         tallies = required_tallies(self._sample, self._state, self._framework.profile)
         return {tally.spread: tally.eligible for tally in tallies}
 
-    @cached_property
+    @lazy
     def _tolerated(self) -> Mask:
         return self._state.nodes.tolerated_by(self._sample.shape.spec.tolerations)
 
-    @cached_property
+    @lazy
     def _reach(self) -> Mask:
         return self._state.nodes.wanted_by(self._sample.shape) & self._tolerated
 
-    @cached_property
+    @lazy
     def _failures(self) -> list[Failure]:
         pod, state = self._sample, self._state
         return self._framework.prefilter(pod, state) + self._framework.filter(pod, state)

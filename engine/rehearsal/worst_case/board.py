@@ -3,12 +3,12 @@
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from msgspec import structs
 
 from podgrid.engine.interruption import checkpoint
+from podgrid.engine.lazy import lazy
 from podgrid.engine.model.pod import Pod, PodState
 from podgrid.engine.model.selectors import Selector
 from podgrid.engine.model.shape import Spread
@@ -118,7 +118,7 @@ class Board:
             claim.volume_name for move in moves for _, claim in storage.claims_of(move.pod)
         )
 
-    @cached_property
+    @lazy
     def is_plain(self) -> bool:
         """Whether room, spread and affinity between alike replicas are all that can change."""
         alike = len(self._shapes) == len({sort.spreads for sort in self.sorts}) == 1
@@ -143,7 +143,7 @@ class Board:
             self._picked[selector] = picked
         return self._picked[selector]
 
-    @cached_property
+    @lazy
     def _shares_unbound_claim(self) -> bool:
         storage = self.state.storage
         uses = Counter(
@@ -151,7 +151,7 @@ class Board:
         )
         return any(count > 1 for count in uses.values())
 
-    @cached_property
+    @lazy
     def _volumes_interact(self) -> bool:
         """Whether the volumes of one replica can change where another may go."""
         storage = self.state.storage
@@ -162,7 +162,7 @@ class Board:
             or any(storage.volumes_for(key, claim) for key, claim in claims if not claim.bound)
         )
 
-    @cached_property
+    @lazy
     def _may_attract(self) -> bool:
         """Alike replicas only follow each other, but unlike ones can open a node to another."""
         picked = [

@@ -1,11 +1,11 @@
 """What each hard rule proves about the replicas in a domain, without trying any layout."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 
 import numpy as np
 
 from podgrid.engine.interruption import checkpoint
+from podgrid.engine.lazy import lazy
 from podgrid.engine.model.labels import HOSTNAME, short_key
 from podgrid.engine.model.storage import NO_PROVISIONER, Volume
 from podgrid.engine.rehearsal.worst_case.board import Board
@@ -106,7 +106,7 @@ class _ByTopology(Limit):
     def __init__(self, key: str, topology: Topology, domains: Domains) -> None:
         self.topology, self._domains, self.per_node = topology, domains, key == HOSTNAME
 
-    @cached_property
+    @lazy
     def _cells(self) -> tuple[Positions, Positions, Positions]:
         """The cell of each open node; and the domain and the rule's own code of each cell."""
         width = len(self.topology.values) + 1

@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
-from functools import cached_property
 
 import numpy as np
 
+from podgrid.engine.lazy import lazy
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.rehearsal.worst_case.board import Board
 from podgrid.engine.rehearsal.worst_case.limits import Domains, Even, Limit, node_room, upper_bounds
@@ -135,7 +135,7 @@ class Search:
             unlike.setdefault(tuple(sorted(members[code])), code)
         return list(unlike.values())
 
-    @cached_property
+    @lazy
     def _likeness(self) -> Numbers:
         """Equal for two nodes only if swapping them changes no filter's answer."""
         board, pod = self._board, self._board.pods[0]

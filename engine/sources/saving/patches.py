@@ -5,12 +5,12 @@ import re
 import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 from podgrid.engine.errors import InputError
+from podgrid.engine.lazy import lazy
 from podgrid.engine.model.document import ObjectKey
 from podgrid.engine.model.paths import Json, value_at, with_value
 from podgrid.engine.sources.saving.diff import unified_diff
@@ -47,7 +47,7 @@ class Patch:
         """The value for `kubectl patch --type`."""
         return self._content[0]
 
-    @cached_property
+    @lazy
     def text(self) -> str:
         """A file for `kubectl patch --patch-file` or kustomize's `patches`, headed by its usage."""
         content, body = self._content[1], self.revision.document.body
@@ -80,17 +80,17 @@ class Patch:
         # Not *.yaml, or `podgrid -f FOLDER` and `kubectl apply -f FOLDER` would read it.
         return f"{stem[:200]}.patch"
 
-    @cached_property
+    @lazy
     def object_yaml(self) -> str:
         """The edited object, without the fields that the API server keeps."""
         text = _clean_yaml(self.revision.body)
         return _PARTIAL + text if "podgrid.io/stripped: " in text else text
 
-    @cached_property
+    @lazy
     def diff(self) -> str:
         return object_diff(self.revision)
 
-    @cached_property
+    @lazy
     def _content(self) -> tuple[PatchType, Any]:
         return patch_content(self.key.group, self.revision.document.body, self.revision.body)
 

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
 
+from podgrid.engine.lazy import lazy
 from podgrid.engine.sources.saving.disk import replace_files
 from podgrid.engine.sources.saving.patches import Patch, object_diff
 from podgrid.engine.sources.saving.revision import Revision, same, without_nulls
@@ -20,11 +20,11 @@ class SavePlan:
     # For the objects that have no file to be saved in.
     patches: tuple[Patch, ...]
 
-    @cached_property
+    @lazy
     def diff(self) -> str:
         return "".join([file.diff for file in self.files] + [patch.diff for patch in self.patches])
 
-    @cached_property
+    @lazy
     def preview(self) -> str:
         """`diff` for people: where a file is one long line, its objects are shown as YAML."""
         parts: list[str] = []

@@ -4,12 +4,12 @@ import codecs
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from podgrid.engine.errors import InputError
+from podgrid.engine.lazy import lazy
 from podgrid.engine.model.paths import FieldPath, value_at, with_value
 from podgrid.engine.sources.json_text import JsonReader, decode, looks_like_json
 from podgrid.engine.sources.saving.diff import unified_diff
@@ -52,7 +52,7 @@ class FileRewrite:
     def old_text(self) -> str:
         return self._source.text
 
-    @cached_property
+    @lazy
     def new_text(self) -> str:
         return spliced(self.old_text, self._splices)
 
@@ -74,7 +74,7 @@ class FileRewrite:
         starts = (splice.start for splice in self._splices)
         return max((next_line(text, at) - line_start(text, at) for at in starts), default=0)
 
-    @cached_property
+    @lazy
     def diff(self) -> str:
         """For `git apply` or `patch -p1` in the current folder or, for a file elsewhere, in /."""
         path, here = self.path.resolve(), Path.cwd()
