@@ -1,6 +1,7 @@
 """The loaded cluster plus a list of edits. Every operation gives a new session."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -35,6 +36,7 @@ class _Results:
     placement: Placement | None = None
     # The step that was last applied, and its results: a preview is often taken straight after.
     following: "tuple[Step, _Results] | None" = None
+    foreseen: "list[tuple[Edit, _Results]]" = field(default_factory=list)
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,6 +111,19 @@ class Session:
         checkpoint()
         _ = cluster.template_inputs
 
+    def foresee(self, edits: Iterable[Edit]) -> None:
+        """Place edits that may come next, so that applying an equal one takes no time."""
+        if self._earlier:
+            self._earlier._results.foreseen = []
+        kept = []
+        for edit in edits:
+            checkpoint()
+            with suppress(InputError, RefusedError):
+                session = self.apply(edit)
+                kept.append((edit, session._results))
+                self._results.foreseen = kept
+                _ = session.placement
+
     def shelf(self, workload: str) -> tuple[ShelvedRule, ...]:
         """A workload's switched-off rules."""
         shelves = (edit.shelves for edit in reversed(self.edits))
@@ -141,7 +156,8 @@ class Session:
 
     def _after(self, step: Step, undone: tuple[Step, ...]) -> "Session":
         tried = self._results.following
-        results = tried[1] if tried and tried[0] is step else _Results()
+        foreseen = (results for edit, results in self._results.foreseen if edit == step)
+        results = tried[1] if tried and tried[0] is step else next(foreseen, _Results())
         self._results.following = step, results
         return Session(self.loaded, (*self.steps, step), undone, self, results)
 

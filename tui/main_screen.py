@@ -21,7 +21,7 @@ from podgrid.tui.bars import Caption, KeyBar, TitleBar
 from podgrid.tui.following import Follower
 from podgrid.tui.jobs import Jobs
 from podgrid.tui.line_list import LineList
-from podgrid.tui.messages import EditRequested, PreviewRequested
+from podgrid.tui.messages import EditRequested, EditsAtHand, PreviewRequested
 from podgrid.tui.panels.grid import GridPanel
 from podgrid.tui.panels.inspector import Inspector
 from podgrid.tui.panels.why import WhyPanel
@@ -178,6 +178,9 @@ class MainScreen(Screen[None]):
 
     def on_edit_requested(self, event: EditRequested) -> None:
         self.bench.apply(event.edit)
+
+    def on_edits_at_hand(self, event: EditsAtHand) -> None:
+        self.jobs.run("foresee", lambda: event.session.foresee(event.edits), lambda _: None)
 
     def on_preview_requested(self, event: PreviewRequested) -> None:
         self.bench.preview(event.edit)

@@ -1,6 +1,9 @@
 """One-key changes to a rule. Each gives an edit, or raises InputError to say why not."""
 
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from podgrid.engine.edits import Edit
@@ -46,6 +49,15 @@ def delete_rule(session: Session, rule: Rule, *twins: Rule) -> Edit:
         raise InputError(f"The {rule.kind.title} cannot be deleted")
     left = rule.kind.deleted(rule) if rule.on else None
     return revised(session, f"delete {rule.kind.title}", rule, left, *twins)
+
+
+def one_key_edits(session: Session, rule: Rule) -> Iterator[Edit]:
+    """Those that the rule allows, the likeliest first."""
+    changes: list[Callable[..., Edit]] = [partial(step_rule, delta=by) for by in (1, -1)]
+    for make in (*changes, flip_rule, switch_rule, delete_rule):
+        with suppress(InputError):
+            if not is_empty(edit := make(session, rule)):
+                yield edit
 
 
 def accepted(session: Session, edit: Edit) -> Session:

@@ -32,8 +32,8 @@ class Terminal:
             assert select.select([self._descriptor], [], [], _GIVE_UP_SECONDS)[0], f"no {texts}"
             seen += os.read(self._descriptor, 1 << 20)
 
-    def seconds_for(self, key, *texts):
-        deadline = time.perf_counter() + _BETWEEN_KEYS
+    def seconds_for(self, key, *texts, after=_BETWEEN_KEYS):
+        deadline = time.perf_counter() + after
         while select.select([self._descriptor], [], [], max(0, deadline - time.perf_counter()))[0]:
             os.read(self._descriptor, 1 << 20)
         start = time.perf_counter()

@@ -22,7 +22,7 @@ from podgrid.engine.session import Session
 from podgrid.engine.spans import Line, Span, Tone, span
 from podgrid.engine.text import listed
 from podgrid.tui.line_list import LineList
-from podgrid.tui.messages import EditRequested, PreviewRequested
+from podgrid.tui.messages import EditRequested, EditsAtHand, PreviewRequested
 from podgrid.tui.rules.rows import rule_line, whereabouts
 from podgrid.tui.sheets.choosing import complain
 from podgrid.tui.sheets.menu import Item, Menu
@@ -69,6 +69,7 @@ class RulesPanel(LineList[Rule | str]):
         self._in_flight.clear()
         workload = session.cluster.workloads.get(workload_id or "")
         self._list(session, workload, rules_of(session, workload.id) if workload else [])
+        self._announce_edits()
 
     def render_row(self, row: Rule | str, width: int) -> Line:
         if isinstance(row, Rule):
@@ -80,6 +81,7 @@ class RulesPanel(LineList[Rule | str]):
     def on_line_list_highlighted(self, event: LineList.Highlighted) -> None:
         event.stop()
         self._describe()
+        self._announce_edits()
 
     def action_select(self) -> None:
         if not isinstance(rule := self.current, Rule):
@@ -285,6 +287,11 @@ class RulesPanel(LineList[Rule | str]):
             if not rule.read_only and (rule.home, rule.value, rule.level) not in before
         ]
         return changed[0] if changed and self.cursor not in changed else None
+
+    def _announce_edits(self) -> None:
+        session, rule = self._session, self.current
+        edits = editing.one_key_edits(session, rule) if isinstance(rule, Rule) else ()
+        self.post_message(EditsAtHand(session, edits))
 
     def _describe(self) -> None:
         rule, workload = self.current, self._workload
