@@ -1,32 +1,27 @@
 """One scheduling attempt: filter, sample, score, choose; or preempt."""
 
 from abc import ABC, abstractmethod
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from msgspec import structs
 
 from podgrid.engine.interruption import checkpoint
 from podgrid.engine.model.catalog import Catalog
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.podspec import DEFAULT_SCHEDULER
-from podgrid.engine.model.profile import Profile
-from podgrid.engine.model.version import Version
-from podgrid.engine.scheduler.census import Query
+from podgrid.engine.scheduler.framework import Framework
 from podgrid.engine.scheduler.luck import luckiest
 from podgrid.engine.scheduler.message import NO_NODES, count_reasons, histogram
 from podgrid.engine.scheduler.nodes import Mask, NodeTable, Numbers, Positions
-from podgrid.engine.scheduler.plugin import Check, Concern, Failure, Plugin, SchedulerError, passing
-from podgrid.engine.scheduler.plugins import PLUGINS
+from podgrid.engine.scheduler.plugin import Failure, SchedulerError, passing
 from podgrid.engine.scheduler.plugins.default_preemption import (
     Allowance,
     Candidate,
     DefaultPreemption,
 )
-from podgrid.engine.scheduler.sampling import nodes_to_find, sample
-from podgrid.engine.scheduler.scoring import Scoring, highest
+from podgrid.engine.scheduler.sampling import sample
+from podgrid.engine.scheduler.scoring import highest
 from podgrid.engine.scheduler.state import ClusterState
 
 GATED = "Scheduling is blocked due to non-empty scheduling gates"
@@ -64,81 +59,6 @@ class DividedState(ClusterState, ABC):
 
     @abstractmethod
     def diagnose(self, pod: Pod, attempt: Attempt, allowance: Allowance, luck: int) -> Attempt: ...
-
-
-class Framework:
-    """The plugins of one profile."""
-
-    def __init__(self, profile: Profile, version: Version) -> None:
-        self.profile = profile
-        plugins = {plugin.name: plugin(profile, version) for plugin in PLUGINS}
-
-        def extending(phase: str, names: Sequence[str]) -> list[Plugin]:
-            known = [plugins[name] for name in names if name in plugins]
-            return [each for each in known if phase in vars(type(each))]
-
-        self._prefilters = extending("prefilter", profile.prefilters)
-        self._filters = extending("filter", profile.filters)
-        self._prescorers = extending("prescore", profile.prescores)
-        self.scorers = extending("score", list(profile.weights))
-
-    def prefilter(self, pod: Pod, state: ClusterState) -> list[Failure]:
-        """A rejection of the whole pod comes first."""
-        found = [each for plugin in self._prefilters for each in plugin.prefilter(pod, state)]
-        return sorted(found, key=lambda failure: not failure.ends_attempt)
-
-    def filter(self, pod: Pod, state: ClusterState) -> list[Failure]:
-        return self._beside_nominees(pod, state) + self._filter(pod, state)
-
-    def _filter(self, pod: Pod, state: ClusterState) -> list[Failure]:
-        return [each for plugin in self._filters for each in plugin.filter(pod, state)]
-
-    def checks(self, concern: Concern) -> Sequence[Check]:
-        """The phases of the plugins with one concern. They do not look at nominated pods."""
-        phases = [each.prefilter for each in self._prefilters if each.concern is concern]
-        return phases + [each.filter for each in self._filters if each.concern is concern]
-
-    def _beside_nominees(self, pod: Pod, state: ClusterState) -> list[Failure]:
-        """A node must also suit the pod once the pods that preempted there have arrived."""
-        nominees = defaultdict(list)
-        for other in state.nominated.values():
-            if other.key != pod.key and other.shape.priority >= pod.shape.priority:
-                nominees[other.status.nominated_node].append(other)
-        failures = []
-        for node, others in nominees.items():
-            trial, here = state.fork(), state.nodes.mask_of([node])
-            trial.arriving = [structs.replace(other, node=node) for other in others]
-            for other in trial.arriving:
-                trial.add(other)
-            failures += [
-                replace(each, nodes=each.nodes & here) for each in self._filter(pod, trial)
-            ]
-        return failures
-
-    def rivals(self, pod: Pod, state: ClusterState) -> list[Query]:
-        return [query for plugin in self._filters for query in plugin.rivals(pod, state)]
-
-    def enough(self, scanned: int) -> int:
-        """How many feasible nodes end a scan."""
-        percentage = self.profile.percentage_of_nodes_to_score
-        return nodes_to_find(scanned, percentage) if self.scorers else 1
-
-    def scorings(self, pod: Pod, state: ClusterState) -> dict[str, tuple[int, Scoring]]:
-        """By plugin, each with its weight."""
-        for plugin in self._prescorers:
-            plugin.prescore(pod)
-        return {
-            plugin.name: (max(self.profile.weights[plugin.name], 1), scoring)
-            for plugin in self.scorers
-            if (scoring := plugin.score(pod, state)) is not None
-        }
-
-    def score(self, pod: Pod, state: ClusterState, nodes: Positions) -> dict[str, Numbers]:
-        return {
-            name: scores * weight
-            for name, (weight, scoring) in self.scorings(pod, state).items()
-            if (scores := scoring.of(nodes)) is not None
-        }
 
 
 class Scheduler:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Hashable, Iterable
 
 from podgrid.engine.model.pod import Pod
-from podgrid.engine.scheduler.cycle import Framework
+from podgrid.engine.scheduler.framework import Framework
 from podgrid.engine.scheduler.nodes import Mask
 from podgrid.engine.scheduler.plugin import Check, Concern, Failure, passing
 from podgrid.engine.scheduler.state import ClusterState

@@ -11,7 +11,8 @@ from msgspec import structs
 from podgrid.engine.interruption import checkpoint
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.shape import PodShape
-from podgrid.engine.scheduler.cycle import DividedState, Framework, Scheduler
+from podgrid.engine.scheduler.cycle import DividedState, Scheduler
+from podgrid.engine.scheduler.framework import Framework
 from podgrid.engine.scheduler.likeness import agree_on, selected_keys
 from podgrid.engine.scheduler.nodes import Positions
 from podgrid.engine.scheduler.openings import Openings

@@ -21,7 +21,8 @@ from podgrid.engine.rehearsal.clusters.election import (
 from podgrid.engine.rehearsal.clusters.presence import SOURCE
 from podgrid.engine.rehearsal.clusters.targets import Target
 from podgrid.engine.rehearsal.clusters.views import Views
-from podgrid.engine.scheduler.cycle import Attempt, Framework, Scheduler
+from podgrid.engine.scheduler.cycle import Attempt, Scheduler
+from podgrid.engine.scheduler.framework import Framework
 from podgrid.engine.scheduler.message import count_reasons, histogram
 from podgrid.engine.scheduler.plugin import Failure
 from podgrid.engine.scheduler.state import ClusterState

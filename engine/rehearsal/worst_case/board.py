@@ -13,7 +13,7 @@ from podgrid.engine.model.pod import Pod, PodState
 from podgrid.engine.model.selectors import Selector
 from podgrid.engine.model.shape import Spread
 from podgrid.engine.rehearsal.anew import Replicas
-from podgrid.engine.scheduler.cycle import Framework
+from podgrid.engine.scheduler.framework import Framework
 from podgrid.engine.scheduler.nodes import Mask, NodeTable, Numbers
 from podgrid.engine.scheduler.plugin import Failure
 from podgrid.engine.scheduler.plugins.inter_pod_affinity import InterPodAffinity
