@@ -86,6 +86,7 @@ _Pod = defstruct(
     gc=False,
 )
 _decode_pod: Callable[[Raw | bytes], Any] = msgspec.json.Decoder(_Pod).decode
+_decode_pods: Callable[[bytes], list[Any]] = msgspec.json.Decoder(list[_Pod]).decode  # type: ignore[valid-type]
 
 
 class _Texts(dict[bytes, bytes]):
@@ -124,6 +125,14 @@ class ItemDecoder:
         """The parts of a pod that a controller made, or the plain value of anything else."""
         return self._owned_pod(item) or decode(item)
 
+    def owned_pods(self, array: bytes) -> list[PodParts] | None:
+        """In one pass over the text. None unless it is an array of such pods alone."""
+        try:
+            pods = _decode_pods(array)
+        except msgspec.DecodeError:
+            return None
+        return list(map(self._parts, pods)) if all(pod.spec.containers for pod in pods) else None
+
     def shrink(self, item: Any) -> Any:
         """The same result for an item that was parsed from YAML."""
         if type(item) is dict and item.get("kind", "Pod") == "Pod":
@@ -135,9 +144,10 @@ class ItemDecoder:
             pod = _decode_pod(item)
         except msgspec.ValidationError:
             return None
+        return self._parts(pod) if pod.spec.containers else None
+
+    def _parts(self, pod: Any) -> PodParts:
         metadata, spec, status = pod.metadata, pod.spec, pod.status
-        if not spec.containers:
-            return None
         node, affinity, volumes = spec.nodeName, spec.affinity, spec.volumes
         started, ready_since = status.startTime, _take_ready_time(status)
         spec.nodeName = spec.affinity = spec.volumes = status.startTime = UNSET

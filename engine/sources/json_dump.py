@@ -38,7 +38,8 @@ class _Batch(NamedTuple):
 
 class _BatchDecoder:
     def __init__(self) -> None:
-        self.item = ItemDecoder().decode
+        items = ItemDecoder()
+        self.item, self._owned_pods = items.decode, items.owned_pods
         self._pod_line = PodLineReader().read
 
     def whole_items(self, text: bytes, seam: bytes) -> tuple[int, list[Any]] | None:
@@ -49,8 +50,11 @@ class _BatchDecoder:
                 break
             if seam.startswith(_LINE_SEAM) and (items := self._lines(text, end)):
                 return end, items
+            array = b"".join((b"[", memoryview(text)[:end], b"]"))
+            if pods := self._owned_pods(array):
+                return end, pods
             try:
-                texts = _decode_items(b"".join((b"[", memoryview(text)[:end], b"]")))
+                texts = _decode_items(array)
             except msgspec.DecodeError:
                 continue
             return end, list(map(self.item, texts))
