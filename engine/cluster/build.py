@@ -1,7 +1,6 @@
-"""Builds a cluster from an inventory, and rebuilds as little as it can after a change."""
+"""Builds a cluster from an inventory."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from msgspec import structs
 
@@ -12,7 +11,6 @@ from podgrid.engine.cluster.intake import Intake, in_order
 from podgrid.engine.cluster.nodes import given_nodes, stray_pods
 from podgrid.engine.cluster.options import Options
 from podgrid.engine.cluster.population import read_pods
-from podgrid.engine.cluster.reexpansion import expand_again
 from podgrid.engine.cluster.release import find_release, nearest_known
 from podgrid.engine.cluster.revisions import revised
 from podgrid.engine.cluster.storage import imply_volumes, read_storage
@@ -20,9 +18,7 @@ from podgrid.engine.cluster.trials import is_untried, try_pods
 from podgrid.engine.cluster.workloads import expand_all
 from podgrid.engine.cluster.world import World
 from podgrid.engine.collector import collector_paused
-from podgrid.engine.model.document import Document
 from podgrid.engine.model.inventory import Inventory
-from podgrid.engine.model.overlay import Overlay
 from podgrid.engine.model.pod import Pod, PodState
 from podgrid.engine.model.workload import Workload
 from podgrid.engine.rehearsal.autoscalers.autoscaling import Descriptions
@@ -78,40 +74,6 @@ def build_cluster(inventory: Inventory, options: Options) -> Cluster:
         basis=basis,
         replica_sets=expanded.replica_sets,
     )
-
-
-def rebuild_cluster(cluster: Cluster, documents: Sequence[Document]) -> Cluster:
-    """The cluster with these objects applied. Equal to building it anew, only quicker."""
-    if not documents:
-        return cluster
-    loaded = cluster.inventory.documents
-    replaced = {each.key: loaded[each.key] for each in documents if each.key in loaded}
-    changed = Inventory(documents=replaced).overlaid(documents).documents
-    overlay = Overlay(loaded, changed)
-    inventory = replace(cluster.inventory, documents=overlay)
-    redone = None if cluster.nodes_assumed else expand_again(cluster, inventory, changed)
-    if redone is None or not all(
-        _owns_the_same(workload, cluster) for workload in redone.expanded.workloads.values()
-    ):
-        return build_cluster(replace(inventory, documents=overlay.merged()), cluster.options)
-    intake, expanded, keys = redone
-    workloads = {
-        id_: revised(workload, expanded, list(cluster.found.pods_of(id_).values()))
-        for id_, workload in expanded.workloads.items()
-    }
-    _, barred = try_pods(filter(is_untried, workloads.values()), cluster.catalog, intake)
-    return replace(
-        cluster,
-        inventory=inventory,
-        workloads={**cluster.workloads, **workloads},
-        refusals=intake.amend(cluster.refusals, keys),
-        barred=cluster.barred.difference(workloads) | barred,
-    )
-
-
-def _owns_the_same(workload: Workload, cluster: Cluster) -> bool:
-    earlier = cluster.workloads.get(workload.id)
-    return bool(earlier and earlier.document and earlier.selector == workload.selector)
 
 
 def _unseated(pods: Sequence[Pod], workloads: dict[str, Workload]) -> list[Pod]:

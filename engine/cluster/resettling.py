@@ -43,6 +43,8 @@ def resettled(
     if setting or any(pod.claims or pod.namespace not in catalog.namespaces for pod in moving):
         intake = _intake_of_setting(cluster, register)
         catalog = read_catalog(intake, catalog.known_kinds, catalog.version, register.namespaces)
+        # They may have been inferred from the pods, which this intake lacks.
+        catalog = replace(catalog, priority_classes=cluster.catalog.priority_classes)
         nodes, basis.node_notes = given_nodes(intake, ())
         table = NodeTable(nodes) if has_new_nodes else table
         autoscaling = Descriptions.of(intake).beside(table)

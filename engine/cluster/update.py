@@ -21,6 +21,7 @@ from podgrid.engine.cluster.world import World
 from podgrid.engine.model.document import ObjectKey
 from podgrid.engine.model.inventory import Inventory
 from podgrid.engine.model.overlay import differing_keys
+from podgrid.engine.model.paths import value_at
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.refusal import RefusedError
 from podgrid.engine.workloads.operators.known import operators_in
@@ -29,6 +30,7 @@ from podgrid.engine.workloads.operators.mapping import MAPPING_KIND
 # They change often, and admission does not look at them.
 _BUSY_KINDS = {"Node", "NodePool", "Service", "PodDisruptionBudget", "ResourceQuota"}
 _READ_BY_OPERATORS = (MAPPING_KIND, ("", "ConfigMap"))
+_AMENDABLE = (("", "Pod"), ("policy", "PodDisruptionBudget"))
 
 
 def update_cluster(cluster: Cluster, inventory: Inventory) -> Cluster:
@@ -36,8 +38,27 @@ def update_cluster(cluster: Cluster, inventory: Inventory) -> Cluster:
     changed = differing_keys(cluster.inventory.documents, inventory.documents)
     updated = None
     if changed is not None and _rests_on_the_same(cluster, inventory):
-        updated = _updated(cluster, inventory, changed)
+        register = _register_of(cluster)
+        if all(_is_local(key, register, inventory) for key in changed):
+            updated = _updated(cluster, inventory, changed)
     return updated or build_cluster(inventory, cluster.options)
+
+
+def amend_cluster(cluster: Cluster, inventory: Inventory, edited: set[ObjectKey]) -> Cluster | None:
+    """The same for edits to pods and budgets that it has. None for any others."""
+    old, new = cluster.inventory.documents, inventory.documents
+    if cluster.nodes_assumed or cluster.options.nodes:
+        return None
+    if not all(key[:2] in _AMENDABLE and key in old for key in edited):
+        return None
+    # Without PriorityClasses in the input, they are inferred from its pods.
+    if "PriorityClass" not in cluster.catalog.known_kinds and any(
+        value_at(each[key].body, ("spec", "priorityClassName"))
+        for key in edited
+        for each in (old, new)
+    ):
+        return None
+    return _updated(cluster, inventory, edited) if _names_owners(inventory) else None
 
 
 def _rests_on_the_same(cluster: Cluster, inventory: Inventory) -> bool:
@@ -62,8 +83,6 @@ def _names_owners(inventory: Inventory) -> bool:
 
 def _updated(cluster: Cluster, inventory: Inventory, changed: set[ObjectKey]) -> Cluster | None:
     before = _register_of(cluster)
-    if not all(_is_local(key, before, inventory) for key in changed):
-        return None
     after = before.after(inventory.documents, changed)
     scope = before.scope(after, changed)
     if operated := any(map(before.is_operated, scope)):
@@ -104,11 +123,13 @@ def _updated(cluster: Cluster, inventory: Inventory, changed: set[ObjectKey]) ->
 
 def _register_of(cluster: Cluster) -> Register:
     documents, register = cluster.inventory.documents, cluster.basis.register
-    if register is None or register.documents is not documents:
-        mappings = [each for key, each in documents.items() if key[:2] == MAPPING_KIND]
-        operated = operators_in(context_of(cluster, Intake(mappings, cluster.release)))
-        register = cluster.basis.register = Register(documents, operated)
-    return register
+    # The clusters that edits make of one another share a basis.
+    if register and (edited := differing_keys(register.documents, documents)) is not None:
+        return register.after(documents, edited) if edited else register
+    mappings = [each for key, each in documents.items() if key[:2] == MAPPING_KIND]
+    operated = operators_in(context_of(cluster, Intake(mappings, cluster.release)))
+    cluster.basis.register = Register(documents, operated)
+    return cluster.basis.register
 
 
 def _is_local(key: ObjectKey, register: Register, inventory: Inventory) -> bool:

@@ -4,9 +4,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from operator import attrgetter
 
-from podgrid.engine.cluster.build import build_cluster, rebuild_cluster
+from podgrid.engine.cluster.build import build_cluster
 from podgrid.engine.cluster.cluster import Cluster
 from podgrid.engine.cluster.options import Options
+from podgrid.engine.cluster.rebuild import rebuild_cluster
 from podgrid.engine.cluster.update import update_cluster
 from podgrid.engine.model.document import Document
 from podgrid.engine.model.inventory import Inventory

@@ -10,6 +10,7 @@ from msgspec import structs
 from podgrid.engine.cluster import resettling
 from podgrid.engine.cluster.build import build_cluster
 from podgrid.engine.cluster.options import Options
+from podgrid.engine.cluster.rebuild import rebuild_cluster
 from podgrid.engine.cluster.update import update_cluster
 from podgrid.engine.model.inventory import Inventory
 from podgrid.engine.model.paths import with_value
@@ -18,6 +19,7 @@ from podgrid.engine.sources.kinds import BUILT_IN, CUSTOM
 from podgrid.engine.sources.manifests import read_text
 from tests.benchmarks.clusters import Size, cluster_objects, newcomer
 from tests.support import operators
+from tests.support.findings import pod as bare_pod
 from tests.support.operators import admitted, resource
 
 OBJECTS = list(cluster_objects(Size(nodes=6, pods=90)))
@@ -163,3 +165,39 @@ def test_an_unrelated_inventory_is_built_anew(bodies):
         picture(update_cluster(cluster, live(OBJECTS)))["pods"]
         == picture(build_cluster(live(OBJECTS), Options()))["pods"]
     )
+
+
+EDITS = {
+    "Pod": [
+        (("spec", "nodeSelector"), [{"disk": "none"}, None]),
+        (("spec", "containers", 0, "resources", "requests", "cpu"), ["2", "900", "much"]),
+        (("spec", "volumes"), [MOUNT]),
+    ],
+    "PodDisruptionBudget": CHANGES["PodDisruptionBudget"],
+    "Deployment": OF_WORKLOADS[:2],
+}
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_edits_to_pods_and_budgets_give_the_cluster_that_is_built_anew(seed, bodies):
+    random = Random(seed)
+    loners = [
+        bare_pod("written", None, namespace="team-0"),
+        admitted(bare_pod("running", "node-0001", namespace="team-0")),
+        admitted(bare_pod("urgent", "node-0002", priorityClassName="urgent", priority=9)),
+    ]
+    given = [each for each in (*bodies, *loners) if seed % 2 or each["kind"] != "PriorityClass"]
+    cluster = first = build_cluster(Inventory().overlaid(documents_of(given)), Options())
+    for kind in random.sample(["Pod", "Pod", "Pod", "PodDisruptionBudget", "Deployment"], 5):
+        choices = loners[:2] if kind == "Pod" else [each for each in given if each["kind"] == kind]
+        path, values = random.choice(EDITS[kind])
+        (loaded,) = documents_of([random.choice(choices)])
+        loaded = first.inventory.documents[loaded.key]
+        edited = structs.replace(
+            loaded, content=with_value(loaded.body, path, random.choice(values))
+        )
+        cluster = rebuild_cluster(cluster, [edited])
+        anew = build_cluster(cluster.inventory, Options())
+        assert picture(cluster) == picture(anew)
+        assert cluster.catalog.priority_classes == anew.catalog.priority_classes
+        assert cluster.nodes is first.nodes, "it was built anew"

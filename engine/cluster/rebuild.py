@@ -1,0 +1,51 @@
+"""Rebuilds as little of a cluster as it can after an edit."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from podgrid.engine.cluster.build import build_cluster
+from podgrid.engine.cluster.cluster import Cluster
+from podgrid.engine.cluster.reexpansion import expand_again
+from podgrid.engine.cluster.revisions import revised
+from podgrid.engine.cluster.trials import is_untried, try_pods
+from podgrid.engine.cluster.update import amend_cluster
+from podgrid.engine.model.document import Document
+from podgrid.engine.model.inventory import Inventory
+from podgrid.engine.model.overlay import Overlay
+from podgrid.engine.model.workload import Workload
+
+
+def rebuild_cluster(cluster: Cluster, documents: Sequence[Document]) -> Cluster:
+    """The cluster with these objects applied. Equal to building it anew, only quicker."""
+    if not documents:
+        return cluster
+    loaded = cluster.inventory.documents
+    replaced = {each.key: loaded[each.key] for each in documents if each.key in loaded}
+    changed = Inventory(documents=replaced).overlaid(documents).documents
+    overlay = Overlay(loaded, changed)
+    inventory = replace(cluster.inventory, documents=overlay)
+    if amended := amend_cluster(cluster, inventory, set(changed)):
+        return amended
+    redone = None if cluster.nodes_assumed else expand_again(cluster, inventory, changed)
+    if redone is None or not all(
+        _owns_the_same(workload, cluster) for workload in redone.expanded.workloads.values()
+    ):
+        return build_cluster(replace(inventory, documents=overlay.merged()), cluster.options)
+    intake, expanded, keys = redone
+    workloads = {
+        id_: revised(workload, expanded, list(cluster.found.pods_of(id_).values()))
+        for id_, workload in expanded.workloads.items()
+    }
+    _, barred = try_pods(filter(is_untried, workloads.values()), cluster.catalog, intake)
+    return replace(
+        cluster,
+        inventory=inventory,
+        workloads={**cluster.workloads, **workloads},
+        refusals=intake.amend(cluster.refusals, keys),
+        barred=cluster.barred.difference(workloads) | barred,
+    )
+
+
+def _owns_the_same(workload: Workload, cluster: Cluster) -> bool:
+    earlier = cluster.workloads.get(workload.id)
+    return bool(earlier and earlier.document and earlier.selector == workload.selector)
