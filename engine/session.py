@@ -120,6 +120,9 @@ class Session:
             checkpoint()
             with suppress(InputError, RefusedError):
                 session = self.apply(edit)
+                # A cluster that was built anew takes as much memory as this one.
+                if session.cluster.nodes is not self.cluster.nodes:
+                    return
                 kept.append((edit, session._results))
                 self._results.foreseen = kept
                 _ = session.placement
@@ -176,6 +179,23 @@ class Session:
         else:
             loaded = build_fleet(self.loaded.inventory, options)
         return Session(loaded, self.steps, self.undone)
+
+    def without_void_what_ifs(self) -> "tuple[Session, Mapping[str, Step]]":
+        """Drops those whose node or workload has gone, and gives them by a sentence on each."""
+        with suppress(InputError):
+            _ = self.what_ifs and self.placement
+            return self, {}
+        edits, void = tuple(self.edits), {}
+        session = Session(self.loaded, edits)
+        _ = session.placement
+        for what_if in self.what_ifs:
+            try:
+                _ = (after := session.apply(what_if)).placement
+                session = after
+            except InputError as error:
+                void[f'Dropped the what-if "{what_if.title}": {error}.'] = what_if
+        kept = tuple(step for step in self.steps if step not in void.values())
+        return Session(self.loaded, kept, self.undone), void
 
     def reloaded(
         self, inventory: Inventory, clusters: Mapping[str, Inventory] | None = None

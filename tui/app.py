@@ -1,5 +1,6 @@
 """The explorer as a program: opening, switching and leaving."""
 
+import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -106,6 +107,8 @@ class ExplorerApp(App[InputError]):
         self.jobs.deliver()
 
     def open(self, request: Request, select: str | None = None) -> None:
+        read_at = time.time_ns()
+
         def load() -> tuple[Session, Pod | str | None]:
             session = request.open(lambda text: self.jobs.soon("open", partial(self._say, text)))
             return session, _first(session.placement, request, select)
@@ -116,7 +119,7 @@ class ExplorerApp(App[InputError]):
             self.jobs.hold_back()
             while len(self.screen_stack) > 1:
                 self.pop_screen()
-            self._request, self.explorer = request, Explorer(request, *result, self.jobs)
+            self._request, self.explorer = request, Explorer(request, *result, read_at, self.jobs)
             self.push_screen(self.explorer)
 
         self._say("Loading…")

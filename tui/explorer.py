@@ -6,6 +6,7 @@ from textual import on
 from textual.binding import Binding
 
 from podgrid.engine.errors import InputError
+from podgrid.engine.grid.view import Zoom
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.workload import Workload
 from podgrid.engine.session import Session
@@ -174,6 +175,9 @@ class Explorer(MainScreen):
     def action_jump(self) -> None:
         def go(target: Pod | str) -> None:
             self.set_focus(self.grid)
+            node = target.node if isinstance(target, Pod) else target
+            if node and not self.grid.grid.find(node) and self.grid.grid.zoom is not Zoom.TOTALS:
+                self.grid.look(replace(self.grid.view, fold=False, only_relevant=False))
             if isinstance(target, Pod):
                 self.select(target.workload, target)
             else:

@@ -1,13 +1,16 @@
 """Keeps the session current as its files and its clusters change."""
 
-from collections.abc import Callable, Hashable, Iterator
+import time
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from threading import Event
+from typing import NamedTuple
 
 from podgrid.engine.errors import InputError
-from podgrid.engine.grid.changes import effect
+from podgrid.engine.grid.changes import effect, opening_line
 from podgrid.engine.model.inventory import Inventory
 from podgrid.engine.placement.placement import Placement
 from podgrid.engine.session import Session, Step
@@ -29,23 +32,42 @@ class _Update:
     # The user's session that it was made from.
     origin: Session
     session: Session
-    # Both None unless the user has taken a step.
+    caption: Line
+    # None unless the user has taken a step.
     without_last_step: Placement | None = None
-    caption: Line | None = None
+
+
+class _Trouble(NamedTuple):
+    # None for trouble with placing what has been read.
+    cluster: str | None
+    # Empty once it is over.
+    text: str
 
 
 class Follower:
     def __init__(
-        self, request: Request, bench: Workbench, jobs: Jobs, changed: Callable[[], None]
+        self,
+        request: Request,
+        read_at: int,
+        bench: Workbench,
+        jobs: Jobs,
+        changed: Callable[[], None],
+        tell: Callable[[str], None],
     ) -> None:
-        """`changed` is called when `frozen` or `status` has."""
+        """`read_at` is in nanoseconds. `changed` is called when `frozen` or `status` has."""
         self._request, self._bench, self._jobs, self._changed = request, bench, jobs, changed
+        self._tell = tell
         self.frozen = False
         # Progress, or the present trouble.
         self.status = ""
         self.troubled = False
-        self._troubles: dict[str, str] = {}
-        self._stamps = self._stamp(bench.session)
+        self._troubles: dict[str | None, str] = {}
+        self._stamps = {
+            path: None if _was_written_since(read_at, path) else stamp
+            for path, stamp in self._stamp(bench.session).items()
+        }
+        # The cluster as it was when the user last took a step, or took one back.
+        self._last_seen = bench.session
 
     def start(self) -> None:
         self._stop()
@@ -53,10 +75,10 @@ class Follower:
             return
         if self._stamps:
             self._jobs.stream(WATCHING + "files", self._file_changes, self.reload)
-        for name, inventory in _inventories(self._bench.session).items():
+        for name, inventory in _inventories(self._bench.wanted).items():
             if inventory.live:
-                changes, take = partial(self._cluster_changes, name), partial(self._take, name)
-                self._jobs.stream(f"{WATCHING}cluster {name}", changes, take)
+                changes = partial(self._cluster_changes, name, inventory)
+                self._jobs.stream(f"{WATCHING}cluster {name}", changes, self._take)
 
     def toggle(self) -> None:
         self.frozen = not self.frozen
@@ -69,17 +91,18 @@ class Follower:
         self._stop()
         self._stamps = self._stamp(origin)
 
-        def load() -> Session:
+        def load() -> tuple[Session, Mapping[str, Step]]:
             inventory = request.load(self._progress)
             clusters = request.load_clusters(self._progress)
-            return origin.reloaded(inventory, clusters)
+            return origin.reloaded(inventory, clusters).without_void_what_ifs()
 
-        def loaded(fresh: Session) -> None:
-            now = self._bench.wanted
-            if steps is None:
-                session = Session(fresh.loaded, now.steps, now.undone)
-            else:
-                session = Session(fresh.loaded, (*steps, *now.steps[len(origin.steps) :]))
+        def loaded(result: tuple[Session, Mapping[str, Step]]) -> None:
+            (fresh, void), now = result, self._bench.wanted
+            taken = now.steps if steps is None else (*steps, *now.steps[len(origin.steps) :])
+            kept = tuple(step for step in taken if step not in void.values())
+            session = Session(fresh.loaded, kept, now.undone if steps is None else ())
+            if void:
+                self._tell(" ".join(void))
             self._stamps = self._stamp(session) | self._stamps
             self._bench.change(session, title + _overlap(now, session) * (steps is None))
             self._report("")
@@ -118,13 +141,15 @@ class Follower:
                 yield f"Reloaded {listed(names)}"
                 return
 
-    def _cluster_changes(self, name: str, stop: Event) -> Iterator[_Update | str]:
+    def _cluster_changes(
+        self, name: str, inventory: Inventory, stop: Event
+    ) -> Iterator[_Update | _Trouble]:
         from podgrid.engine.sources.following import follow
 
         sources = self._request.sources_of(name) if name else self._request.sources
-        for news in follow(sources, _inventories(self._bench.session)[name], stop):
+        for news in follow(sources, inventory, stop):
             if isinstance(news, str):
-                yield news
+                yield _Trouble(name, f"{name}: {news}" if name and news else news)
                 continue
             # The user may preview or edit meanwhile, which makes an update stale before it shows.
             while _inventories(self._bench.session)[name] is not news and not stop.is_set():
@@ -132,7 +157,7 @@ class Follower:
                     try:
                         yield self._placed(name, news)
                     except InputError as error:
-                        yield str(error)
+                        yield _Trouble(None, str(error))
                         break
                 stop.wait(_POLL_SECONDS)
 
@@ -140,21 +165,27 @@ class Follower:
         origin = self._bench.session
         others = _inventories(origin) | {name: inventory}
         session = origin.reloaded(others.pop(""), others)
+        session, void = session.without_void_what_ifs()
+        if void:
+            self._jobs.soon(f"{WATCHING}cluster {name}", partial(self._tell, " ".join(void)))
+        if self._last_seen.steps != origin.steps:
+            self._last_seen = origin
         if not session.steps:
-            _ = session.placement
-            return _Update(origin, session)
-        earlier, title = (
-            session.undo().placement,
-            session.steps[-1].title + _overlap(origin, session),
-        )
-        return _Update(origin, session, earlier, effect(title, earlier, session))
+            self._last_seen = session
+            return _Update(origin, session, opening_line(session.placement))
+        earlier = session.undo().placement
+        title = session.steps[-1].title + _overlap(self._last_seen, session)
+        return _Update(origin, session, effect(title, earlier, session), earlier)
 
-    def _take(self, name: str, news: _Update | str) -> None:
-        if isinstance(news, str):
-            self._troubles[name] = f"{name}: {news}" if name and news else news
-            self._report("; ".join(filter(None, self._troubles.values())), troubled=True)
-        elif self._bench.at_rest and news.origin is self._bench.session:
+    def _take(self, news: _Update | _Trouble) -> None:
+        if isinstance(news, _Update):
+            if not (self._bench.at_rest and news.origin is self._bench.session):
+                return
             self._bench.follow(news.session, news.without_last_step, news.caption)
+            news = _Trouble(None, "")
+        if self._troubles.get(news.cluster, "") != news.text:
+            self._troubles[news.cluster] = news.text
+            self._report("; ".join(filter(None, self._troubles.values())), troubled=True)
 
     def _stamps_of(self, paths: list[Path]) -> _Stamps:
         return {path: _stamp_of(path, self._request.sources.recursive) for path in paths}
@@ -174,6 +205,12 @@ def _stamp_of(path: Path, recursive: bool) -> Hashable:
         return (path.stat().st_mtime_ns, path.stat().st_size) if path.is_file() else None
     except OSError:
         return None
+
+
+def _was_written_since(moment: int, path: Path) -> bool:
+    with suppress(OSError):
+        return path.is_file() and moment < path.stat().st_mtime_ns < time.time_ns()
+    return False
 
 
 def _overlap(before: Session, after: Session) -> str:

@@ -39,12 +39,14 @@ class MainScreen(Screen[None]):
     BLANK = True
 
     def __init__(
-        self, request: Request, session: Session, first: Pod | str | None, jobs: Jobs
+        self, request: Request, session: Session, first: Pod | str | None, read_at: int, jobs: Jobs
     ) -> None:
         super().__init__()
         self.jobs = jobs
         self.bench = Workbench(session, request.demo.hint if request.demo else "", jobs, self)
-        self.follower = Follower(request, self.bench, jobs, self.show_status)
+        self.follower = Follower(
+            request, read_at, self.bench, jobs, self.show_status, self.complain
+        )
         self.namespace = request.sources.namespace
         self.selection = (
             Selection(first.workload, first) if isinstance(first, Pod) else Selection(first)
@@ -80,10 +82,11 @@ class MainScreen(Screen[None]):
     def workload(self) -> str | None:
         return self.selection.workload
 
-    def show_session(self) -> None:
+    def show_session(self, *, followed: bool = False) -> None:
+        """`followed` if the cluster has changed, and not the user."""
         self.show_frame()
         self.rules.show(self.bench.session, self.workload)
-        self.inspector.show_session()
+        self.inspector.show_session(followed=followed)
 
     def show_frame(self) -> None:
         frame, workloads = self.bench.frame, self.placement.workloads

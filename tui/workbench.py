@@ -32,7 +32,7 @@ class Frame:
 
 
 class Display(Protocol):
-    def show_session(self) -> None: ...
+    def show_session(self, *, followed: bool = False) -> None: ...
 
     def show_frame(self) -> None: ...
 
@@ -106,19 +106,19 @@ class Workbench:
         if self.wanted is not self.session:
             self._display.show_caption([span(f"{title}… "), Span("esc cancels", Tone.MUTED)])
 
-    def follow(self, session: Session, earlier: Placement | None, caption: Line | None) -> None:
-        """Take a newer state of the cluster, already placed. None keeps what is on show."""
-        frame = Frame(
-            session.placement, earlier or self.session.placement, caption or self.frame.caption
-        )
+    def follow(self, session: Session, earlier: Placement | None, caption: Line) -> None:
+        """Take a newer state of the cluster, already placed."""
+        frame = Frame(session.placement, earlier or self.session.placement, caption)
         self.wanted = session
-        self._settle(session, frame)
+        self._settle(session, frame, followed=True)
 
     def go_back(self) -> None:
         """Give up whatever is being placed or previewed."""
         self._jobs.cancel("place")
-        self.wanted = self.session
+        given_up, self.wanted = self.wanted, self.session
         self.preview(None)
+        if given_up is not self.session:
+            self._display.show_session()
 
     def preview(self, edit: Edit | None) -> None:
         session = self.session
@@ -188,14 +188,14 @@ class Workbench:
     def _prepare(self, session: Session) -> None:
         self._jobs.run("prepare", session.prepare, lambda _: None)
 
-    def _settle(self, session: Session, frame: Frame) -> None:
+    def _settle(self, session: Session, frame: Frame, *, followed: bool = False) -> None:
         # The frame goes before the background work that it starts.
         self._jobs.hold_back()
         if session.loaded is not self.session.loaded:
             self._prepare(session)
         self.session, self._timeline = session, None
         self.frame = self._own_frame = frame
-        self._display.show_session()
+        self._display.show_session(followed=followed)
 
 
 def _before(session: Session) -> Frame:

@@ -32,6 +32,9 @@ def explore(request: Request, select: str | None) -> int:
         return print_placement(request)
     if not sys.stdin.isatty():
         _take_the_keyboard()
+    if not sys.stderr.isatty():
+        # Textual draws there.
+        sys.__stderr__ = sys.__stdout__  # type: ignore[misc]
     _favour_the_keyboard()
     _unwind_on_signals()
     with collector_paused():

@@ -1,17 +1,20 @@
 """The explorer and the commands on a real API server."""
 
 import json
+import time
 
 import pytest
 
+from podgrid.engine.grid.changes import effect
 from podgrid.engine.model.labels import HOSTNAME
+from podgrid.engine.rehearsal.syntax import parse_what_if
 from podgrid.engine.sources.loading import SourceSpec
 from podgrid.request import Request
 from podgrid.tui.app import ExplorerApp
-from tests.support.command_line import podgrid
+from tests.support.command_line import manifest, podgrid
 from tests.support.controlplane import ControlPlane, needs_control_plane
 from tests.support.explorer import use
-from tests.support.replicated import DB, apart, node, running, stateful_set
+from tests.support.replicated import DB, WEB, apart, deployment, node, running, stateful_set
 
 pytestmark = needs_control_plane
 
@@ -53,6 +56,9 @@ def test_an_edit_stays_on_top_while_the_cluster_changes(plane):
         assert (user.zones(), "1 edit" in user.lines[0]) == ([1, 1, 1], True)
         plane.kubectl("scale", "statefulset", "db", "--replicas=4")
         await user.until(lambda: "changed beneath your edits" in user.screen)
+        plane.create(running("bystander", "b2"))
+        await user.until(lambda: "bystander" in user.screen)
+        assert "changed beneath your edits" in user.screen
         plane.kubectl("scale", "statefulset", "db", "--replicas=3")
         await user.until(lambda: user.zones() == [1, 1, 1])
         await user.press("F")
@@ -64,6 +70,37 @@ def test_an_edit_stays_on_top_while_the_cluster_changes(plane):
         assert "latecomer" in user.screen
 
     use(explorer_for(plane), script, (120, 40))
+
+
+def test_a_what_if_goes_with_its_node_and_the_following_goes_on(plane):
+    async def script(user):
+        user.explorer.bench.apply(parse_what_if("drain", "doomed", "default"))
+        await user.until(lambda: "1 what-if" in user.lines[0])
+        plane.kubectl("delete", "node", "doomed")
+        await user.until(lambda: "what-if" not in user.lines[0])
+        assert "Dropped the what-if" in user.notices[0]
+        assert not user.explorer.follower.troubled
+
+    plane.create(node("doomed", "zone-a"))
+    use(explorer_for(plane), script, (120, 40))
+
+
+def test_a_file_that_is_slow_to_place_stays_on_top(plane, tmp_path, monkeypatch):
+    def slow(*arguments):
+        time.sleep(1)
+        return effect(*arguments)
+
+    async def script(user):
+        manifest(path, deployment(5))
+        await user.until(lambda: "Reloaded" in user.screen and user.explorer.bench.at_rest)
+        plane.create(running("passer-by", "b1"))
+        await user.until(lambda: "passer-by" in user.screen)
+        assert sum(user.zones(WEB)) == 5
+
+    monkeypatch.setattr("podgrid.tui.workbench.effect", slow)
+    path = manifest(tmp_path / "web.yaml", deployment(1))
+    sources = SourceSpec((str(path),), live=True, kubeconfig=str(plane.kubeconfig))
+    use(ExplorerApp(Request(sources)), script, (160, 48))
 
 
 def test_a_context_that_cannot_be_read_leaves_the_present_one_open(plane):

@@ -1,7 +1,10 @@
 """Looking and editing."""
 
+from threading import Event
+
 import pytest
 
+from podgrid.engine.grid.changes import effect
 from podgrid.engine.grid.view import Zoom
 from podgrid.engine.model.labels import ZONE
 from podgrid.tui.keys import KEYS
@@ -296,5 +299,36 @@ def test_a_replay_ends_on_the_selected_workload():
         assert user.explorer.selection.pod.workload != user.explorer.workload
         await user.press("escape")
         assert user.explorer.selection.pod.workload == user.explorer.workload
+
+    use(demo(), script)
+
+
+def test_a_cancelled_edit_leaves_the_rules_as_they_were(tmp_path, monkeypatch):
+    def slow(*arguments):
+        assert cancelled.wait(60)
+        return effect(*arguments)
+
+    async def script(user):
+        await user.pilot.press("+")
+        await user.until(lambda: "esc cancels" in user.screen)
+        await user.pilot.press("escape")
+        await user.until(lambda: "esc cancels" not in user.screen)
+        cancelled.set()
+        await user.press("+")
+        assert "4 pods" in user.lines[0]
+
+    cancelled = Event()
+    monkeypatch.setattr("podgrid.tui.workbench.effect", slow)
+    use(files(manifest(tmp_path / "a.yaml", deployment(3))), script)
+
+
+def test_a_jump_to_a_hidden_node_shows_it():
+    async def script(user):
+        await user.press("v", "down", "down", "enter")
+        assert user.explorer.grid.grid.find("data-b1") is None
+        await user.press("J")
+        await user.type("data-b1")
+        await user.press("enter")
+        assert user.explorer.grid.grid.find("data-b1")
 
     use(demo(), script)

@@ -4,18 +4,20 @@ import shutil
 import signal
 import sys
 import tempfile
+import time
 from functools import partialmethod
 from unittest.mock import Mock
 
 import pytest
 
 from podgrid.cli import main
+from podgrid.engine.edits import Edit
 from podgrid.engine.errors import InputError
 from podgrid.request import Request
 from podgrid.tui.app import ExplorerApp
 from tests.support.command_line import manifest, podgrid
 from tests.support.explorer import demo, files, script_for, use
-from tests.support.replicated import deployment
+from tests.support.replicated import deployment, node
 from tests.support.shared import SHARED, needs_shared
 from tests.support.terminal import podgrid_on_a_terminal
 
@@ -59,6 +61,36 @@ def test_a_file_that_changes_is_reloaded_and_a_broken_one_keeps_the_last_state(w
         assert not user.explorer.follower.troubled
 
     use(files(web), script, (160, 48))
+
+
+def test_a_file_that_changes_while_it_is_being_opened_is_read_again(web, monkeypatch):
+    def open_and_be_overtaken(request, progress):
+        session = open_request(request, progress)
+        # The clock of files is coarser than the system's.
+        time.sleep(0.02)
+        web.write_text(web.read_text().replace("replicas: 3", "replicas: 7"))
+        return session
+
+    async def script(user):
+        await user.until(lambda: "7 pods" in user.lines[0])
+
+    open_request = Request.open
+    monkeypatch.setattr(Request, "open", open_and_be_overtaken)
+    use(files(web), script)
+
+
+def test_a_what_if_on_a_node_that_has_gone_is_dropped(tmp_path):
+    nodes = [node("a1", "zone-a"), node("b1", "zone-b")]
+    path = manifest(tmp_path / "a.yaml", *nodes, deployment(3))
+
+    async def script(user):
+        await user.press("w", "enter", "enter", "+")
+        manifest(path, nodes[1], deployment(3))
+        await user.until(lambda: "1 node ·" in user.lines[0])
+        assert user.notices[0].startswith('Dropped the what-if "Fail')
+        assert [type(step) for step in user.explorer.bench.session.steps] == [Edit]
+
+    use(files(path), script, (160, 48))
 
 
 def test_a_new_file_in_a_folder_is_read(web):
@@ -125,6 +157,7 @@ def test_a_crash_leaves_the_edits_as_a_patch(web, tmp_path, monkeypatch, capsys)
     for process_wide in ("_favour_the_keyboard", "_unwind_on_signals", "gc.freeze"):
         monkeypatch.setattr(f"podgrid.cli.explore.{process_wide}", lambda: None)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.setattr(sys, "__stderr__", None)
     for name in ("stdin", "stdout"):
         monkeypatch.setattr(sys, name, Mock(wraps=getattr(sys, name), isatty=lambda: True))
     assert main(["-f", str(web)]) == 2

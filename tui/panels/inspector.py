@@ -39,6 +39,7 @@ class Inspector(Canvas):
         }
         self.tab = "why"
         self._tally: Line = ()
+        self._seeking = False
         self._workload: str | None = None
 
     def compose(self) -> ComposeResult:
@@ -46,17 +47,13 @@ class Inspector(Canvas):
             widget.display = name == self.tab
             yield widget
 
-    def show_session(self) -> None:
-        session, workload = self._bench.session, self._workload
-
-        def findings(stop: Event) -> Iterator[Sequence[Finding]]:
-            from podgrid.engine.findings.check import checking
-
-            return checking(session, workload)
-
-        self._jobs.stream("findings", findings, self._show_findings)
-        # The old count stays in the title meanwhile, so that it does not flicker at each key.
-        self.findings.show(None)
+    def show_session(self, *, followed: bool) -> None:
+        if not followed:
+            # The old count stays in the title meanwhile, so that it does not flicker at each key.
+            self.findings.show(None)
+        # A busy cluster would never let a search end, if each change began it anew.
+        if not (followed and self._seeking):
+            self._seek_findings(replacing=followed)
         self._fill()
 
     def show_workload(self, workload: str | None) -> None:
@@ -113,10 +110,29 @@ class Inspector(Canvas):
         elif self.tab == "odds":
             self.odds.show(_remark("Pick a workload."))
 
-    def _show_findings(self, findings: Sequence[Finding]) -> None:
-        self._tally = _tally(findings)
-        self.findings.show(findings, self._workload)
-        self._label()
+    def _seek_findings(self, *, replacing: bool) -> None:
+        """A list that is to be replaced stays until the new one is whole."""
+        session, workload = self._bench.session, self._workload
+
+        def seek(stop: Event) -> Iterator[tuple[Sequence[Finding], bool]]:
+            from podgrid.engine.findings.check import checking
+
+            found: Sequence[Finding] = []
+            for found in checking(session, workload):
+                if found and not replacing:
+                    yield found, False
+            yield found, True
+
+        def show(result: tuple[Sequence[Finding], bool]) -> None:
+            findings, whole = result
+            self._tally, self._seeking = _tally(findings, whole), not whole
+            self.findings.show(findings, self._workload)
+            self._label()
+            if whole and session is not self._bench.session:
+                self._seek_findings(replacing=True)
+
+        self._seeking = True
+        self._jobs.stream("findings", seek, show)
 
     def _label(self) -> None:
         gap, title = Span(" │ " if self.app.size.width >= 92 else "  ", Tone.FAINT), []
@@ -128,10 +144,10 @@ class Inspector(Canvas):
         self.set_titles(title[1:])
 
 
-def _tally(findings: Sequence[Finding]) -> Line:
+def _tally(findings: Sequence[Finding], whole: bool) -> Line:
     severities = {finding.severity for finding in findings}
     worst = next((each for each in Severity if each in severities), None)
-    return [Span(f" {len(findings):,}", SIGNS[worst].tone)] if worst else []
+    return [Span(f" {len(findings):,}{'' if whole else '…'}", SIGNS[worst].tone)] if worst else []
 
 
 def _remark(text: str) -> list[Line]:
