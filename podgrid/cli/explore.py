@@ -76,16 +76,21 @@ def _favour_the_keyboard() -> None:
 
 
 def _unwind_on_signals() -> None:
-    """So that the terminal is restored and the edits are rescued. Windows has no SIGHUP."""
+    """So that the terminal is restored and the edits are rescued."""
 
     def unwind(number: int, _: object) -> None:
-        # A closing terminal and its shell each send one, and the second must not stop the rescue.
-        signal.signal(number, signal.SIG_IGN)
+        # A closing terminal sends more, and on SIGCONT Textual would take the screen again.
+        for each in _signals("SIGHUP", "SIGCONT"):
+            signal.signal(each, lambda *_: None)
         raise _Signalled(number)
 
-    for number in signal.Signals:
-        if number.name in ("SIGHUP", "SIGTERM"):
-            signal.signal(number, unwind)
+    for number in _signals("SIGHUP", "SIGTERM"):
+        signal.signal(number, unwind)
+
+
+def _signals(*names: str) -> list[signal.Signals]:
+    """Windows lacks some."""
+    return [each for each in signal.Signals if each.name in names]
 
 
 def _take_the_keyboard() -> None:

@@ -173,6 +173,8 @@ def test_a_signal_leaves_the_edits_as_a_patch(web, tmp_path, monkeypatch, number
         terminal.wait_for("Pending: none")
         terminal.seconds_for("+", "1 edit")
         terminal.process.send_signal(number)
+        # As the kernel does when a terminal closes.
+        terminal.process.send_signal(signal.SIGCONT)
         leave_the_alternate_screen = "\x1b[?1049l"
         terminal.wait_for(leave_the_alternate_screen, "unsaved edits are in")
         assert terminal.process.wait() == 128 + number
