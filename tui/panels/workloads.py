@@ -116,6 +116,9 @@ class WorkloadsPanel(Canvas):
         )
         self._list.placement, self._list.legend = placement, legend
         if relisted:
+            names = Counter((each.namespace, each.title) for each in placement.workloads.values())
+            self._list.longest_name = max((len(title) for _, title in names), default=0)
+            self._list.shared_names = frozenset(name for name, count in names.items() if count > 1)
             self._relist(selected)
         elif selected != self._list.current:
             self._list.set_rows(self._list.rows, self._index_of(selected))
@@ -145,9 +148,11 @@ class WorkloadsPanel(Canvas):
         self.refresh_bindings()
 
     @on(Input.Changed)
-    def _refilter(self) -> None:
-        self._relist(None if self._filter.value else self._list.current)
-        self._announce()
+    def _refilter(self, event: Input.Changed) -> None:
+        # Of keys that arrive together, only the last one's result would be seen.
+        if event.value == self._filter.value:
+            self._relist(None if event.value else self._list.current)
+            self._announce()
 
     @on(LineList.Highlighted)
     def _announce(self) -> None:
@@ -162,9 +167,6 @@ class WorkloadsPanel(Canvas):
         for namespace, members in groupby(found, key=lambda each: each.namespace):
             rows += [_Heading(namespace), *(each.id for each in members)]
         self._list.rows = rows
-        self._list.longest_name = max((len(each.title) for each in workloads.values()), default=0)
-        names = Counter((each.namespace, each.title) for each in workloads.values())
-        self._list.shared_names = frozenset(name for name, count in names.items() if count > 1)
         empty = _Heading("Nothing matches" if workloads else "No workloads")
         self._list.set_rows(rows or [empty], self._index_of(selected) or 0)
         counts = f"{len(found):,} of {len(workloads):,}"
