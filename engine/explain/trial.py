@@ -8,10 +8,10 @@ from msgspec import structs
 from podgrid.engine.explain.distance import nearest_misses
 from podgrid.engine.model.pod import Pod, PodState
 from podgrid.engine.model.shape import AffinityTerm
-from podgrid.engine.scheduler.census import Having
 from podgrid.engine.scheduler.cycle import Attempt
 from podgrid.engine.scheduler.plugin import Failure
 from podgrid.engine.scheduler.pod_index import by_term
+from podgrid.engine.scheduler.queries import Having
 from podgrid.engine.scheduler.state import ClusterState
 
 # A change in the imperative, and the pod and the cluster after it.

@@ -26,8 +26,8 @@ from podgrid.engine.model.workload import Location, Workload
 from podgrid.engine.rules.draft import Draft
 from podgrid.engine.rules.presets import own_selector
 from podgrid.engine.rules.selector_fields import read_selector, write_selector
-from podgrid.engine.scheduler.census import Selection
 from podgrid.engine.scheduler.plugins.inter_pod_affinity import selection_of
+from podgrid.engine.scheduler.queries import Selection
 
 
 @dataclass(frozen=True, eq=False)

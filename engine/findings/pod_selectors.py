@@ -11,7 +11,7 @@ from podgrid.engine.findings.spelling import is_typo, likeness, words
 from podgrid.engine.model.labels import Labels
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.selectors import Requirement, Selector
-from podgrid.engine.scheduler.census import Selection
+from podgrid.engine.scheduler.queries import Selection
 
 # Words that dress up a name, where others such as `cache` would name something else.
 _QUALIFIER = re.compile(r"prod|production|staging|stage|dev|test|qa|app|svc|service|deployment")

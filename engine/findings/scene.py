@@ -13,10 +13,10 @@ from podgrid.engine.model.quantity import QuantityError
 from podgrid.engine.model.refusal import RefusedError
 from podgrid.engine.model.workload import Location, Member, Workload
 from podgrid.engine.rehearsal.clusters.presence import follows_own_rules
-from podgrid.engine.scheduler.census import Selection
 from podgrid.engine.scheduler.cycle import Scheduler
 from podgrid.engine.scheduler.nodes import Mask
 from podgrid.engine.scheduler.pod_index import FixedIndex
+from podgrid.engine.scheduler.queries import Selection
 from podgrid.engine.scheduler.state import ClusterState
 from podgrid.engine.session import Session
 from podgrid.engine.sources.manifests import Progress, quiet

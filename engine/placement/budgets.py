@@ -8,7 +8,7 @@ from podgrid.engine.cluster.world import World
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.policies import Budget, resolve_count
 from podgrid.engine.rehearsal.clusters.presence import is_delegate
-from podgrid.engine.scheduler.census import Selection
+from podgrid.engine.scheduler.queries import Selection
 from podgrid.engine.text import counted, listed
 from podgrid.engine.workloads.controllers.roster import Roster
 

@@ -7,7 +7,7 @@ from podgrid.engine.placement.attempts import allowance_in, first_scan_start, lu
 from podgrid.engine.scheduler.cycle import Attempt, Scheduler
 from podgrid.engine.scheduler.likeness import are_twins
 from podgrid.engine.scheduler.luck import luckiest
-from podgrid.engine.scheduler.series import Shortcuts
+from podgrid.engine.scheduler.shortcuts import Shortcuts
 
 _FEW_REPLICAS = 3
 # The node, or the attempt that found none, with its message and any preemptions.

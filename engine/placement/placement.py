@@ -19,8 +19,8 @@ from podgrid.engine.model.selectors import Selector
 from podgrid.engine.model.workload import Workload
 from podgrid.engine.placement import caveats
 from podgrid.engine.placement.growth import Growth
-from podgrid.engine.scheduler.census import Selection
 from podgrid.engine.scheduler.nodes import NodeTable
+from podgrid.engine.scheduler.queries import Selection
 
 if TYPE_CHECKING:
     from podgrid.engine.placement.simulation import Simulation

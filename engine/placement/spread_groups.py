@@ -7,8 +7,8 @@ from podgrid.engine.model.labels import ZONE
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.shape import Spread
 from podgrid.engine.placement.placement import Placement
-from podgrid.engine.scheduler.census import Selection
 from podgrid.engine.scheduler.plugins.pod_topology_spread import written_tally
+from podgrid.engine.scheduler.queries import Selection
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from podgrid.engine.model.profile import Profile
 from podgrid.engine.placement.placement import Placement
 from podgrid.engine.scheduler.cycle import Scheduler
 from podgrid.engine.scheduler.sampling import nodes_to_find
-from podgrid.engine.scheduler.series import Shortcuts
+from podgrid.engine.scheduler.shortcuts import Shortcuts
 from podgrid.engine.scheduler.state import ClusterState
 
 # The new replicas on each node. Of nodes that are alike, the earlier ones hold more.

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from podgrid.engine.model.selectors import Selector
 from podgrid.engine.rehearsal.clusters.presence import SOURCE, is_fleet_state
 from podgrid.engine.rules.rule import Level, Matches, Rule
-from podgrid.engine.scheduler.census import Selection
 from podgrid.engine.scheduler.nodes import Mask, NodeTable
+from podgrid.engine.scheduler.queries import Selection
 from podgrid.engine.session import Session
 
 

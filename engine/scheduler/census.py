@@ -1,18 +1,15 @@
 """How many pods of a given sort each node holds, kept current as pods land and leave."""
 
 import copy
-from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
-from typing import Any, Protocol
+from typing import Any
 
-import msgspec
 import numpy as np
 
 from podgrid.engine.interruption import paced
-from podgrid.engine.lazy import lazy
 from podgrid.engine.model.labels import Labels
 from podgrid.engine.model.pod import Pod
-from podgrid.engine.model.selectors import Selector
 from podgrid.engine.model.shape import AffinityTerm
 from podgrid.engine.scheduler.lower_load import LowerLoad
 from podgrid.engine.scheduler.nodes import Domains, Numbers
@@ -25,80 +22,12 @@ from podgrid.engine.scheduler.pod_index import (
     by_label,
     by_namespace,
 )
+from podgrid.engine.scheduler.queries import Query, keys_selected_by
 
 # Every landing pod is tried against each followed query, so only the recent ones are followed.
 _MOST_FOLLOWED = 24
 _HANDED_DOWN = 3
 _MOST_REMEMBERED = 1024
-
-
-class Query(Hashable, Protocol):
-    def matches(self, pod: Pod) -> bool: ...
-
-    def candidates(self, index: PodIndex) -> Iterable[Pod]:
-        """Every match, and perhaps more, each once."""
-
-
-class Selection(msgspec.Struct, frozen=True, cache_hash=True, dict=True):
-    """The pods that a label selector picks."""
-
-    # None for every namespace.
-    namespaces: frozenset[str] | None
-    selector: Selector
-    with_terminating: bool = True
-
-    def matches(self, pod: Pod) -> bool:
-        labels, others = self._demands
-        return (
-            pod.labels.items() >= labels
-            and (self.namespaces is None or pod.namespace in self.namespaces)
-            and (others is None or others.matches(pod.labels))
-            and (self.with_terminating or not pod.status.terminating)
-        )
-
-    @lazy
-    def _demands(self) -> tuple[frozenset[tuple[str, str]], Selector | None]:
-        """The labels that it asks for outright, which are quick to check, and the rest of it."""
-        labels, others = [], []
-        for each in self.selector.requirements:
-            if each.operator == "In" and len(each.values) == 1:
-                labels.append((each.key, each.values[0]))
-            else:
-                others.append(each)
-        return frozenset(labels), Selector(tuple(others)) if others else None
-
-    def candidates(self, index: PodIndex) -> Iterable[Pod]:
-        parts = [index] if self.namespaces is None else index.within(self.namespaces)
-        return chain.from_iterable(chain.from_iterable(map(self._narrowest_drawers, parts)))
-
-    def _narrowest_drawers(self, index: PodIndex) -> Sequence[Collection[Pod]]:
-        ways = [
-            [index.filed_under(by_label(each.key), value) for value in dict.fromkeys(each.values)]
-            for each in self.selector.requirements
-            if each.operator == "In"
-        ]
-        if self.namespaces is not None:
-            ways.append([index.filed_under(by_namespace, name) for name in sorted(self.namespaces)])
-        return min(ways, key=lambda way: sum(map(len, way)), default=[index.pods])
-
-
-class Having(msgspec.Struct, frozen=True, cache_hash=True):
-    """The pods that a facet files under a key, such as those with one affinity term."""
-
-    facet: Facet
-    key: Hashable
-
-    def matches(self, pod: Pod) -> bool:
-        return self.key in self.facet(pod)
-
-    def candidates(self, index: PodIndex) -> Iterable[Pod]:
-        return index.filed_under(self.facet, self.key)
-
-
-def keys_selected_by(pod: Pod) -> set[str]:
-    """The labels that its own rules, and its owner, look at in other pods."""
-    selectors = [*(each.selector for each in pod.shape.pod_rules), pod.owner_selector]
-    return {each.key for selector in selectors if selector for each in selector.requirements}
 
 
 class _Followed:

@@ -9,10 +9,10 @@ from msgspec import structs
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.profile import Profile
 from podgrid.engine.model.version import Version
-from podgrid.engine.scheduler.census import Query
 from podgrid.engine.scheduler.nodes import Numbers, Positions
 from podgrid.engine.scheduler.plugin import Check, Concern, Failure, Plugin
 from podgrid.engine.scheduler.plugins import PLUGINS
+from podgrid.engine.scheduler.queries import Query
 from podgrid.engine.scheduler.sampling import nodes_to_find
 from podgrid.engine.scheduler.scoring import Scoring
 from podgrid.engine.scheduler.state import ClusterState

@@ -3,8 +3,8 @@
 from collections.abc import Collection
 
 from podgrid.engine.model.pod import Pod
-from podgrid.engine.scheduler.census import keys_selected_by
 from podgrid.engine.scheduler.cycle import DividedState
+from podgrid.engine.scheduler.queries import keys_selected_by
 from podgrid.engine.scheduler.state import ClusterState
 
 

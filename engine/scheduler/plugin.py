@@ -12,8 +12,8 @@ from podgrid.engine.model.paths import FieldPath
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.profile import Profile
 from podgrid.engine.model.version import Version
-from podgrid.engine.scheduler.census import Query
 from podgrid.engine.scheduler.nodes import Mask, NodeTable
+from podgrid.engine.scheduler.queries import Query
 from podgrid.engine.scheduler.scoring import Scoring
 from podgrid.engine.scheduler.state import ClusterState
 from podgrid.engine.text import listed

@@ -11,19 +11,15 @@ from msgspec import structs
 from podgrid.engine.interruption import checkpoint
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.shape import PodShape
-from podgrid.engine.scheduler.cycle import DividedState, Scheduler
 from podgrid.engine.scheduler.framework import Framework
 from podgrid.engine.scheduler.likeness import agree_on, selected_keys
 from podgrid.engine.scheduler.nodes import Positions
 from podgrid.engine.scheduler.openings import Openings
-from podgrid.engine.scheduler.plugin import SchedulerError
 from podgrid.engine.scheduler.plugins.node_affinity import NodeAffinity, pinned_node
 from podgrid.engine.scheduler.plugins.pod_topology_spread import spreads_of
 from podgrid.engine.scheduler.sampling import sample
 from podgrid.engine.scheduler.scoring import ByLoad, Fixed, Relative
 from podgrid.engine.scheduler.state import ClusterState
-
-_MOST_KEPT = 16
 
 
 class Best(msgspec.Struct, frozen=True, gc=False):
@@ -86,7 +82,7 @@ class Series(ABC):
         return agree_on(self._selected_keys, pod, self._pod)
 
 
-class _Scored(Series):
+class Scored(Series):
     """Raises SchedulerError if the scheduler would give up on the pod."""
 
     def __init__(self, framework: Framework, pod: Pod, state: ClusterState) -> None:
@@ -131,7 +127,7 @@ class _Scored(Series):
             self._totals += weight * scoring.of(slice(None))
 
 
-class _Pinned(Series):
+class Pinned(Series):
     """For a DaemonSet's pods. Each names its node, so the scheduler has nothing to score."""
 
     def __init__(self, framework: Framework, pod: Pod, state: ClusterState) -> None:
@@ -148,7 +144,7 @@ class _Pinned(Series):
         )
 
     def _suits(self, shape: PodShape) -> bool:
-        return _are_kin(shape, self._pod.shape) and pinned_node(shape) is not None
+        return are_kin(shape, self._pod.shape) and pinned_node(shape) is not None
 
     def _choose(self, pod: Pod, start: int) -> Best | None:
         self._openings.catch_up()
@@ -159,54 +155,8 @@ class _Pinned(Series):
         return Best(np.array([position]), (start + 1) % len(feasible))
 
 
-def _are_kin(shape: PodShape, other: PodShape) -> bool:
+def are_kin(shape: PodShape, other: PodShape) -> bool:
     """Whether they differ in nothing but the node that they are pinned to."""
     return (
         shape.spec is other.spec and shape.terms is other.terms and shape.spreads is other.spreads
     )
-
-
-class Shortcuts:
-    """Keeps a series for each workload that has lately had two alike pods in a row."""
-
-    def __init__(self, scheduler: Scheduler) -> None:
-        self._scheduler = scheduler
-        self._series: dict[str, Series] = {}
-        self._latest: dict[str, Pod] = {}
-
-    def expect_more(self, pod: Pod) -> None:
-        """A series costs more than an attempt, so without this word it waits for a second pod."""
-        self._latest[pod.workload] = pod
-
-    def best(self, pod: Pod, state: ClusterState, start: int) -> Best | None:
-        """Just what an attempt would give. None says: make one."""
-        series = self._series.get(pod.workload)
-        if series is None or not series.serves(pod, state):
-            series = self._begin(pod, state)
-        return series.best(pod, start) if series else None
-
-    def _begin(self, pod: Pod, state: ClusterState) -> Series | None:
-        self._series.pop(pod.workload, None)
-        latest, framework = self._latest.pop(pod.workload, None), self._scheduler.framework(pod)
-        untried = pod.shape.spec.scheduling_gates or not state.nodes
-        if framework is None or untried or isinstance(state, DividedState):
-            return None
-        sort: type[Series]
-        if (
-            latest
-            and _are_kin(latest.shape, pod.shape)
-            and _Pinned.would_serve(framework, pod, state)
-        ):
-            sort = _Pinned
-        elif latest and latest.shape is pod.shape:
-            sort = _Scored
-        else:
-            self.expect_more(pod)
-            return None
-        if len(self._series) >= _MOST_KEPT:
-            del self._series[next(iter(self._series))]
-        try:
-            series = self._series[pod.workload] = sort(framework, pod, state)
-        except SchedulerError:
-            return None
-        return series

@@ -9,7 +9,7 @@ from podgrid.engine.findings.rule import MISTAKE, FindingRule
 from podgrid.engine.findings.scene import Scene, per_scene
 from podgrid.engine.findings.usable import reachable_domains
 from podgrid.engine.model.selectors import Selector
-from podgrid.engine.scheduler.census import Selection
+from podgrid.engine.scheduler.queries import Selection
 from podgrid.engine.text import listed
 
 

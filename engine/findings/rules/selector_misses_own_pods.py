@@ -13,7 +13,7 @@ from podgrid.engine.findings.pod_selectors import (
 from podgrid.engine.findings.rule import MISTAKE, FindingRule
 from podgrid.engine.findings.scene import Scene
 from podgrid.engine.model.selectors import Selector
-from podgrid.engine.scheduler.census import Selection
+from podgrid.engine.scheduler.queries import Selection
 from podgrid.engine.text import listed
 
 

@@ -11,11 +11,11 @@ from podgrid.engine.model.paths import FieldPath
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.shape import AffinityTerm, Spread
 from podgrid.engine.rehearsal.autoscalers.wishes import Wish
-from podgrid.engine.scheduler.census import Having, Query, Selection
 from podgrid.engine.scheduler.nodes import Mask, Numbers, Topology
 from podgrid.engine.scheduler.plugins.inter_pod_affinity import selection_of, terms_aimed_at
 from podgrid.engine.scheduler.plugins.pod_topology_spread import tally
 from podgrid.engine.scheduler.pod_index import by_term
+from podgrid.engine.scheduler.queries import Having, Query, Selection
 from podgrid.engine.scheduler.state import ClusterState
 
 _ANY_NUMBER = 2**62

@@ -11,12 +11,12 @@ from msgspec import structs
 from podgrid.engine.lazy import lazy
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.shape import AffinityTerm, Spread
-from podgrid.engine.scheduler.census import Selection
 from podgrid.engine.scheduler.framework import Framework
 from podgrid.engine.scheduler.nodes import Mask, Numbers, Topology
 from podgrid.engine.scheduler.plugin import Failure
 from podgrid.engine.scheduler.plugins.inter_pod_affinity import InterPodAffinity, selection_of
 from podgrid.engine.scheduler.plugins.pod_topology_spread import PodTopologySpread, required_tallies
+from podgrid.engine.scheduler.queries import Selection
 from podgrid.engine.scheduler.state import ClusterState
 
 

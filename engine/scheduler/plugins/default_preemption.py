@@ -12,12 +12,12 @@ from podgrid.engine.lazy import lazy
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.policies import Budget
 from podgrid.engine.model.profile import Profile
-from podgrid.engine.scheduler.census import Query
 from podgrid.engine.scheduler.dry_runs import RoomTrial, Trial, WholeTrial
 from podgrid.engine.scheduler.message import count_reasons, histogram
 from podgrid.engine.scheduler.nodes import Mask
 from podgrid.engine.scheduler.plugin import Failure, passing, reported
 from podgrid.engine.scheduler.pod_index import by_shape
+from podgrid.engine.scheduler.queries import Query
 from podgrid.engine.scheduler.state import ClusterState
 
 # How many of a budget's pods may be disrupted now.

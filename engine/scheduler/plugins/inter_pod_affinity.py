@@ -10,10 +10,10 @@ from podgrid.engine.model.labels import HOSTNAME, short_key
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.selectors import Requirement, Selector
 from podgrid.engine.model.shape import AffinityTerm
-from podgrid.engine.scheduler.census import Having, Query, Selection
 from podgrid.engine.scheduler.nodes import Mask, Numbers, Positions
 from podgrid.engine.scheduler.plugin import Failure, Plugin, pod_names
 from podgrid.engine.scheduler.pod_index import by_term
+from podgrid.engine.scheduler.queries import Having, Query, Selection
 from podgrid.engine.scheduler.scoring import MAX_SCORE, Relative, highest, lowest
 from podgrid.engine.scheduler.state import ClusterState
 

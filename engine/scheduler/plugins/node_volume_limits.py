@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from podgrid.engine.model.pod import Pod
-from podgrid.engine.scheduler.census import Having
 from podgrid.engine.scheduler.nodes import NodeTable, Numbers, per_table
 from podgrid.engine.scheduler.plugin import Concern, Failure, Plugin
 from podgrid.engine.scheduler.plugins.volume_restrictions import VOLUMES
+from podgrid.engine.scheduler.queries import Having
 from podgrid.engine.scheduler.state import ClusterState
 from podgrid.engine.scheduler.storage import Attaching, Storage
 

@@ -13,7 +13,6 @@ from podgrid.engine.model.podspec import SpreadConstraint
 from podgrid.engine.model.profile import Profile
 from podgrid.engine.model.selectors import Selector
 from podgrid.engine.model.shape import PodShape, Spread
-from podgrid.engine.scheduler.census import Selection
 from podgrid.engine.scheduler.nodes import (
     Domains,
     Mask,
@@ -24,6 +23,7 @@ from podgrid.engine.scheduler.nodes import (
     per_table,
 )
 from podgrid.engine.scheduler.plugin import Failure, Plugin
+from podgrid.engine.scheduler.queries import Selection
 from podgrid.engine.scheduler.scoring import MAX_SCORE, Relative, highest, lowest
 from podgrid.engine.scheduler.state import ClusterState
 

@@ -6,9 +6,9 @@ import msgspec
 
 from podgrid.engine.model.pod import Pod
 from podgrid.engine.model.storage import InlineDisk
-from podgrid.engine.scheduler.census import Having, Query
 from podgrid.engine.scheduler.plugin import Concern, Failure, Plugin, pod_names
 from podgrid.engine.scheduler.pod_index import PodIndex
+from podgrid.engine.scheduler.queries import Having, Query
 from podgrid.engine.scheduler.state import ClusterState
 from podgrid.engine.scheduler.storage import ClaimKey
 

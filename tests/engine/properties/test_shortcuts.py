@@ -15,7 +15,8 @@ from podgrid.engine.placement.simulation import place
 from podgrid.engine.rehearsal.rollout import restart
 from podgrid.engine.scheduler.dry_runs import RoomTrial
 from podgrid.engine.scheduler.plugins.default_preemption import DefaultPreemption
-from podgrid.engine.scheduler.series import Series, Shortcuts
+from podgrid.engine.scheduler.series import Series
+from podgrid.engine.scheduler.shortcuts import Shortcuts
 from podgrid.engine.workloads.pod_factory import PodFactory
 from tests.benchmarks import pods
 from tests.benchmarks.clusters import Size, cluster_objects, newcomer
