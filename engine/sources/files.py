@@ -15,6 +15,7 @@ from typing import BinaryIO
 from podgrid.engine.errors import InputError
 from podgrid.engine.sources.large_file import Bytes, LargeFile
 from podgrid.engine.sources.limits import MAX_BYTES, MAX_GZIP_RATIO, TOO_LARGE
+from podgrid.engine.sources.manifests import Progress, quiet
 from podgrid.engine.sources.text_source import TextSource
 
 STDIN = "-"
@@ -31,9 +32,11 @@ def read_stdin() -> bytes:
     return _read_all(sys.stdin.buffer, "<stdin>")
 
 
-def sources_at(path: str, recursive: bool, stdin: bytes | None) -> Iterator[TextSource]:
+def sources_at(
+    path: str, recursive: bool, stdin: bytes | None, progress: Progress = quiet
+) -> Iterator[TextSource]:
     if path == STDIN:
-        yield _source("<stdin>", None, read_stdin() if stdin is None else stdin)
+        yield _source("<stdin>", None, read_stdin() if stdin is None else stdin, progress)
     elif not path:
         # Most likely an unset shell variable, and not the current folder.
         raise InputError("the path of a manifest is empty")
@@ -45,9 +48,9 @@ def sources_at(path: str, recursive: bool, stdin: bytes | None) -> Iterator[Text
         try:
             if Path(path).is_dir():
                 found = manifests_in(Path(path), recursive or _is_cluster_info_dump(Path(path)))
-                yield from (_read_file(str(file)) for file in found)
+                yield from (_read_file(str(file), progress) for file in found)
             else:
-                yield _read_file(path)
+                yield _read_file(path, progress)
         except OSError as error:
             raise InputError(f"{error.filename or path}: {error.strerror}") from None
 
@@ -94,19 +97,19 @@ def manifests_in(folder: Path, recursive: bool) -> Iterator[Path]:
             yield from manifests_in(entry, recursive)
 
 
-def _read_file(name: str) -> TextSource:
+def _read_file(name: str, progress: Progress) -> TextSource:
     path = Path(name)
     with path.open("rb") as stream:
         if not path.is_file():
-            return _source(name, None, _read_all(stream, name))
+            return _source(name, None, _read_all(stream, name), progress)
         if (status := os.fstat(stream.fileno())).st_size > MAX_BYTES:
             raise InputError(f"{name}: {TOO_LARGE}")
         if status.st_size > LARGEST_KEPT:
-            return _source(name, path, LargeFile(name, path, status))
-        return _source(name, path, stream.read())
+            return _source(name, path, LargeFile(name, path, status), progress)
+        return _source(name, path, stream.read(), progress)
 
 
-def _source(name: str, file: Path | None, data: Bytes) -> TextSource:
+def _source(name: str, file: Path | None, data: Bytes, progress: Progress) -> TextSource:
     if data[:2] != b"\x1f\x8b":
         return TextSource(name, file, data)
     packed, unpacked = io.BytesIO(data[:]), io.BytesIO()
@@ -120,6 +123,7 @@ def _source(name: str, file: Path | None, data: Bytes) -> TextSource:
                         f"{name}: it unpacks to over {MAX_GZIP_RATIO} times its size. "
                         "If that is right, unpack it first."
                     )
+                progress(f"Unpacking {name}: {packed.tell() * 100 // len(data)}%")
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"{name}: broken gzip data: {error}") from None
     return TextSource(name, None, unpacked.getvalue())

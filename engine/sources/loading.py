@@ -62,7 +62,7 @@ def load(spec: SourceSpec, progress: Progress = quiet) -> Inventory:
 
 def _sources(spec: SourceSpec, progress: Progress) -> Iterator[TextSource]:
     for path in spec.paths:
-        yield from sources_at(path, spec.recursive, spec.stdin)
+        yield from sources_at(path, spec.recursive, spec.stdin, progress)
     for folder in spec.kustomizations:
         progress(f"Building {folder}")
         yield kustomized(folder)

@@ -1,4 +1,5 @@
 import gc
+import gzip
 import io
 import os
 import shutil
@@ -26,6 +27,14 @@ def test_a_later_file_replaces_an_earlier_one(tmp_path, monkeypatch):
     assert (inventory.title, inventory.live, pod.key.namespace) == ("a.yaml, b.yaml", False, "shop")
     assert heard == ["Reading a.yaml", "Reading b.yaml"]
     assert gc.isenabled()
+
+
+def test_unpacking_shows_progress(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "a.yaml.gz").write_bytes(gzip.compress((POD % 1).encode()))
+    heard = []
+    load(SourceSpec(("a.yaml.gz",)), heard.append)
+    assert heard == ["Unpacking a.yaml.gz: 100%", "Reading a.yaml.gz"]
 
 
 def test_standard_input_is_remembered(monkeypatch):
