@@ -99,10 +99,19 @@ def test_the_k9s_entry_parses():
 
 
 @pytest.mark.parametrize(
-    ("words", "offered"), [("podgrid pl", "place"), ("podgrid place --demo lu", "lucky-spread")]
+    ("words", "offered"),
+    [
+        ("podgrid pl", ["place"]),
+        ("podgrid place --demo lu", ["lucky-spread"]),
+        ("podgrid --context pro", ["prod-eu", "prod-us"]),
+        ("podgrid snapshot --kubeconfig missing --context pro", []),
+    ],
 )
-def test_completion(words, offered):
+def test_completion(words, offered, tmp_path):
+    contexts = [{"name": name, "context": {}} for name in ("prod-eu", "prod-us", "test")]
+    (tmp_path / "config").write_text(yaml.safe_dump({"contexts": contexts}))
     asking = {
+        "KUBECONFIG": str(tmp_path / "config"),
         "_PODGRID_COMPLETE": "bash_complete",
         "COMP_WORDS": words,
         "COMP_CWORD": str(words.count(" ")),
@@ -110,4 +119,4 @@ def test_completion(words, offered):
     done = subprocess.run(
         [sys.executable, "-m", "podgrid"], env=asking, capture_output=True, text=True
     )
-    assert done.stdout.split() == [f"plain,{offered}"]
+    assert (done.stdout.split(), done.stderr) == ([f"plain,{each}" for each in offered], "")

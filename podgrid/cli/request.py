@@ -37,7 +37,24 @@ _WHAT_IFS = (
     ("label", "NODE:LABEL", "What if it had KEY=VALUE, or with KEY-, did not?"),
 )
 
-context_option = click.option("--context", metavar="NAME", help="The kubeconfig context to read.")
+
+def _contexts_starting(context: click.Context, _: click.Parameter, typed: str) -> list[str]:
+    from podgrid.engine.sources.kubeconfig import context_names
+
+    try:
+        names = context_names(context.params.get("kubeconfig"))
+    except InputError:
+        return []
+    # The shell reads one name to a line.
+    return [name for name in names if name.startswith(typed) and name.isprintable()]
+
+
+context_option = click.option(
+    "--context",
+    metavar="NAME",
+    shell_complete=_contexts_starting,
+    help="The kubeconfig context to read.",
+)
 kubeconfig_option = click.option("--kubeconfig", type=click.Path(), help="The kubeconfig to use.")
 
 _OPTIONS = (
