@@ -195,6 +195,11 @@ class ExplorerApp(App[InputError]):
         settings.remember("theme", self.theme)
 
     def action_export(self) -> None:
+        """Toasts go first, or the last export's would be in this one."""
+        self.screen.query("Toast").set(display=False)
+        self.screen.refresh(layout=True).call_after_refresh(self._export)
+
+    def _export(self) -> None:
         try:
             self.notify(printable(f"Wrote {self.save_screenshot()}"), markup=False)
         except OSError as error:

@@ -108,9 +108,9 @@ def script_for(pilot_script):
     return run
 
 
-def use(app, script, size=(100, 30)):
+def use(app, script, size=(100, 30), toasts=False):
     async def run():
-        async with app.run_test(size=size) as pilot:
+        async with app.run_test(size=size, notifications=toasts) as pilot:
             await script_for(script)(pilot)
 
     asyncio.run(run())

@@ -256,6 +256,20 @@ def test_every_key_works_with_and_without_a_workload(name, tmp_path, monkeypatch
     assert len(list(tmp_path.glob("*.svg"))) == 1
 
 
+def test_an_export_leaves_out_the_message_about_the_last_one(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    async def script(user):
+        for _ in range(2):
+            await user.press("E")
+            await user.until(lambda: "Wrote" in user.screen and any(tmp_path.glob("*.svg")))
+            [picture] = tmp_path.glob("*.svg")
+            assert "Wrote" not in picture.read_text()
+            picture.unlink()
+
+    use(demo("lucky-spread"), script, toasts=True)
+
+
 def test_the_palette_runs_a_command():
     async def script(user):
         await user.press(":")
