@@ -40,7 +40,7 @@ def update_cluster(cluster: Cluster, inventory: Inventory) -> Cluster:
     if changed is not None and _rests_on_the_same(cluster, inventory):
         register = _register_of(cluster)
         if all(_is_local(key, register, inventory) for key in changed):
-            updated = _updated(cluster, inventory, changed)
+            updated = _updated(cluster, register, inventory, changed)
     return updated or build_cluster(inventory, cluster.options)
 
 
@@ -58,7 +58,9 @@ def amend_cluster(cluster: Cluster, inventory: Inventory, edited: set[ObjectKey]
         for each in (old, new)
     ):
         return None
-    return _updated(cluster, inventory, edited) if _names_owners(inventory) else None
+    if not _names_owners(inventory):
+        return None
+    return _updated(cluster, _register_of(cluster), inventory, edited)
 
 
 def _rests_on_the_same(cluster: Cluster, inventory: Inventory) -> bool:
@@ -81,8 +83,9 @@ def _names_owners(inventory: Inventory) -> bool:
         return False
 
 
-def _updated(cluster: Cluster, inventory: Inventory, changed: set[ObjectKey]) -> Cluster | None:
-    before = _register_of(cluster)
+def _updated(
+    cluster: Cluster, before: Register, inventory: Inventory, changed: set[ObjectKey]
+) -> Cluster | None:
     after = before.after(inventory.documents, changed)
     scope = before.scope(after, changed)
     if operated := any(map(before.is_operated, scope)):

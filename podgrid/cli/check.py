@@ -98,8 +98,8 @@ def command(
     with progress_line() as progress:
         session = _opened(request, progress)
         findings = find(session, progress)
-        reported = report(session, findings, progress, with_fixes=not (quick or diff))
         inventory = last_versions(session)
+        reported = report(session, inventory, findings, progress, with_fixes=not (quick or diff))
         taken = repairs(session, find, inventory.documents.__contains__) if diff else ()
     if diff:
         _print_diff(inventory, taken, findings)

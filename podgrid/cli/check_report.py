@@ -6,7 +6,7 @@ from functools import cached_property
 
 from podgrid.engine.edits import edited_documents
 from podgrid.engine.errors import InputError
-from podgrid.engine.findings.amending import amended, last_versions
+from podgrid.engine.findings.amending import amended
 from podgrid.engine.findings.check import proven_fixes
 from podgrid.engine.findings.finding import Finding, Fix
 from podgrid.engine.model.inventory import Inventory
@@ -36,12 +36,14 @@ class Reported:
 
 def report(
     session: Session,
+    inventory: Inventory,
     findings: Sequence[Finding],
     progress: Callable[[str], None],
     *,
     with_fixes: bool,
 ) -> list[Reported]:
-    reported, inventory = [], last_versions(session)
+    """`inventory` holds the objects that the fixes change."""
+    reported = []
     for number, finding in enumerate(findings, 1):
         fixes = []
         if with_fixes:

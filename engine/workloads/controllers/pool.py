@@ -1,7 +1,7 @@
 """Interchangeable replicas: Deployment, ReplicaSet, ReplicationController, Job."""
 
 import itertools
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from podgrid.engine.lazy import lazy
@@ -64,10 +64,9 @@ class Pool:
             return Plan(delete=Lineup(active, situation.seed).first_to_go(surplus, crowding))
         return Plan(create=self.new_members(-surplus, situation))
 
-    def is_short(self, pods: Collection[Pod]) -> bool:
+    def is_short(self, pods: Iterable[Pod]) -> bool:
         """Whether it would create any, where it neither rolls nor trims."""
-        leaving = [pod for pod in pods if pod.status.terminating]
-        return not self.idle and len(pods) - len(leaving) < self.replicas
+        return not self.idle and len(active_pods(pods)) < self.replicas
 
     @lazy
     def _bounds(self) -> tuple[int, int]:
@@ -111,7 +110,7 @@ class Pool:
     def rescale(self, earlier: Controller | None, situation: Situation) -> list[tuple[Plan, Pod]]:
         """What a new replica count does to each revision, with a pod for new ones to take after."""
         active = active_pods(situation.pods)
-        revisions = list(by_revision(active).values())
+        revisions, crowding = list(by_revision(active).values()), crowding_of(active)
         if len(revisions) == 1:
             sizes = [self.replicas]
         elif revisions and isinstance(self.strategy, RollingUpdate):
@@ -125,7 +124,7 @@ class Pool:
             (
                 Plan(
                     create=list(itertools.islice(members, max(change, 0))),
-                    delete=Lineup(pods, situation.seed).first_to_go(-change, crowding_of(active)),
+                    delete=Lineup(pods, situation.seed).first_to_go(-change, crowding),
                 ),
                 pods[0],
             )
