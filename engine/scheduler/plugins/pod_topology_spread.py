@@ -128,13 +128,11 @@ class _Count:
     def crowded(self) -> Mask:
         """The nodes on which the pod would exceed the skew."""
         spread, totals = self.spread, self.totals()
-        most = spread.max_skew - self._itself
+        most = spread.max_skew + _minimum(spread, totals, self.domains.codes) - self._itself
         if len(totals) > _FEW_DOMAINS:
-            crowded = totals > most + _minimum(spread, totals, self.domains.codes)
+            crowded = totals > most
             crowded[-1] = False
             return crowded.take(self.topology.codes)
-        if len(codes := self.domains.codes) >= (spread.min_domains or 1):
-            most += min(totals[codes].tolist())
         verdicts = tuple(map(most.__lt__, totals.tolist()))
         mask = self._masks.get(verdicts)
         if mask is None:
