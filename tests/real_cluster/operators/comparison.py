@@ -76,7 +76,8 @@ def compare(program, case):
             placement = place(
                 cluster, [what_if] if what_if else [], seed=len(tries), shuffled=bool(tries)
             )
-            tries.append(list(_differences(program, placement, real, ignored, name)))
+            shared = _differences(program, placement, real, ignored, name)
+            tries.append([*shared, *program.own_differences(placement, after)])
         results.append(StepResult(name, min(tries, key=len), real))
     return results
 
@@ -118,7 +119,12 @@ def _differences(program, placement, real, ignored, step):
 def _differences_in_order(placement, real, step):
     """Of the pods that ran before: which go, and in a change, which go before another is ready."""
     start = placement.stages[-1].events.start
-    earlier = {pod.name: pod for pod in placement.at(start).store.pods() if _has_own_name(pod)}
+    before = placement.at(start)
+    earlier = {
+        pod.name: before.workloads[pod.workload].roll_group or pod.workload
+        for pod in before.store.pods()
+        if _has_own_name(pod)
+    }
     history = [
         ("ready" if event.what is EventType.PLACED else "deleted", event.pod.name)
         for event in placement.events[start:]
@@ -139,16 +145,19 @@ def _differences_in_order(placement, real, step):
 
 
 def _waves(history, earlier):
-    """By workload. A wave of deletions ends when a pod that it took is ready again."""
+    """A wave of deletions ends when a pod that it took is ready again.
+
+    `earlier` gives each pod's workload, or its group where several workloads roll as one.
+    """
     waves, is_open, remaining = defaultdict(list), {}, dict(earlier)
     for what, name in history:
         if what == "ready" and name in earlier:
-            is_open[earlier[name].workload] = False
-        elif what == "deleted" and (pod := remaining.pop(name, None)):
-            if not is_open.get(pod.workload):
-                waves[pod.workload].append([])
-            is_open[pod.workload] = True
-            waves[pod.workload][-1] = sorted([*waves[pod.workload][-1], name])
+            is_open[earlier[name]] = False
+        elif what == "deleted" and (group := remaining.pop(name, None)):
+            if not is_open.get(group):
+                waves[group].append([])
+            is_open[group] = True
+            waves[group][-1] = sorted([*waves[group][-1], name])
     return dict(waves)
 
 

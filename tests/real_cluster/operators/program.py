@@ -9,7 +9,7 @@ from pathlib import Path
 from tests.real_cluster.decisions.dice import Dice
 from tests.real_cluster.decisions.stage import wait_for
 
-PROGRAMS = ("kubegres", "rabbitmq", "cloudnative_pg", "prometheus")
+PROGRAMS = ("kubegres", "rabbitmq", "cloudnative_pg", "prometheus", "argo_rollouts", "eck")
 
 
 class OperatorProgram:
@@ -42,6 +42,10 @@ class OperatorProgram:
     def unknown_labels(self, case):
         """Labels that depend on the operator's release, which a manifest does not tell."""
         return frozenset()
+
+    def own_differences(self, placement, step):
+        """Where podgrid and a recorded step differ in something that only this operator has."""
+        return ()
 
     def is_setting_up(self, objects):
         """Whether it is stuck in work that podgrid does not play out, so that the case ends."""
