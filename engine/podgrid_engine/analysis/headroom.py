@@ -35,7 +35,7 @@ def headroom(session: Session, workload: str) -> Headroom:
     if stop := _obstacle(placement, found.id):
         return Headroom(0, False, stop)
     simulation = resume(placement)
-    simulation.preempts = False
+    simulation.state.preempts = False
     try:
         simulation.apply(documents, "")
     except InputError as error:

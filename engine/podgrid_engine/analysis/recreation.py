@@ -51,7 +51,7 @@ def fresh_replicas(placement: Placement, workload: str) -> NewReplicas:
             store.apply(Event(event.what, structs.replace(event.pod, state=PodState.PLACED)))
 
     reconciler = Reconciler(placement.cluster, store, placement.seed)
-    reconciler.request = pretend_running
+    reconciler.pods.request = pretend_running
     while reconciler.act(placement.workloads[workload]):
         batches += 1
     return NewReplicas(created, ordered=batches == len(created))

@@ -54,7 +54,7 @@ class WhatIfSequence:
         if down := what_goes_down(before, simulation.result()):
             verdict += f" Meanwhile {down}."
         # The cluster may have changed since the plan was made.
-        refused = simulation.refusals[len(before.end.refusals) :]
+        refused = simulation.state.refusals[len(before.end.refusals) :]
         return f"{verdict} Refused: {refused[0].message}." if refused else verdict
 
 

@@ -7,15 +7,18 @@ it has stranded again after each node.
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Any
 
-from podgrid_engine.cluster.pod_store import PENDING, PLACED, Event, EventType
-from podgrid_engine.model.pod import Pod
+from podgrid_engine.cluster.pod_store import CREATED, PENDING, PLACED, Event, EventType, PodStore
+from podgrid_engine.model.pod import Pod, PodState
 from podgrid_engine.scheduler.cycle import Attempt, Scheduler
 from podgrid_engine.scheduler.nodes import Mask
 from podgrid_engine.scheduler.plugin import Shortcut, passing
 from podgrid_engine.scheduler.queries import PodSelection, Query
 from podgrid_engine.scheduler.state import ClusterState
+from podgrid_engine.simulation.scheduling import Queue
 
+_UNSCHEDULED = PodState.PENDING
 _UPSETS_ALL = (EventType.NOMINATED, EventType.CHANGED)
 
 
@@ -30,25 +33,59 @@ class _Hopes:
 
 
 class ParkedPods:
-    """Parks and wakes all the pending pods of a workload together."""
+    """Parks and wakes all the pending pods of a workload together.
 
-    def __init__(self, scheduler: Scheduler, pending: Iterable[Pod], state: ClusterState) -> None:
-        self._scheduler = scheduler
-        # The ids of the workloads whose pending pods are due for a try.
-        self._due = {pod.workload for pod in pending}
+    The scheduler goes through its queue in rounds. This queues only the pods that are due, each
+    in the round and at the place where it would have had its turn if none were parked.
+    """
+
+    def __init__(self, scheduler: Scheduler, store: PodStore, queue: Queue) -> None:
+        self._scheduler, self._store, self._queue = scheduler, store, queue
+        # The ids of the workloads whose pending pods are due for a try in the next round.
+        self._due = {pod.workload for pod in store.pending.values()}
+        # The workloads that this round has queued, and the last place that has had its turn.
+        # Between rounds, that place is None.
+        self._queued: set[str] = set()
+        self._reached: Any = None
         self._hopes: dict[str, _Hopes] = {}
         # These two only narrow the search, so they may hold more than is still hoped for.
-        self._nodes = state.nodes.none
+        self._nodes = store.state.nodes.none
         self._by_namespace: dict[str | None, set[str]] = defaultdict(set)
 
-    def take_due(self) -> set[str]:
-        """The workloads to try in a new round. Each is parked again if it fails."""
+    def begin_round(self) -> None:
+        """Queue the pods that are due. Each is parked again if it fails."""
         due, self._due = self._due, set()
-        return due
+        self._queued, self._reached = set(), ()
+        self._queue_pending(due)
 
-    def park(self, pod: Pod, attempt: Attempt, start: int, state: ClusterState) -> None:
+    def end_round(self) -> None:
+        self._reached = None
+
+    def note_queued(self, pod: Pod) -> None:
+        if self._reached is not None:
+            self._queued.add(pod.workload)
+
+    def note_turn(self, pod: Pod) -> None:
+        self._reached = max(self._reached, self._queue.place_of(pod))
+
+    def wake_for(self, event: Event) -> None:
+        """Queue the pods that an event may help. A pod that it creates is queued by the caller."""
+        woken = self._woken_by(event, self._store.state)
+        self._queue_pending(woken, but=event.pod if event.what is CREATED else None)
+
+    def _queue_pending(self, workloads: Iterable[str], but: Pod | None = None) -> None:
+        """Queue their pending pods, unless this round has done so or has passed their turns."""
+        for id_ in workloads if self._reached is not None else ():
+            if id_ not in self._queued:
+                self._queued.add(id_)
+                for pod in self._store.pods_of(id_).values():
+                    is_pending = pod.state is _UNSCHEDULED and pod is not but
+                    if is_pending and self._queue.place_of(pod) > self._reached:
+                        self._queue.push(pod)
+
+    def park(self, pod: Pod, attempt: Attempt, start: int) -> None:
         """Take note of an attempt that found no node, in a scan that began at `start`."""
-        id_, framework = pod.workload, self._scheduler.framework(pod)
+        id_, framework, state = pod.workload, self._scheduler.framework(pod), self._store.state
         if (
             id_ in self._due
             or attempt.next_start != start
@@ -66,7 +103,7 @@ class ParkedPods:
             for name in [None] if names is None else names:
                 self._by_namespace[name].add(id_)
 
-    def woken_by(self, event: Event, state: ClusterState) -> list[str]:
+    def _woken_by(self, event: Event, state: ClusterState) -> list[str]:
         """The parked workloads that an event may help, which are due from now on."""
         pod, hopes = event.pod, self._hopes
         if pod is None or event.what in _UPSETS_ALL:

@@ -43,6 +43,24 @@ class Placement:
     # Node labels, as key and value, under which no new node can start.
     dead_domains: frozenset[tuple[str, str]] = frozenset()
 
+    @staticmethod
+    def of(state: SimulationState) -> "Placement":
+        """Look at a state without copying it. The result holds until the state's next event."""
+        reconciler = state.reconciler
+        return Placement(
+            cluster=reconciler.cluster,
+            seed=state.seed,
+            start=state.start,
+            events=state.events,
+            store=state.store,
+            waiting=reconciler.waiting,
+            stages=tuple(state.stages),
+            refusals=(*reconciler.cluster.refusals, *state.refusals),
+            unmade=dict(reconciler.refused),
+            end=state,
+            dead_domains=state.dead_domains,
+        )
+
     @property
     def nodes(self) -> NodeTable:
         return self.store.state.nodes

@@ -1,52 +1,42 @@
-"""Runs the controllers: asks each for its plan, and creates and deletes pods accordingly."""
+"""Runs the controllers: shows each its pods, asks for its plan, and has that carried out."""
 
 import copy
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import filterfalse
 
 from msgspec.structs import replace
 
-from podgrid_engine.admission.quota import QuotaLedger
 from podgrid_engine.cluster.cluster import Cluster
 from podgrid_engine.cluster.pod_store import (
     CREATED,
-    DELETED,
     PENDING,
     PLACED,
     Event,
     EventType,
     PodStore,
 )
-from podgrid_engine.model.pod import Pod, PodState
+from podgrid_engine.model.pod import Pod
 from podgrid_engine.model.quantity import QuantityError
 from podgrid_engine.model.refusal import RefusedError
-from podgrid_engine.model.workload import Controller, DesiredPod, ObservedState, SyncPlan, Workload
+from podgrid_engine.model.workload import Controller, ObservedState, SyncPlan, Workload
 from podgrid_engine.simulation.continuation import Restarts, continued, restarted
 from podgrid_engine.simulation.daemon_nodes import NO_DAEMON_NODES, DaemonNodes, daemon_nodes
 from podgrid_engine.simulation.old_templates import (
     has_replica_sets,
     is_paused,
-    keeps_old_template,
-    made_like,
-    oldest,
     partition_of,
     roll_peers,
     rolls_at_once,
 )
+from podgrid_engine.simulation.pod_control import PodControl
 from podgrid_engine.support import shortcuts
 from podgrid_engine.support.interruption import paced
-from podgrid_engine.support.text import listed
 from podgrid_engine.workloads.controllers.owned_pods import OwnedPods
 from podgrid_engine.workloads.controllers.replica_set import ReplicaSetController
-from podgrid_engine.workloads.pod_factory import PodFactory
 
 _UNANSWERED = frozenset({CREATED, PENDING, EventType.NOMINATED})
 _CHANGED = EventType.CHANGED
 _CONTROLLERS_AT_A_TIME = 100
-
-
-def _detached(event: Event) -> None:
-    raise RuntimeError("a reconciler has yet to be given its `request`")
 
 
 class Reconciler:
@@ -58,20 +48,12 @@ class Reconciler:
         self.trimming = {each.id for each in edited if each.replicas_changed}
         # Why the pods of a workload are refused, where that shows only on making one.
         self.refused: dict[str, str] = {}
-        self.over_quota: set[str] = set()
+        self.pods = PodControl(store)
         self._store = store
-        # Creates a pod at once, and deletes one sooner or later.
-        self.request: Callable[[Event], None] = _detached
         self._seed = seed
-        # The rest are by workload id. The pods that are wanted but not created, and why.
-        self._held: dict[str, tuple[Sequence[DesiredPod], str]] = {}
-        self._created: dict[str, int] = {}
-        # The names of pods whose deletion has been requested, but has yet to show.
-        self._doomed: dict[str, frozenset[str]] = {}
+        # The rest are by workload id.
         # Pods of earlier revisions that their ReplicaSets have yet to replace.
         self._vacancies: dict[str, tuple[Pod, ...]] = {}
-        # A pod of the template that a partition or a pause keeps in force.
-        self._models: dict[str, Pod] = {}
         # Where a new replica count has yet to take effect: the controller before it, if known.
         self._rescaled: dict[str, Controller | None] = dict.fromkeys(self.trimming)
         self.memories: dict[str, object] = {}
@@ -79,8 +61,6 @@ class Reconciler:
         self._restarts: Restarts = {}
         self._owned_by_workload: dict[str, OwnedPods] = {}
         self._daemon_nodes: dict[str, DaemonNodes] = {}
-        self._factories: dict[Workload, PodFactory] = {}
-        self._ledgers: dict[str, QuotaLedger] = {}
         self._peers: dict[str, list[str]] = {}
 
     def fork(self, store: PodStore) -> "Reconciler":
@@ -88,19 +68,13 @@ class Reconciler:
         for name, value in vars(self).items():
             if isinstance(value, dict | set):
                 setattr(fork, name, value.copy())
-        fork._store, fork.request, fork._ledgers, fork._owned_by_workload = store, _detached, {}, {}
+        fork.pods, fork._store, fork._owned_by_workload = self.pods.fork(store), store, {}
         return fork
 
     @property
     def waiting(self) -> dict[str, Sequence[Pod]]:
         """By workload id: the pods that are wanted but not created."""
-        return {
-            id_: [
-                replace(pod, state=PodState.WAITING, node=None, message=reason)
-                for pod in map(self._factory(self.cluster.workloads[id_]).make, members)
-            ]
-            for id_, (members, reason) in self._held.items()
-        }
+        return self.pods.waiting(self.cluster)
 
     def restless(self) -> set[str]:
         """Before anything has happened: the workloads that may have something to do."""
@@ -133,10 +107,10 @@ class Reconciler:
     def act(self, workload: Workload) -> bool:
         """Let a controller make one move. False if it has none."""
         id_ = workload.id
-        if self._held or self.refused or self.over_quota:
-            self._held.pop(id_, None)
+        if self.pods.held or self.refused or self.pods.over_quota:
+            self.pods.held.pop(id_, None)
             self.refused.pop(id_, None)
-            self.over_quota.discard(id_)
+            self.pods.over_quota.discard(id_)
         if id_ in self.cluster.barred or id_ in self._gone_for_good:
             return False
         try:
@@ -146,16 +120,21 @@ class Reconciler:
             if plan.memory is not None:
                 self.memories[id_] = plan.memory
             for pod in plan.relabel:
-                self.request(Event(_CHANGED, pod, "relabelled"))
+                self.pods.request(Event(_CHANGED, pod, "relabelled"))
             if plan.create and not self._has_run(workload) and is_paused(workload):
-                self._hold(plan.create, workload, "not created while the Deployment is paused")
+                self.pods.hold(
+                    plan.create,
+                    workload,
+                    self.cluster,
+                    "not created while the Deployment is paused",
+                )
                 return False
             if plan.waiting and plan.blocker:
                 reason = f"not created until {plan.blocker.name} is {_awaited(plan.blocker)}"
-                self._hold(plan.waiting, workload, reason)
+                self.pods.hold(plan.waiting, workload, self.cluster, reason)
             if self._carry_out(plan, workload) or plan.relabel:
                 return True
-            if id_ in self.over_quota and isinstance(
+            if id_ in self.pods.over_quota and isinstance(
                 controller := workload.controller, ReplicaSetController
             ):
                 return self._carry_out(controller.retire(self._observed(workload)), workload)
@@ -186,22 +165,18 @@ class Reconciler:
         if event.what in _UNANSWERED:
             return (id_,) if id_ in self.memories else ()
         if event.what is PLACED:
-            is_busy = id_ in self.rolling or id_ in self.trimming or id_ in self._held
+            is_busy = id_ in self.rolling or id_ in self.trimming or id_ in self.pods.held
             return (id_,) if is_busy or id_ in self.memories else ()
-        gone = event.what is not _CHANGED
-        if pod.name in self._doomed.get(id_, ()) and (gone or pod.status.terminating):
-            self._doomed[id_] -= {pod.name}
-        if gone and pod.namespace in self._ledgers:
-            self._ledgers[pod.namespace].refund(pod)
-        return (id_, *self.over_quota)
+        self.pods.note_change(pod, is_gone=event.what is not _CHANGED)
+        return (id_, *self.pods.over_quota)
 
     def note_loss(self, pod: Pod) -> None:
         """A pod is about to go, though its own controller did not delete it."""
         id_, workload = pod.workload, self.cluster.workloads[pod.workload]
         if not workload.controller.recreates:
             self._gone_for_good.add(id_)
-        self._remember_model(workload)
-        leaving = pod.status.terminating or pod.name in self._doomed.get(id_, ())
+        self.pods.remember_model(workload)
+        leaving = pod.status.terminating or pod.name in self.pods.doomed.get(id_, ())
         if has_replica_sets(workload) and pod.revision != workload.revision and not leaving:
             self._vacancies[id_] = (*self._vacancies.get(id_, ()), pod)
 
@@ -213,15 +188,15 @@ class Reconciler:
         """Go on with other objects, and return the workloads that this disturbs."""
         earlier, admitted = self.cluster.index, self.cluster.barred - cluster.barred
         self.cluster = continued(self.cluster, cluster, self._restarts)
-        for memo in (self._factories, self._ledgers, self._owned_by_workload, self._daemon_nodes):
+        self.pods.forget_objects()
+        for memo in (self._owned_by_workload, self._daemon_nodes, self._peers):
             memo.clear()
-        self._peers.clear()
-        disturbed = {*self._held, *self.refused, *(admitted & cluster.workloads.keys())}
+        disturbed = {*self.pods.held, *self.refused, *(admitted & cluster.workloads.keys())}
         for id_ in self.cluster.index.differing_from(earlier):
             before, workload = earlier.workloads.get(id_), self.cluster.workloads[id_]
             if before is None or before.revision != workload.revision:
                 if before and not is_paused(before) and not partition_of(before):
-                    self._models.pop(id_, None)
+                    self.pods.models.pop(id_, None)
                 self.rolling.add(id_)
                 self._gone_for_good.discard(id_)
                 disturbed.add(id_)
@@ -260,7 +235,7 @@ class Reconciler:
         return ObservedState(
             workload,
             self._owned(id_, workload.revision if rolls else None),
-            self._created.get(id_, 0),
+            self.pods.created.get(id_, 0),
             nodes.eligible,
             nodes.habitable,
             rolls,
@@ -272,7 +247,7 @@ class Reconciler:
 
     def _owned(self, id_: str, revision: str | None) -> OwnedPods:
         pods, owned = self._store.pods_of(id_), self._owned_by_workload.get(id_)
-        if doomed := self._doomed.get(id_):
+        if doomed := self.pods.doomed.get(id_):
             leaving = {name: as_terminating(pods[name]) for name in doomed if name in pods}
             return OwnedPods({**pods, **leaving}, revision)
         if owned is None or owned.revision != revision or not shortcuts.enabled:
@@ -284,7 +259,7 @@ class Reconciler:
     def _nodes_for(self, workload: Workload) -> DaemonNodes:
         nodes = self._daemon_nodes.get(workload.id)
         if nodes is None or not nodes.hold_in(self._store):
-            sample = self._factory(workload).sample()
+            sample = self.pods.factory(workload, self.cluster).sample()
             nodes = self._daemon_nodes[workload.id] = daemon_nodes(sample, self._store)
             self._owned_by_workload.pop(workload.id, None)
         return nodes
@@ -311,98 +286,23 @@ class Reconciler:
 
     def _has_run(self, workload: Workload) -> bool:
         return bool(
-            workload.id in self._created
+            workload.id in self.pods.created
             or self.cluster.found.pods_of(workload.id)
             or (workload.document and workload.document.admitted)
         )
-
-    def _remember_model(self, workload: Workload) -> None:
-        if is_paused(workload) or partition_of(workload):
-            pods = self._store.pods_of(workload.id).values()
-            if pods:
-                model = oldest(pod for pod in pods if pod.revision != workload.revision)
-                if model:
-                    self._models[workload.id] = model
 
     def _carry_out(self, plan: SyncPlan, workload: Workload, model: Pod | None = None) -> bool:
         """Whether anything changed. New pods take after `model`, if there is one."""
         if not (plan.create or plan.delete):
             return False
-        self._remember_model(workload)
+        id_, pods, made = workload.id, self.pods, 0
+        pods.remember_model(workload)
         if plan.delete:
-            self._delete(plan, workload)
-        made = self._create(plan.create, workload, model or plan.model) if plan.create else 0
+            pods.delete(plan, workload, is_rolling=id_ in self.rolling)
+        if plan.create:
+            owned = self._owned_by_workload.get(id_)
+            made = pods.create(plan.create, workload, self.cluster, model or plan.model, owned)
         return bool(plan.delete or made)
-
-    def _delete(self, plan: SyncPlan, workload: Workload) -> None:
-        id_, pods = workload.id, plan.delete
-        for pod in pods:
-            outdated = id_ in self.rolling and pod.revision != workload.revision
-            self.request(
-                Event(DELETED, pod, plan.reason or ("outdated" if outdated else "surplus"))
-            )
-        if plan.deletes_claims:
-            self._delete_claims(pods)
-        left = self._store.pods_of(id_)
-        if doomed := [
-            p.name for p in pods if p.name in left and not left[p.name].status.terminating
-        ]:
-            self._doomed[id_] = self._doomed.get(id_, frozenset()).union(doomed)
-
-    def _delete_claims(self, pods: Sequence[Pod]) -> None:
-        storage = self._store.state.storage.fork()
-        for pod in pods:
-            for use in pod.claims:
-                storage.delete_claim((pod.namespace, use.name))
-        note = f"The claims of {listed(pod.name for pod in pods)} are deleted"
-        self.request(Event(EventType.APPLIED, note=note, storage=storage))
-
-    def _create(self, members: Sequence[DesiredPod], workload: Workload, model: Pod | None) -> int:
-        """How many it could create."""
-        id_, factory = workload.id, self._factory(workload)
-        ledger, owned = self._ledger(workload.namespace), self._owned_by_workload.get(id_)
-        kept = self._models.get(id_)
-        for index, member in enumerate(members):
-            pod = factory.make(member)
-            if old := model or (kept and keeps_old_template(member, workload) and kept):
-                pod = made_like(old, pod, member, workload)
-            if ledger:
-                if objection := ledger.objection(pod):
-                    self.over_quota.add(id_)
-                    self._hold(self._all_missing(members[index:], workload), workload, objection)
-                    return index
-                ledger.charge(pod)
-            self._created[id_] = self._created.get(id_, 0) + 1
-            if owned is not None:
-                owned.touch(pod.name)
-            self.request(Event(CREATED, replace(pod, state=PodState.PLACED) if pod.node else pod))
-        return len(members)
-
-    def _all_missing(
-        self, refused: Sequence[DesiredPod], workload: Workload
-    ) -> Sequence[DesiredPod]:
-        """A controller that creates one pod at a time asked only for the first."""
-        existing = self._store.pods_of(workload.id)
-        desired: Sequence[DesiredPod] = getattr(workload.controller, "members", refused)
-        return [member for member in desired if member.name not in existing]
-
-    def _hold(self, members: Sequence[DesiredPod], workload: Workload, reason: str) -> None:
-        # If the template is refused, that must show now, not when the pods are listed.
-        self._factory(workload).make(members[0])
-        self._held[workload.id] = members, reason
-
-    def _factory(self, workload: Workload) -> PodFactory:
-        if workload not in self._factories:
-            self._factories[workload] = PodFactory(workload, self.cluster.catalog)
-        return self._factories[workload]
-
-    def _ledger(self, namespace: str) -> QuotaLedger | None:
-        quotas = self.cluster.catalog.quotas.get(namespace)
-        if quotas and namespace not in self._ledgers:
-            ids = [each.id for each in self.cluster.index.in_namespace(namespace)]
-            pods = (pod for id_ in ids for pod in self._store.pods_of(id_).values())
-            self._ledgers[namespace] = QuotaLedger(quotas, pods)
-        return self._ledgers.get(namespace)
 
 
 def as_terminating(pod: Pod) -> Pod:

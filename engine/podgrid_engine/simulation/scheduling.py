@@ -102,6 +102,10 @@ class Queue:
         self._heap: list[tuple[int, Any, int, Pod]] = []
         self._arrivals = count()
 
+    def place_of(self, pod: Pod) -> tuple[int, Any]:
+        """The pod with the lower place has its turn first."""
+        return -pod.shape.priority, self._rank(pod)
+
     def push(self, pod: Pod) -> None:
         entry = (-pod.shape.priority, self._rank(pod), next(self._arrivals), pod)
         heapq.heappush(self._heap, entry)

@@ -31,8 +31,8 @@ from podgrid_engine.simulation.device_taints import driven_out
 from podgrid_engine.simulation.parked import ParkedPods
 from podgrid_engine.simulation.placement import Placement
 from podgrid_engine.simulation.provisioning import Provisioning, pod_id
-from podgrid_engine.simulation.reconciler import Reconciler, as_terminating
-from podgrid_engine.simulation.scheduling import Queue, SchedulingLoop
+from podgrid_engine.simulation.reconciler import as_terminating
+from podgrid_engine.simulation.scheduling import Queue
 from podgrid_engine.simulation.shuffle import Lag, Shuffle
 from podgrid_engine.simulation.startup import (
     bears_on,
@@ -42,7 +42,7 @@ from podgrid_engine.simulation.startup import (
     start_event,
     start_failure,
 )
-from podgrid_engine.simulation.state import SimulationState, Stage
+from podgrid_engine.simulation.state import SimulationState, Stage, initial_state
 from podgrid_engine.simulation.summaries import change_title, change_verdict
 from podgrid_engine.simulation.unknown_nodes import qualified
 from podgrid_engine.support import shortcuts
@@ -52,7 +52,7 @@ from podgrid_engine.support.interruption import paced
 _MOST_PREEMPTIONS_BY_A_POD = 3
 # In a shuffled run, new nodes get ready one after another, in at most so many groups.
 _WAVES = 4
-_ON_A_NODE, _UNSCHEDULED = PodState.PLACED, PodState.PENDING
+_ON_A_NODE = PodState.PLACED
 
 
 class WhatIf(Protocol):
@@ -75,7 +75,7 @@ def place(
 ) -> Placement:
     """With `by_order`, ties go by the order of the nodes. That serves the odds alone."""
     seed = cluster.options.seed if seed is None else seed
-    simulation = Simulation(_initial_state(cluster, seed, shuffled, by_order))
+    simulation = Simulation(initial_state(cluster, seed, shuffled, by_order))
     simulation.begin()
     for what_if in what_ifs:
         simulation.rehearse(what_if)
@@ -87,82 +87,43 @@ def resume(placement: Placement) -> "Simulation":
     return Simulation(placement.end.copy())
 
 
-def _initial_state(cluster: Cluster, seed: int, shuffled: bool, by_order: bool) -> SimulationState:
-    start, store = cluster.found, cluster.found.fork()
-    reconciler = Reconciler(cluster, store, seed)
-    disturbed = reconciler.restless()
-    if cluster.options.from_scratch and reconciler.rolling:
-        start = cluster.found.fork()
-        for id_ in reconciler.rolling - cluster.barred:
-            for pod in cluster.found.pods_of(id_).values():
-                start.remove(pod, with_implied_claims=True)
-                store.remove(pod, with_implied_claims=True)
-    return SimulationState(
-        seed=seed,
-        shuffled=shuffled,
-        origin=cluster,
-        start=start,
-        store=store,
-        reconciler=reconciler,
-        scheduling=SchedulingLoop(cluster_set(cluster).scheduler(), seed, {}, by_order),
-        disturbed=disturbed,
-    )
+class Simulation:
+    """Moves its `state` on. What it keeps beside that means nothing once the cluster settles."""
 
-
-def _placement_of(state: SimulationState) -> Placement:
-    """It holds until the state's next event."""
-    reconciler = state.reconciler
-    return Placement(
-        cluster=reconciler.cluster,
-        seed=state.seed,
-        start=state.start,
-        events=state.events,
-        store=state.store,
-        waiting=reconciler.waiting,
-        stages=tuple(state.stages),
-        refusals=(*reconciler.cluster.refusals, *state.refusals),
-        unmade=dict(reconciler.refused),
-        end=state,
-        dead_domains=state.dead_domains,
-    )
-
-
-class Simulation(SimulationState):
     def __init__(self, state: SimulationState) -> None:
-        """Takes the state over, and adds what means nothing once the cluster has settled."""
-        super().__init__(**vars(state))
-        self.reconciler.request = self._request
-        shuffled = self.shuffled
-        self._shuffle = Shuffle(draw(self.seed, len(self.events))) if shuffled else None
+        self.state = state
+        self.store = state.store
+        state.reconciler.pods.request = self._request
+        self._shuffle = Shuffle(draw(state.seed, len(state.events))) if state.shuffled else None
         self._queue = Queue(self._shuffle.arrival if self._shuffle else self._rank)
         self._preemptions: Counter[str] = Counter()
-        # When shuffled: pods that wait for something to happen, and controllers about to act.
-        self._parked = list(self.store.pending) if shuffled and self.events else []
+        # In a shuffled run: the keys of the pods that get another turn after the next event, and
+        # the workloads whose controllers are about to act.
+        self._awaiting_retry = list(state.store.pending) if state.shuffled and state.events else []
         self._summoned: set[str] = set()
-        # Within `many_steps`: the pods that need no try, and how far this round has come.
+        # These two are set only within `many_steps`.
         self._keeps_messages = False
-        self._hopeless: ParkedPods | None = None
-        self._queued: set[str] = set()
-        self._reached: Any = None
+        self._parked: ParkedPods | None = None
 
     @property
     def cluster(self) -> Cluster:
-        return self.reconciler.cluster
+        return self.state.reconciler.cluster
 
     def begin(self) -> None:
         """Place the cluster's own objects. Changes to running workloads make a stage."""
-        changed = self.reconciler.rolling | self.reconciler.trimming
+        state = self.state
+        changed = state.reconciler.rolling | state.reconciler.trimming
         running = sorted(id_ for id_ in changed if self.store.pods_of(id_))
         self._evict_for_device_taints()
         self.settle()
         if [pod for pod in list(found_waiting(self.store, self.cluster)) if self._start(pod)]:
             self.settle()
-        self.begun = True
+        state.begun = True
         if running:
-            after = _placement_of(self)
-            before = dataclasses.replace(after, events=(), store=self.start, waiting={})
+            after = Placement.of(self.state)
+            before = dataclasses.replace(after, events=(), store=state.start, waiting={})
             title, verdict = change_title(running, after), change_verdict(running, before, after)
-            self.stages.append(Stage(title, qualified(verdict, after), range(len(self.events))))
+            state.stages.append(Stage(title, qualified(verdict, after), range(len(state.events))))
 
     def settle(self) -> None:
         """Ends on a round in which no pod found a node, so every message is about the end state."""
@@ -178,13 +139,17 @@ class Simulation(SimulationState):
         progress = True
         while progress:
             progress = False
-            self._begin_round()
+            if self._parked:
+                self._parked.begin_round()
+            else:
+                for pod in self.store.pending.values():
+                    self._queue.push(pod)
             self._reconcile()
             following = self._queue.peek()
             while following:
                 pod = self._queue.pop()
-                if self._hopeless:
-                    self._reached = max(self._reached, self._place_in_queue(pod))
+                if self._parked:
+                    self._parked.note_turn(pod)
                 progress |= self.store.holds(pod) and self._schedule(pod)
                 following = self._queue.peek()
                 if (
@@ -192,32 +157,12 @@ class Simulation(SimulationState):
                     or following.workload != pod.workload
                     or following.shape.priority != pod.shape.priority
                 ):
-                    before = len(self.events)
+                    before = len(self.state.events)
                     self._reconcile()
-                    progress |= len(self.events) > before
+                    progress |= len(self.state.events) > before
                     following = self._queue.peek()
-        self._reached = None
-
-    def _begin_round(self) -> None:
-        if self._hopeless:
-            self._queued, self._reached = set(), ()
-            self._queue_pending(self._hopeless.take_due())
-        else:
-            for pod in self.store.pending.values():
-                self._queue.push(pod)
-
-    def _queue_pending(self, workloads: Iterable[str], but: Pod | None = None) -> None:
-        """Queue their pending pods, unless this round has done so or has passed their turns."""
-        for id_ in workloads if self._reached is not None else ():
-            if id_ not in self._queued:
-                self._queued.add(id_)
-                for pod in self.store.pods_of(id_).values():
-                    is_pending = pod.state is _UNSCHEDULED and pod is not but
-                    if is_pending and self._place_in_queue(pod) > self._reached:
-                        self._queue.push(pod)
-
-    def _place_in_queue(self, pod: Pod) -> Any:
-        return -pod.shape.priority, self._rank(pod)
+        if self._parked:
+            self._parked.end_round()
 
     @contextmanager
     def many_steps(self) -> Iterator[None]:
@@ -227,12 +172,11 @@ class Simulation(SimulationState):
             return
         clusters, self._keeps_messages = cluster_set(self.cluster), True
         if shortcuts.enabled and clusters.has_one_scheduler:
-            pending = self.store.pending.values()
-            self._hopeless = ParkedPods(clusters.scheduler(), pending, self.store.state)
+            self._parked = ParkedPods(clusters.scheduler(), self.store, self._queue)
         try:
             yield
         finally:
-            self._keeps_messages, self._hopeless = False, None
+            self._keeps_messages, self._parked = False, None
         self.settle()
 
     def pause(self) -> None:
@@ -255,46 +199,49 @@ class Simulation(SimulationState):
         return self._shuffle.mixed(ordered) if self._shuffle else ordered
 
     def rehearse(self, what_if: WhatIf) -> None:
-        self.what_ifs += (what_if,)
-        first = len(self.events)
+        self.state.what_ifs += (what_if,)
+        first = len(self.state.events)
         self._preemptions.clear()
-        verdict = qualified(what_if.rehearse(self), _placement_of(self))
-        self.stages.append(Stage(what_if.title, verdict, range(first, len(self.events))))
+        verdict = qualified(what_if.rehearse(self), Placement.of(self.state))
+        self.state.stages.append(
+            Stage(what_if.title, verdict, range(first, len(self.state.events)))
+        )
 
     def record(self, event: Event) -> None:
         """Every change to the store goes through here, so that it can be replayed."""
-        self.events.append(event)
+        state = self.state
+        state.events.append(event)
         self.store.apply(event)
-        if concerned := self.reconciler.concerned_by(event):
-            self.disturbed.update(
+        if concerned := state.reconciler.concerned_by(event):
+            state.disturbed.update(
                 concerned if event.nodes is None else filter(self._minds_the_nodes, concerned)
             )
         if event.what is PENDING:
             return
-        self.scheduling.last_failure = None
-        if self._hopeless:
-            woken = self._hopeless.woken_by(event, self.store.state)
-            self._queue_pending(woken, but=event.pod if event.what is CREATED else None)
-        if self.provided_for and event.pod and pod_id(event.pod) in self.provided_for:
-            self.provided_for = frozenset()
+        state.scheduling.last_failure = None
+        if self._parked:
+            self._parked.wake_for(event)
+        if state.provided_for and event.pod and pod_id(event.pod) in state.provided_for:
+            state.provided_for = frozenset()
         if self._shuffle:
-            for key in self._parked:
+            for key in self._awaiting_retry:
                 self._shuffle.later(Lag.RETRY, partial(self._give_turn, key))
-            self._parked = []
+            self._awaiting_retry = []
         if event.what is CREATED and event.pod and event.pod.node is None:
             self._enqueue(event.pod)
         if event.pod and event.pod.status.failure:
-            self.failed_to_start |= {(event.pod.workload, event.pod.name)}
-        elif self.failed_to_start and may_free_others(event):
-            for pod in self.unstarted_in(self.store):
+            state.failed_to_start |= {(event.pod.workload, event.pod.name)}
+        elif state.failed_to_start and may_free_others(event):
+            for pod in state.unstarted_in(self.store):
                 if bears_on(event, pod) and self.store.holds(pod):
                     self._start(pod)
 
     def _minds_the_nodes(self, id_: str) -> bool:
         """Whether a DaemonSet may have to answer a change to the nodes."""
-        reconciler, cluster = self.reconciler, self.cluster
+        reconciler, cluster = self.state.reconciler, self.cluster
         is_busy = any(
-            id_ in each for each in (reconciler.rolling, reconciler.refused, reconciler.over_quota)
+            id_ in each
+            for each in (reconciler.rolling, reconciler.refused, reconciler.pods.over_quota)
         )
         if is_busy or self._shuffle or not shortcuts.enabled:
             return True
@@ -303,11 +250,11 @@ class Simulation(SimulationState):
     def remove(self, pod: Pod, what: EventType, note: str) -> None:
         """Delete or evict a pod. It is terminating until its kubelet has stopped it."""
         if what is EventType.EVICTED:
-            self.reconciler.note_loss(pod)
-        if pod.node in self.dead_nodes or (self._shuffle and pod.node):
+            self.state.reconciler.note_loss(pod)
+        if pod.node in self.state.dead_nodes or (self._shuffle and pod.node):
             leaving = as_terminating(pod)
             self.record(Event(EventType.CHANGED, leaving, note))
-            if self._shuffle and pod.node not in self.dead_nodes:
+            if self._shuffle and pod.node not in self.state.dead_nodes:
                 self._shuffle.later(Lag.SHUTDOWN, partial(self._stop, Event(what, leaving, note)))
         else:
             self.record(Event(what, pod, note))
@@ -324,8 +271,8 @@ class Simulation(SimulationState):
 
     def switch_to(self, cluster: Cluster, note: str) -> None:
         """Go on with other objects. The pods and nodes stay."""
-        self.disturbed.update(self.reconciler.switch_to(cluster))
-        self.scheduling = self.scheduling.fork(cluster_set(cluster).scheduler())
+        self.state.disturbed.update(self.state.reconciler.switch_to(cluster))
+        self.state.scheduling = self.state.scheduling.fork(cluster_set(cluster).scheduler())
         self.record(Event(EventType.APPLIED, note=note, applied=cluster.found.state))
         self._evict_for_device_taints()
 
@@ -334,18 +281,19 @@ class Simulation(SimulationState):
             self.remove(pod, EventType.EVICTED, note)
 
     def result(self) -> Placement:
-        return _placement_of(self.copy())
+        return Placement.of(self.state.copy())
 
     def _grow(self) -> bool:
         """Give the autoscalers their turn. True if they add nodes."""
+        state = self.state
         cluster = self.cluster
-        if cluster.nodes_from_pools and not self.begun:
+        if cluster.nodes_from_pools and not state.begun:
             # Even with the autoscalers off, the nodes to start from have to come from the pools.
             options = dataclasses.replace(cluster.options, autoscale=None)
             cluster = dataclasses.replace(cluster, options=options)
-        provisioning = Provisioning(cluster, self.store, self.dead_domains, self.seed)
-        launches = provisioning.launches(passed_over=self.provided_for)
-        self.provided_for |= {pod_id(pod) for each in launches for pod in each.pods}
+        provisioning = Provisioning(cluster, self.store, state.dead_domains, state.seed)
+        launches = provisioning.launches(passed_over=state.provided_for)
+        state.provided_for |= {pod_id(pod) for each in launches for pod in each.pods}
         if self._shuffle and launches:
             launches = self._shuffle.mixed(launches)
             for wave in range(min(_WAVES, len(launches))):
@@ -366,7 +314,7 @@ class Simulation(SimulationState):
                 self._start(event.pod)
         elif self._shuffle:
             self._shuffle.later(Lag.DELETION, partial(self._delete, event.pod, event.note))
-        elif self.dead_nodes:
+        elif self.state.dead_nodes:
             self._delete(event.pod, event.note)
         else:
             self.record(event)
@@ -375,51 +323,53 @@ class Simulation(SimulationState):
         return self._turn(pod.workload), pod.ordinal
 
     def _turn(self, workload: str) -> tuple[bool, str]:
-        return self.reconciler.cluster.workloads[workload].kind != "DaemonSet", workload
+        return self.state.reconciler.cluster.workloads[workload].kind != "DaemonSet", workload
 
     def _enqueue(self, pod: Pod) -> None:
         self._queue.push(pod)
-        if self._hopeless and self._reached is not None:
-            self._queued.add(pod.workload)
+        if self._parked:
+            self._parked.note_queued(pod)
         if self._shuffle:
             self._shuffle.later(Lag.SCHEDULER, lambda: self._give_turn(self._queue.pop().key))
 
     def _reconcile(self) -> None:
-        reconciler = self.reconciler
-        while disturbed := self.disturbed:
-            self.disturbed = set()
+        reconciler = self.state.reconciler
+        while disturbed := self.state.disturbed:
+            self.state.disturbed = set()
             for id_ in paced(sorted(disturbed, key=self._turn)):
                 reconciler.reconcile(reconciler.cluster.workloads[id_])
-                self.disturbed.discard(id_)
+                self.state.disturbed.discard(id_)
 
     def _settle_shuffled(self, shuffle: Shuffle) -> None:
-        if not self.events:
+        state = self.state
+        if not state.events:
             # The missing pods all wait at the start, so that priority decides among them.
             for key in sorted(self.store.pending):
                 self._enqueue(self.store.pending[key])
-            for id_ in shuffle.mixed(sorted(self.disturbed - self.reconciler.rolling)):
-                self.reconciler.reconcile(self.cluster.workloads[id_])
-                self.disturbed.discard(id_)
+            for id_ in shuffle.mixed(sorted(state.disturbed - state.reconciler.rolling)):
+                state.reconciler.reconcile(self.cluster.workloads[id_])
+                state.disturbed.discard(id_)
         while self._step(shuffle):
             pass
 
     def _step(self, shuffle: Shuffle) -> bool:
-        for id_ in sorted(self.disturbed - self._summoned):
+        state = self.state
+        for id_ in sorted(state.disturbed - self._summoned):
             shuffle.later(Lag.CONTROLLER, partial(self._let_act, id_))
-        self._summoned |= self.disturbed
-        self.disturbed = set()
+        self._summoned |= state.disturbed
+        state.disturbed = set()
         return shuffle.step()
 
     def _let_act(self, workload: str) -> None:
         self._summoned.remove(workload)
-        if self.reconciler.act(self.cluster.workloads[workload]):
-            self.disturbed.add(workload)
+        if self.state.reconciler.act(self.cluster.workloads[workload]):
+            self.state.disturbed.add(workload)
 
     def _give_turn(self, key: str) -> None:
         if pod := self.store.pending.get(key):
             self._schedule(pod)
             if key in self.store.pending:
-                self._parked.append(key)
+                self._awaiting_retry.append(key)
 
     def _delete(self, pod: Pod, note: str) -> None:
         if current := self.store.pods_of(pod.workload).get(pod.name):
@@ -442,34 +392,36 @@ class Simulation(SimulationState):
 
     def _schedule(self, pod: Pod) -> bool:
         """Give a pod its turn. True if that changed more than its message."""
-        attempt, start = self.scheduling.decide(pod, self.store, self.reconciler.cluster)
+        state = self.state
+        attempt, start = state.scheduling.decide(pod, self.store, state.reconciler.cluster)
         if isinstance(attempt, str):
             self._bind(pod, attempt, start)
             return True
-        may_preempt = self.preempts and self._preemptions[pod.key] < _MOST_PREEMPTIONS_BY_A_POD
+        may_preempt = state.preempts and self._preemptions[pod.key] < _MOST_PREEMPTIONS_BY_A_POD
         if attempt.preemptions and may_preempt:
             self._preempt(pod, attempt, start)
             return True
-        if self._hopeless:
-            self._hopeless.park(pod, attempt, start, self.store.state)
+        if self._parked:
+            self._parked.park(pod, attempt, start)
         if attempt.message != pod.message and not (self._keeps_messages and pod.message):
             self.record(Event(PENDING, replace(pod, message=attempt.message)))
-        if attempt.preemptions and self.preempts:
+        if attempt.preemptions and state.preempts:
             # A twin may still preempt, and has luck of its own.
-            self.scheduling.last_failure = None
+            state.scheduling.last_failure = None
         return False
 
     def _bind(self, pod: Pod, node: str, scan_start: int) -> None:
-        moment = NOW + len(self.events) + 1
+        state = self.state
+        moment = NOW + len(state.events) + 1
         status = PodStatus(created=moment, started=moment, ready_since=moment)
-        dead = node in self.dead_nodes
+        dead = node in state.dead_nodes
         # Only a rollout tells a slow start from a slow controller.
-        slow = self._shuffle is not None and pod.workload in self.reconciler.rolling
+        slow = self._shuffle is not None and pod.workload in state.reconciler.rolling
         if dead or slow:
             status = replace(status, ready=False, phase="Pending")
-        state = PodState.LOST if dead else _ON_A_NODE
-        placed = replace(pod, node=node, state=state, message=None, status=status)
-        if self.reconciler.cluster.copies_topology_labels:
+        fate = PodState.LOST if dead else _ON_A_NODE
+        placed = replace(pod, node=node, state=fate, message=None, status=status)
+        if state.reconciler.cluster.copies_topology_labels:
             nodes = self.store.state.nodes
             labels = with_topology_labels(pod.labels, nodes[nodes.position[node]])
             placed = replace(placed, labels=labels)
@@ -483,11 +435,11 @@ class Simulation(SimulationState):
 
     def _preempt(self, pod: Pod, attempt: Attempt, scan_start: int) -> None:
         self._preemptions[pod.key] += 1
-        choice = choose_preemption(attempt, self.store.state.nodes, luck_of(pod, self.seed))
+        choice = choose_preemption(attempt, self.store.state.nodes, luck_of(pod, self.state.seed))
         status = replace(pod.status, nominated_node=choice.node)
         nominee = replace(pod, message=attempt.message, status=status)
         self.record(Event(EventType.NOMINATED, nominee, scan_start=scan_start))
         for victim in choice.victims:
-            self.reconciler.note_loss(victim)
+            self.state.reconciler.note_loss(victim)
             self.record(Event(EventType.EVICTED, victim, f"preempted by {pod.key}"))
         self._schedule(nominee)

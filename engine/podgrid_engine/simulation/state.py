@@ -1,12 +1,13 @@
 """What a settled simulation consists of, so that another can go on from it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from podgrid_engine.cluster.cluster import Cluster
 from podgrid_engine.cluster.pod_store import Event, PodStore
 from podgrid_engine.model.pod import Pod
 from podgrid_engine.model.refusal import Refusal
+from podgrid_engine.multicluster.cluster_set import cluster_set
 from podgrid_engine.simulation.provisioning import PodId
 from podgrid_engine.simulation.reconciler import Reconciler
 from podgrid_engine.simulation.scheduling import SchedulingLoop
@@ -65,10 +66,37 @@ class SimulationState:
 
     def copy(self) -> "SimulationState":
         """An independent copy. It has no cycle, so it is freed without the collector."""
-        names = SimulationState.__dataclass_fields__
-        copy = SimulationState(**{name: getattr(self, name) for name in names})
-        copy.store = self.store.fork()
-        copy.reconciler, copy.scheduling = self.reconciler.fork(copy.store), self.scheduling.fork()
-        copy.events, copy.stages = list(self.events), list(self.stages)
-        copy.refusals, copy.disturbed = list(self.refusals), set(self.disturbed)
-        return copy
+        store = self.store.fork()
+        return replace(
+            self,
+            store=store,
+            reconciler=self.reconciler.fork(store),
+            scheduling=self.scheduling.fork(),
+            disturbed=set(self.disturbed),
+            events=list(self.events),
+            stages=list(self.stages),
+            refusals=list(self.refusals),
+        )
+
+
+def initial_state(cluster: Cluster, seed: int, shuffled: bool, by_order: bool) -> SimulationState:
+    """The state before anything has happened in the cluster."""
+    start, store = cluster.found, cluster.found.fork()
+    reconciler = Reconciler(cluster, store, seed)
+    disturbed = reconciler.restless()
+    if cluster.options.from_scratch and reconciler.rolling:
+        start = cluster.found.fork()
+        for id_ in reconciler.rolling - cluster.barred:
+            for pod in cluster.found.pods_of(id_).values():
+                start.remove(pod, with_implied_claims=True)
+                store.remove(pod, with_implied_claims=True)
+    return SimulationState(
+        seed=seed,
+        shuffled=shuffled,
+        origin=cluster,
+        start=start,
+        store=store,
+        reconciler=reconciler,
+        scheduling=SchedulingLoop(cluster_set(cluster).scheduler(), seed, {}, by_order),
+        disturbed=disturbed,
+    )

@@ -57,7 +57,7 @@ class Evict:
         if pod.status.terminating:
             return f"{pod.name} is terminating already."
         if objection := eviction_objection(pod, simulation.store, cluster):
-            simulation.refusals += _refusals([(pod, objection)])
+            simulation.state.refusals += _refusals([(pod, objection)])
             return f"{pod.name} cannot be evicted, as {objection.reason}."
         evict(simulation, pod, "on request", drained)
         simulation.settle()
@@ -126,7 +126,9 @@ class Upgrade:
             evict_all(simulation, [node], drained)
             if drained.stuck:
                 return _stopped(f"{headline}: {_stuck(drained)}", before, simulation)
-            simulation.returned += tuple(_evictable(simulation, residents(simulation, [node])))
+            simulation.state.returned += tuple(
+                _evictable(simulation, residents(simulation, [node]))
+            )
             pending_now = simulation.store.pending
             if not gap and (keys := sorted(pending_now.keys() - before.store.pending.keys())):
                 pod = pending_now[keys[0]]
@@ -185,7 +187,7 @@ def _drain_with_verdict(simulation: Simulation, nodes: Sequence[Node], subject: 
         else:
             headline = f"Draining {subject} evicts {counted(len(drained.evicted), 'pod')}"
     back = [] if drained.stuck else _evictable(simulation, residents(simulation, nodes))
-    simulation.returned += tuple(back)
+    simulation.state.returned += tuple(back)
     return sentence(
         [
             headline,
@@ -221,16 +223,16 @@ def evict_all(simulation: Simulation, nodes: Sequence[Node], drained: DrainRecor
         remaining = simulation.in_any_order(pod for pod, _ in refused)
         settled = simulation.pause_or_settle()
     drained.refused += refused
-    simulation.refusals += _refusals(refused)
+    simulation.state.refusals += _refusals(refused)
     for node in nodes:
         if lingering := [pod for pod in drained.lingering[known:] if pod.node == node.name]:
-            simulation.refusals.append(_unstopped(node, lingering, simulation))
+            simulation.state.refusals.append(_unstopped(node, lingering, simulation))
 
 
 def evict(simulation: Simulation, pod: Pod, note: str, drained: DrainRecord) -> None:
     node = simulation.store.state.nodes.named(pod.node)
     if node and _is_dead(node, simulation):
-        simulation.reconciler.note_loss(pod)
+        simulation.state.reconciler.note_loss(pod)
         simulation.record(Event(EventType.CHANGED, as_terminating(pod), note))
         drained.lingering.append(pod)
     else:
@@ -240,7 +242,7 @@ def evict(simulation: Simulation, pod: Pod, note: str, drained: DrainRecord) -> 
 
 def _is_dead(node: Node, simulation: Simulation) -> bool:
     unreachable = any(taint.key == UNREACHABLE_TAINT for taint in node.taints)
-    return unreachable or node.name in simulation.dead_nodes
+    return unreachable or node.name in simulation.state.dead_nodes
 
 
 def _unstopped(node: Node, pods: Sequence[Pod], simulation: Simulation) -> Refusal:

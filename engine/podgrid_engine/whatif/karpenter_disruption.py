@@ -142,8 +142,10 @@ class _DisruptionRun:
 
     def controller(self) -> DisruptionController:
         simulation = self._simulation
-        options = PoolOptions(simulation.cluster, simulation.store.state, simulation.dead_domains)
-        karpenter = Karpenter(options, TieBreaker(simulation.seed))
+        options = PoolOptions(
+            simulation.cluster, simulation.store.state, simulation.state.dead_domains
+        )
+        karpenter = Karpenter(options, TieBreaker(simulation.state.seed))
         return disruption_controller(karpenter, simulation.store, simulation.cluster)
 
     def carry_out(self, removal: NodeRemoval | None, controller: DisruptionController) -> bool:
@@ -157,7 +159,7 @@ class _DisruptionRun:
         for each in removal.leaving:
             name = each.node.name
             drain = Drain(name).rehearse(simulation)
-            is_dead = name in simulation.dead_nodes
+            is_dead = name in simulation.state.dead_nodes
             is_forced = is_dead or each.pool.disruption.has_grace_period
             if not is_forced and any(current(simulation, pod) for pod in each.pods):
                 self._stuck = drain.partition(";")[0].removesuffix(".")
@@ -173,7 +175,7 @@ class _DisruptionRun:
         nodes |= {node.name: cordoned(node, True) for node in leaving}
         launched, notes = list[Node](), list(self._assumptions(removal, controller))
         for claim in removal.replacements:
-            pool, offer = claim.pool, claim.cheapest(simulation.seed)
+            pool, offer = claim.pool, claim.cheapest(simulation.state.seed)
             names = (f"{pool.name}-new-{number}" for number in count(1))
             name = next(each for each in names if each not in nodes and each not in self.removed)
             cause = claim.pods[0].name if claim.pods else "replicas"

@@ -90,9 +90,9 @@ class RemoveNode:
         node = find_node(before.nodes, self.node)
         pods = residents(simulation, [node])
         for pod in pods:
-            simulation.reconciler.note_loss(pod)
+            simulation.state.reconciler.note_loss(pod)
             simulation.record(Event(EventType.EVICTED, pod, f"{node.name} is removed"))
-        simulation.dead_nodes -= {node.name}
+        simulation.state.dead_nodes -= {node.name}
         others = (each for each in before.nodes if each is not node)
         simulation.set_nodes(others, f"{node.name} is removed")
         return settled(simulation, before, f"{node.name} is gone")

@@ -61,7 +61,7 @@ class FailDomain:
 
     def rehearse(self, simulation: Simulation) -> str:
         nodes = find_domain(simulation.store.state.nodes, self.key, self.value)
-        simulation.dead_domains |= {(self.key, self.value)}
+        simulation.state.dead_domains |= {(self.key, self.value)}
         return _fail(simulation, nodes, f"{short_key(self.key)} {self.value}")
 
 
@@ -77,7 +77,7 @@ class FailZone:
         # A zone that only a pool knows has no node to lose, but none can start there either.
         is_empty = self.zone in simulation.result().empty_zones
         nodes = [] if is_empty else find_zone(simulation.store.state.nodes, self.zone)
-        simulation.dead_domains |= {(ZONE, self.zone)}
+        simulation.state.dead_domains |= {(ZONE, self.zone)}
         return _fail(simulation, nodes, self.zone)
 
 
@@ -91,12 +91,14 @@ class Recover:
 
     def rehearse(self, simulation: Simulation) -> str:
         nodes = [
-            each for each in simulation.store.state.nodes if each.name in simulation.dead_nodes
+            each
+            for each in simulation.store.state.nodes
+            if each.name in simulation.state.dead_nodes
         ]
         if not nodes:
             return "No node has failed."
         subject = listed(node.name for node in nodes)
-        simulation.dead_nodes, simulation.dead_domains = frozenset(), frozenset()
+        simulation.state.dead_nodes, simulation.state.dead_domains = frozenset(), frozenset()
         healthy = [without_taint(node, UNREACHABLE_TAINT) for node in nodes]
         update_nodes(simulation, healthy, f"Contact with {subject} is restored")
         for pod in paced(residents(simulation, nodes)):
@@ -132,11 +134,11 @@ def fail_nodes(
 ) -> list[Pod]:
     """Returns the pods that are lost. With `only`, those of other workloads are left alone."""
     failing = frozenset(node.name for node in nodes)
-    simulation.dead_nodes |= failing
+    simulation.state.dead_nodes |= failing
     # The autoscaler runs on some node that its pools did not make, so not every node is down.
     has_others = simulation.cluster.nodes_from_pools
     table, cleared = _silenced(
-        simulation.store.state.nodes, failing, simulation.dead_nodes, has_others
+        simulation.store.state.nodes, failing, simulation.state.dead_nodes, has_others
     )
     simulation.record(Event(EventType.NODES, note=f"{subject} stops answering", nodes=table))
     found = paced(residents(simulation, nodes, only), every=1000)
@@ -157,11 +159,11 @@ def fail_nodes(
 
 
 def _fail(simulation: Simulation, nodes: Sequence[Node], subject: str) -> str:
-    first, before = len(simulation.events), simulation.result()
+    first, before = len(simulation.state.events), simulation.result()
     lost = fail_nodes(simulation, nodes, subject)
     placed = Counter(
         event.pod.workload
-        for event in paced(simulation.events[first:], every=1000)
+        for event in paced(simulation.state.events[first:], every=1000)
         if event.what is EventType.PLACED
         and event.pod
         and event.pod.is_placed
@@ -243,7 +245,7 @@ def why_never_replaced(pod: Pod, simulation: Simulation) -> str | None:
     workload = simulation.cluster.workloads[pod.workload]
     if workload.kind == "DaemonSet" or pod.status.mirror:
         return None
-    controller, memory = workload.controller, simulation.reconciler.memories.get(workload.id)
+    controller, memory = workload.controller, simulation.state.reconciler.memories.get(workload.id)
     if isinstance(controller, StatefulSetController) and controller.has_replaced(pod, memory):
         return None
     node = simulation.store.state.nodes.named(pod.node)

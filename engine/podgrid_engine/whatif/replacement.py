@@ -111,7 +111,7 @@ def _exchange(
     """All in one change to the nodes, since each change costs time in proportion to the cluster."""
     gone = listed(node.name for node in leaving)
     for pod in residents(simulation, leaving):
-        simulation.reconciler.note_loss(pod)
+        simulation.state.reconciler.note_loss(pod)
         simulation.record(Event(EventType.EVICTED, pod, f"{pod.node} is removed"))
     nodes = {node.name: node for node in simulation.store.state.nodes}
     nodes |= {node.name: cordoned(node, True) for node in closing}
@@ -124,7 +124,7 @@ def _exchange(
         joining.append(name)
     for node in leaving:
         del nodes[node.name]
-    simulation.dead_nodes -= {node.name for node in leaving}
+    simulation.state.dead_nodes -= {node.name for node in leaving}
     parts = {"removed": gone, "added": listed(joining), "cordoned": listed(e.name for e in closing)}
     note = "; ".join(f"{verb} {names}" for verb, names in parts.items() if names)
     simulation.set_nodes(nodes.values(), note[:1].upper() + note[1:])

@@ -37,11 +37,12 @@ class StartOnNodes:
         for pod in paced(list(simulation.store.pods())):
             simulation.record(Event(EventType.DELETED, pod, note))
         simulation.record(Event(EventType.APPLIED, note=note, storage=cluster.found.state.storage))
-        fresh = Reconciler(cluster, simulation.store, simulation.seed)
-        fresh.request, simulation.reconciler = simulation.reconciler.request, fresh
+        fresh = Reconciler(cluster, simulation.store, simulation.state.seed)
+        fresh.pods.request = simulation.state.reconciler.pods.request
+        simulation.state.reconciler = fresh
         for pod in paced(cluster.found.pods()):
             simulation.record(Event(EventType.CREATED, pod, note))
-        simulation.disturbed.update(cluster.workloads)
+        simulation.state.disturbed.update(cluster.workloads)
 
     def join(self, simulation: Simulation) -> None:
         simulation.set_nodes(self.nodes, f"{counted(len(self.nodes), 'node')} join")
@@ -66,7 +67,7 @@ class RetireNodes:
             if drained.stuck:
                 return settled(simulation, before, f"The drain of {node.name} never ends")
         for pod in residents(simulation, nodes):
-            simulation.reconciler.note_loss(pod)
+            simulation.state.reconciler.note_loss(pod)
             simulation.record(Event(EventType.EVICTED, pod, f"{pod.node} is removed"))
         gone = set(self.nodes)
         others = (each for each in simulation.store.state.nodes if each.name not in gone)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from podgrid_engine.cluster.build import demand_in
+from podgrid_engine.cluster.cluster import Cluster
 from podgrid_engine.cluster.pod_store import Event, EventType
 from podgrid_engine.cluster.snapshot_digests import as_in_snapshot
 from podgrid_engine.editing.listing import why_no_manifest
@@ -34,8 +35,8 @@ class Rollout:
     def rehearse(self, simulation: Simulation) -> str:
         before = simulation.result()
         documents, notes = as_in_snapshot(simulation.cluster.inventory, self.documents)
-        _invent_no_label(simulation, documents)
-        refusals = apply_accepted(simulation, documents)
+        trial = _inventing_no_label(simulation, documents)
+        refusals = apply_accepted(simulation, documents, trial=trial)
         changed = _changed(before, simulation)
         _follow_assumed_nodes(before, simulation)
         if simulation.cluster.options.from_scratch:
@@ -70,20 +71,26 @@ class Restart:
 
 def restart(simulation: Simulation, workload: Workload) -> None:
     checkpoint()
-    restarted = simulation.reconciler.restarted(workload)
+    restarted = simulation.state.reconciler.restarted(workload)
     simulation.switch_to(restarted, f"{workload.title} is restarted")
     checkpoint()
     simulation.settle()
 
 
 def apply_accepted(
-    simulation: Simulation, documents: Sequence[Document], note: str = ""
+    simulation: Simulation,
+    documents: Sequence[Document],
+    note: str = "",
+    trial: Cluster | None = None,
 ) -> list[Refusal]:
-    """Apply the objects that the API server takes, and report the others."""
+    """Apply the objects that the API server takes, and report the others.
+
+    `trial` is the cluster with all the documents, if the caller has built it already.
+    """
     keys = {document.key for document in documents}
-    trial = update_cluster(simulation.cluster, documents)
+    trial = trial or update_cluster(simulation.cluster, documents)
     refusals = [each for each in trial.refusals if each.document.key in keys]
-    simulation.refusals += refusals
+    simulation.state.refusals += refusals
     refused = {each.document.key for each in refusals}
     if accepted := [document for document in documents if document.key not in refused]:
         names = listed(f"{each.key.kind} {each.key.name}" for each in accepted)
@@ -112,20 +119,22 @@ def _changed(before: Placement, simulation: Simulation) -> list[str]:
     ]
 
 
-def _invent_no_label(simulation: Simulation, documents: Sequence[Document]) -> None:
-    """The nodes of `--nodes` may have other values of a label than they seemed to.
+def _inventing_no_label(simulation: Simulation, documents: Sequence[Document]) -> Cluster:
+    """Return the cluster with these documents, whose nodes of `--nodes` gain no label by them.
 
-    But nothing shows that they have a label that only the change selects, and to assume it would
-    hide a rollout that sticks.
+    Those nodes may have other values of a label than they seemed to. But nothing shows that they
+    have a label that only the change selects, and to assume it would hide a rollout that sticks.
     """
     cluster = simulation.cluster
+    trial = update_cluster(cluster, documents)
     if not cluster.options.nodes or cluster.options.demand:
-        return
-    nodes = update_cluster(cluster, documents).nodes
-    if new := {key for node in nodes for key in node.labels}.difference(cluster.nodes.label_keys):
-        options = replace(cluster.options, demand=demand_in(cluster))
-        note = f"The nodes of --nodes have no label {listed(sorted(new))}"
-        simulation.switch_to(replace(cluster, options=options), note)
+        return trial
+    if not (new := trial.nodes.label_keys.keys() - cluster.nodes.label_keys.keys()):
+        return trial
+    options = replace(cluster.options, demand=demand_in(cluster))
+    note = f"The nodes of --nodes have no label {listed(sorted(new))}"
+    simulation.switch_to(replace(cluster, options=options), note)
+    return update_cluster(simulation.cluster, documents)
 
 
 def _follow_assumed_nodes(before: Placement, simulation: Simulation) -> None:

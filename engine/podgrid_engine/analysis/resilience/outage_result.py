@@ -41,13 +41,13 @@ def outage_results(
     With `only`, the pods of other workloads are not replaced, and so compete for no room.
     """
     simulation = resume(placement)
-    first = len(simulation.events)
+    first = len(simulation.state.events)
     if outage.domain:
-        simulation.dead_domains |= {outage.domain}
+        simulation.state.dead_domains |= {outage.domain}
     lost: dict[str, list[Pod]] = defaultdict(list)
     for pod in fail_nodes(simulation, outage.nodes, outage.place, only):
         lost[pod.workload].append(pod)
-    for event in simulation.events[first:]:
+    for event in simulation.state.events[first:]:
         if event.what is EventType.EVICTED and event.pod:
             lost.setdefault(event.pod.workload, [])
     scheduler = cluster_set(simulation.cluster).scheduler()
@@ -78,8 +78,8 @@ def _outage_result(
         )
     if failure := next(filter(None, (pod.status.failure for pod in pods)), None):
         return OutageResult(Replacements.PENDING, short, cause + failure.why)
-    held = after.reconciler.waiting.get(workload)
-    reason = held[0].message if held else after.reconciler.refused.get(workload)
+    held = after.state.reconciler.waiting.get(workload)
+    reason = held[0].message if held else after.state.reconciler.refused.get(workload)
     if not reason:
         recreates = before.workloads[workload].controller.recreates
         reason = "its controller makes no other pod" if recreates else "no controller"
@@ -94,7 +94,7 @@ def _obstacle(pod: Pod, simulation: Simulation, scheduler: Scheduler) -> str:
     """What is in the way on the live node that comes closest."""
     state = simulation.store.state
     failures = scheduler.attempt(pod, state).failures
-    live = np.flatnonzero(state.territory(pod) & ~state.nodes.mask_of(simulation.dead_nodes))
+    live = np.flatnonzero(state.territory(pod) & ~state.nodes.mask_of(simulation.state.dead_nodes))
     if not failures or not len(live):
         return pod.message or "no node is left"
     # A node that is merely full or crowded says more than one that the pod could never use.

@@ -49,7 +49,7 @@ class PruningRollout(Rollout):
         removed = [*self.removed, *_contents(simulation.cluster.inventory, self.namespaces)]
         deleted = _delete(simulation, dict.fromkeys(removed)) if removed else []
         refusals = list(filter(None, (_immutable(simulation.cluster, e) for e in self.documents)))
-        simulation.refusals += refusals
+        simulation.state.refusals += refusals
         refused = {each.document.key for each in refusals}
         accepted = [each for each in self.documents if each.key not in refused]
         sentences = [f"Deletes {listed(deleted)}."] * bool(deleted) + [refusal_verdict(refusals)]
@@ -107,7 +107,7 @@ def _delete(simulation: Simulation, removed: Collection[ObjectKey]) -> list[str]
     names = listed(f"{key.kind} {key.name}" for key in removed)
     # The events need a deleted workload to stay, but no selector may count on its labels.
     bare = {e.id: replace(e, template={"spec": e.template.get("spec", {})}) for e in gone}
-    simulation.reconciler.cluster = replace(cluster, workloads={**cluster.workloads, **bare})
+    simulation.state.reconciler.cluster = replace(cluster, workloads={**cluster.workloads, **bare})
     simulation.switch_to(update_cluster(cluster, inventory), f"Deleted {names}")
     for each in gone:
         for pod in list(simulation.store.pods_of(each.id).values()):
@@ -140,7 +140,7 @@ class _Restarts:
     def rehearse(self, simulation: Simulation) -> str:
         *others, last = self.workloads
         for id_ in others:
-            restarted = simulation.reconciler.restarted(simulation.cluster.workloads[id_])
+            restarted = simulation.state.reconciler.restarted(simulation.cluster.workloads[id_])
             simulation.switch_to(restarted, f"{id_} is restarted")
         restart(simulation, simulation.cluster.workloads[last])
         return ""

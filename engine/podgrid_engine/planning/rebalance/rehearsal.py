@@ -59,7 +59,7 @@ class EvictionPlayer:
         for planned, cordons in evictions:
             self.spend(start)
             self._cordon(simulation, closed, cordons)
-            closed, first = cordons, len(simulation.events)
+            closed, first = cordons, len(simulation.state.events)
             if (pod := current(simulation, planned)) is None:
                 harm = f"{planned.name} is gone before its turn"
             elif not (harm := budget_objection(pod, simulation)):
@@ -97,11 +97,11 @@ def budget_objection(pod: Pod, where: Simulation | Placement) -> str:
 
 
 def _stuck_pods(simulation: Simulation) -> list[Pod]:
-    return [*simulation.store.pending.values(), *simulation.unstarted_in(simulation.store)]
+    return [*simulation.store.pending.values(), *simulation.state.unstarted_in(simulation.store)]
 
 
 def _harm(simulation: Simulation, evicted: Pod, first: int, stuck_before: list[Pod]) -> str:
-    events = [(each.what, each.pod) for each in simulation.events[first:] if each.pod]
+    events = [(each.what, each.pod) for each in simulation.state.events[first:] if each.pod]
     for what, pod in events:
         if what is EventType.EVICTED and pod.key != evicted.key:
             return f"{pod.key} would be preempted"
@@ -116,6 +116,6 @@ def _harm(simulation: Simulation, evicted: Pod, first: int, stuck_before: list[P
     if not any(
         what is EventType.CREATED and pod.workload == evicted.workload for what, pod in events
     ):
-        refused = simulation.reconciler.refused.get(evicted.workload)
+        refused = simulation.state.reconciler.refused.get(evicted.workload)
         return "no replacement would be created" + f" ({refused})" * bool(refused)
     return ""
