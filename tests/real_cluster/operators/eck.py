@@ -37,12 +37,12 @@ class EckProgram(OperatorProgram):
         folder = cluster.plane.dir / "authority"
         folder.mkdir()
         certificate, key, hosts = folder / "tls.crt", folder / "tls.key", folder.parent / "hosts"
-        # ECK makes each pod a key of the same sort as this one, and elliptic ones are quick to make.
-        request = (
-            "openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=ca"
-        )
-        files = ["-keyout", key, "-out", certificate]
-        subprocess.run([*request.split(), *files], check=True, capture_output=True)
+        # ECK gives each pod a key of this one's sort, and elliptic ones are quick to make.
+        for words in (
+            ["ecparam", "-genkey", "-noout", "-name", "prime256v1", "-out", key],
+            ["req", "-x509", "-subj", "/CN=authority", "-key", key, "-out", certificate],
+        ):
+            subprocess.run(["openssl", *words], check=True, capture_output=True)
         self._api = ElasticsearchApi(cluster, certificate, key)
         threading.Thread(target=self._api.serve_forever, daemon=True).start()
         hosts.write_text("".join(f"{ADDRESS} {name}\n" for name in _host_names(namespaces)))
