@@ -112,6 +112,9 @@ def _open(request: Request, name: str, other: str, progress: Progress) -> tuple[
         for app in filter(None, (each.loaded.inventory.app for each in sessions)):
             for problem in (*app.errors, *app.unchecked):
                 warn(f"Not read: {problem}")
+        for refusal in (each for session in sessions for each in session.cluster.refusals):
+            if refusal.document.key.name == name.rpartition("/")[2]:
+                raise InputError(f"the API server would refuse {name}: {refusal.message}")
         # This fails, and offers the nearest names in all apps.
         find_workload({k: v for e in sessions for k, v in e.cluster.workloads.items()}, name, "")
     owners = _without_test_values([each for each in having if _defines(each, name)] or having[:1])

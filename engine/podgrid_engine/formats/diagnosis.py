@@ -12,6 +12,7 @@ _MANIFEST_START = re.compile(r'^(?:apiVersion:|kind:|\{\s*"(?:apiVersion|kind)")
 # A manifest starts with a key in camel case, a list entry or a brace; messages do not.
 _YAML_START = re.compile(r"""[-{\[&!"']|(?!(?:warning|error|info):)[a-z$<][\w<-]*\s*:""")
 _CONFLICT = re.compile(r"^<{7} ", re.MULTILINE)
+_FENCE = "this is a Markdown fence. Delete the ``` lines."
 _HEAD = 2**16
 
 
@@ -20,8 +21,8 @@ def explain(source: TextSource, error: ParseError) -> InputError:
     text = source.text[: 2**23]
     lines = text.split("\n", error.line)
     offending = lines[error.line - 1] if error.line <= len(lines) else ""
-    if found := _CONFLICT.search(text):
-        return _at(source, text, found.start(), "this is an unresolved merge conflict")
+    if _CONFLICT.search(text):
+        return explain_syntax(source, error)
     found = _TEMPLATE_ACTION.search(text, 0, len("\n".join(lines[: error.line + 1])))
     if found and ("{{" in offending or found[0].strip() == "{{"):
         position = len("\n".join(lines[: error.line])) if "{{" in offending else found.start()
@@ -32,10 +33,20 @@ def explain(source: TextSource, error: ParseError) -> InputError:
             "this is an unrendered template ({{ … }}). "
             "Render it first: helm template CHART | podgrid -f -",
         )
-    if chatter := _chatter(source):
-        return chatter
+    return _chatter(source) or explain_syntax(source, error)
+
+
+def explain_syntax(source: TextSource, error: ParseError) -> InputError:
+    """For any YAML that people type or paste, such as Helm values or a kustomization."""
+    text = source.text[: 2**23]
+    if found := _CONFLICT.search(text):
+        return _at(source, text, found.start(), "this is an unresolved merge conflict")
+    lines = text.split("\n", error.line)
+    offending = lines[error.line - 1] if error.line <= len(lines) else ""
     problem = error.problem
-    if "\t" in offending[: len(offending) - len(offending.lstrip())]:
+    if offending.startswith("```"):
+        problem = _FENCE
+    elif "\t" in offending[: len(offending) - len(offending.lstrip())]:
         problem = "this line is indented with a tab, and YAML takes only spaces"
     elif any("\xa0" in line for line in lines[max(error.line - 2, 0) : error.line]):
         problem += ". This line or the one above holds a no-break space; type a plain one"
@@ -56,7 +67,7 @@ def _chatter(source: TextSource) -> InputError | None:
     if re.match(r"(?:apiVersion|kind|metadata)\b", first[1], re.IGNORECASE):
         return None
     if first[1].startswith("```"):
-        return _at(source, head, first.start(), "this is a Markdown fence. Delete the ``` lines.")
+        return _at(source, head, first.start(), _FENCE)
     return _at(
         source,
         head,

@@ -5,6 +5,7 @@ import pytest
 from podgrid_engine.analysis.resilience.assessment import resilience
 from podgrid_engine.analysis.worst_case import worst_case
 from podgrid_engine.explain.levels import explain_levels
+from podgrid_engine.findings.fixes.proof import proven_fixes
 from podgrid_engine.findings.run import check
 from podgrid_engine.model.labels import ZONE
 from podgrid_engine.multicluster.cluster_set import cluster_set
@@ -71,3 +72,15 @@ def test_no_plain_scheduler_is_given_the_nodes_of_several_clusters(monkeypatch):
     resilience(session)
     worst_case(session, WEB, ZONE)
     assert seen and FleetState not in seen
+
+
+@pytest.mark.parametrize(("where", "has_command"), [("hub", True), ("eu", False)])
+def test_a_fix_gives_a_command_only_for_a_node_that_the_context_reaches(where, has_command):
+    cordoned = node("big", cpu="16", unschedulable=True)
+    if where == "hub":
+        session = fleet(workload(replicas=1, cpu="8"), cordoned)
+    else:
+        session = fleet(elected(replicas=1, cpu="8"), eu=[*region("eu"), cordoned])
+    fixes = [fix for each in check(session) for fix in proven_fixes(session, each)]
+    [fix] = [each for each in fixes if each.title == "Uncordon big"]
+    assert ("kubectl uncordon big" in fix.outcome) is has_command

@@ -67,3 +67,11 @@ def test_an_answer_is_not_shared_with_a_device_that_differs_in_what_is_read(expr
 def test_the_library_is_not_loaded_with_the_plugins():
     code = "import sys, podgrid_engine.scheduler.plugins; print('celpy' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
+
+
+def test_a_bad_regular_expression_is_an_error_and_prints_nothing(capfd):
+    assert answer(f'{A}.model.matches("^a[0-9]+-")', model="a100-sxm") is True
+    assert answer(f'matches({A}.model, "^h")', model="a100-sxm") is False
+    error = answer(f'{A}.model.matches("a(")', model="a100-sxm")
+    assert error == "CEL runtime error: 'a(' is not a valid regular expression"
+    assert capfd.readouterr().err == ""

@@ -131,3 +131,10 @@ def test_the_other_workload_may_be_in_another_app():
 def test_mistakes(arguments, message):
     result = podgrid("goal", *arguments.split())
     assert (result.status, message in result.err) == (2, True)
+
+
+def test_a_workload_that_is_refused_is_not_called_missing():
+    Path("k8s/shop.yaml").write_text(TEMPLATE.replace("replicas: 3", "replicas: -3"))
+    result = podgrid("goal", "survive-zone", "shop")
+    assert result.status == 2
+    assert "would refuse shop: spec.replicas" in result.err

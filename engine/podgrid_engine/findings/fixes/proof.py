@@ -16,6 +16,7 @@ from podgrid_engine.findings.finding import PENDING, Finding, Severity
 from podgrid_engine.findings.fixes.capacity import more_room
 from podgrid_engine.findings.fixes.outcome import describe
 from podgrid_engine.findings.fixes.pacing import with_pace
+from podgrid_engine.model.document import ObjectKey
 from podgrid_engine.model.edits import Edit
 from podgrid_engine.session import Session
 from podgrid_engine.simulation.placement import Placement
@@ -24,6 +25,7 @@ from podgrid_engine.support.errors import InputError
 from podgrid_engine.support.interruption import paced
 from podgrid_engine.support.lazy import lazy
 from podgrid_engine.support.text import counted
+from podgrid_engine.whatif.nodes import Cordon, Relabel, SetTaint
 from podgrid_engine.whatif.proof import (
     Aim,
     Fix,
@@ -39,6 +41,15 @@ from podgrid_engine.whatif.proof import (
 def proven_fixes(session: Session, finding: Finding, apply: Apply = Session.apply) -> list[Fix]:
     """The best first. `apply` is how the caller would take an edit."""
     return list(Cure(session, finding).ranked(apply))
+
+
+def _command(trial: Trial) -> str:
+    """Empty if it is about a node that the context does not reach, as in an Admiralty target."""
+    inventory, steps = trial.session.loaded.inventory, trial.suggestion.steps
+    nodes = (each.node for each in steps if isinstance(each, Cordon | SetTaint | Relabel))
+    if any(ObjectKey("", "Node", "", name) not in inventory.documents for name in nodes):
+        return ""
+    return inventory.kubectl.completed(trial.suggestion.command)
 
 
 def new_errors(before: Session, after: Session, edit: Edit, displaces: bool = False) -> list[str]:
@@ -205,7 +216,7 @@ class Cure(Aim):
     def _fix(
         self, trial: Trial, gain: str, after: CheckContext, errors: list[str], note: str = ""
     ) -> Fix:
-        command = trial.session.loaded.inventory.kubectl.completed(trial.suggestion.command)
+        command = _command(trial)
         parts = [
             gain,
             *describe(self.finding.workload, self._now, after, trial.rolled),

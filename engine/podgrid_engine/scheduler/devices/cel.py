@@ -10,6 +10,7 @@ from fractions import Fraction
 from functools import lru_cache
 from typing import Any
 
+import re2
 from celpy.celparser import CELParseError, CELParser
 from celpy.celtypes import BoolType, DoubleType, IntType, ListType, MapType, StringType
 from celpy.evaluation import (
@@ -168,6 +169,16 @@ def _index_of(whole: Any, part: Any, start: int = 0) -> IntType:
     return IntType(next((at for at, each in enumerate(whole) if _is_same(each, part)), -1))
 
 
+def _matches(text: str, pattern: str) -> Any:
+    # cel-python's own lets RE2 print a bad pattern on standard error, across the explorer's screen.
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        return BoolType(re2.search(pattern, text, options) is not None)
+    except re2.error:
+        return CELEvalError(f"{str(pattern)!r} is not a valid regular expression")
+
+
 def _held(optional: _Optional) -> Any:
     return CELEvalError("optional.none() dereference") if optional.held is None else optional.held
 
@@ -212,6 +223,7 @@ _STRICT_FUNCTIONS: dict[str, Callable[..., Any]] = {
     "join": lambda texts, by="": StringType(by.join(texts)),
     "contains": _contains,
     "indexOf": _index_of,
+    "matches": _matches,
 }
 _FUNCTIONS = {name: _strict(each) for name, each in _STRICT_FUNCTIONS.items()} | {
     "_||_": _logical(True),

@@ -87,5 +87,6 @@ def _is_component(tree: Tree, file: Path) -> bool:
     with suppress(InputError):
         spec = tree.document(file)
         fields = set(as_mapping(spec.value)) - {"apiVersion", "kind"}
-        return spec.text("kind") == "Component" or all(e.startswith("patches") for e in fields)
+        only_patches = bool(fields) and all(each.startswith("patches") for each in fields)
+        return spec.text("kind") == "Component" or only_patches
     return False

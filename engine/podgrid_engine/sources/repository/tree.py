@@ -9,6 +9,7 @@ from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 
+from podgrid_engine.formats.diagnosis import explain_syntax
 from podgrid_engine.formats.text_source import TextSource
 from podgrid_engine.formats.writer.revision import Revision
 from podgrid_engine.formats.writer.rewrite import FileRewrite, file_rewrite
@@ -149,7 +150,7 @@ class Tree:
         try:
             values = enumerate(parse_with_nulls(source.text))
         except ParseError as error:
-            raise InputError(f"{source.name}:{error.line}: {error.problem}") from None
+            raise explain_syntax(source, error) from None
         return [Located(value, partial(locate, n)) for n, value in values if value is not None]
 
     def document(self, path: Path) -> Located:

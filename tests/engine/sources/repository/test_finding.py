@@ -177,3 +177,19 @@ def test_a_kustomization_that_patches_the_output_of_the_chart_beside_it(apps):
         "web": ("kustomize", [], 1),
         "web:values.yaml": ("helm", [], 0),
     }
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "is empty"),
+        ("kind: Kustomization\n", "is empty"),
+        ("```yaml\nresources: [app.yaml]\n```\n", "Markdown fence"),
+        ("resources:\n\t- app.yaml\n", "indented with a tab"),
+        ("kind:\xa0Kustomization\nresources: [app.yaml]\n", "no-break space"),
+        ("<<<<<<< HEAD\nresources: [app.yaml]\n=======\n>>>>>>> x\n", "merge conflict"),
+    ],
+)
+def test_a_kustomization_that_cannot_be_built_is_reported_with_its_cause(apps, text, cause):
+    found = apps({"prod/kustomization.yaml": text, "prod/app.yaml": deployment()})
+    assert [cause in each.why for each in found["prod"].errors] == [True]
