@@ -39,11 +39,8 @@ def test_an_upgrade_is_offered_where_it_would_hurt(bodies, reason):
     assert offered(open_objects(*group(), *bodies)) == expected
 
 
-def test_a_size_is_offered_for_lack_of_room_and_on_assumed_nodes():
-    assert offered(open_objects(*group(), workload(cpu="100"))) == [
-        ("size", "a pod is Pending for lack of room", None)
-    ]
-    assert offered(open_objects(*group(), workload(nodeSelector={"no": "such"}))) == []
+def test_a_size_is_offered_only_where_it_can_choose_new_nodes():
+    assert offered(open_objects(*group(), workload(cpu="100"))) == []
     assumed = open_objects(workload(), nodes=None)
     assert offered(assumed) == [("size", "the nodes are assumed", None)]
     assert offered(assumed.apply(FailNode(assumed.placement.nodes.names[0]))) == []

@@ -15,7 +15,6 @@ from podgrid_engine.planning.rebalance.result import name_of
 from podgrid_engine.session import Session
 from podgrid_engine.simulation.budgets import eviction_objection
 from podgrid_engine.simulation.placement import Placement
-from podgrid_engine.simulation.summaries import plain_obstacle
 from podgrid_engine.support.text import counted
 from podgrid_engine.workloads.quorum import keeps_quorum
 
@@ -33,7 +32,7 @@ class PlanOffer(NamedTuple):
 def plan_offers(session: Session, workload: str) -> list[PlanOffer]:
     """It is quick, since it rehearses nothing."""
     subject = session.placement.workloads[workload]
-    offers = _upgrading(session.placement, subject), _sizing(session, subject)
+    offers = _upgrading(session.placement, subject), _sizing(session)
     return [each for each in offers if each]
 
 
@@ -57,20 +56,16 @@ def _upgrading(placement: Placement, workload: Workload) -> PlanOffer | None:
     return PlanOffer("upgrade", "Plan a node upgrade", reason, group or None)
 
 
-def _sizing(session: Session, workload: Workload) -> PlanOffer | None:
+def _sizing(session: Session) -> PlanOffer | None:
+    """Only for plain manifests. A cluster's plan just removes nodes, which helps no workload."""
     cluster = session.cluster
     if cluster.pods_unlisted or len(cluster_set(cluster).clusters) > 1:
         return None
-    pods = session.placement.pods_of(workload.id)
-    if cluster.nodes_assumed or cluster.nodes_from_pools:
-        # A new cluster is sized only from plain manifests.
-        if session.what_ifs or any(pod.node for pod in cluster.found.pods()):
-            return None
-        reason = "the nodes are assumed" if cluster.nodes_assumed else "the input has no nodes"
-    elif any(plain_obstacle(pod)[0] == "no room" for pod in pods if not pod.node):
-        reason = "a pod is Pending for lack of room"
-    else:
+    if not (cluster.nodes_assumed or cluster.nodes_from_pools):
         return None
+    if session.what_ifs or any(pod.node for pod in cluster.found.pods()):
+        return None
+    reason = "the nodes are assumed" if cluster.nodes_assumed else "the input has no nodes"
     return PlanOffer("size", "Size the cluster", reason)
 
 
