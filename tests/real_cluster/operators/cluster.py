@@ -69,7 +69,7 @@ class WatchedCluster:
         self._events = queue.SimpleQueue()
         self._bound_at, self._served, self._deleted, self._effort = {}, set(), set(), {}
         self._addresses = (f"127.1.{n // 250}.{n % 250 + 1}" for n in itertools.count())
-        for kind in (*BUILT_IN, *program.kinds):
+        for kind in (*BUILT_IN, *program.kinds, *program.made_kinds):
             threading.Thread(target=self._watch, args=kind, daemon=True).start()
 
     def every(self, kind):

@@ -17,6 +17,10 @@ class OperatorProgram:
     name = ""
     # The apiVersion, kind and plural of each custom resource that the cases hold.
     kinds = ()
+    # The same for each kind that the operator makes, where Kubernetes does not have it.
+    made_kinds = ()
+    # More flags for the API server.
+    api_flags = ()
     # How long nothing must change before the cluster counts as at rest.
     quiet_seconds = 4
     # How long a pod takes to get ready in a drain or an outage.

@@ -61,7 +61,11 @@ def record(program, binary, crds, cases):
     """Give each case its `steps`: what its namespace held after each, and when pods went."""
     controllers = CONTROLLERS + ",ephemeral-volume-controller"
     plane = ControlPlane(
-        controllers=True, controller_names=controllers, profile=_PROFILES, verbosity=0
+        controllers=True,
+        controller_names=controllers,
+        profile=_PROFILES,
+        verbosity=0,
+        api_flags=program.api_flags,
     )
     with plane:
         _install(plane, crds)
