@@ -16,6 +16,7 @@ from msgspec import structs
 
 from podgrid_engine.analysis.domains import fullest
 from podgrid_engine.analysis.recreation import cluster_for, store_without
+from podgrid_engine.analysis.reruns import Reruns
 from podgrid_engine.analysis.ties import Ties
 from podgrid_engine.cluster.cluster import Cluster
 from podgrid_engine.model import releases
@@ -71,9 +72,12 @@ def runs(
         cluster, what_ifs = cluster_for(placement, anew, store_without(placement, anew)), []
     elif not placement.events:
         yield from repeat(placement)
-    for number in count():
-        seed = draw(placement.seed, "run", number)
+    for seed in _seeds(placement):
         yield place(cluster, what_ifs, seed=seed, shuffled=True, by_order=by_order)
+
+
+def _seeds(placement: Placement) -> Iterator[int]:
+    return (draw(placement.seed, "run", number) for number in count())
 
 
 def stands_still(placement: Placement, workload: str) -> bool:
@@ -193,6 +197,13 @@ def filling(session: Session, *, anew: str | None = None, by_order: bool = False
         number, tally = tally.runs, Odds()
         for placement in islice(placements, number):
             tally.add(placement)
+    elif anew and (reruns := Reruns.of(first, anew)):
+        for seed in islice(_seeds(session.placement), 1, None):
+            if pods := reruns.run(seed, by_order):
+                tally.add_layout(anew, first.nodes, pods)
+            else:
+                tally.add(place(first.end.origin, seed=seed, shuffled=True, by_order=by_order))
+            yield tally
     for placement in placements:
         tally.add(placement)
         yield tally

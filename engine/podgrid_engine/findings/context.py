@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import filterfalse
 from typing import Any, TypeVar
 
 from podgrid_engine.findings.finding import Finding
@@ -138,7 +137,8 @@ class CheckContext:
     @memo
     def selected(self, selection: PodSelection) -> Sequence[Pod]:
         """The pods that it picks, placed or not. A workload that has none counts by its sample."""
-        absent = filter(selection.matches, selection.candidates(self._off_the_nodes()))
+        index = self._off_the_nodes(selection.namespaces)
+        absent = filter(selection.matches, selection.candidates(index))
         return [*self.state.pod_counts.pods(selection), *absent]
 
     @memo
@@ -165,11 +165,16 @@ class CheckContext:
         return list(filter(cluster_set(self.cluster).follows_own_rules, known))
 
     @memo
-    def _off_the_nodes(self) -> FixedIndex:
-        store, workloads = self.placement.store, self.cluster.workloads
-        idle = map(workloads.__getitem__, filterfalse(store.pods_of, workloads))
-        samples = filter(None, map(self.sample, idle))
-        return FixedIndex.of([*self.placement.unplaced, *self.placement.strays, *samples])
+    def _off_the_nodes(self, namespaces: frozenset[str] | None) -> FixedIndex:
+        """The pods that have no known node, in these namespaces or in all."""
+        placement, index = self.placement, self.cluster.index
+        pods = [*placement.unplaced, *placement.strays]
+        workloads: Iterable[Workload] = index.workloads.values()
+        if namespaces is not None:
+            pods = [pod for pod in pods if pod.namespace in namespaces]
+            workloads = (each for name in sorted(namespaces) for each in index.in_namespace(name))
+        idle = (each for each in workloads if not placement.store.pods_of(each.id))
+        return FixedIndex.of([*pods, *filter(None, map(self.sample, idle))])
 
 
 def written(workload: Workload, path: FieldPath) -> Location | None:

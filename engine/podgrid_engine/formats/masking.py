@@ -25,6 +25,8 @@ _DISABLED_LINE = re.compile(r"(?<!\S)#[ \t]*([^\r\n]*[:=][^\r\n]*|-[^\r\n]*)")
 # Without quotes, a value that starts with # or has one after a space reads as a comment.
 _CUT_OFF = re.compile(r"[ \t]+#(\S[^\r\n]*)")
 _LINE_CONTENT = re.compile(r"\S(?:[^\r\n]*\S)?")
+# Manifests have few different paths.
+_is_confidential = lru_cache(maxsize=4096)(is_confidential)
 
 
 def masked(text: str) -> str:
@@ -126,8 +128,9 @@ class _Scan:
             self._node(key, ())
             value = self._next()
             # In flow style, an unquoted comma cuts a value in two, and the rest reads as a key.
-            is_field = is_variable(path) and getattr(value, "value", None) not in ("", "null")
-            if is_confidential(path) and not is_field:
+            if _is_confidential(path) and not (
+                is_variable(path) and getattr(value, "value", None) not in ("", "null")
+            ):
                 self._secret.update(range(first, len(self._scalars)))
             self._node(value, (*path, getattr(key, "value", "")))
 
@@ -138,7 +141,12 @@ class _Scan:
 
 
 def _hides_value(path: FieldPath, value: str) -> bool:
+    return _hides_any_value(path) or bool(_FREE_TEXT.search(value))
+
+
+@lru_cache(maxsize=4096)
+def _hides_any_value(path: FieldPath) -> bool:
     is_word_list = len(path) > 1 and isinstance(path[-1], int)
     if is_word_list and not _WORD_LISTS.fullmatch(str(path[-2])):
         return True
-    return is_confidential(path) or bool(_FREE_TEXT.search(value))
+    return is_confidential(path)

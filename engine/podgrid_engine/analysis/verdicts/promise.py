@@ -6,6 +6,7 @@ from dataclasses import replace
 from podgrid_engine.analysis.domains import in_one
 from podgrid_engine.analysis.resilience.outage_result import Outage, OutageResult, outage_results
 from podgrid_engine.analysis.resilience.table import Replacements
+from podgrid_engine.analysis.room import SettledReplicas
 from podgrid_engine.analysis.verdicts.crowding import Share, shares, zones_by_service
 from podgrid_engine.analysis.verdicts.levels import Verdict, VerdictLevel
 from podgrid_engine.analysis.verdicts.stuck import unknown_because
@@ -15,7 +16,7 @@ from podgrid_engine.model.node import Node
 from podgrid_engine.model.pod import Pod, active_pods
 from podgrid_engine.model.workload import Workload
 from podgrid_engine.multicluster.cluster_set import cluster_set
-from podgrid_engine.scheduler.nodes import NodeTable
+from podgrid_engine.scheduler.nodes import Mask, NodeTable
 from podgrid_engine.session import Session
 from podgrid_engine.simulation.placement import Placement
 from podgrid_engine.support.interruption import paced
@@ -148,7 +149,11 @@ def _stranded(
     # While its node is silent, such a pod gets no replacement that could lack a place.
     if keeps_names(workload) or not workload.controller.recreates:
         return None
+    is_alone = placement.pod_count > _MOST_PODS_TO_REPLACE_ALL
+    settled = SettledReplicas.of(placement, workload) if is_alone else None
     for key, place in paced(_outages(placement, workload, fullest)):
+        if settled and settled.short_after_losing(_mask_of(placement.nodes, key, place)) == 0:
+            continue
         result = rehearsed(placement, workload.id, key, place, rehearsals)
         if result.short:
             pending = result.replacements is Replacements.PENDING
@@ -191,6 +196,15 @@ def rehearsed(
 @memo
 def _nodes_in(nodes: NodeTable, zone: str) -> list[Node]:
     return [node for node in nodes if node.zone == zone]
+
+
+def _mask_of(nodes: NodeTable, key: str, place: str) -> Mask:
+    return nodes.mask_of([place]) if key == HOSTNAME else _zone_mask(nodes, place)
+
+
+@memo(lasting=True)
+def _zone_mask(nodes: NodeTable, zone: str) -> Mask:
+    return nodes.mask_of(node.name for node in _nodes_in(nodes, zone))
 
 
 def _safe(share: Share, most: int, worst: WorstCase) -> Verdict:

@@ -21,6 +21,12 @@ from podgrid_engine.scheduler.plugins.volume_restrictions import VolumeRestricti
 from podgrid_engine.support.interruption import checkpoint
 from podgrid_engine.support.lazy import lazy
 
+VOLUME_PLACES = "the place of its volumes"
+
+
+def spread_name(key: str) -> str:
+    return f"the required {short_key(key)} spread"
+
 
 class CountedDomains:
     """The domains in which replicas are counted. Every node is in one."""
@@ -76,7 +82,7 @@ class Reach(Bound):
         self, layout_state: SearchState, domains: CountedDomains, reaches: Sequence[Mask]
     ) -> None:
         held = any(pod.claims for pod in layout_state.pods)
-        self.name = "the place of its volumes" if held else "each replica's own node rule"
+        self.name = VOLUME_PLACES if held else "each replica's own node rule"
         self._reaches = np.array([domains.totals(each) > 0 for each in reaches])
 
     def in_domains(self, layout_state: SearchState, room: Numbers, most: Numbers) -> Numbers:
@@ -178,7 +184,7 @@ class Even(_ByTopology):
             spread_counts.topology,
             domains,
         )
-        self.name = f"the required {short_key(spread_counts.spread.topology_key)} spread"
+        self.name = spread_name(self.key)
         self.spread_counts = spread_counts
 
     def counts(self, layout_state: SearchState) -> Numbers:

@@ -21,9 +21,11 @@ from podgrid_engine.analysis.worst_case.history import History
 from podgrid_engine.analysis.worst_case.search_state import SearchState
 from podgrid_engine.model.labels import HOSTNAME, POD_TEMPLATE_HASH
 from podgrid_engine.model.pod import Pod
+from podgrid_engine.model.selectors import Selector
 from podgrid_engine.model.shape import Spread
+from podgrid_engine.model.workload import Workload
 from podgrid_engine.multicluster.cluster_set import cluster_set
-from podgrid_engine.scheduler.nodes import Numbers
+from podgrid_engine.scheduler.nodes import Mask, NodeTable, Numbers, Topology
 from podgrid_engine.scheduler.plugins.pod_topology_spread import required_spread_counts
 from podgrid_engine.simulation.placement import Placement
 
@@ -66,7 +68,7 @@ class Ceiling:
         if history.relabelled:
             return [], CountedDomains(unloaded.codes, ~layout_state.state.nodes.none)
         reaches = [sort.suited(ever=bool(history.other_nodes)) for sort in layout_state.sorts]
-        occupied = _on_each_node(layout_state, history.residents) > 0
+        occupied = _on_each_node(layout_state.state.nodes, history.residents) > 0
         domains = CountedDomains(unloaded.codes, np.logical_or.reduce([*reaches, occupied]))
         limits: list[Bound] = []
         for limit in limits_of(layout_state, unloaded):
@@ -83,7 +85,9 @@ class Ceiling:
     ) -> Iterator[Bound]:
         """What is left of a rule between replicas, if anything is."""
         history, replicas = self.history, len(layout_state.pods)
-        by_revision = self._tells_revisions_apart(layout_state, limit)
+        pod = layout_state.pods[0]
+        rule = limit.spread_counts.spread if isinstance(limit, Even) else limit.selector
+        by_revision = tells_revisions_apart(self.placement.workloads[pod.workload], pod, rule)
         if by_revision and history.partitioned:
             return
         counting, most, unlabelled = ~layout_state.state.nodes.none, 1, replicas
@@ -103,28 +107,14 @@ class Ceiling:
                 return
             pods = replicas + others + history.surplus + history.old_pods * mixes
             most = max(
-                _fullest(spread, each, pods) for each in self._domain_counts(layout_state, limit)
+                fullest_under(spread, each, pods)
+                for each in self._domain_counts(layout_state, limit)
             )
-        selected = [p for p in history.residents if limit.selector.matches(p.labels)]
-        counted = limit.topology.totals(_on_each_node(layout_state, selected) * counting)
-        uncounted = limit.topology.totals(_on_each_node(layout_state, history.residents)) - counted
-        capacity = np.maximum(counted, most) + uncounted
-        capacity[-1] = unlabelled + uncounted[-1] + counted[-1]
+        nodes = layout_state.state.nodes
+        capacity = capacity_beside(
+            history.residents, nodes, limit.selector, limit.topology, counting, most, unlabelled
+        )
         yield Capped(limit, domains, capacity)
-
-    def _tells_revisions_apart(self, layout_state: SearchState, limit: Even | Apart) -> bool:
-        pod = layout_state.pods[0]
-        label = self.placement.workloads[pod.workload].revision_label
-        keys = [each.key for each in limit.selector.requirements if each.operator == "In"]
-        # Hand-written pods may lack the label, but those of the next rollout will have it.
-        if isinstance(limit, Apart):
-            terms = pod.shape.spec.affinity.pod_anti_affinity.required
-            keys += (key for term in terms for key in term.match_label_keys)
-        elif limit.spread_counts.spread in pod.shape.spreads:
-            index = pod.shape.spreads.index(limit.spread_counts.spread)
-            if label in pod.shape.spec.topology_spread_constraints[index].match_label_keys:
-                return True
-        return (label or POD_TEMPLATE_HASH) in keys
 
     def _others(self, layout_state: SearchState, limit: Even) -> int:
         """The pods of other workloads that a spread counts. They could be anywhere."""
@@ -138,7 +128,7 @@ class Ceiling:
         state, profile = layout_state.state, layout_state.framework.profile
         # A domain does not count until its first node has started.
         started = limit.spread_counts.eligible & ~state.nodes.mask_of(state.nodes.planned)
-        at_first = len(np.unique(limit.topology.codes[started]))
+        at_first = int(np.count_nonzero(limit.topology.totals(started.astype(np.int64))))
         now = len(limit.spread_counts.domains)
         yield from range(min(max(at_first, 1), now), now + 1)
         if self.history.other_nodes and len(cluster_set(self.placement.cluster).clusters) > 1:
@@ -152,15 +142,52 @@ class Ceiling:
                     yield len(spread_counts.domains)
 
 
-def _fullest(spread: Spread, domains: int, pods: int) -> int:
+def tells_revisions_apart(workload: Workload, pod: Pod, rule: Spread | Selector) -> bool:
+    """Whether a spread, or an anti-affinity with this selector, counts only one revision's pods."""
+    label, selector = workload.revision_label, rule.selector if isinstance(rule, Spread) else rule
+    keys = [each.key for each in (selector or Selector()).requirements if each.operator == "In"]
+    # Hand-written pods may lack the label, but those of the next rollout will have it.
+    if not isinstance(rule, Spread):
+        terms = pod.shape.spec.affinity.pod_anti_affinity.required
+        keys += (key for term in terms for key in term.match_label_keys)
+    elif rule in pod.shape.spreads:
+        index = pod.shape.spreads.index(rule)
+        if label in pod.shape.spec.topology_spread_constraints[index].match_label_keys:
+            return True
+    return (label or POD_TEMPLATE_HASH) in keys
+
+
+def capacity_beside(
+    residents: Sequence[Pod],
+    nodes: NodeTable,
+    selector: Selector,
+    topology: Topology,
+    counting: Mask,
+    most: int,
+    unlabelled: int,
+) -> Numbers:
+    """How many replicas each domain can hold, of which the `residents` need have obeyed no rule.
+
+    The rule counts the pods on the `counting` nodes. It lets a domain have `most` of them, and
+    the nodes that lack its label `unlabelled` more.
+    """
+    selected = [pod for pod in residents if selector.matches(pod.labels)]
+    counted = topology.totals(_on_each_node(nodes, selected) * counting)
+    uncounted = topology.totals(_on_each_node(nodes, residents)) - counted
+    capacity: Numbers = np.maximum(counted, most) + uncounted
+    capacity[-1] = unlabelled + uncounted[-1] + counted[-1]
+    return capacity
+
+
+def fullest_under(spread: Spread, domains: int, pods: int) -> int:
     """A domain gets its n-th pod only while every other has at least n − maxSkew."""
     if domains < max(spread.min_domains, 1):
         return spread.max_skew
     return (pods + (domains - 1) * spread.max_skew) // domains
 
 
-def _on_each_node(layout_state: SearchState, pods: Sequence[Pod]) -> Numbers:
-    position = layout_state.state.nodes.position
+def _on_each_node(nodes: NodeTable, pods: Sequence[Pod]) -> Numbers:
+    position = nodes.position
     occupied = np.array([position[pod.node] for pod in pods if pod.node in position], np.intp)
     return np.bincount(occupied, minlength=len(position))
 

@@ -44,11 +44,16 @@ def prove(candidate: CandidateCluster, key: str, searches: bool) -> ClusterBound
     search = Search(layout_state, limits, domains)
     most = search.run() if searches else int(upper_bounds(layout_state, limits, domains).max())
     binding = _binding(layout_state, limits, domains, most) if most else []
-    rule = listed(each.name for each in binding) if binding else "its hard rules together"
+    rule = rule_of([each.name for each in binding])
     names = _domain_names(
         nodes, key, np.packbits(unloaded_domains(layout_state, key).open).tobytes()
     )
     return ClusterBound(most, search.reached, search.layout, rule, names)
+
+
+def rule_of(names: Sequence[str]) -> str:
+    """Words for the limits that prove a bound."""
+    return listed(names) if names else "its hard rules together"
 
 
 def _domain_names(nodes: NodeTable, key: str, packed: bytes) -> frozenset[str | None]:

@@ -3,16 +3,21 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from weakref import WeakKeyDictionary
 
-from podgrid_engine.cluster.pod_store import CREATED, DELETED
+from podgrid_engine.cluster.pod_store import CREATED, DELETED, Event
 from podgrid_engine.model.pod import Pod
 from podgrid_engine.model.workload import Workload
 from podgrid_engine.scheduler.nodes import NodeTable
 from podgrid_engine.session import Session
 from podgrid_engine.simulation.old_templates import has_replica_sets, partition_of
+from podgrid_engine.simulation.placement import Placement
 from podgrid_engine.whatif.nodes import Cordon, Relabel, SetTaint
 from podgrid_engine.workloads.controllers.replica_set import Recreate, ReplicaSetController
 from podgrid_engine.workloads.controllers.stateful_set import keeps_names
+
+# Where each workload's events are among those of a placement. Those of the nodes are under None.
+_EVENT_NUMBERS: WeakKeyDictionary[Placement, dict[str | None, list[int]]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,18 @@ def any_rollout(workload: Workload, replicas: int) -> History:
     return History(rolls=True, old_pods=old_pods, partitioned=partition_of(workload) > 0)
 
 
+def _events_about(placement: Placement, workload: str) -> list[Event]:
+    """Those of its own pods and those of the nodes, in order."""
+    if (numbers := _EVENT_NUMBERS.get(placement)) is None:
+        numbers = {}
+        for number, event in enumerate(placement.events):
+            if event.pod or event.nodes is not None:
+                numbers.setdefault(event.pod.workload if event.pod else None, []).append(number)
+        _EVENT_NUMBERS[placement] = numbers
+    wanted = sorted([*numbers.get(None, ()), *numbers.get(workload, ())])
+    return [placement.events[number] for number in wanted]
+
+
 def histories(session: Session, workload: Workload, replicas: int) -> Iterator[tuple[str, History]]:
     """What the session has done to the workload, one cause after another, each with its name."""
     placement, history = session.placement, History()
@@ -53,7 +70,7 @@ def histories(session: Session, workload: Workload, replicas: int) -> Iterator[t
     running = tuple(pod for pod in before if pod.is_placed and pod.revision in kept)
     tables, begun = [placement.start.state.nodes], bool(running)
     deleted, surplus, created = Counter[str](), 0, bool(placement.unplaced)
-    for event in placement.events if placement.stages or running else ():
+    for event in _events_about(placement, workload.id) if placement.stages or running else ():
         if event.nodes is not None:
             tables = [*tables, event.nodes] if begun else [event.nodes]
         elif event.pod and event.pod.workload == workload.id:

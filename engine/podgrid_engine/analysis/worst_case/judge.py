@@ -9,10 +9,12 @@ from podgrid_engine.analysis.worst_case.candidates import CandidateCluster
 from podgrid_engine.analysis.worst_case.ceiling import Ceiling
 from podgrid_engine.analysis.worst_case.cluster_bound import ClusterBound, prove
 from podgrid_engine.analysis.worst_case.history import History, any_rollout, histories
+from podgrid_engine.analysis.worst_case.roomy import RoomyProofs
 from podgrid_engine.model.labels import HOSTNAME
 from podgrid_engine.model.pod import PodState
 from podgrid_engine.model.workload import Workload
 from podgrid_engine.session import Session
+from podgrid_engine.simulation.placement import Placement
 from podgrid_engine.support.lazy import lazy
 
 
@@ -24,22 +26,49 @@ class Guarantee(NamedTuple):
     breach: str = ""
 
 
+class Proofs:
+    """What the rules prove about each cluster in which the replicas could land."""
+
+    def __init__(
+        self, placement: Placement, key: str, candidates: Sequence[CandidateCluster], searches: bool
+    ) -> None:
+        self._placement, self._key, self._candidates = placement, key, candidates
+        self.clusters = [prove(candidate, key, searches) for candidate in candidates]
+        self.total = len(candidates[0].layout_state.pods)
+        self.rationed = any(each.rationed for each in candidates)
+
+    def with_new_nodes(self) -> Iterable[int]:
+        """For each cluster, the bound at creation if an autoscaler has a say there, or else 0."""
+        ceiling = Ceiling(self._placement, self._key, History())
+        return (
+            ceiling.of(each) if each.provisioning or each.layout_state.state.nodes.planned else 0
+            for each in self._candidates
+        )
+
+    def after(self, history: History) -> Iterable[int]:
+        """For each cluster, the bound under any load."""
+        return map(Ceiling(self._placement, self._key, history).of, self._candidates)
+
+    def counts_other_pods(self) -> bool:
+        ceiling = Ceiling(self._placement, self._key, History())
+        return any(ceiling.counts_other_pods(each.layout_state) for each in self._candidates)
+
+    @lazy
+    def immediate_claim(self) -> str:
+        """A claim whose volume is made before its pod is placed, whatever the pod's rules say."""
+        if self._key == HOSTNAME or self.total < 2:
+            return ""
+        layouts = (each.layout_state for each in self._candidates)
+        claims = (each.state.storage.immediate_claims(pod) for each in layouts for pod in each.pods)
+        return next((name for found in claims for name, _ in found), "")
+
+
 class Judge:
     def __init__(
-        self,
-        session: Session,
-        workload: Workload,
-        key: str,
-        candidates: Sequence[CandidateCluster],
-        searches: bool,
+        self, session: Session, workload: Workload, key: str, proofs: Proofs | RoomyProofs
     ) -> None:
-        self._session, self._workload, self._key, self._candidates = (
-            session,
-            workload,
-            key,
-            candidates,
-        )
-        self.proofs = [prove(candidate, key, searches) for candidate in candidates]
+        self._session, self._workload, self._key, self._proved = session, workload, key, proofs
+        self.proofs, self._total = proofs.clusters, proofs.total
 
     @lazy
     def worst(self) -> ClusterBound:
@@ -47,15 +76,11 @@ class Judge:
 
     @lazy
     def at_creation(self) -> int:
-        ceiling = Ceiling(self._session.placement, self._key, History())
-        return self._added_up(
-            ceiling.of(each) if each.provisioning or each.layout_state.state.nodes.planned else 0
-            for each in self._candidates
-        )
+        return self._added_up(self._proved.with_new_nodes())
 
     @lazy
     def lasting(self) -> int:
-        if self._immediate_claim:
+        if self._proved.immediate_claim:
             return self._total
         return max(self._under_any_load, self._after(self._rollout))
 
@@ -74,7 +99,7 @@ class Judge:
         even = even and self.lasting < self._total
         promised = self.lasting if even else self.at_creation
         most, breach = self._breach(promised, shown, seen)
-        if claim := self._immediate_claim:
+        if claim := self._proved.immediate_claim:
             why = f"a provisioner picks the zone of the claim {claim}, and the pod must follow it"
             return Guarantee(self._total, f"Not guaranteed: {why}.", breach=why)
         if even and not breach:
@@ -124,8 +149,7 @@ class Judge:
         return f"a rollout{how} can leave up to {bound}"
 
     def _by_other_pods(self, bound: int) -> str:
-        ceiling = Ceiling(self._session.placement, self._key, History())
-        if any(ceiling.counts_other_pods(each.layout_state) for each in self._candidates):
+        if self._proved.counts_other_pods():
             return f"the other pods that its spread counts can make it {bound}"
         return f"under another load it could be {bound}"
 
@@ -161,9 +185,7 @@ class Judge:
         return f"{most} of {self._total} replicas {in_one(self._key)}"
 
     def _after(self, history: History) -> int:
-        return self._added_up(
-            map(Ceiling(self._session.placement, self._key, history).of, self._candidates)
-        )
+        return self._added_up(self._proved.after(history))
 
     def _added_up(self, bounds: Iterable[int]) -> int:
         """Clusters may have a zone in common."""
@@ -175,15 +197,6 @@ class Judge:
         return min(self._total, max([self.worst.most, *totals.values()]))
 
     @lazy
-    def _immediate_claim(self) -> str:
-        """A claim whose volume is made before its pod is placed, whatever the pod's rules say."""
-        if self._key == HOSTNAME or self._total < 2:
-            return ""
-        layouts = (each.layout_state for each in self._candidates)
-        claims = (each.state.storage.immediate_claims(pod) for each in layouts for pod in each.pods)
-        return next((name for found in claims for name, _ in found), "")
-
-    @lazy
     def _under_any_load(self) -> int:
         return self._after(History())
 
@@ -192,14 +205,10 @@ class Judge:
         return any_rollout(self._workload, self._total)
 
     @lazy
-    def _total(self) -> int:
-        return len(self._candidates[0].layout_state.pods)
-
-    @lazy
     def _domains(self) -> int:
         first, *others = (each.domains for each in self.proofs)
         return len(first.union(*others) if others else first)
 
     @property
     def _is_rationed(self) -> bool:
-        return any(each.rationed for each in self._candidates) and self.at_creation > 1
+        return self._proved.rationed and self.at_creation > 1

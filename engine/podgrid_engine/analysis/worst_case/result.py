@@ -8,7 +8,8 @@ from msgspec import structs
 from podgrid_engine.analysis.domains import fullest, in_one
 from podgrid_engine.analysis.recreation import fresh_replicas, store_without
 from podgrid_engine.analysis.worst_case.candidates import UnknownError, candidates
-from podgrid_engine.analysis.worst_case.judge import Judge
+from podgrid_engine.analysis.worst_case.judge import Judge, Proofs
+from podgrid_engine.analysis.worst_case.roomy import RoomyProofs
 from podgrid_engine.cluster.pod_store import Event, EventType
 from podgrid_engine.model.pod import Pod, PodState
 from podgrid_engine.multicluster.cluster_set import cluster_set
@@ -67,19 +68,25 @@ def worst_case(
         return _unknown(total, why)
     if workload.per_node:
         return _fixed(placement, placed, key, "one pod to a node", seen)
+    if not searches and (roomy := RoomyProofs.of(session, workload, key)):
+        return _judged(Judge(session, workload, key, roomy), roomy.total, shown, seen, [])
     replicas = fresh_replicas(placement, workload_id)
     if not replicas.pods or not placement.nodes:
         return _without_room("It has no replica to place", seen, total, key)
     if all(pod.node for pod in replicas.pods):
         return _fixed(placement, replicas.pods, key, "nodeName", seen)
     try:
-        judge = Judge(
-            session, workload, key, list(candidates(placement, workload_id, replicas)), searches
-        )
+        clusters = list(candidates(placement, workload_id, replicas))
+        judge = Judge(session, workload, key, Proofs(placement, key, clusters, searches))
     except UnknownError as error:
         return _unknown(total, str(error))
     if not any(each.most for each in judge.proofs):
         return _without_room("No node can take a new replica", seen, total, key)
+    layout = _completed(placement, workload_id, replicas.pods, judge.worst.layout)
+    return _judged(judge, len(replicas.pods), shown, seen, layout)
+
+
+def _judged(judge: Judge, replicas: int, shown: int, seen: int, layout: Sequence[Pod]) -> WorstCase:
     verdict = judge.verdict(shown, seen)
     return WorstCase(
         most=verdict.most,
@@ -87,9 +94,9 @@ def worst_case(
         at_creation=judge.at_creation,
         lasting=judge.lasting,
         verdict=verdict.text,
-        rule=judge.worst.rule if judge.at_creation < len(replicas.pods) else None,
+        rule=judge.worst.rule if judge.at_creation < replicas else None,
         guaranteed=verdict.guaranteed,
-        pods=_completed(placement, workload_id, replicas.pods, judge.worst.layout),
+        pods=layout,
         reachable=judge.is_exact or judge.needs_provisioning,
         breach=verdict.breach,
     )

@@ -4,6 +4,7 @@ from functools import partial
 import numpy as np
 from msgspec import structs
 
+from podgrid_engine.analysis.room import SettledReplicas
 from podgrid_engine.findings.check import Check, Topic
 from podgrid_engine.findings.context import CheckContext
 from podgrid_engine.findings.evidence.constraints import Constraint, constraints_of
@@ -110,6 +111,9 @@ def _limit(context: CheckContext, workload: Workload) -> tuple[Placement, Pod] |
     """Where scaling up stops short of the maximum, and the first pod that has no place."""
     scaler, sample = workload.scaler, context.sample(workload)
     if not (scaler and sample and _could_fall_short(context, workload, scaler, sample)):
+        return None
+    settled = SettledReplicas.of(context.placement, workload)
+    if settled and settled.room.always_takes(scaler.maximum - len(settled.pods)):
         return None
     return _first_without_place(context, workload, scaler)
 

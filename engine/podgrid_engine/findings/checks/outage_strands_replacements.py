@@ -6,6 +6,7 @@ import numpy as np
 
 from podgrid_engine.analysis.resilience.outage_result import Outage, outage_results
 from podgrid_engine.analysis.resilience.stranding import StrandedCounts
+from podgrid_engine.analysis.room import SettledReplicas
 from podgrid_engine.autoscaling.pool_options import PoolOptions
 from podgrid_engine.findings.check import Check, Topic
 from podgrid_engine.findings.context import CheckContext, anchor
@@ -92,6 +93,13 @@ class OutageStrandsReplacements(Check):
 @memo
 def _short(context: CheckContext, workload: str, key: str, value: str) -> int:
     """How many replicas a rehearsed outage leaves it without."""
+    settled = SettledReplicas.of(context.placement, context.cluster.workloads[workload])
+    # The loss of most of a zone is taken for a network fault, which only a rehearsal shows.
+    if settled and key in (context.placement.zone_key, HOSTNAME):
+        topology = context.nodes.topology(key)
+        short = settled.short_after_losing(topology.codes == topology.code_of.get(value, -1))
+        if short is not None:
+            return short
     outage = Outage(value, find_domain(context.nodes, key, value), (key, value))
     outage_result = outage_results(context.placement, outage, {workload}).get(workload)
     return outage_result.short if outage_result else 0

@@ -6,6 +6,7 @@ from weakref import WeakKeyDictionary
 
 from msgspec import structs
 
+from podgrid_engine.analysis.room import SettledReplicas
 from podgrid_engine.findings.context import CheckContext
 from podgrid_engine.findings.evidence.constraints import constraints_of
 from podgrid_engine.model.paths import FieldPath
@@ -112,10 +113,18 @@ def _first_failure(context: CheckContext, workload: Workload) -> RolloutFailure 
 
 def sticking_point(context: CheckContext, workload: Workload) -> Placement | None:
     """Where a coming rollout stops short, if one does."""
-    if constraints_of(context, workload) and _has_room_to_spare(context, workload):
+    if constraints_of(context, workload) and (
+        _has_room_to_spare(context, workload) or _is_never_short(context, workload)
+    ):
         return None
     failure = failure_of(context, workload)
     return failure.stuck if failure else None
+
+
+def _is_never_short(context: CheckContext, workload: Workload) -> bool:
+    """Whether each domain of its spread could hold two revisions side by side."""
+    settled = SettledReplicas.of(context.placement, workload)
+    return settled is not None and settled.room.always_takes(2 * len(settled.pods))
 
 
 def _has_room_to_spare(context: CheckContext, workload: Workload) -> bool:

@@ -1,0 +1,205 @@
+"""How many more replicas find a node, by arithmetic where that leaves no doubt.
+
+Most clusters have far more room than one workload needs. Which nodes its replicas get then makes no
+difference to how many get one, and the answer needs no simulation. Where it could make a
+difference, everything here answers None or False, and the caller simulates.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from podgrid_engine.model.labels import UNREACHABLE_TAINT
+from podgrid_engine.model.node import Taint
+from podgrid_engine.model.pod import Pod
+from podgrid_engine.model.podspec import tolerated
+from podgrid_engine.model.quantity import QuantityError
+from podgrid_engine.model.refusal import RefusedError
+from podgrid_engine.model.workload import DesiredPod, Workload
+from podgrid_engine.multicluster.cluster_set import cluster_set
+from podgrid_engine.scheduler.framework import Framework
+from podgrid_engine.scheduler.nodes import Mask, Numbers
+from podgrid_engine.scheduler.plugin import Shortcut, passing
+from podgrid_engine.scheduler.plugins.inter_pod_affinity import InterPodAffinity
+from podgrid_engine.scheduler.plugins.pod_topology_spread import (
+    PodTopologySpread,
+    SpreadCounts,
+    required_spread_counts,
+)
+from podgrid_engine.scheduler.plugins.taint_toleration import TaintToleration
+from podgrid_engine.scheduler.plugins.volume_restrictions import users_of
+from podgrid_engine.scheduler.state import ClusterState
+from podgrid_engine.simulation.old_templates import is_paused
+from podgrid_engine.simulation.placement import Placement
+from podgrid_engine.support import shortcuts
+from podgrid_engine.whatif.taints import outlasts
+from podgrid_engine.workloads.controllers.replica_set import ReplicaSetController
+from podgrid_engine.workloads.controllers.stateful_set import StatefulSetController, keeps_names
+from podgrid_engine.workloads.pod_factory import PodFactory
+
+
+@dataclass(frozen=True)
+class Room:
+    """What the nodes have left for more pods like one."""
+
+    # Each node takes at least so many, as far as the spread lets it.
+    places: Numbers
+    # The nodes that they could use if no other pod were in the way.
+    suited: Mask
+    # Their required spread, if they have one.
+    spread: SpreadCounts | None
+
+    def always_takes(self, count: int) -> bool:
+        """Whether so many more pods each get a node, however the counts of the spread change."""
+        if (spread := self.spread) is None:
+            return int(self.places.sum()) >= count
+        # The emptiest domain may always take one more, unless there are too few domains.
+        if len(spread.domains) < max(spread.spread.min_domains, 1):
+            return False
+        return bool(spread.topology.totals(self.places)[spread.domains].min() >= count)
+
+
+def room_for(pod: Pod, state: ClusterState, framework: Framework) -> Room | None:
+    """None unless its only required rules about other pods are one spread and one pod to a node."""
+    nodes, shape = state.nodes, pod.shape
+    if pod.node or pod.disks or shape.spec.scheduling_gates or state.nominated or not nodes:
+        return None
+    terms = [each for each in shape.terms if each.required]
+    if not all(each.anti and nodes.topology(each.topology_key).one_node_each for each in terms):
+        return None
+    spreads = required_spread_counts(pod, state, framework.profile)
+    if len(spreads) > 1 or not framework.allows(Shortcut.ANALYSIS, pod):
+        return None
+    if PodTopologySpread.name not in framework.profile.filters:
+        return None
+    failures = framework.prefilter(pod, state) + framework.filter(pod, state)
+    if any(each.ends_attempt or each.is_error for each in failures):
+        return None
+    fixed = [e for e in failures if not (e.resolvable and e.plugin == PodTopologySpread.name)]
+    places = state.free("pods")
+    for resource, amount in shape.requests.items():
+        if amount > 0:
+            np.minimum(places, state.free(resource) // amount, out=places)
+    limits_volumes = bool(pod.claims and state.storage.attaching.drivers)
+    np.maximum(places, 0, out=places)
+    if terms or shape.host_ports or limits_volumes:
+        np.minimum(places, 1, out=places)
+    places *= passing((each.nodes for each in fixed), nodes)
+    # A node that has this pod's volume attached may be at its limit for any other.
+    for use in pod.claims if limits_volumes else ():
+        users = users_of((pod.namespace, use.name), state)
+        places *= ~nodes.mask_of(each.node or "" for each in users)
+    lasting = (e.nodes for e in fixed if not e.resolvable and e.plugin != InterPodAffinity.name)
+    return Room(places, passing(lasting, nodes), spreads[0] if spreads else None)
+
+
+def new_replicas(placement: Placement, workload: Workload) -> Sequence[Pod]:
+    """The pods that a plain ReplicaSet or StatefulSet would make. Empty for any other workload.
+
+    A ReplicaSet's pods are all alike, so one stands for them. No quota may have a say.
+    """
+    cluster, controller = placement.cluster, workload.controller
+    if not (shortcuts.enabled and cluster_set(cluster).has_one_scheduler):
+        return ()
+    if workload.id in cluster.barred or workload.namespace in cluster.catalog.quotas:
+        return ()
+    members: Sequence[DesiredPod] = ()
+    if type(controller) is ReplicaSetController and controller.replicas:
+        if not (controller.idle or controller.index_label or is_paused(workload)):
+            members = [DesiredPod(workload.name, 0, controller.labels)]
+    elif type(controller) is StatefulSetController and keeps_names(workload):
+        members = () if workload.roll_group else controller.members
+    try:
+        return list(map(PodFactory(workload, cluster.catalog).make, members))
+    except (RefusedError, QuantityError):
+        return ()
+
+
+def counts_only_its_own(placement: Placement, pod: Pod, spread: SpreadCounts) -> bool:
+    """Whether a spread counts the pod, and the pods of no other workload."""
+    selector = spread.spread.selector
+    if not (selector and selector.requirements and spread.itself):
+        return False
+    own = sum(selector.matches(each.labels) for each in placement.pods_of(pod.workload))
+    return placement.count_matching(selector, frozenset([pod.namespace])) == own
+
+
+@dataclass(frozen=True)
+class SettledReplicas:
+    """A ReplicaSet that has all its pods running, while no pod of the cluster waits for a node."""
+
+    placement: Placement
+    pods: Sequence[Pod]
+    # The next pod that it would make.
+    sample: Pod
+    framework: Framework
+    room: Room
+
+    @staticmethod
+    def of(placement: Placement, workload: Workload) -> "SettledReplicas | None":
+        controller, pods = workload.controller, list(placement.store.pods_of(workload.id).values())
+        if not isinstance(controller, ReplicaSetController) or len(pods) != controller.replicas:
+            return None
+        if placement.unplaced or placement.end.dead_nodes or placement.strays:
+            return None
+        if not all(
+            pod.is_healthy and pod.revision == workload.revision and not pod.status.mirror
+            for pod in pods
+        ):
+            return None
+        for sample in new_replicas(placement, workload):
+            # With either of these, a pod may get a node and still not start there.
+            if sample.claims or sample.shape.spec.os or not controller.recreates:
+                return None
+            framework = cluster_set(placement.cluster).scheduler().framework(sample)
+            if framework and (room := room_for(sample, placement.store.state.fork(), framework)):
+                return SettledReplicas(placement, pods, sample, framework, room)
+        return None
+
+    def short_after_losing(self, dead: Mask) -> int | None:
+        """How many replacements stay Pending if a zone or a node fails, and no other pod moves."""
+        position = self.placement.nodes.position
+        positions = np.array([position[pod.node or ""] for pod in self.pods])
+        if not self._is_replaced_elsewhere or dead.all():
+            return None
+        lost, places, spread = (
+            int(dead[positions].sum()),
+            self.room.places * ~dead,
+            self.room.spread,
+        )
+        if spread is None:
+            return 0 if places.sum() >= lost else None
+        rule, topology = spread.spread, spread.topology
+        if not (rule.selector and counts_only_its_own(self.placement, self.sample, spread)):
+            return None
+        if not all(rule.selector.matches(pod.labels) for pod in self.pods):
+            return None
+        eligible = spread.eligible & ~dead if rule.honors_taints else spread.eligible
+        counted = topology.totals(eligible.astype(np.int64)) > 0
+        usable = topology.totals((self.room.suited & ~dead).astype(np.int64)) > 0
+        if (usable & ~(counted & (topology.totals(places) >= lost))).any():
+            return None
+        staying = positions[(eligible & ~dead)[positions]]
+        counts = np.bincount(topology.codes[staying], minlength=len(counted))
+        if np.count_nonzero(counted) < max(rule.min_domains, 1):
+            minimum = 0
+        elif (closed := counted & ~usable).any():
+            minimum = counts[closed].min()
+        else:
+            return 0
+        short = max(0, lost - int(np.maximum(minimum + rule.max_skew - counts[usable], 0).sum()))
+        # An autoscaler might add a node for a replacement that has none.
+        return None if short and self.placement.pools else short
+
+    @property
+    def _is_replaced_elsewhere(self) -> bool:
+        """Whether a pod on a dead node is deleted, and its successor keeps off such nodes."""
+        evicting, repelling = (
+            Taint(UNREACHABLE_TAINT, effect=each) for each in ("NoExecute", "NoSchedule")
+        )
+        return (
+            TaintToleration.name in self.framework.profile.filters
+            and not tolerated(repelling, self.sample.shape.spec.tolerations)
+            and not any(outlasts(pod, evicting) for pod in self.pods)
+        )

@@ -1,0 +1,153 @@
+"""The bounds on the replicas in one zone, where every zone that suits them could hold them all.
+
+The load on the nodes then decides nothing, and only a zone spread and the places of volumes keep
+the replicas apart. That takes a few numbers for each zone, instead of arrays over all the nodes.
+"""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+
+import numpy as np
+
+from podgrid_engine.analysis.room import Room, counts_only_its_own, new_replicas, room_for
+from podgrid_engine.analysis.worst_case.bounds import VOLUME_PLACES, spread_name
+from podgrid_engine.analysis.worst_case.ceiling import (
+    capacity_beside,
+    fullest_under,
+    tells_revisions_apart,
+)
+from podgrid_engine.analysis.worst_case.cluster_bound import ClusterBound, rule_of
+from podgrid_engine.analysis.worst_case.history import History, histories
+from podgrid_engine.model.labels import BETA_ZONE, ZONE
+from podgrid_engine.model.pod import Pod
+from podgrid_engine.model.workload import Workload
+from podgrid_engine.multicluster.cluster_set import cluster_set
+from podgrid_engine.scheduler.likeness import agree_on, selected_keys
+from podgrid_engine.scheduler.nodes import NodeTable, Numbers
+from podgrid_engine.scheduler.plugins.pod_topology_spread import SpreadCounts
+from podgrid_engine.scheduler.state import ClusterState
+from podgrid_engine.session import Session
+from podgrid_engine.support.memo import memo
+
+
+class RoomyProofs:
+    """It gives what `Proofs` gives without a search."""
+
+    rationed = False
+    immediate_claim = ""
+
+    def __init__(
+        self, workload: Workload, pod: Pod, nodes: NodeTable, key: str, room: Room, reach: Numbers
+    ) -> None:
+        """`reach` says for each zone's code how many of the replicas could go there."""
+        self._workload, self._pod, self._nodes = workload, pod, nodes
+        self._spread, self._reach = room.spread, reach
+        self.total = workload.controller.replicas or 0
+        self._by_volumes = int(reach.max())
+        self._by_spread = self._most_by(room.spread) if room.spread else self.total
+        most, names = min(self._by_volumes, self._by_spread), []
+        if most < self.total:
+            names = [spread_name(key) if self._by_spread == most else VOLUME_PLACES]
+        zones = [*nodes.topology(key).values, ""]
+        domains = frozenset(zones[code] for code in reach.nonzero()[0].tolist())
+        self.clusters = [ClusterBound(most, 0, (), rule_of(names), domains)]
+
+    @staticmethod
+    def of(session: Session, workload: Workload, key: str) -> "RoomyProofs | None":
+        placement, total = session.placement, workload.controller.replicas or 0
+        nodes = placement.nodes
+        if nodes.planned or not _is_zone_key(nodes, key):
+            return None
+        if not (pods := new_replicas(placement, workload)):
+            return None
+        state, topology = placement.store.state.fork(), nodes.topology(key)
+        framework = cluster_set(placement.cluster).scheduler().framework(pods[0])
+        if not (framework and (groups := _by_volumes(pods, state))):
+            return None
+        reach = np.zeros(len(topology.values) + 1, dtype=np.int64)
+        for pod, count in groups.items():
+            if not (room := room_for(pod, state, framework)):
+                return None
+            if room.spread and (room.suited > room.spread.eligible).any():
+                return None
+            suited = topology.totals(room.suited.astype(np.int64)) > 0
+            if not suited.any() or topology.totals(room.places)[suited].min() < total:
+                return None
+            reach += suited * (count * total // len(pods))
+        assert room
+        if (spread := room.spread) and not (
+            spread.spread.topology_key == key and counts_only_its_own(placement, pods[0], spread)
+        ):
+            return None
+        for _, history in histories(session, workload, total):
+            homes = [nodes.position.get(pod.node or "") for pod in history.residents]
+            zones = topology.codes[[each for each in homes if each is not None]]
+            if history.other_nodes or not reach[zones].all():
+                return None
+        return RoomyProofs(workload, pods[0], nodes, key, room, reach)
+
+    def with_new_nodes(self) -> Iterable[int]:
+        return [0]
+
+    def counts_other_pods(self) -> bool:
+        return False
+
+    def after(self, history: History) -> Iterable[int]:
+        if (spread := self._spread) is None:
+            return [self._by_volumes]
+        rule = spread.spread
+        by_revision = tells_revisions_apart(self._workload, self._pod, rule)
+        mixes = history.rolls and not by_revision
+        if by_revision and history.partitioned:
+            return [self._by_volumes]
+        if not (mixes or history.surplus or history.residents):
+            return [self.clusters[0].most]
+        pods = self.total + history.surplus + history.old_pods * mixes
+        most = fullest_under(rule, len(spread.domains), pods)
+        if not history.residents:
+            return [min(most, self._by_volumes)]
+        assert rule.selector
+        capacity = capacity_beside(
+            history.residents, self._nodes, rule.selector, spread.topology, spread.eligible, most, 0
+        )
+        return [int(np.minimum(capacity, self._reach).max())]
+
+    def _most_by(self, spread: SpreadCounts) -> int:
+        """A zone may rise only maxSkew above the minimum, and raising that takes replicas."""
+        total, zones, rule = self.total, len(spread.domains), spread.spread
+        can_rise = zones >= max(rule.min_domains, 1) and self._reach[spread.domains].all()
+        minimums = range((total - 1) // zones + 1 if can_rise else 1)
+        return max(min(each + rule.max_skew, total - each * (zones - 1)) for each in minimums)
+
+
+@memo(lasting=True)
+def _is_zone_key(nodes: NodeTable, key: str) -> bool:
+    """Whether this one label gives every node's zone."""
+    zones = (node.labels.get(key) == (node.zone or None) for node in nodes)
+    return key in (ZONE, BETA_ZONE) and all(zones)
+
+
+def _by_volumes(pods: Sequence[Pod], state: ClusterState) -> Counter[Pod] | None:
+    """One pod for each set whose volumes are in the same places, with the size of that set.
+
+    None if the pods differ in any other way, or if one has no volume yet.
+    """
+    first, storage = pods[0], state.storage
+    keys = selected_keys(first, state) if pods[1:] else ()
+    samples: dict[Hashable, Pod] = {}
+    groups = Counter[Pod]()
+    for pod in pods:
+        is_alike = pod.shape is first.shape and pod.owner_selector == first.owner_selector
+        if not (is_alike and pod.disks == first.disks and agree_on(keys, pod, first)):
+            return None
+        places: list[Hashable] = []
+        for use in pod.claims:
+            claim = storage.claims.get((pod.namespace, use.name))
+            volume = storage.volumes.get(claim.volume_name) if claim and claim.bound else None
+            if not (claim and volume) or claim.implied or use.ephemeral or volume.place_unknown:
+                return None
+            if claim.lost or claim.terminating or "ReadWriteOncePod" in claim.access_modes:
+                return None
+            places.append((volume.driver, volume.node_affinity, *volume.labels.items()))
+        groups[samples.setdefault(tuple(places), pod)] += 1
+    return groups
