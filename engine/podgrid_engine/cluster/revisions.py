@@ -42,9 +42,11 @@ def revised(workload: Workload, expanded: Expanded, pods: Sequence[Pod]) -> Work
                 identity.append("changed")
             suffix = name_suffix(10, *identity)
             revision = f"{workload.name}-{suffix}" if workload.kind == "StatefulSet" else suffix
+    if revision is None:
+        revision = expanded.update_revisions.get(workload.id) or _newest_running(workload, pods)
     return replace(
         workload,
-        revision=_newest_running(workload, pods) if revision is None else revision,
+        revision=revision,
         precedent=_precedent(baseline or workload, replica_sets, pods),
         template_changed=changed,
         replicas_changed=(

@@ -30,6 +30,8 @@ class Expanded:
     # By id: the same workloads as first given, where an object was given again or edited.
     baselines: dict[str, Workload] = field(default_factory=dict)
     replica_sets: dict[ObjectKey, list[Document]] = field(default_factory=lambda: defaultdict(list))
+    # By id: the revision that an operator's one StatefulSet is to run.
+    update_revisions: dict[str, str] = field(default_factory=dict)
     # What operators would add to the input, or put in place of what it holds.
     generated: dict[ObjectKey, Document] = field(default_factory=dict)
     assumptions: list[str] = field(default_factory=list)
@@ -68,9 +70,20 @@ def expand_custom(
         expanded.baselines |= {each.id: each for each in resource.baselines}
         expanded.generated |= {each.key: each for each in _generated(resource, inventory)}
         expanded.assumptions += resource.expansion.assumptions
+    for workload in expanded.workloads.values():
+        if revision := _update_revision(workload, inventory):
+            expanded.update_revisions[workload.id] = revision
     # Last, so that a successor that takes over their pods has the first claim on them.
     expanded.workloads |= {each.id: each for resource in resources for each in resource.retired}
     return expanded
+
+
+def _update_revision(workload: Workload, inventory: Inventory) -> str:
+    names = [name for kind, name in workload.parts if kind == "StatefulSet"]
+    if len(names) != 1:
+        return ""
+    made = inventory.documents.get(ObjectKey("apps", "StatefulSet", workload.namespace, names[0]))
+    return str(value_at(made.body, ("status", "updateRevision"), "")) if made else ""
 
 
 def _generated(resource: Resource, inventory: Inventory) -> Sequence[Document]:

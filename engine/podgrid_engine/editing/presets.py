@@ -53,9 +53,11 @@ def own_selector(session: Session, workload: Workload) -> Selector:
     return Selector.of(labels)
 
 
-def selector_for(session: Session, workload: Workload, other: Workload) -> Json:
+def selector_for(
+    session: Session, workload: Workload, other: Workload, selector: Selector | None = None
+) -> Json:
     """The labelSelector by which a rule of one workload finds the pods of another, or its own."""
-    selector = own_selector(session, other)
+    selector = selector or own_selector(session, other)
     names = cluster_set(session.cluster).renamed_labels(workload, other)
     wanted = (
         structs.replace(each, key=names.get(each.key, each.key)) for each in selector.requirements
@@ -75,7 +77,7 @@ def spread_rule(
         "maxSkew": max_skew,
         "topologyKey": topology_key,
         "whenUnsatisfiable": "DoNotSchedule" if required else "ScheduleAnyway",
-        "labelSelector": selector_for(session, workload, workload),
+        "labelSelector": selector_for(session, workload, workload, workload.spread_selector),
     }
     return _completed(session, Rule(SPREAD, workload, SPREAD.home, value), by_revision=True)
 

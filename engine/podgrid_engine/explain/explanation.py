@@ -144,7 +144,8 @@ class Explanation:
 
 def explain(placement: Placement, pod: Pod) -> Explanation:
     store, queued, start = turn_of(pod, placement)
-    state, luck = store.state, luck_of(pod, placement.seed)
+    queued = queued.as_scheduled
+    state, luck = store.state, luck_of(queued, placement.seed)
     scheduler = cluster_set(placement.cluster).scheduler()
     attempt = scheduler.attempt(queued, state, luck, start)
     preemption = None

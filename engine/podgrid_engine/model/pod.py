@@ -69,6 +69,14 @@ class PodStatus(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     failure: StartFailure | None = None
 
 
+class SetupJob(msgspec.Struct, frozen=True):
+    """How the pod of a Job that prepares another pod's volumes differs from that pod."""
+
+    labels: Labels
+    shape: PodShape
+    ordinal: int
+
+
 class Pod(msgspec.Struct, frozen=True, eq=False, kw_only=True, gc=False):
     """Compared by identity: a pod whose state or node changes is a new value."""
 
@@ -91,6 +99,8 @@ class Pod(msgspec.Struct, frozen=True, eq=False, kw_only=True, gc=False):
     disks: tuple[InlineDisk, ...] = ()
     uses_empty_dir: bool = False
     status: PodStatus = PodStatus()
+    # A Job that must find a node first. Until it has, this pod is Pending in its place.
+    setup: SetupJob | None = None
 
     @property
     def key(self) -> str:
@@ -104,6 +114,20 @@ class Pod(msgspec.Struct, frozen=True, eq=False, kw_only=True, gc=False):
     @property
     def is_healthy(self) -> bool:
         return self.state in _ALIVE and self.status.ready and not self.status.terminating
+
+    @property
+    def as_scheduled(self) -> "Pod":
+        """What the scheduler sees next: the pod of its setup Job, or else this one."""
+        if (job := self.setup) is None:
+            return self
+        return msgspec.structs.replace(
+            self, labels=job.labels, shape=job.shape, ordinal=job.ordinal, setup=None
+        )
+
+    def setup_job_on(self, node: str) -> "Pod":
+        """The Job's pod on a node, with the claims that outlast it."""
+        claims = tuple(use for use in self.claims if not use.ephemeral)
+        return msgspec.structs.replace(self.as_scheduled, node=node, claims=claims)
 
     def name_from(self, namespace: str) -> str:
         """Its name as a reader in `namespace` would say it."""

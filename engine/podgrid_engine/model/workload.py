@@ -58,6 +58,8 @@ class DesiredPod:
     # In place of the workload's template, or of its selector as the pod's direct owner.
     template: Json | None = None
     owner_selector: Selector | None = None
+    # The pod of a Job that runs first, with the same spec and claims. Its labels are all it has.
+    setup: "DesiredPod | None" = None
 
 
 class ObservedState(msgspec.Struct, frozen=True):
@@ -105,7 +107,7 @@ class SyncPlan(msgspec.Struct, frozen=True):
     delete: Sequence[Pod] = ()
     # A pod of an earlier revision that the created ones take after, in place of the template.
     model: Pod | None = None
-    # Wanted, but not created while `blocker` is stuck.
+    # Wanted, but not created while `blocker` is stuck, or with no blocker, because of `reason`.
     waiting: Sequence[DesiredPod] = ()
     blocker: Pod | None = None
     # Why the pods are deleted, if they are neither outdated nor surplus.
@@ -161,6 +163,8 @@ class Workload:
     selector: Selector | None = None
     # Whether that selector also switches on the scheduler's default spreading.
     spreads_by_selector: bool = False
+    # What a spread should select instead, so that it also counts the pods of its setup Jobs.
+    spread_selector: Selector | None = None
     # The kinds and names of the objects through which an operator runs its pods.
     parts: frozenset[tuple[str, str]] = frozenset()
     # Whether its operator is known to run it as a group that needs a majority.

@@ -21,6 +21,15 @@ from podgrid_engine.model.refusal import RefusedError
 from podgrid_engine.model.workload import Controller, ObservedState, SyncPlan, Workload
 from podgrid_engine.simulation.continuation import Restarts, continued, restarted
 from podgrid_engine.simulation.daemon_nodes import NO_DAEMON_NODES, DaemonNodes, daemon_nodes
+from podgrid_engine.simulation.found_rollouts import (
+    ends_a_wait,
+    has_edits,
+    has_old_pods,
+    held_by_quota,
+    labels_revisions,
+    with_edited_quotas,
+    with_revisions,
+)
 from podgrid_engine.simulation.old_templates import (
     has_replica_sets,
     is_paused,
@@ -46,6 +55,10 @@ class Reconciler:
         edited = cluster.edited_workloads
         self.rolling = {each.id for each in edited if rolls_at_once(each, cluster)}
         self.trimming = {each.id for each in edited if each.replicas_changed}
+        # Those of `rolling` that were found stuck in a rollout, and have been freed.
+        self.resumed: set[str] = set()
+        # Whether the cluster's own objects have been placed, so that what follows is a what-if.
+        self.has_begun = False
         # Why the pods of a workload are refused, where that shows only on making one.
         self.refused: dict[str, str] = {}
         self.pods = PodControl(store)
@@ -62,6 +75,11 @@ class Reconciler:
         self._owned_by_workload: dict[str, OwnedPods] = {}
         self._daemon_nodes: dict[str, DaemonNodes] = {}
         self._peers: dict[str, list[str]] = {}
+        # The pod that was found stuck, where it has just been freed.
+        self._freed: dict[str, Pod] = {}
+        # The namespaces whose quotas have made room.
+        self._eased: set[str] = set()
+        self._resume_under_edited_quotas()
 
     def fork(self, store: PodStore) -> "Reconciler":
         fork = copy.copy(self)
@@ -114,6 +132,8 @@ class Reconciler:
         if id_ in self.cluster.barred or id_ in self._gone_for_good:
             return False
         try:
+            if self._freed and id_ in self._freed:
+                self._resume(workload, self._freed.pop(id_))
             if (self._vacancies or self._rescaled) and self._look_after_old_pods(workload):
                 return True
             plan = workload.controller.plan(self._observed(workload))
@@ -129,8 +149,7 @@ class Reconciler:
                     "not created while the Deployment is paused",
                 )
                 return False
-            if plan.waiting and plan.blocker:
-                reason = f"not created until {plan.blocker.name} is {_awaited(plan.blocker)}"
+            if plan.waiting and (reason := _why_waiting(plan)):
                 self.pods.hold(plan.waiting, workload, self.cluster, reason)
             if self._carry_out(plan, workload) or plan.relabel:
                 return True
@@ -165,10 +184,56 @@ class Reconciler:
         if event.what in _UNANSWERED:
             return (id_,) if id_ in self.memories else ()
         if event.what is PLACED:
+            if self.cluster.found.pending and self._frees_rollout(event, pod):
+                return (id_,)
             is_busy = id_ in self.rolling or id_ in self.trimming or id_ in self.pods.held
             return (id_,) if is_busy or id_ in self.memories else ()
         self.pods.note_change(pod, is_gone=event.what is not _CHANGED)
+        self._frees_rollout(event, pod)
+        if event.what is not _CHANGED and pod.namespace in self.cluster.catalog.quotas:
+            return (id_, *self.pods.over_quota, *self._resume_under_quota(pod.namespace))
         return (id_, *self.pods.over_quota)
+
+    def _frees_rollout(self, event: Event, pod: Pod) -> bool:
+        """Whether a rollout that was found stuck may go on. Its controller sees to that next."""
+        found = self.cluster.found.pods_of(pod.workload).get(pod.name)
+        if found is None or pod.workload in self.rolling or not ends_a_wait(event, found):
+            return False
+        if self._may_resume():
+            self._freed[pod.workload] = found
+        return pod.workload in self._freed
+
+    def _may_resume(self) -> bool:
+        return self.has_begun or has_edits(self.cluster.inventory)
+
+    def _resume(self, workload: Workload, stuck: Pod) -> None:
+        group = [workload, *roll_peers(workload.id, self.cluster)]
+        ids = {each.id for each in group if has_old_pods(each, self.cluster)}
+        if workload.document and stuck.node is None and not labels_revisions(workload):
+            wanted = self.pods.factory(workload, self.cluster).sample()
+            pods = list(self._store.pods_of(workload.id).values())
+            for pod in with_revisions(pods, stuck, wanted):
+                ids.add(workload.id)
+                self.rolling.add(workload.id)
+                self.pods.request(Event(_CHANGED, pod, "compared with the template"))
+        self.rolling |= ids
+        self.resumed |= ids
+
+    def _resume_under_quota(self, namespace: str) -> set[str]:
+        if namespace in self._eased or not self._may_resume():
+            return set()
+        self._eased.add(namespace)
+        ids = set(held_by_quota(namespace, self.cluster)) - self.rolling
+        self.rolling |= ids
+        self.resumed |= ids
+        return ids
+
+    def _resume_under_edited_quotas(self) -> set[str]:
+        return {
+            id_
+            for namespace in with_edited_quotas(self.cluster)
+            for id_ in self._resume_under_quota(namespace)
+        }
 
     def note_loss(self, pod: Pod) -> None:
         """A pod is about to go, though its own controller did not delete it."""
@@ -192,6 +257,7 @@ class Reconciler:
         for memo in (self._owned_by_workload, self._daemon_nodes, self._peers):
             memo.clear()
         disturbed = {*self.pods.held, *self.refused, *(admitted & cluster.workloads.keys())}
+        disturbed |= self._resume_under_edited_quotas()
         for id_ in self.cluster.index.differing_from(earlier):
             before, workload = earlier.workloads.get(id_), self.cluster.workloads[id_]
             if before is None or before.revision != workload.revision:
@@ -309,5 +375,8 @@ def as_terminating(pod: Pod) -> Pod:
     return replace(pod, status=replace(pod.status, terminating=True))
 
 
-def _awaited(blocker: Pod) -> str:
-    return "gone" if blocker.status.terminating else "ready"
+def _why_waiting(plan: SyncPlan) -> str:
+    if plan.blocker is None:
+        return plan.reason
+    awaited = "gone" if plan.blocker.status.terminating else "ready"
+    return f"not created until {plan.blocker.name} is {awaited}"

@@ -5,6 +5,7 @@ A pod that cannot start on its node stays there, and is never ready.
 """
 
 import dataclasses
+import weakref
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -93,9 +94,12 @@ class Simulation:
     def __init__(self, state: SimulationState) -> None:
         self.state = state
         self.store = state.store
-        state.reconciler.pods.request = self._request
+        # Its parts refer to it weakly. In a cycle, it and its pods would outlive their use.
+        weakly = weakref.proxy(self)
+        state.reconciler.pods.request = partial(Simulation._request, weakly)
         self._shuffle = Shuffle(draw(state.seed, len(state.events))) if state.shuffled else None
-        self._queue = Queue(self._shuffle.arrival if self._shuffle else self._rank)
+        rank = self._shuffle.arrival if self._shuffle else partial(Simulation._rank, weakly)
+        self._queue = Queue(rank)
         self._preemptions: Counter[str] = Counter()
         # In a shuffled run: the keys of the pods that get another turn after the next event, and
         # the workloads whose controllers are about to act.
@@ -113,13 +117,13 @@ class Simulation:
         """Place the cluster's own objects. Changes to running workloads make a stage."""
         state = self.state
         changed = state.reconciler.rolling | state.reconciler.trimming
-        running = sorted(id_ for id_ in changed if self.store.pods_of(id_))
+        had_pods = {id_ for id_ in changed if self.store.pods_of(id_)}
         self._evict_for_device_taints()
         self.settle()
         if [pod for pod in list(found_waiting(self.store, self.cluster)) if self._start(pod)]:
             self.settle()
-        state.begun = True
-        if running:
+        state.begun = state.reconciler.has_begun = True
+        if running := sorted(had_pods | state.reconciler.resumed):
             after = Placement.of(self.state)
             before = dataclasses.replace(after, events=(), store=state.start, waiting={})
             title, verdict = change_title(running, after), change_verdict(running, before, after)
@@ -393,22 +397,39 @@ class Simulation:
     def _schedule(self, pod: Pod) -> bool:
         """Give a pod its turn. True if that changed more than its message."""
         state = self.state
-        attempt, start = state.scheduling.decide(pod, self.store, state.reconciler.cluster)
+        queued = pod.as_scheduled if pod.setup else pod
+        attempt, start = state.scheduling.decide(queued, self.store, state.reconciler.cluster)
         if isinstance(attempt, str):
-            self._bind(pod, attempt, start)
+            if pod.setup:
+                self._run_setup_job(pod, attempt)
+            else:
+                self._bind(pod, attempt, start)
             return True
         may_preempt = state.preempts and self._preemptions[pod.key] < _MOST_PREEMPTIONS_BY_A_POD
         if attempt.preemptions and may_preempt:
             self._preempt(pod, attempt, start)
             return True
         if self._parked:
-            self._parked.park(pod, attempt, start)
+            self._parked.park(queued, attempt, start)
         if attempt.message != pod.message and not (self._keeps_messages and pod.message):
             self.record(Event(PENDING, replace(pod, message=attempt.message)))
         if attempt.preemptions and state.preempts:
             # A twin may still preempt, and has luck of its own.
             state.scheduling.last_failure = None
         return False
+
+    def _run_setup_job(self, pod: Pod, node: str) -> None:
+        """The Job ends at once, and leaves the pod's claims bound. Then the pod has its turn."""
+        storage = self.store.state.storage.fork()
+        storage.reserve(pod.setup_job_on(node), self.store.state)
+        note = f"The setup Job of {pod.name} runs on {node}"
+        self.record(Event(EventType.APPLIED, note=note, storage=storage))
+        ready = replace(pod, setup=None, message=None, status=PodStatus())
+        self.record(Event(EventType.CHANGED, ready, "set up"))
+        if self._shuffle:
+            self._shuffle.later(Lag.STARTUP, partial(self._enqueue, ready))
+        else:
+            self._schedule(ready)
 
     def _bind(self, pod: Pod, node: str, scan_start: int) -> None:
         state = self.state

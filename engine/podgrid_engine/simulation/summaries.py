@@ -99,9 +99,8 @@ def stranded(before: Placement, after: Placement) -> str:
 
 def change_title(workloads: Sequence[str], placement: Placement) -> str:
     changed = [placement.workloads[id_] for id_ in workloads]
-    verb = (
-        "Roll out" if any(rolls_at_once(each, placement.cluster) for each in changed) else "Scale"
-    )
+    rolls = any(rolls_at_once(each, placement.cluster) for each in changed)
+    verb = "Roll out" if rolls or placement.end.reconciler.resumed else "Scale"
     return f"{verb} {listed(each.title for each in changed)}"
 
 
@@ -120,6 +119,7 @@ def _verdict(workload: Workload, before: Placement, after: Placement) -> str:
     revised = earlier is not None and (
         earlier.revision != workload.revision
         or (rolls_at_once(earlier, before.cluster) and not before.events)
+        or workload.id in after.end.reconciler.resumed
         or (earlier.controller.replicas == workload.controller.replicas and earlier is not workload)
     )
     if revised and old_pods(workload, before):

@@ -11,7 +11,7 @@ from podgrid_engine.admission.additions import with_namespace_rules, with_provid
 from podgrid_engine.model.catalog import Catalog
 from podgrid_engine.model.labels import POD_TEMPLATE_HASH, Labels
 from podgrid_engine.model.paths import Json
-from podgrid_engine.model.pod import Pod
+from podgrid_engine.model.pod import Pod, SetupJob
 from podgrid_engine.model.podspec import PodSpec
 from podgrid_engine.model.selectors import NodeSelector, NodeSelectorTerm, Requirement, Selector
 from podgrid_engine.model.shape import PodShape, build_shape, merged_label_keys
@@ -78,7 +78,7 @@ class PodFactory:
         return self.make(DesiredPod(self._workload.name, 0))
 
     def make(self, member: DesiredPod) -> Pod:
-        is_plain = not (member.claims or member.template or member.owner_selector)
+        is_plain = not (member.claims or member.template or member.owner_selector or member.setup)
         if is_plain and (last := self._plain) and last[0] == member.labels:
             pod = structs.replace(last[1], name=member.name, ordinal=member.ordinal)
         else:
@@ -108,6 +108,7 @@ class PodFactory:
         labels = {**admitted.labels, **member.labels, **self._revision}
         shape = self._shape(admitted, labels)
         claims, mounts = member.claims, _mounts(admitted, member)
+        job = member.setup
         if mounts.claiming:
             claims += tuple(claim_uses(member.name, mounts.claiming))
         return Pod(
@@ -124,6 +125,9 @@ class PodFactory:
             claims=claims,
             disks=mounts.disks,
             uses_empty_dir=mounts.uses_empty_dir,
+            setup=SetupJob(job.labels, self._shape(admitted, job.labels), job.ordinal)
+            if job
+            else None,
         )
 
     def _admitted(self, template: Json) -> _AdmittedTemplate:

@@ -53,8 +53,8 @@ def main(name, binary, crds, cases, seed, recording):
             tally.update({(step.name, what): n for what, n in step.counts.items()})
             for difference in step.differences:
                 click.echo(f"{case}, {step.name}: {difference}")
-    columns = ["compared", "agree", "with a pod replaced", "with a Pending pod"]
-    click.echo(f"| Step | {' | '.join(columns)} |\n|---|--:|--:|--:|--:|")
+    columns = ["compared", "agree", "after ties", "with a pod replaced", "with a Pending pod"]
+    click.echo(f"| Step | {' | '.join(columns)} |\n|---|--:|--:|--:|--:|--:|")
     for step in dict.fromkeys(step for step, _ in tally):
         click.echo(f"| {step} | {' | '.join(str(tally[step, each]) for each in columns)} |")
     agreeing = sum(not any(step.differences for step in steps) for steps in results.values())

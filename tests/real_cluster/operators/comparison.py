@@ -6,6 +6,7 @@ outage are also foreseen from what the real cluster held just before them.
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from unittest import mock
 
 import msgspec
 
@@ -15,6 +16,7 @@ from podgrid_engine.model.document import Generated
 from podgrid_engine.model.pod import PodState
 from podgrid_engine.model.quantity import to_amounts
 from podgrid_engine.model.template_parts import is_needed_annotation
+from podgrid_engine.simulation.scheduling import SchedulingLoop
 from podgrid_engine.simulation.simulation import place
 from podgrid_engine.whatif.drain import Drain
 from podgrid_engine.whatif.outage import FailZone
@@ -24,7 +26,14 @@ from tests.support.sessions import open_objects
 
 # A real cluster breaks ties by chance, so podgrid gets so many tries, all but the first shuffled.
 TRIES = 12
+_SELECTED_NODE = "volume.kubernetes.io/selected-node"
 _HASHES = frozenset({"controller-revision-hash", "pod-template-hash", "rollouts-pod-template-hash"})
+_JOB_LABELS = frozenset(
+    prefix + key
+    for prefix in ("", "batch.kubernetes.io/")
+    for key in ("job-name", "controller-uid")
+)
+_JOB_FIELDS = ("labels", "node selector", "node affinity", "pod rules", "tolerations", "requests")
 _SURROUNDINGS = [
     *SURROUNDINGS,
     {
@@ -40,12 +49,14 @@ class StepResult:
     name: str
     differences: list
     real: dict
+    follows_ties: bool = False
 
     @property
     def counts(self):
         return {
             "compared": 1,
             "agree": not self.differences,
+            "after ties": self.follows_ties and not self.differences,
             "with a pod replaced": bool(self.real["gone"]),
             "with a Pending pod": "pending" in self.real["states"].values(),
         }
@@ -71,15 +82,63 @@ def compare(program, case):
             break
         cluster = open_objects(*_SURROUNDINGS, *objects).cluster
         real = _real(program, after, ignored)
-        tries = []
-        while len(tries) < TRIES and all(tries):
-            placement = place(
-                cluster, [what_if] if what_if else [], seed=len(tries), shuffled=bool(tries)
-            )
-            shared = _differences(program, placement, real, ignored, name)
-            tries.append([*shared, *program.own_differences(placement, after)])
-        results.append(StepResult(name, min(tries, key=len), real))
+        attempt = (program, cluster, [what_if] if what_if else [], after, real, ignored, name)
+        differences = _fewest_differences(*attempt)
+        if follows_ties := bool(differences):
+            with _following_ties([created, after] if objects is manifests else [after]):
+                differences = min(differences, _fewest_differences(*attempt), key=len)
+        results.append(StepResult(name, differences, real, follows_ties))
     return results
+
+
+def _fewest_differences(program, cluster, what_ifs, after, real, ignored, step):
+    tries = []
+    while len(tries) < TRIES and all(tries):
+        placement = place(cluster, what_ifs, seed=len(tries), shuffled=bool(tries))
+        shared = _differences(program, placement, real, ignored, step)
+        tries.append([*shared, *program.own_differences(placement, after)])
+    return min(tries, key=len)
+
+
+def _following_ties(steps):
+    """Where podgrid finds several nodes equally good, it takes the one that was really taken.
+
+    A node that is not among its best is never taken, and the order of events stays its own.
+    """
+    decide = SchedulingLoop.decide
+
+    def follow(loop, pod, store, cluster):
+        node, start = decide(loop, pod, store, cluster)
+        if not isinstance(node, str):
+            return node, start
+        state = store.state
+        tied = [state.nodes.names[at] for at in loop._scheduler.attempt(pod, state).tied]
+        taken = Counter(
+            each.node
+            for each in store.pods_of(pod.workload).values()
+            if each.revision == pod.revision and not _has_own_name(each)
+        )
+        really = (each for step in steps for each in _real_nodes(pod, step["objects"]) - taken)
+        return next((each for each in really if each in tied), node), start
+
+    return mock.patch.object(SchedulingLoop, "decide", follow)
+
+
+def _real_nodes(pod, objects):
+    """Where a pod or its like went. A Job's pod is gone, but its claim names its node."""
+    if "cnpg.io/jobRole" in pod.labels:
+        return Counter(
+            obj["metadata"].get("annotations", {}).get(_SELECTED_NODE)
+            for obj in objects
+            if (obj["kind"], obj["metadata"]["name"]) == ("PersistentVolumeClaim", pod.name)
+        )
+    generated = 0 if _has_own_name(pod) else 2
+    return Counter(
+        obj["spec"].get("nodeName")
+        for obj in objects
+        if obj["kind"] == "Pod"
+        and obj["metadata"]["name"].rsplit("-", generated)[0] == pod.name.rsplit("-", generated)[0]
+    )
 
 
 def _real(program, step, ignored):
@@ -170,9 +229,11 @@ def _described(program, cluster, store, ignored):
     described = [(pod, _pod(program, pod, cluster, store, ignored)) for pod in store.pods()]
     for pod, fields in sorted(described, key=lambda each: (_state(each[0]), str(each[1]))):
         name = pod.name
-        if "job-name" in pod.labels:
+        if pod.setup or "job-name" in pod.labels:
             # podgrid shows an instance's own pod where its setup Job's pod would wait.
-            name, fields = name.rsplit("-", 2)[0], {}
+            name = name if pod.setup else name.rsplit("-", 2)[0]
+            fields = _pod(program, pod.as_scheduled, cluster, store, ignored | _JOB_LABELS)
+            fields = {"is a Job": True} | {key: fields[key] for key in _JOB_FIELDS}
         elif not _has_own_name(pod):
             stem = name.rsplit("-", 2)[0]
             counts[stem] += 1
@@ -200,11 +261,13 @@ def _pod(program, pod, cluster, store, ignored):
     early = {key: text for key, text in pod.labels.items() if key not in program.late_labels}
     services = cluster.catalog.service_selectors.get(pod.namespace, ())
     fields = {
+        "is a Job": False,
         "labels": _without(pod.labels if pod.node else early, ignored),
         "annotations": {
             key: text
             for key, text in sorted(pod.annotations.items())
-            if is_needed_annotation(key) and not key.startswith(("podgrid.io/", "rabbitmq.com/"))
+            if is_needed_annotation(key)
+            and not key.startswith(("podgrid.io/", "rabbitmq.com/", "strimzi.io/"))
         },
         "node selector": dict(sorted(spec.node_selector.items())),
         "node affinity": spec.affinity.node_affinity,

@@ -196,6 +196,8 @@ class Constraint:
         return setting(self.context, self.workload, f"Select {selector}", change, safe=safe)
 
     def selecting_own_pods(self, *, safe: bool = False) -> Suggestion | None:
+        if self.is_spread and self.workload.spread_selector:
+            return self.selecting(self.workload.spread_selector, safe=safe)
         try:
             return self.selecting(own_selector(self.context.session, self.workload), safe=safe)
         except InputError:

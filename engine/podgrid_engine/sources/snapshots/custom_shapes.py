@@ -231,7 +231,7 @@ CUSTOM_FIELDS: dict[tuple[str, str], Fields] = {
             "nodeMaintenanceWindow": whole("inProgress reusePVC"),
             "managed": {"services": whole("disabledDefaultServices")},
         },
-        "status": whole("currentPrimary instanceNames latestGeneratedNode"),
+        "status": whole("phase currentPrimary instanceNames latestGeneratedNode"),
     },
     ("postgresql.cnpg.io", "Pooler"): {
         "spec": {

@@ -1,5 +1,7 @@
 """What CloudNativePG does with its instances, each of which is a bare pod with claims.
 
+A Job prepares the volumes of each new one, and so decides where they lie.
+
 It creates nothing while one of them is Pending or terminating. When the primary is lost, a standby
 takes over where it runs, and the old primary comes back under its own name as a standby.
 """
@@ -18,6 +20,11 @@ from podgrid_engine.workloads.controllers.owned_pods import OwnedPods
 from podgrid_engine.workloads.controllers.stateful_set import StatefulSetController
 
 INSTANCE_ROLE = "cnpg.io/instanceRole"
+# The operator would go on for ever making an instance anew that finds no node.
+_MOST_RENEWALS = 20
+# Each Job for one instance has its own luck in a tie, which goes by its ordinal.
+_ORDINALS_PER_RENEWAL = 1000
+_NO_DATA = "not created, since no instance's claims are left: restore it from a backup"
 
 
 @dataclass(frozen=True)
@@ -26,8 +33,10 @@ class Serials:
 
     primary: int
     existing: frozenset[int]
-    # Those whose setup Job has yet to run. Here the instance's pod stands for the Job's.
-    joining: frozenset[int] = frozenset()
+    # How many instances have lost their claims since all were last ready.
+    renewals: int = 0
+    # Whether the last instance has lost its claims. The operator then makes no new database.
+    is_unrecoverable: bool = False
     # Whether the operator itself has deleted the primary's pod, so that no standby takes over.
     restarts_primary: bool = False
 
@@ -45,6 +54,8 @@ class CloudNativePgController(StatefulSetController):
     # It puts these on running pods without replacing them.
     inherited_labels: Labels
     inherited_annotations: Labels
+    # The labels of a setup Job's pod. It lacks `cnpg.io/podRole`.
+    job_labels: Labels
     is_supervised: bool
     switches_over: bool
     # Whether an instance that finds no node is made anew, with new claims.
@@ -67,6 +78,8 @@ class CloudNativePgController(StatefulSetController):
             staying = active_pods(pods.values())
             may_stop = observed.trims and all(pod.is_healthy for pod in staying)
             return SyncPlan(delete=staying if may_stop else ())
+        if state.is_unrecoverable:
+            return SyncPlan(waiting=self.members, reason=_NO_DATA, memory=state)
         state = _with_failover(state, pods)
         plan = self._relabel(state, pods) or self._replace_unschedulable(state, pods, observed)
         return plan or self._create(state, pods, order) or self._update(state, pods, observed)
@@ -93,11 +106,12 @@ class CloudNativePgController(StatefulSetController):
     ) -> SyncPlan | None:
         for serial, pod in pods.items():
             is_unschedulable = pod.state is PodState.PENDING and pod.message
-            if not is_unschedulable or pod.status.terminating or serial in state.joining:
+            if not is_unschedulable or pod.status.terminating or pod.setup:
                 continue
             if observed.is_outdated(pod):
                 return SyncPlan(delete=[pod], memory=state)
-            if self.renews_claims and serial != state.primary:
+            if self.renews_claims and state.renewals < _MOST_RENEWALS:
+                state = replace(state, renewals=state.renewals + 1)
                 return _removal(state, serial, pod, "it finds no node, and reusePVC is false")
         return None
 
@@ -116,15 +130,28 @@ class CloudNativePgController(StatefulSetController):
         if not (missing or new):
             return None
         serial = (missing or new)[0]
+        member = self.member(serial, state.primary)
         if not missing:
-            state = replace(state, existing=state.existing | {serial}, joining=frozenset({serial}))
-        return SyncPlan(create=[self.member(serial, state.primary)], memory=state)
+            member = replace(member, setup=self._setup_job(member, state))
+            state = replace(state, existing=state.existing | {serial})
+        return SyncPlan(create=[member], memory=state)
+
+    def _setup_job(self, member: DesiredPod, state: Serials) -> DesiredPod:
+        labels = {
+            **self.job_labels,
+            "cnpg.io/instanceName": member.name,
+            "cnpg.io/jobRole": "join" if state.existing else "initdb",
+            **self.inherited_labels,
+        }
+        ordinal = member.ordinal + state.renewals * _ORDINALS_PER_RENEWAL
+        return DesiredPod(member.name, ordinal, labels)
 
     def _free_serials(self, state: Serials) -> Iterator[int]:
         return (each for each in count(self.last_serial + 1) if each not in state.existing)
 
     def _update(self, state: Serials, pods: Mapping[int, Pod], observed: ObservedState) -> SyncPlan:
         """With every instance ready: scale down, then replace the standbys, then the primary."""
+        state = replace(state, renewals=0)
         standbys = [serial for serial in pods if serial != state.primary]
         if observed.trims and len(pods) > self.replicas:
             return _removal(state, max(standbys), pods[max(standbys)], "surplus")
@@ -149,7 +176,6 @@ def _is_inactive(pod: Pod) -> bool:
 
 def _with_failover(state: Serials, pods: Mapping[int, Pod]) -> Serials:
     ready = [serial for serial, pod in pods.items() if pod.is_healthy]
-    state = replace(state, joining=state.joining.difference(ready))
     if state.primary in ready:
         return replace(state, restarts_primary=False)
     pod = pods.get(state.primary)
@@ -160,5 +186,6 @@ def _with_failover(state: Serials, pods: Mapping[int, Pod]) -> Serials:
 
 
 def _removal(state: Serials, serial: int, pod: Pod, reason: str) -> SyncPlan:
-    rest = replace(state, existing=state.existing - {serial})
+    left = state.existing - {serial}
+    rest = replace(state, existing=left, is_unrecoverable=not left)
     return SyncPlan(delete=[pod], reason=reason, deletes_claims=True, memory=rest)

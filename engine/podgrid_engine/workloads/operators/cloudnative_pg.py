@@ -12,7 +12,7 @@ from podgrid_engine.model.labels import HOSTNAME, POD_TEMPLATE_HASH
 from podgrid_engine.model.paths import FieldPath, Json, as_list, as_mapping, value_at, with_value
 from podgrid_engine.model.podspec import Named
 from podgrid_engine.model.refusal import invalid
-from podgrid_engine.model.selectors import Selector
+from podgrid_engine.model.selectors import Requirement, Selector
 from podgrid_engine.model.storage import Claim
 from podgrid_engine.model.template_parts import is_needed_annotation, needed_of_volume
 from podgrid_engine.model.workload import Location
@@ -80,6 +80,7 @@ class _ClusterSpec(Api, frozen=True):
 
 
 class _ClusterStatus(Api, frozen=True):
+    phase: str = ""
     current_primary: str = ""
     instance_names: tuple[str, ...] = ()
     # Absent from 1.30, which takes the lowest free number.
@@ -107,6 +108,7 @@ def _expand(document: Document, context: ExpansionContext) -> Expansion:
         last_serial=status.latest_generated_node if found.existing else 0,
         inherited_labels=as_mapping(value_at(document.body, _LAYOUT.fields[LABELS])),
         inherited_annotations={k: text for k, text in inherited.items() if is_needed_annotation(k)},
+        job_labels={_CLUSTER: name, **_database_labels(document)},
         is_supervised=is_supervised,
         switches_over=spec.primary_update_method == "switchover",
         renews_claims=window.in_progress and not window.reuse,
@@ -121,6 +123,8 @@ def _expand(document: Document, context: ExpansionContext) -> Expansion:
         controller=replace(controller, members=members),
         replicas_at=Location(document, _INSTANCES),
         selector=Selector.of(selector),
+        spread_selector=Selector.of({_CLUSTER: name})
+        & Selector((Requirement(_POD_ROLE, "NotIn", ("pooler",)),)),
         unrolled=tuple(unrolled),
     )
     generated = list(_budgets(document, window, instances))
@@ -144,15 +148,18 @@ def _app_labels(cluster: str, component: str) -> dict[str, str]:
     }
 
 
+def _database_labels(document: Document) -> dict[str, str]:
+    tag = _MAJOR_VERSION.search(str(applied(document, ("spec", "imageName"))))
+    major = value_at(document.body, ("spec", "imageCatalogRef", "major"), tag and tag[1])
+    version = {"app.kubernetes.io/version": str(major)} if major else {}
+    return _app_labels(document.key.name, "database") | version
+
+
 def _builder(document: Document, affinity: _Affinity, selector: dict[str, str]) -> TemplateBuilder:
     builder = TemplateBuilder(document, _LAYOUT, container="postgres")
     builder.restart_on_settings(("spec",))
-    image = applied(document, ("spec", "imageName"))
-    builder.put(POD_FIELDS["image"], image)
-    tag = _MAJOR_VERSION.search(str(image))
-    major = value_at(document.body, ("spec", "imageCatalogRef", "major"), tag and tag[1])
-    version = {"app.kubernetes.io/version": str(major)} if major else {}
-    builder.label(_app_labels(document.key.name, "database") | version, overridable=True)
+    builder.put(POD_FIELDS["image"], applied(document, ("spec", "imageName")))
+    builder.label(_database_labels(document), overridable=True)
     builder.label(selector)
     builder.restart_on(value_at(document.body, ("spec", "imageCatalogRef", "major")))
     builder.put(
@@ -188,7 +195,8 @@ def _found(document: Document, status: _ClusterStatus, context: ExpansionContext
             named[number] = pod.key.name
             if value_at(pod.body, (*LABELS, INSTANCE_ROLE)) == "primary":
                 primary = number
-    return Serials(primary or min(named, default=1), frozenset(named))
+    is_lost = not named and status.phase.startswith("Cluster is unrecoverable")
+    return Serials(primary or min(named, default=1), frozenset(named), is_unrecoverable=is_lost)
 
 
 def _claims(document: Document, spec: _ClusterSpec) -> Iterator[tuple[str, Claim]]:

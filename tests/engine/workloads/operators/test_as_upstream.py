@@ -120,7 +120,7 @@ def test_inherited_labels_win_and_replace_no_pod():
     assert deleted(session) == []
     assert set(roles(session, "app.kubernetes.io/name").values()) == {"orders-db"}
     body["spec"]["topologySpreadConstraints"] = [spread(ZONE, labels)]
-    assert rules_found(opened(body)) == rules_found(opened(postgres()))
+    assert rules_found(opened(body)) == []
 
 
 @pytest.mark.parametrize(("reuses", "state"), [(True, "pending"), (False, "placed")])

@@ -1,0 +1,111 @@
+"""Rollouts that were under way, and stuck, when the cluster was loaded.
+
+Loading leaves running pods as they were found. Such a rollout goes on only once an edit or a
+what-if removes what held it: a pod that could not be scheduled or started, or a quota.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from weakref import WeakKeyDictionary
+
+from msgspec.structs import replace
+
+from podgrid_engine.cluster.cluster import Cluster
+from podgrid_engine.cluster.pod_store import Event, EventType
+from podgrid_engine.model.document import ObjectKey
+from podgrid_engine.model.inventory import Inventory
+from podgrid_engine.model.pod import Pod, PodState, active_pods
+from podgrid_engine.model.workload import Workload
+from podgrid_engine.simulation.old_templates import has_replica_sets
+
+# The revision of an old pod whose labels name none.
+_EARLIER = "earlier"
+# What tells an old pod from a new one, where their labels do not.
+_TRAITS: tuple[Callable[[Pod], object], ...] = (
+    lambda pod: pod.shape.spec.affinity,
+    lambda pod: pod.shape.spec.topology_spread_constraints,
+    lambda pod: pod.shape.spec.node_selector,
+    lambda pod: set(pod.shape.spec.tolerations),
+    lambda pod: pod.shape.requests,
+    lambda pod: [each.image for each in pod.shape.spec.containers[:1]],
+)
+_HAS_EDITS: WeakKeyDictionary[Inventory, bool] = WeakKeyDictionary()
+
+
+def has_edits(inventory: Inventory) -> bool:
+    """Whether some object was given again, or added to those that a cluster holds."""
+    if inventory not in _HAS_EDITS:
+        documents = inventory.documents.values()
+        _HAS_EDITS[inventory] = (
+            any(each.baseline for each in documents)
+            or len({each.admitted for each in documents}) > 1
+        )
+    return _HAS_EDITS[inventory]
+
+
+def ends_a_wait(event: Event, found: Pod) -> bool:
+    """Whether the event gets a pod that was found stuck out of a rollout's way.
+
+    A pod that was found crashing does not count, because its replacement would crash as well.
+    """
+    if event.what is EventType.CHANGED:
+        return found.status.phase == "Pending" and bool(event.pod and event.pod.is_healthy)
+    return found.state is PodState.PENDING
+
+
+def labels_revisions(workload: Workload) -> bool:
+    """Whether its pods say which template they come from.
+
+    Two StatefulSets give one template different hashes, so those of several prove nothing.
+    """
+    stateful_sets = sum(kind == "StatefulSet" for kind, _ in workload.parts)
+    is_built_in = workload.kind in ("StatefulSet", "DaemonSet")
+    has_one_owner = is_built_in or stateful_sets == 1
+    return bool(workload.revision_label) and (has_one_owner or has_replica_sets(workload))
+
+
+def has_old_pods(workload: Workload, cluster: Cluster) -> bool:
+    """Whether it was found with pods that are labelled with another revision."""
+    if not (workload.document and labels_revisions(workload)):
+        return False
+    pods = active_pods(cluster.found.pods_of(workload.id).values())
+    return any(pod.revision not in (workload.revision, "") for pod in pods)
+
+
+def with_edited_quotas(cluster: Cluster) -> Iterator[str]:
+    """The namespaces in which a quota differs from the one that was loaded."""
+    for namespace, quotas in cluster.catalog.quotas.items():
+        for quota in quotas:
+            now = cluster.inventory.documents.get(
+                ObjectKey("", "ResourceQuota", namespace, quota.name)
+            )
+            if now and now.baseline and now.body.get("spec") != now.baseline.body.get("spec"):
+                yield namespace
+
+
+def held_by_quota(namespace: str, cluster: Cluster) -> Iterator[str]:
+    """The ids of the rollouts that stand still although all their pods are ready."""
+    for workload in cluster.index.in_namespace(namespace):
+        pods = cluster.found.pods_of(workload.id).values()
+        # An Argo Rollout in that state is at a pause.
+        if (
+            workload.kind != "Rollout"
+            and has_old_pods(workload, cluster)
+            and all(pod.is_healthy for pod in pods)
+        ):
+            yield workload.id
+
+
+def with_revisions(pods: Iterable[Pod], stuck: Pod, wanted: Pod) -> list[Pod]:
+    """An operator's pods, each marked as old or new. Empty if none is old.
+
+    `wanted` is made from the template, and `stuck` is the Pending pod that the operator made last.
+    Only what these two agree on counts, so a webhook or a gap in the model makes no pod old.
+    """
+    traits = [trait for trait in _TRAITS if trait(stuck) == trait(wanted)]
+    marked = [
+        replace(pod, revision=wanted.revision)
+        if all(trait(pod) == trait(wanted) for trait in traits)
+        else replace(pod, revision=_EARLIER)
+        for pod in pods
+    ]
+    return marked if any(pod.revision == _EARLIER for pod in marked) else []

@@ -1,0 +1,203 @@
+"""A rollout that was stuck when the cluster was loaded goes on once something frees it."""
+
+import pytest
+
+from podgrid_engine.formats.manifests import documents_from
+from podgrid_engine.model.document import Generated
+from podgrid_engine.model.paths import with_value
+from podgrid_engine.session import Session
+from podgrid_engine.whatif.nodes import Cordon
+from podgrid_engine.whatif.pods import DeletePods
+from podgrid_engine.whatif.scaling import Scale
+from tests.support.findings import container, node, opened, workload
+from tests.support.operators import (
+    admitted,
+    kafka,
+    kubegres,
+    owned,
+    postgres,
+    rabbitmq,
+    resource,
+    running_pods,
+)
+
+HASH, REVISION = "pod-template-hash", "controller-revision-hash"
+NEW = {"generation": "new"}
+OLD_NODES = [node(f"old-{n}", "zone-a") for n in range(3)]
+CLOSED = node("new-0", "zone-a", NEW, cpu="64", unschedulable=True)
+OPEN = Cordon("new-0", on=False)
+ON_NEW = {
+    "nodeAffinity": {
+        "requiredDuringSchedulingIgnoredDuringExecution": {
+            "nodeSelectorTerms": [
+                {"matchExpressions": [{"key": "generation", "operator": "In", "values": ["new"]}]}
+            ]
+        }
+    }
+}
+
+
+def pod_of(owner, name, on, labels, minute, **spec):
+    """A running pod, or with no node, a Pending one."""
+    spec = {"containers": [container()], "nodeName": on, **spec}
+    created = f"2026-01-01T00:0{minute}:00Z"
+    body = resource("v1", "Pod", name, spec, labels=labels, creationTimestamp=created)
+    return admitted(owned(body, "apps/v1", *owner), phase="Running" if on else "Pending")
+
+
+def deployment(stuck=True):
+    """Its new pods need the closed node."""
+    objects = [admitted(workload(affinity=ON_NEW))]
+    for revision, spec in (("old", {}), ("new", {"affinity": ON_NEW})):
+        made = workload(f"web-{revision}", kind="ReplicaSet", **spec)
+        made["spec"]["selector"]["matchLabels"] = labels = {"app": "web", HASH: revision}
+        made["spec"]["template"]["metadata"]["labels"] = labels
+        objects.append(admitted(owned(made, "apps/v1", "Deployment", "web")))
+        nodes = [f"old-{n}" for n in range(3)] if revision == "old" else [None] * stuck
+        objects += [
+            pod_of(("ReplicaSet", f"web-{revision}"), f"web-{revision}-{n}", on, labels, 1, **spec)
+            for n, on in enumerate(nodes)
+        ]
+    return objects
+
+
+def stateful_set(**strategy):
+    body = workload(kind="StatefulSet", affinity=ON_NEW)
+    body["spec"]["updateStrategy"] = strategy
+    owner = "StatefulSet", "web"
+    return [
+        admitted(body, updateRevision="new"),
+        *(
+            pod_of(owner, f"web-{n}", f"old-{n}", {"app": "web", REVISION: "old"}, 1)
+            for n in (0, 1)
+        ),
+        pod_of(owner, "web-2", None, {"app": "web", REVISION: "new"}, 2, affinity=ON_NEW),
+    ]
+
+
+def operated(before, after, last):
+    """An operator has replaced the pod called `last`, which now needs the closed node."""
+    objects = [admitted(after)]
+    for pod in running_pods(before, *OLD_NODES):
+        pod["spec"]["volumes"] = []
+        labels, is_new = pod["metadata"]["labels"], pod["metadata"]["name"] == last
+        pod["metadata"]["creationTimestamp"] = f"2026-01-01T00:0{int(is_new)}:00Z"
+        if is_new:
+            template = next(
+                each.template
+                for each in opened(after).cluster.workloads.values()
+                if each.selector.matches(labels)
+            )
+            pod["spec"] |= {"nodeName": None, "affinity": template["spec"]["affinity"]}
+            pod["status"] = {"phase": "Pending"}
+            if REVISION in labels:
+                labels[REVISION] = "new"
+        objects.append(pod)
+    return objects
+
+
+def loaded(objects, *more, last=CLOSED):
+    return opened(*objects, *more, *map(admitted, [*OLD_NODES, last]))
+
+
+def nodes_of(session, prefix="web"):
+    return [pod.node for pod in session.placement.pods() if pod.name.startswith(prefix)]
+
+
+def edited(session, body):
+    changes = documents_from([body], Generated("the change"), "default")
+    return Session.open(session.loaded.inventory.overlaid(changes), session.options)
+
+
+@pytest.mark.parametrize("objects", [deployment(), stateful_set()], ids=["surge", "in place"])
+def test_a_what_if_or_an_edit_frees_a_stuck_rollout(objects):
+    session = loaded(objects)
+    assert not session.placement.stages
+    assert nodes_of(session).count(None) == 1
+    assert nodes_of(session.apply(OPEN)) == ["new-0"] * 3
+    after = edited(session, with_value(CLOSED, ("spec", "unschedulable"), None))
+    assert nodes_of(after) == ["new-0"] * 3
+    (stage,) = after.placement.stages
+    assert (stage.title, stage.verdict.split(";")[0]) == ("Roll out web", "web rolls out 3 pods")
+
+
+def test_loading_alone_moves_no_running_pod():
+    session = loaded(stateful_set(), last=node("new-0", "zone-a", NEW))
+    assert nodes_of(session) == ["old-0", "old-1", "new-0"]
+    assert not session.placement.stages
+
+
+@pytest.mark.parametrize(
+    ("strategy", "nodes"),
+    [
+        ({"rollingUpdate": {"partition": 1}}, ["old-0", "new-0", "new-0"]),
+        ({"type": "OnDelete"}, ["old-0", "old-1", "new-0"]),
+    ],
+)
+def test_the_strategy_still_holds_pods_back(strategy, nodes):
+    assert nodes_of(loaded(stateful_set(**strategy)).apply(OPEN)) == nodes
+
+
+def test_deleting_a_pod_that_crashes_frees_nothing():
+    *objects, last = stateful_set()
+    last["spec"]["nodeName"] = "new-0"
+    last["status"] = {"phase": "Running", "conditions": [{"type": "Ready", "status": "False"}]}
+    session = loaded([*objects, last]).apply(OPEN)
+    crashing = session.placement.pods_of("default/StatefulSet/web")[-1]
+    assert nodes_of(session.apply(DeletePods("Delete", (crashing,))))[:2] == ["old-0", "old-1"]
+
+
+def test_a_daemon_set_goes_on_when_its_full_node_has_room():
+    agent = admitted(workload("agent", kind="DaemonSet", cpu="2"))
+    owner, labels = ("DaemonSet", "agent"), {"app": "agent", REVISION: "old"}
+    pin = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": ["old-0"]}]}
+    path = ("nodeAffinity", *ON_NEW["nodeAffinity"], "nodeSelectorTerms")
+    spec = {"affinity": with_value({}, path, [pin]), "containers": [container("2")]}
+    session = opened(
+        agent,
+        *OLD_NODES,
+        pod_of(owner, "agent-0", None, labels | {REVISION: "new"}, 2, **spec),
+        *(pod_of(owner, f"agent-{n}", f"old-{n}", labels, 1) for n in (1, 2)),
+        admitted(workload("big", 1, "StatefulSet", cpu="3")),
+        pod_of(
+            ("StatefulSet", "big"), "big-0", "old-0", {"app": "big"}, 1, containers=[container("3")]
+        ),
+    )
+    after = session.apply(Scale("default/StatefulSet/big", 0)).placement
+    assert [pod.revision for pod in after.placed("default/DaemonSet/agent")] == ["new"] * 3
+
+
+def test_a_larger_quota_frees_a_rollout_that_could_make_no_pod():
+    def quota(pods):
+        return admitted(resource("v1", "ResourceQuota", "pods", {"hard": {"pods": pods}}))
+
+    session = loaded(deployment(stuck=False), quota(3), last=node("new-0", "zone-a", NEW))
+    assert nodes_of(edited(session, quota(3))) == ["old-0", "old-1", "old-2"]
+    assert nodes_of(edited(session, quota(4))) == ["new-0"] * 3
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "prefix", "last"),
+    [
+        (rabbitmq(), rabbitmq(affinity=ON_NEW), "queue", "queue-server-2"),
+        (postgres(), postgres(affinity=ON_NEW), "pg", "pg-3"),
+        (kubegres(), kubegres(scheduler={"affinity": ON_NEW}), "orders", "orders-3-0"),
+        (kafka(), kafka(template={"pod": {"affinity": ON_NEW}}), "events-kafka", "events-kafka-0"),
+    ],
+    ids=["RabbitMQ", "CloudNativePG", "Kubegres", "Strimzi"],
+)
+def test_an_operator_goes_on_too(before, after, prefix, last):
+    session = loaded(operated(before, after, last))
+    assert nodes_of(session, prefix).count(None) == 1
+    assert nodes_of(session.apply(OPEN), prefix) == ["new-0"] * 3
+
+
+@pytest.mark.parametrize(("body", "last"), [(postgres(), "pg-3"), (kubegres(), "orders-3-0")])
+def test_a_pending_pod_alone_starts_no_rollout(body, last):
+    objects = operated(body, body, last)
+    affinity = objects[-1]["spec"]["affinity"]
+    for pod in objects[1:]:
+        pod["spec"]["affinity"] = affinity
+    closed = [with_value(each, ("spec", "unschedulable"), True) for each in OLD_NODES]
+    after = opened(*objects, *closed, CLOSED).apply(OPEN)
+    assert [pod.state.value for pod in after.placement.pods()] == ["running", "running", "placed"]

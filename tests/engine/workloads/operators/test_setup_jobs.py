@@ -1,0 +1,123 @@
+"""CloudNativePG runs a Job before each new instance, and that Job's node fixes the volume."""
+
+import pytest
+
+from podgrid_engine.analysis.setup_jobs import misplaced_volume
+from podgrid_engine.editing.presets import spread_rule
+from podgrid_engine.model.labels import HOSTNAME, ZONE
+from podgrid_engine.model.paths import with_value
+from podgrid_engine.simulation.simulation import place
+from podgrid_engine.simulation.timeline import timeline
+from podgrid_engine.sources.snapshots.snapshot import snapshot
+from podgrid_engine.whatif.drain import Drain
+from tests.support.findings import cured_by, node, only_finding, opened, rules_found, spread
+from tests.support.operators import admitted, postgres, running_pods, states
+from tests.support.sessions import open_paths
+
+PG, CHECK = "default/Cluster/pg", "setup-job-misplaces-volume"
+CLUSTER = {"cnpg.io/cluster": "pg"}
+INSTANCES = CLUSTER | {"cnpg.io/podRole": "instance"}
+NO_REUSE = {"inProgress": True, "reusePVC": False}
+
+
+def spreading(labels, **spec):
+    return postgres(topologySpreadConstraints=[spread(ZONE, labels)], **spec)
+
+
+def runs(body, number=10):
+    cluster = opened(body).cluster
+    return [place(cluster, seed=seed) for seed in range(number)]
+
+
+def storage_class(provisioner):
+    return {
+        "apiVersion": "storage.k8s.io/v1",
+        "kind": "StorageClass",
+        "metadata": {"name": "disk"},
+        "provisioner": provisioner,
+        "volumeBindingMode": "WaitForFirstConsumer",
+    }
+
+
+def test_each_instance_follows_its_job():
+    placement = opened(postgres()).placement
+    told = [each.text for each in timeline(placement)]
+    assert [text.split(" runs on ")[0] for text in told[::2]] == [
+        f"The setup Job of pg-{serial}" for serial in (1, 2, 3)
+    ]
+    for text, pod in zip(told[::2], placement.pods_of(PG), strict=True):
+        job_node = placement.nodes.named(text.split(" runs on ")[1].removesuffix("."))
+        assert job_node.zone == placement.nodes.named(pod.node).zone
+
+
+def test_no_service_selects_a_job_so_zones_are_left_to_luck():
+    assert {len(each.zones(PG)) for each in runs(postgres())} == {2, 3}
+
+
+def test_a_spread_that_misses_the_job_can_leave_an_instance_pending():
+    stuck = [each.unplaced[0] for each in runs(spreading(INSTANCES)) if each.unplaced]
+    assert 0 < len(stuck) < 10
+    assert all("PersistentVolume's node affinity" in pod.message for pod in stuck)
+    assert not any(each.unplaced for each in runs(spreading(CLUSTER)))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_check_says_so_whatever_the_luck_and_its_fix_works(seed):
+    session = opened(spreading(INSTANCES), seed=seed)
+    finding = only_finding(session, CHECK)
+    assert ("stays Pending" in finding.message) == bool(session.placement.unplaced)
+    after = cured_by(session, finding, "Select cnpg.io/cluster=pg,cnpg.io/podRole!=pooler")
+    assert len(after.placement.zones(PG)) == 3
+
+
+@pytest.mark.parametrize(
+    ("provisioner", "key", "is_at_risk"),
+    [
+        ("ebs.csi.aws.com", ZONE, True),
+        ("ebs.csi.aws.com", HOSTNAME, True),
+        ("rancher.io/local-path", HOSTNAME, True),
+        ("nfs.csi.k8s.io", ZONE, False),
+    ],
+)
+def test_the_risk_depends_on_where_the_volume_can_be_used(provisioner, key, is_at_risk):
+    body = postgres(
+        topologySpreadConstraints=[spread(key, INSTANCES)],
+        storage={"size": "1Gi", "storageClass": "disk"},
+    )
+    placement = opened(body, storage_class(provisioner)).placement
+    assert bool(misplaced_volume(placement, placement.workloads[PG])) == is_at_risk
+
+
+def test_there_is_no_risk_with_a_required_anti_affinity_or_with_volumes_that_exist():
+    apart = {"podAntiAffinityType": "required", "topologyKey": ZONE}
+    assert CHECK not in rules_found(opened(spreading(INSTANCES, affinity=apart)))
+    pods = running_pods(spreading(CLUSTER))
+    assert CHECK not in rules_found(opened(admitted(spreading(INSTANCES)), *pods))
+    assert CHECK in rules_found(opened(admitted(spreading(INSTANCES, instances=5)), *pods))
+
+
+def test_the_spread_that_podgrid_writes_selects_the_job():
+    session = opened(postgres())
+    rule = spread_rule(session, session.cluster.workloads[PG])
+    assert rules_found(opened(postgres(topologySpreadConstraints=[rule.value]))) == []
+
+
+def test_without_reuse_a_misplaced_instance_is_made_again_until_it_fits():
+    assert not any(e.unplaced for e in runs(spreading(INSTANCES, nodeMaintenanceWindow=NO_REUSE)))
+
+
+def test_without_reuse_the_only_instance_loses_its_data_for_good():
+    body = postgres(instances=1, enablePDB=False, nodeMaintenanceWindow=NO_REUSE)
+    session = opened(body, node("a1", "zone-a"), node("b1", "zone-b"))
+    drained = session.apply(Drain(session.placement.placed(PG)[0].node))
+    assert states(drained, PG) == ["waiting"]
+    assert "restore it from a backup" in drained.placement.unplaced[0].message
+    assert not drained.placement.store.state.storage.claims
+
+
+def test_a_cluster_that_was_found_unrecoverable_gets_no_new_database(tmp_path):
+    lost = admitted(postgres(), phase="Cluster is unrecoverable and needs manual intervention")
+    (tmp_path / "dump.json").write_bytes(snapshot(opened(lost).cluster.inventory))
+    assert states(open_paths(tmp_path / "dump.json", nodes=("3x2",)), PG) == ["waiting"] * 3
+    new = with_value(lost, ("status", "phase"), "Setting up primary")
+    assert states(opened(new), PG) == ["placed"] * 3
