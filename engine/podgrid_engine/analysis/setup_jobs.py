@@ -11,7 +11,8 @@ from podgrid_engine.model.pod import Pod, PodState
 from podgrid_engine.model.workload import Workload
 from podgrid_engine.multicluster.cluster_set import cluster_set
 from podgrid_engine.scheduler.cycle import Scheduler
-from podgrid_engine.scheduler.plugin import Failure
+from podgrid_engine.scheduler.nodes import Mask
+from podgrid_engine.scheduler.plugin import Failure, passing
 from podgrid_engine.scheduler.state import ClusterState
 from podgrid_engine.simulation.placement import Placement
 from podgrid_engine.workloads.controllers.cloudnative_pg import CloudNativePgController
@@ -43,7 +44,7 @@ def misplaced_volume(placement: Placement, workload: Workload) -> MisplacedVolum
 
 
 def _crowded(
-    pods: Sequence[Pod], zone: np.ndarray, scheduler: Scheduler, state: ClusterState
+    pods: Sequence[Pod], zone: Mask, scheduler: Scheduler, state: ClusterState
 ) -> MisplacedVolume | None:
     """Place the pods as close together as they may be, and try each Job on the way."""
     nodes, appeal = state.nodes, zone.astype(np.int64)
@@ -53,12 +54,19 @@ def _crowded(
         if not attempt.feasible.any():
             return None
         for_job = scheduler.attempt(pod.as_scheduled, state).feasible if pod.setup else nodes.none
-        for position in np.flatnonzero(for_job & ~attempt.feasible).tolist():
+        untried = for_job & ~attempt.feasible
+        while untried.any():
+            position = int(untried.argmax())
             trial, name = state.fork(), nodes.names[position]
             trial.storage.reserve(pod.setup_job_on(name), trial)
-            if not scheduler.attempt(pod, trial).feasible.any():
+            bound = scheduler.attempt(pod, trial)
+            if not bound.feasible.any():
                 failure = next(each for each in attempt.failures if each.nodes[position])
                 return MisplacedVolume(pod, name, failure)
+            # A Job on any node that reaches these volumes would fare the same.
+            reach = passing((e.nodes for e in bound.failures if e.plugin == "VolumeBinding"), nodes)
+            untried = untried & ~reach
+            untried[position] = False
         position = int(np.where(attempt.feasible, appeal, -1).argmax())
         appeal[position] += 2
         state.reserve(structs.replace(pod, node=nodes.names[position], state=PodState.PLACED))

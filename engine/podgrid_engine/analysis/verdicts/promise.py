@@ -7,6 +7,7 @@ from podgrid_engine.analysis.domains import in_one
 from podgrid_engine.analysis.resilience.outage_result import Outage, OutageResult, outage_results
 from podgrid_engine.analysis.resilience.table import Replacements
 from podgrid_engine.analysis.room import SettledReplicas
+from podgrid_engine.analysis.setup_jobs import misplaced_volume
 from podgrid_engine.analysis.verdicts.crowding import Share, shares, zones_by_service
 from podgrid_engine.analysis.verdicts.levels import Verdict, VerdictLevel
 from podgrid_engine.analysis.verdicts.stuck import unknown_because
@@ -58,6 +59,7 @@ def lucky_or_safe(session: Session, workload: Workload, rehearsals: Rehearsals) 
         _unavoidable(fullest)
         or _lacking_zones(placement, workload, fullest[0])
         or _stranded(placement, workload, fullest, rehearsals)
+        or _misplaced(placement, workload)
         or _scaled_down(workload, limits)
         or _safe(*limits[0])
     )
@@ -123,6 +125,16 @@ def _lacking_zones(placement: Placement, workload: Workload, share: Share) -> Ve
     loss = share.loss if by_zone else f"Only {up[0]} is in service"
     reason = f"{loss}; no spread helps until {listed(down)} {'are' if down[1:] else 'is'} back."
     return Verdict(VerdictLevel.LUCKY, reason, "a zone is down")
+
+
+def _misplaced(placement: Placement, workload: Workload) -> Verdict | None:
+    if (found := misplaced_volume(placement, workload)) is None:
+        return None
+    reason = (
+        f"The setup Job of {found.pod.name} can bind its volume on {found.node}, "
+        "where a required rule then keeps it Pending."
+    )
+    return Verdict(VerdictLevel.LUCKY, reason, "by luck")
 
 
 def _scaled_down(

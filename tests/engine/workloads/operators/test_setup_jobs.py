@@ -3,6 +3,7 @@
 import pytest
 
 from podgrid_engine.analysis.setup_jobs import misplaced_volume
+from podgrid_engine.analysis.verdicts.judging import verdict
 from podgrid_engine.editing.presets import spread_rule
 from podgrid_engine.model.labels import HOSTNAME, ZONE
 from podgrid_engine.model.paths import with_value
@@ -68,6 +69,13 @@ def test_the_check_says_so_whatever_the_luck_and_its_fix_works(seed):
     assert ("stays Pending" in finding.message) == bool(session.placement.unplaced)
     after = cured_by(session, finding, "Select cnpg.io/cluster=pg,cnpg.io/podRole!=pooler")
     assert len(after.placement.zones(PG)) == 3
+
+
+def test_a_run_that_happens_to_end_well_is_not_called_safe():
+    sessions = (opened(spreading(INSTANCES), seed=seed) for seed in range(10))
+    found = verdict(next(each for each in sessions if not each.placement.unplaced), PG)
+    assert (found.level, "setup Job" in found.reason) == ("lucky", True)
+    assert verdict(opened(spreading(CLUSTER)), PG).level == "safe"
 
 
 @pytest.mark.parametrize(
