@@ -5,10 +5,13 @@ difference to how many get one, and the answer needs no simulation. Where it cou
 difference, everything here answers None or False, and the caller simulates.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 import numpy as np
+from msgspec import structs
 
 from podgrid_engine.model.labels import UNREACHABLE_TAINT
 from podgrid_engine.model.node import Taint
@@ -20,7 +23,7 @@ from podgrid_engine.model.workload import DesiredPod, Workload
 from podgrid_engine.multicluster.cluster_set import cluster_set
 from podgrid_engine.scheduler.framework import Framework
 from podgrid_engine.scheduler.nodes import Mask, Numbers
-from podgrid_engine.scheduler.plugin import Shortcut, passing
+from podgrid_engine.scheduler.plugin import Concern, Failure, Shortcut
 from podgrid_engine.scheduler.plugins.inter_pod_affinity import InterPodAffinity
 from podgrid_engine.scheduler.plugins.pod_topology_spread import (
     PodTopologySpread,
@@ -37,6 +40,8 @@ from podgrid_engine.whatif.taints import outlasts
 from podgrid_engine.workloads.controllers.replica_set import ReplicaSetController
 from podgrid_engine.workloads.controllers.stateful_set import StatefulSetController, keeps_names
 from podgrid_engine.workloads.pod_factory import PodFactory
+
+_SPARE_STATES: WeakKeyDictionary[Placement, list[ClusterState]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -59,10 +64,39 @@ class Room:
             return False
         return bool(spread.topology.totals(self.places)[spread.domains].min() >= count)
 
+    def without(self, failures: Sequence[Failure]) -> "Room | None":
+        """With the nodes that these rule out closed. None if one rejects the pod as a whole."""
+        closed, suited = np.zeros_like(self.suited), self.suited
+        for each in failures:
+            if each.ends_attempt or each.is_error:
+                return None
+            closed |= each.nodes
+            if not each.resolvable and each.plugin != InterPodAffinity.name:
+                # Of two masks, `>` is "and not" in one step.
+                suited = suited > each.nodes
+        return Room(self.places * ~closed, suited, self.spread)
+
+    def with_volumes(self, pod: Pod, state: ClusterState, framework: Framework) -> "Room | None":
+        """The room for replicas whose volumes are where those of this pod are."""
+        if not pod.claims:
+            return self
+        concerns = Concern.VOLUME_PLACES, Concern.VOLUME_USE
+        phases = (phase for each in concerns for phase in framework.checks(each, pod))
+        room = self.without([failure for phase in phases for failure in phase(pod, state)])
+        if not (room and state.storage.attaching.drivers):
+            return room
+        # A node may be able to attach only one more volume, or only this pod's, which it has.
+        users = (each for use in pod.claims for each in users_of((pod.namespace, use.name), state))
+        others = ~state.nodes.mask_of(each.node or "" for each in users)
+        return Room(np.minimum(room.places, others), room.suited, room.spread)
+
 
 def room_for(pod: Pod, state: ClusterState, framework: Framework) -> Room | None:
-    """None unless its only required rules about other pods are one spread and one pod to a node."""
-    nodes, shape = state.nodes, pod.shape
+    """None unless its only required rules about other pods are one spread and one pod to a node.
+
+    Its claims are left out, since those differ from replica to replica.
+    """
+    nodes, shape, pod = state.nodes, pod.shape, structs.replace(pod, claims=())
     if pod.node or pod.disks or shape.spec.scheduling_gates or state.nominated or not nodes:
         return None
     terms = [each for each in shape.terms if each.required]
@@ -74,24 +108,26 @@ def room_for(pod: Pod, state: ClusterState, framework: Framework) -> Room | None
     if PodTopologySpread.name not in framework.profile.filters:
         return None
     failures = framework.prefilter(pod, state) + framework.filter(pod, state)
-    if any(each.ends_attempt or each.is_error for each in failures):
-        return None
     fixed = [e for e in failures if not (e.resolvable and e.plugin == PodTopologySpread.name)]
     places = state.free("pods")
     for resource, amount in shape.requests.items():
         if amount > 0:
             np.minimum(places, state.free(resource) // amount, out=places)
-    limits_volumes = bool(pod.claims and state.storage.attaching.drivers)
-    np.maximum(places, 0, out=places)
-    if terms or shape.host_ports or limits_volumes:
-        np.minimum(places, 1, out=places)
-    places *= passing((each.nodes for each in fixed), nodes)
-    # A node that has this pod's volume attached may be at its limit for any other.
-    for use in pod.claims if limits_volumes else ():
-        users = users_of((pod.namespace, use.name), state)
-        places *= ~nodes.mask_of(each.node or "" for each in users)
-    lasting = (e.nodes for e in fixed if not e.resolvable and e.plugin != InterPodAffinity.name)
-    return Room(places, passing(lasting, nodes), spreads[0] if spreads else None)
+    np.clip(places, 0, 1 if terms or shape.host_ports else None, out=places)
+    room = Room(places, nodes.all, spreads[0] if spreads else None)
+    return room.without(fixed)
+
+
+@contextmanager
+def borrowed_state(placement: Placement) -> Iterator[ClusterState]:
+    """The final state, to look at. A look fills its caches, so no two threads get the same fork."""
+    spare = _SPARE_STATES.setdefault(placement, [])
+    try:
+        state = spare.pop()
+    except IndexError:
+        state = placement.store.state.fork()
+    yield state
+    spare.append(state)
 
 
 def new_replicas(placement: Placement, workload: Workload) -> Sequence[Pod]:
@@ -153,7 +189,11 @@ class SettledReplicas:
             if sample.claims or sample.shape.spec.os or not controller.recreates:
                 return None
             framework = cluster_set(placement.cluster).scheduler().framework(sample)
-            if framework and (room := room_for(sample, placement.store.state.fork(), framework)):
+            with borrowed_state(placement) as state:
+                room = framework and room_for(sample, state, framework)
+            # The scheduler gives up on a pod with a malformed preference, whatever the room.
+            terms = (each.preference.match_expressions for each in sample.shape.node_preferences)
+            if framework and room and all(each.well_formed for term in terms for each in term):
                 return SettledReplicas(placement, pods, sample, framework, room)
         return None
 

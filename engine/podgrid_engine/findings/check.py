@@ -49,6 +49,8 @@ class Check:
     depth: ClassVar[int] = CAUSE
     # Whether it needs simulations of its own, which a quick check leaves out.
     rehearses: ClassVar[bool] = False
+    # False if it gives only warnings and notes. A proof that looks for new errors then skips it.
+    finds_errors: ClassVar[bool] = True
     # Whether its fixes are proved on a recreated workload, or on the rollout that they start.
     proves_from_scratch: ClassVar[bool] = True
 

@@ -8,14 +8,17 @@ command line has `allowed` it, and whoever loops over `ahead` must be able to do
 import gc
 import os
 import pickle
+import selectors
 import signal
+import struct
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
+from itertools import zip_longest
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple, NoReturn, TypeVar
+from typing import BinaryIO, NamedTuple, NoReturn, TypeVar
 
 from podgrid_engine.support import shortcuts
 from podgrid_engine.support.interruption import supervisor
@@ -27,6 +30,8 @@ R = TypeVar("R")
 _MOST_WORKERS = 8
 # Forks cost time too, so the caller works alone for this long, and then if as much is left to do.
 _SECONDS_ALONE = 0.1
+# The numbers of the shares wait in a pipe, and all of them must fit in the smallest one.
+_MOST_SHARES, _NUMBER = 512, struct.Struct("I")
 
 
 class _Permit(NamedTuple):
@@ -75,29 +80,51 @@ def _has_one_thread() -> bool:
 def _in_workers(
     work: Callable[[T], R], items: Sequence[T], workers: int
 ) -> Iterator[tuple[T, R | None]]:
-    readers: list[BinaryIO] = []
+    """Items differ widely in cost, so each worker takes the next share when it has done one."""
+    size = -(-len(items) // _MOST_SHARES)
+    shares = [items[start : start + size] for start in range(0, len(items), size)]
     with ExitStack() as stack:
-        # If the system allows no more processes, the caller does the shares that are left.
+        answers = stack.enter_context(selectors.PollSelector())
+        # If the system allows no more processes, those that it has allowed do all the work.
         with suppress(OSError):
-            for number in range(workers):
-                read_end, write_end = os.pipe()
-                reader = stack.enter_context(os.fdopen(read_end, "rb"))
-                with os.fdopen(write_end, "wb") as writer:
+            queue, filler = _pipe(stack)
+            with filler:
+                filler.write(b"".join(map(_NUMBER.pack, range(len(shares)))))
+            for _ in range(workers):
+                reader, writer = _pipe(stack)
+                answers.register(reader, selectors.EVENT_READ, reader)
+                with writer:
                     if not (pid := os.fork()):
-                        _serve(work, items[number::workers], writer, [*readers, reader])
+                        readers = [each.data for each in answers.get_map().values()]
+                        _serve(work, shares, queue, writer, readers)
                 stack.callback(_end, pid)
-                readers.append(reader)
-        for number, item in enumerate(items):
-            share = number % workers
-            yield item, _next_result(readers[share]) if share < len(readers) else None
+        results: dict[int, list[bytes]] = {}
+        for number, share in enumerate(shares):
+            while number not in results and answers.get_map():
+                for ready, _ in answers.select():
+                    if answer := _next_answer(ready.data):
+                        results.update(answer)
+                    else:
+                        answers.unregister(ready.data)
+            yield from zip_longest(share, map(pickle.loads, results.pop(number, ())))
 
 
-def _next_result(reader: BinaryIO) -> Any:
-    """None if the worker has died, as it does when memory runs out."""
-    try:
-        return pickle.load(reader)
-    except (EOFError, pickle.UnpicklingError):
-        return None
+def _pipe(stack: ExitStack) -> tuple[BinaryIO, BinaryIO]:
+    """Its reading end has no buffer, so a reader takes no more than it asks for."""
+    read_end, write_end = os.pipe()
+    reader = stack.enter_context(os.fdopen(read_end, "rb", buffering=0))
+    return reader, stack.enter_context(os.fdopen(write_end, "wb"))
+
+
+def _next_answer(reader: BinaryIO) -> dict[int, list[bytes]]:
+    """A share's number and results. Empty if the worker is done, or has died for lack of memory."""
+    header = reader.read(_NUMBER.size)
+    missing, parts = _NUMBER.unpack(header)[0] if len(header) == _NUMBER.size else 0, []
+    while missing and (part := reader.read(missing)):
+        parts.append(part)
+        missing -= len(part)
+    answer: dict[int, list[bytes]] = pickle.loads(b"".join(parts)) if parts and not missing else {}
+    return answer
 
 
 def _end(pid: int) -> None:
@@ -109,7 +136,11 @@ def _end(pid: int) -> None:
 
 
 def _serve(
-    work: Callable[[T], object], items: Sequence[T], writer: BinaryIO, readers: list[BinaryIO]
+    work: Callable[[T], object],
+    shares: Sequence[Sequence[T]],
+    queue: BinaryIO,
+    writer: BinaryIO,
+    readers: Sequence[BinaryIO],
 ) -> NoReturn:
     try:
         _ALLOWANCE.set(None)
@@ -119,13 +150,18 @@ def _serve(
         # With no reader of its own, it ends at its next result if its parent has been killed.
         for reader in readers:
             reader.close()
-        for item in items:
-            try:
-                result = pickle.dumps(work(item))
-            except Exception:
-                result = pickle.dumps(None)
-            writer.write(result)
+        while ticket := queue.read(_NUMBER.size):
+            (number,) = _NUMBER.unpack(ticket)
+            answer = pickle.dumps({number: [_pickled(work, item) for item in shares[number]]})
+            writer.write(_NUMBER.pack(len(answer)) + answer)
             writer.flush()
     finally:
         # It must not return into its parent's code, nor flush its parent's output.
         os._exit(0)
+
+
+def _pickled(work: Callable[[T], object], item: T) -> bytes:
+    try:
+        return pickle.dumps(work(item))
+    except Exception:
+        return pickle.dumps(None)

@@ -18,13 +18,29 @@ CASES = {
 with forked():
     found = results(lambda each: (each, os.getpid()))
 assert [each for each, _ in found] == [0, 1, 2, 3, 4, 5]
-assert len({pid for _, pid in found} - {os.getpid()}) == 2
+assert os.getpid() not in {pid for _, pid in found}
+with forked():
+    assert results(str, 2000) == list(map(str, range(2000)))
+    assert results(lambda each: "x" * 200_000, 3) == ["x" * 200_000] * 3
+""",
+    "a slow item holds up no other": """
+waiting, signal = os.pipe()
+def work(each):
+    if each == 0:
+        os.read(waiting, 1)
+    if each == 5:
+        os.write(signal, b".")
+    return os.getpid()
+with forked():
+    first, *others = results(work)
+assert first not in others
 """,
     "what fails or cannot be sent is left to the caller": """
 with forked():
     assert results(lambda each: 6 // each, 3) == [None, 6, 3]
     assert results(lambda each: each or (lambda: 0), 3) == [None, 1, 2]
-    assert results(lambda each: os._exit(1) if each == 2 else each) == [0, 1, None, 3, None, 5]
+    assert results(lambda each: os._exit(1) if each == 2 else each) == [0, 1, None, 3, 4, 5]
+    assert results(lambda each: os._exit(1)) == [None] * 6
 """,
     "nothing is forked unasked, without shortcuts, or beside a thread": """
 assert results(str) == [None] * 6

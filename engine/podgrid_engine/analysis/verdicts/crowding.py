@@ -1,8 +1,9 @@
 """When one zone or node holds too many replicas. Verdicts and checks share this definition."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -58,19 +59,32 @@ class Share:
         return f"Losing {self.place} leaves {left:,} of {self.total:,} replicas{too_few}"
 
 
+# Both stages of a verdict ask for a workload's shares, and so do several checks.
+_SHARES: WeakKeyDictionary[Placement, dict[tuple[Workload, bool], list[Share]]] = (
+    WeakKeyDictionary()
+)
+
+
 def shares(placement: Placement, workload: Workload, *, ready: bool = False) -> list[Share]:
     """Its fullest zone, unless the cluster has just one, and then its fullest node.
 
-    With `ready`, only the pods that are ready count.
+    With `ready`, only the pods that are ready count. The caller must not change the list.
     """
-    nodes = placement.nodes
-    pods = [pod for pod in active_pods(placement.placed(workload.id)) if pod.node in nodes.position]
+    known = _SHARES.setdefault(placement, {}) if shortcuts.enabled else {}
+    if (found := known.get((workload, ready))) is None:
+        found = known[workload, ready] = _counted_shares(placement, workload, ready)
+    return found
+
+
+def _counted_shares(placement: Placement, workload: Workload, ready: bool) -> list[Share]:
+    zone_of = _zone_by_node(placement.nodes)
+    pods = [pod for pod in active_pods(placement.placed(workload.id)) if pod.node in zone_of]
     if ready:
         pods = [pod for pod in pods if pod.status.ready]
     if not pods:
         return []
-    by_node = Counter(pod.node or "" for pod in pods)
-    by_zone = Counter(map(_zone_by_node(nodes).__getitem__, by_node.elements()))
+    names = [pod.node or "" for pod in pods]
+    by_node, by_zone = Counter(names), Counter(map(zone_of.__getitem__, names))
     by_zone.pop("", None)
     usable_zones, usable_nodes = _usable(placement, pods[0], by_node)
     # An autoscaler could give the replicas more nodes and zones than there are.
@@ -82,7 +96,7 @@ def shares(placement: Placement, workload: Workload, *, ready: bool = False) -> 
 
     def fullest(key: str, counts: Counter[str], domains: int) -> Share:
         most = max(counts.values())
-        place = min(each for each, count in counts.items() if count == most)
+        place = min([each for each, count in counts.items() if count == most])
         return Share(key, place, most, len(pods), domains, quorum)
 
     found = [fullest(placement.zone_key, by_zone, len(zones))] if by_zone and len(zones) > 1 else []
@@ -94,15 +108,19 @@ def _zone_by_node(nodes: NodeTable) -> dict[str, str]:
     return {node.name: node.zone for node in nodes}
 
 
-def _usable(placement: Placement, pod: Pod, homes: Iterable[str]) -> tuple[list[str], int]:
+def _usable(placement: Placement, pod: Pod, homes: Collection[str]) -> tuple[list[str], int]:
     """The zones and the number of the nodes that are in service for a pod, or among its homes."""
     nodes, territory = placement.nodes, placement.store.state.territory(pod)
-    positions = [nodes.position[name] for name in homes]
-    if shortcuts.enabled and territory is nodes.all and all(_in_service(nodes)[positions]):
+    if shortcuts.enabled and territory is nodes.all and _out_of_service(nodes).isdisjoint(homes):
         return _all_in_service(nodes, placement.zone_key)
     usable = _in_service(nodes) & territory
-    usable[positions] = True
+    usable[[nodes.position[name] for name in homes]] = True
     return _zones_of(nodes, placement.zone_key, usable), int(usable.sum())
+
+
+@memo
+def _out_of_service(nodes: NodeTable) -> frozenset[str]:
+    return frozenset(nodes.names_where(~_in_service(nodes)))
 
 
 @memo
@@ -120,11 +138,20 @@ def worst_crowding(placement: Placement, workload: Workload) -> Share | None:
 
 def zones_by_service(placement: Placement, pod: Pod) -> tuple[list[str], list[str]]:
     """The zones of a pod's cluster that have a node in service, and those that have none."""
-    own = placement.nodes.all & placement.store.state.territory(pod)
-    up = _zones_of(placement.nodes, placement.zone_key, own & _in_service(placement.nodes))
-    return up, [
-        zone for zone in _zones_of(placement.nodes, placement.zone_key, own) if zone not in up
-    ]
+    nodes, territory = placement.nodes, placement.store.state.territory(pod)
+    if shortcuts.enabled and territory is nodes.all:
+        return _all_by_service(nodes, placement.zone_key)
+    return _by_service(nodes, placement.zone_key, nodes.all & territory)
+
+
+@memo
+def _all_by_service(nodes: NodeTable, zone_key: str) -> tuple[list[str], list[str]]:
+    return _by_service(nodes, zone_key, nodes.all)
+
+
+def _by_service(nodes: NodeTable, zone_key: str, own: Mask) -> tuple[list[str], list[str]]:
+    up = _zones_of(nodes, zone_key, own & _in_service(nodes))
+    return up, [zone for zone in _zones_of(nodes, zone_key, own) if zone not in up]
 
 
 @memo

@@ -9,7 +9,13 @@ from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
 
-from podgrid_engine.analysis.room import Room, counts_only_its_own, new_replicas, room_for
+from podgrid_engine.analysis.room import (
+    Room,
+    borrowed_state,
+    counts_only_its_own,
+    new_replicas,
+    room_for,
+)
 from podgrid_engine.analysis.worst_case.bounds import VOLUME_PLACES, spread_name
 from podgrid_engine.analysis.worst_case.ceiling import (
     capacity_beside,
@@ -60,28 +66,30 @@ class RoomyProofs:
             return None
         if not (pods := new_replicas(placement, workload)):
             return None
-        state, topology = placement.store.state.fork(), nodes.topology(key)
         framework = cluster_set(placement.cluster).scheduler().framework(pods[0])
-        if not (framework and (groups := _by_volumes(pods, state))):
-            return None
-        reach = np.zeros(len(topology.values) + 1, dtype=np.int64)
-        for pod, count in groups.items():
-            if not (room := room_for(pod, state, framework)):
+        with borrowed_state(placement) as state:
+            room = framework and room_for(pods[0], state, framework)
+            if not (framework and room and (groups := _by_volumes(pods, state))):
                 return None
-            if room.spread and (room.suited > room.spread.eligible).any():
-                return None
-            suited = topology.totals(room.suited.astype(np.int64)) > 0
-            if not suited.any() or topology.totals(room.places)[suited].min() < total:
-                return None
-            reach += suited * (count * total // len(pods))
-        assert room
-        if (spread := room.spread) and not (
-            spread.spread.topology_key == key and counts_only_its_own(placement, pods[0], spread)
+            rooms = [(room.with_volumes(pod, state, framework), n) for pod, n in groups.items()]
+        if (spread := room.spread) and (
+            spread.spread.topology_key != key
+            or (room.suited > spread.eligible).any()
+            or not counts_only_its_own(placement, pods[0], spread)
         ):
             return None
+        topology = nodes.topology(key)
+        reach = np.zeros(len(topology.values) + 1, dtype=np.int64)
+        for each, count in rooms:
+            if each is None:
+                return None
+            suited = np.bincount(topology.codes[each.suited], minlength=len(reach)) > 0
+            if not suited.any() or topology.totals(each.places)[suited].min() < total:
+                return None
+            reach += suited * (count * total // len(pods))
         for _, history in histories(session, workload, total):
             homes = [nodes.position.get(pod.node or "") for pod in history.residents]
-            zones = topology.codes[[each for each in homes if each is not None]]
+            zones = topology.codes[[home for home in homes if home is not None]]
             if history.other_nodes or not reach[zones].all():
                 return None
         return RoomyProofs(workload, pods[0], nodes, key, room, reach)

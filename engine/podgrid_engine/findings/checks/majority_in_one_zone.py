@@ -26,6 +26,7 @@ class MajorityInOneZone(Check):
     id = "majority-in-one-zone"
     topic = Topic.LAYOUTS
     depth = SYMPTOM
+    finds_errors = False
 
     def check(self, context: CheckContext) -> Iterator[Finding]:
         for crowd in crowds(context):

@@ -23,6 +23,7 @@ class ReplicasShareNode(Check):
     id = "replicas-share-node"
     topic = Topic.LAYOUTS
     depth = SYMPTOM
+    finds_errors = False
 
     def check(self, context: CheckContext) -> Iterator[Finding]:
         for crowd in crowds(context):

@@ -25,6 +25,7 @@ class ReplicasShareZone(Check):
     id = "replicas-share-zone"
     topic = Topic.LAYOUTS
     depth = SYMPTOM
+    finds_errors = False
 
     def check(self, context: CheckContext) -> Iterator[Finding]:
         for crowd in crowds(context):

@@ -47,12 +47,14 @@ class RolloutDeadlock(Check):
 
     def check(self, context: CheckContext) -> Iterator[Finding]:
         troubled = {pod.workload for pod in context.placement.unplaced}
-        work = "Looking for rollouts that stick"
-        for workload in rolled_ahead(context, work, partial(sticking_point, context)):
-            end = (
+
+        def end_of(workload: Workload) -> Placement | None:
+            return (
                 context.placement if workload.id in troubled else sticking_point(context, workload)
             )
-            if end and (pod := _held_up(context, workload, end)):
+
+        for workload in rolled_ahead(context, "Looking for rollouts that stick", end_of):
+            if (end := end_of(workload)) and (pod := _held_up(context, workload, end)):
                 yield self._finding(context, workload, end, pod)
 
     def gain(self, finding: Finding, before: CheckContext, after: CheckContext) -> str:

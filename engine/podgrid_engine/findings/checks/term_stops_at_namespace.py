@@ -31,6 +31,7 @@ class TermStopsAtNamespace(Check):
 
     id = "term-stops-at-namespace"
     topic = Topic.POD_SELECTORS
+    finds_errors = False
 
     def check(self, context: CheckContext) -> Iterator[Finding]:
         for term in () if context.cluster.nodes_assumed else all_constraints(context):

@@ -49,16 +49,21 @@ _FINISHED: WeakKeyDictionary[Placement, _Finished] = WeakKeyDictionary()
 def rolled_ahead(
     context: CheckContext, work: str, trial: Callable[[Workload], object]
 ) -> Iterator[Workload]:
-    """The workloads to examine. Other cores may have rehearsed the rollouts that `trial` needs."""
+    """The workloads to examine, but for those in which `trial` has found nothing on another core.
+
+    The rollouts that it has rehearsed there are kept.
+    """
     finished = _FINISHED.setdefault(context.placement, {})
 
-    def rehearse(workload: Workload) -> _Finished:
-        trial(workload)
-        return {workload.id: finished[workload.id]} if workload.id in finished else {}
+    def rehearse(workload: Workload) -> tuple[bool, _Finished]:
+        found = bool(trial(workload))
+        return found, {workload.id: finished[workload.id]} if workload.id in finished else {}
 
-    for workload, news in context.trying_ahead(work, context.workloads, rehearse):
-        finished.update(news or {})
-        yield workload
+    for workload, answer in context.trying_ahead(work, context.workloads, rehearse):
+        found, news = answer or (True, {})
+        finished.update(news)
+        if found:
+            yield workload
 
 
 def pace_of(workload: Workload, pods: int) -> tuple[int, int] | None:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from itertools import takewhile
 
 from podgrid_engine.editing.one_key import Apply
@@ -40,7 +40,8 @@ from podgrid_engine.whatif.proof import (
 
 def proven_fixes(session: Session, finding: Finding, apply: Apply = Session.apply) -> list[Fix]:
     """The best first. `apply` is how the caller would take an edit."""
-    return list(Cure(session, finding).ranked(apply))
+    with closing(Cure(session, finding)) as cure:
+        return list(cure.ranked(apply))
 
 
 def _command(trial: Trial) -> str:
@@ -90,6 +91,7 @@ def _edited_workloads(before: Session, after: Session, edit: Edit) -> list[str]:
 def _errors(session: Session, scope: Collection[str] | None) -> list[Finding]:
     with CheckContext(session, scope) as context:
         checks = (check for check in paced(all_checks().values()) if not check.rehearses)
+        checks = (check for check in checks if check.finds_errors or not shortcuts.enabled)
         found = (each for check in checks for each in check.check(context))
         return [each for each in found if each.severity is Severity.ERROR]
 
@@ -118,6 +120,12 @@ class Cure(Aim):
         # What the trial in hand leads to, and the errors that it has there.
         self._after: CheckContext
         self._errors: list[str] = []
+        self._contexts: list[CheckContext] = []
+
+    def close(self) -> None:
+        """Free the trials at once. The collector would first have to search through them all."""
+        for each in self._contexts:
+            each.memory.clear()
 
     def ranked(self, apply: Apply) -> Iterator[Fix]:
         """The fixes, by how much intent they keep. Each is proved only when it is asked for."""
@@ -246,7 +254,8 @@ class Cure(Aim):
 
     def _context(self, session: Session) -> CheckContext:
         workload = self.finding.workload
-        return CheckContext(session, [workload] if workload else None)
+        self._contexts.append(CheckContext(session, [workload] if workload else None))
+        return self._contexts[-1]
 
     def _remains(self, after: CheckContext) -> bool:
         count = self._count(after)
