@@ -1,7 +1,6 @@
 """Every pod and where it is, and the events that change that."""
 
 import copy
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import StrEnum
 from itertools import compress, filterfalse, groupby
@@ -9,7 +8,6 @@ from operator import attrgetter, is_not
 
 import msgspec
 
-from podgrid_engine.model.labels import Labels
 from podgrid_engine.model.pod import Pod, PodState
 from podgrid_engine.scheduler.nodes import NodeTable
 from podgrid_engine.scheduler.state import ClusterState
@@ -41,6 +39,7 @@ CREATED, PLACED, PENDING, DELETED = (
 )
 _DEPARTURES = frozenset({DELETED, EventType.EVICTED})
 _UNSCHEDULED = PodState.PENDING
+_MOST_CHANGES_COPIED = 256
 
 
 class Event(msgspec.Struct, frozen=True):
@@ -69,44 +68,59 @@ class PodStore:
     def __init__(self, state: ClusterState, pods: Iterable[Pod]) -> None:
         """`state` must hold those of `pods` that have a node."""
         self.state = state
-        # By workload id and pod name. A fork shares each inner dict until it changes it.
-        self._pods: dict[str, dict[str, Pod]] = {}
+        # By workload id and pod name. Forks share `_shared`, which is never changed but replaced,
+        # and `_changed` overrides it. They share each inner dict too, unless its id is in `_own`.
+        self._shared: dict[str, dict[str, Pod]] = {}
+        self._changed: dict[str, dict[str, Pod]] = {}
         self._own: set[str] = set()
         self.pending: dict[str, Pod] = {}
-        # By namespace: the labels of each pod that has come or gone since the fork.
-        self.changes: dict[str, list[Labels]] = defaultdict(list)
+        # Each pod that has come or gone since the fork, with 1 or -1.
+        self.changes: list[tuple[Pod, int]] = []
         for workload, members in groupby(pods, attrgetter("workload")):
             own = self._editable(workload)
             for pod in members:
                 own[pod.name] = pod
                 if pod.state is _UNSCHEDULED:
                     self._enter(pod)
+        self._share(self._by_workload())
 
     def fork(self) -> "PodStore":
+        if len(self._changed) > _MOST_CHANGES_COPIED:
+            self._share(self._by_workload())
+        changed = self._changed.copy()
         fork = copy.copy(self)
-        fork.state, fork._pods, fork.pending = (
-            self.state.fork(),
-            dict(self._pods),
-            dict(self.pending),
-        )
-        fork._own, self._own, fork.changes = set(), set(), defaultdict(list)
+        fork.state, fork._changed, fork.pending = self.state.fork(), changed, dict(self.pending)
+        fork._own, self._own, fork.changes = set(), set(), []
         return fork
+
+    def _by_workload(self) -> dict[str, dict[str, Pod]]:
+        changed = self._changed
+        return self._shared | changed if changed else self._shared
+
+    def _share(self, pods: dict[str, dict[str, Pod]]) -> None:
+        # Another thread may be reading, and finds the same pods after each of these steps.
+        self._shared = pods
+        self._changed, self._own = {}, set()
 
     def pods_of(self, workload: str) -> Mapping[str, Pod]:
         """Return a workload's pods by name. Two stores that return one object agree on them."""
-        return self._pods.get(workload, _NO_PODS)
+        pods = self._changed.get(workload)
+        return self._shared.get(workload, _NO_PODS) if pods is None else pods
 
     def pods(self) -> Iterator[Pod]:
-        for pods in self._pods.values():
+        for pods in self._by_workload().values():
             yield from pods.values()
 
     @property
     def pod_count(self) -> int:
-        return sum(map(len, self._pods.values()))
+        return sum(map(len, self._by_workload().values()))
 
     def differing_from(self, other: "PodStore") -> list[str]:
         """The ids of the workloads whose pods may differ, in order."""
-        ours, theirs = self._pods, other._pods
+        changed = self._changed.keys() | other._changed.keys()
+        if self._shared is other._shared:
+            return sorted(id_ for id_ in changed if self.pods_of(id_) is not other.pods_of(id_))
+        ours, theirs = self._by_workload(), other._by_workload()
         differs = map(is_not, ours.values(), map(theirs.get, ours))
         return sorted({*compress(ours, differs), *(theirs.keys() - ours.keys())})
 
@@ -142,10 +156,11 @@ class PodStore:
             for pod in filterfalse(self.holds, pods):
                 self._enter(pod)
                 self.state.add(pod)
-            self._own.discard(id_)
-            self._pods[id_] = {pod.name: pod for pod in pods}
-            if not pods:
-                del self._pods[id_]
+            self._changed[id_] = {pod.name: pod for pod in pods}
+        by_workload = dict(self._by_workload())
+        for id_ in filterfalse(members.__getitem__, members):
+            del by_workload[id_]
+        self._share(by_workload)
 
     def _put(self, pod: Pod) -> None:
         earlier = self.pods_of(pod.workload).get(pod.name)
@@ -161,7 +176,7 @@ class PodStore:
 
     def _enter(self, pod: Pod) -> None:
         self._editable(pod.workload)[pod.name] = pod
-        self.changes[pod.namespace].append(pod.labels)
+        self.changes.append((pod, 1))
         if pod.state is _UNSCHEDULED:
             self.pending[pod.key] = pod
             if pod.status.nominated_node:
@@ -169,7 +184,7 @@ class PodStore:
 
     def _leave(self, pod: Pod) -> None:
         del self._editable(pod.workload)[pod.name]
-        self.changes[pod.namespace].append(pod.labels)
+        self.changes.append((pod, -1))
         if pod.node:
             self.state.remove(pod)
         else:
@@ -179,8 +194,8 @@ class PodStore:
     def _editable(self, workload: str) -> dict[str, Pod]:
         if workload not in self._own:
             self._own.add(workload)
-            self._pods[workload] = dict(self.pods_of(workload))
-        return self._pods[workload]
+            self._changed[workload] = dict(self.pods_of(workload))
+        return self._changed[workload]
 
     def _replace_nodes(self, nodes: NodeTable) -> None:
         old = self.state

@@ -4,9 +4,10 @@ An edit or a restart changes one workload among thousands, and a check tries tho
 So the index of the changed cluster is made from that of the earlier one.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import compress
 from operator import attrgetter, is_not
+from weakref import ref
 
 from podgrid_engine.cluster.topology_labels import selects_by_topology_labels
 from podgrid_engine.model.document import ObjectKey
@@ -30,6 +31,8 @@ class WorkloadIndex:
         # The index that was built in full, and the ids of the workloads that differ from it.
         self._first: WorkloadIndex | None = None
         self._changed: frozenset[str] = frozenset()
+        # A set of workloads that only grows, and the ids of those that it lacked when last asked.
+        self._lacking: tuple[ref[set[Workload]], Iterable[str]] | None = None
 
     def after(self, changed: Mapping[str, Workload]) -> "WorkloadIndex":
         """The index with these workloads in place of those with the same ids."""
@@ -44,6 +47,18 @@ class WorkloadIndex:
         if self.has_ids_of(other):
             return sorted(e for e in self._changed | other._changed if ours[e] is not theirs[e])
         return list(compress(ours, map(is_not, ours.values(), map(theirs.get, ours))))
+
+    def outside(self, known: set[Workload]) -> list[Workload]:
+        """The workloads that a set lacks. It must be one that never loses a member."""
+        first = self._first or self
+        asked, ids = first._lacking or (lambda: None, ())
+        if asked() is not known or not shortcuts.enabled:
+            ids = first.workloads
+        ids = [id_ for id_ in ids if first.workloads[id_] not in known]
+        if asked() is None or asked() is known:
+            first._lacking = ref(known), ids
+        suspects = map(self.workloads.__getitem__, sorted(self._changed.union(ids)))
+        return [each for each in suspects if each not in known]
 
     def has_ids_of(self, other: "WorkloadIndex") -> bool:
         """Whether both are known to have the same ids. False proves nothing."""

@@ -8,8 +8,12 @@ SUFFIX_LETTERS = "bcdfghjklmnpqrstvwxz2456789"
 
 def draw(*words: object) -> int:
     """A uniform 64-bit number."""
-    text = "\0".join(map(str, words)).encode(errors="surrogatepass")
-    return int.from_bytes(hashlib.blake2b(text, digest_size=8).digest())
+    return int.from_bytes(digest("\0".join(map(str, words))))
+
+
+def digest(word: str) -> bytes:
+    """The eight bytes of `draw(word)`, with the highest first."""
+    return hashlib.blake2b(word.encode(errors="surrogatepass"), digest_size=8).digest()
 
 
 # For the draws that every edit repeats.

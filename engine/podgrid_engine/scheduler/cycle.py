@@ -1,7 +1,9 @@
 """One scheduling attempt: filter, sample, score, choose; or preempt."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache, reduce
+from typing import cast
 
 import numpy as np
 
@@ -14,6 +16,7 @@ from podgrid_engine.scheduler.message import NO_NODES, count_reasons, histogram
 from podgrid_engine.scheduler.names import is_misspelt_default
 from podgrid_engine.scheduler.nodes import Mask, NodeTable, Numbers, Positions
 from podgrid_engine.scheduler.plugin import Failure, SchedulerError, passing, reported
+from podgrid_engine.scheduler.plugins import PLUGINS
 from podgrid_engine.scheduler.plugins.default_preemption import (
     Allowance,
     Candidate,
@@ -51,6 +54,12 @@ class Attempt:
         return bool(self.failures) and not self.feasible.any()
 
 
+@lru_cache(maxsize=4)
+def _frameworks_for(catalog: Catalog, plugins: Hashable) -> Mapping[str, Framework]:
+    """Every trial makes a scheduler. The plugins are in the key, since tests register more."""
+    return {name: Framework(profile, catalog) for name, profile in catalog.profiles.items()}
+
+
 class Scheduler:
     """Holds no state of its own, and changes none."""
 
@@ -59,9 +68,7 @@ class Scheduler:
 
     def __init__(self, catalog: Catalog) -> None:
         self._version = catalog.version
-        self._frameworks = {
-            name: Framework(profile, catalog) for name, profile in catalog.profiles.items()
-        }
+        self._frameworks = _frameworks_for(catalog, cast(Hashable, tuple(PLUGINS)))
 
     def framework(self, pod: Pod) -> Framework | None:
         return self._frameworks.get(pod.shape.spec.scheduler_name or DEFAULT_SCHEDULER)
@@ -84,7 +91,7 @@ class Scheduler:
             except SchedulerError as error:
                 return replace(attempt, message=str(error), tied=_NOWHERE)
             if attempt.scores:
-                totals = np.sum(list(attempt.scores.values()), axis=0)
+                totals = reduce(np.add, attempt.scores.values())
                 attempt.tied = attempt.found[totals == highest(totals)]
         if len(attempt.tied):
             attempt.node = nodes[luckiest(nodes, attempt.tied, luck)].name

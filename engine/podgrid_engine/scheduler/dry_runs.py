@@ -1,6 +1,7 @@
 """Takes a node's lesser pods off, then puts back each that leaves the incoming pod its place."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from typing import Protocol
 
 from podgrid_engine.model.pod import Pod
@@ -67,19 +68,24 @@ class ResourceDryRun:
 
     def __init__(self, emptied: ClusterState, failures: Sequence[Failure]) -> None:
         """In `emptied`, which gave the failures, those pods take up none."""
-        self._account = emptied.account
+        self._used = cache(lambda resource: emptied.used(resource).data)
         self._checks = [each.on_node for each in failures if each.on_node]
 
     def clear(self, pods: Sequence[Pod], position: int) -> set[str]:
         return set()
 
     def reprieve(self, pods: Iterable[Pod], position: int) -> list[Pod]:
-        victims = []
+        victims, used, pod_count = [], self._used, self._used("pods")
         for pod in pods:
-            self._account(pod, position, 1)
+            requests = pod.shape.requests.items()
+            pod_count[position] += 1
+            for resource, amount in requests:
+                used(resource)[position] += amount
             for rules_out in self._checks:
                 if rules_out(position):
-                    self._account(pod, position, -1)
+                    pod_count[position] -= 1
+                    for resource, amount in requests:
+                        used(resource)[position] -= amount
                     victims.append(pod)
                     break
         return victims

@@ -31,7 +31,7 @@ def new_plugin_states(*given: PluginState) -> PluginStates:
 
 
 def _applying(plugins: Sequence[Plugin], pod: Pod) -> list[Plugin]:
-    return [each for each in plugins if each.applies_to(pod)]
+    return [each for each in plugins if each.applies_to_all or each.applies_to(pod)]
 
 
 class Framework:
@@ -54,6 +54,13 @@ class Framework:
         ]
         # Even one that this profile disables counts, as the pod may go on to another cluster.
         self.restricting = [each for each in plugins.values() if each.shortcuts is not Shortcut.ALL]
+        self._checks = {
+            concern: [
+                *((each, each.prefilter) for each in self._prefilters if each.concern is concern),
+                *((each, each.filter) for each in self._filters if each.concern is concern),
+            ]
+            for concern in Concern
+        }
 
     def forbidding(self, shortcut: Shortcut, pod: Pod) -> Collection[str]:
         """The names of the plugins that apply to the pod and have not opted into the shortcut."""
@@ -61,7 +68,10 @@ class Framework:
         return [each.name for each in plugins if shortcut not in each.shortcuts]
 
     def allows(self, shortcut: Shortcut, pod: Pod) -> bool:
-        return shortcuts.enabled and not (self.restricting and self.forbidding(shortcut, pod))
+        for each in self.restricting:
+            if each.applies_to(pod) and shortcut not in each.shortcuts:
+                return False
+        return shortcuts.enabled
 
     def prefilter(self, pod: Pod, state: ClusterState) -> list[Failure]:
         """A rejection of the whole pod comes first."""
@@ -70,7 +80,8 @@ class Framework:
         return sorted(found, key=lambda failure: not failure.ends_attempt)
 
     def filter(self, pod: Pod, state: ClusterState) -> list[Failure]:
-        return self._beside_nominees(pod, state) + self._filter(pod, state)
+        failures = self._beside_nominees(pod, state) if state.nominated else []
+        return failures + self._filter(pod, state)
 
     def _filter(self, pod: Pod, state: ClusterState) -> list[Failure]:
         plugins = _applying(self._filters, pod)
@@ -78,10 +89,8 @@ class Framework:
 
     def checks(self, concern: Concern, pod: Pod) -> Sequence[FilterPhase]:
         """The phases of the plugins with one concern. They do not look at nominated pods."""
-        prefilters = [each for each in self._prefilters if each.concern is concern]
-        filters = [each for each in self._filters if each.concern is concern]
-        phases = [each.prefilter for each in _applying(prefilters, pod)]
-        return phases + [each.filter for each in _applying(filters, pod)]
+        checks = self._checks[concern]
+        return [phase for each, phase in checks if each.applies_to_all or each.applies_to(pod)]
 
     def _beside_nominees(self, pod: Pod, state: ClusterState) -> list[Failure]:
         """A node must also suit the pod once the pods that preempted there have arrived."""

@@ -3,15 +3,15 @@
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, compress, zip_longest
+from itertools import chain, compress, count, repeat, zip_longest
 from operator import attrgetter
-from typing import Any, overload
+from typing import Any, cast, overload
 
 import numpy as np
 from msgspec import structs
 from numpy.typing import NDArray
 
-from podgrid_engine.model.chance import draw
+from podgrid_engine.model.chance import digest
 from podgrid_engine.model.labels import ABSENT, BETA_REGION, BETA_ZONE, EITHER, REGION, ZONE
 from podgrid_engine.model.node import Node, Taint
 from podgrid_engine.model.podspec import Toleration, tolerated
@@ -30,6 +30,8 @@ Positions = NDArray[np.intp]
 
 _MOST_REMEMBERED = 8192
 NODES_AT_A_TIME = 500
+# Up to so many nodes, a table's taints are worked out from those of the table before it.
+_FEW_CHANGES = 32
 _SAME_WHATEVER_THE_TAINTS = (
     *("names", "position", "all", "none", "lasting_memory"),
     *("label_keys", "planned", "luck", "scan_order"),
@@ -41,12 +43,14 @@ class Topology:
 
     def __init__(self, nodes: Sequence[Node], key: str) -> None:
         labels = [node.labels.get(key) for node in nodes]
-        self.values = sorted(value for value in dict.fromkeys(labels) if value is not None)
-        self.code_of = {value: code for code, value in enumerate(self.values)}
+        distinct: dict[Any, None] = dict.fromkeys(labels)
+        distinct.pop(None, None)
+        self.values: list[str] = sorted(distinct)
+        self.code_of = dict(zip(self.values, count()))
         # Nodes that lack the label share one extra code, the last.
         missing = len(self.values)
-        codes = [missing if value is None else self.code_of[value] for value in labels]
-        self.codes: Positions = np.fromiter(codes, np.intp, len(codes))
+        codes = map(cast(dict[Any, int], self.code_of).get, labels, repeat(missing))
+        self.codes: Positions = np.fromiter(codes, np.intp, len(labels))
         self.present: Mask = self.codes != missing
         self.complete = bool(self.present.all())
         self.one_node_each = self.complete and missing == len(nodes)
@@ -90,18 +94,27 @@ class Domains:
         """By position; -1 for a node that is no member."""
         return np.where(self.members, self.topology.codes, -1).data
 
+    def totals(self, counts: Numbers) -> Numbers:
+        """Sum the members' counts by code. Most counts are zero, and are passed over."""
+        held = (counts.astype(bool) & self.members).nonzero()[0]
+        totals = np.zeros(len(self.topology.values) + 1, dtype=np.int64)
+        np.add.at(totals, self.topology.codes[held], counts[held])
+        return totals
+
 
 class NodeTable(Sequence[Node]):
     """Immutable, and sorted by name as the API lists nodes."""
 
     def __init__(self, nodes: Iterable[Node]) -> None:
-        self._nodes = sorted(nodes, key=lambda node: node.name)
-        self.names = [node.name for node in self._nodes]
+        # Tables that differ only in taints share this list, and override a few positions of it.
+        self._shared = sorted(nodes, key=attrgetter("name"))
+        self._changed: dict[int, Node] = {}
+        self.names = [node.name for node in self._shared]
         self.position = {name: index for index, name in enumerate(self.names)}
         self.memory: dict[Hashable, Any] = {}
         # For results that no taint or cordon bears on. Tables that differ only in those share it.
         self.lasting_memory: dict[Hashable, Any] = {}
-        self.all: Mask = np.ones(len(self._nodes), dtype=bool)
+        self.all: Mask = np.ones(len(self.names), dtype=bool)
         self.none: Mask = ~self.all
 
     @overload
@@ -109,13 +122,22 @@ class NodeTable(Sequence[Node]):
     @overload
     def __getitem__(self, index: slice) -> Sequence[Node]: ...
     def __getitem__(self, index: int | slice) -> Node | Sequence[Node]:
-        return self._nodes[index]
+        if isinstance(index, slice) or index < 0:
+            return self._nodes[index]
+        return self._changed.get(index) or self._shared[index]
 
     def __iter__(self) -> Iterator[Node]:
         return iter(self._nodes)
 
     def __len__(self) -> int:
-        return len(self._nodes)
+        return len(self._shared)
+
+    @lazy
+    def _nodes(self) -> list[Node]:
+        nodes = list(self._shared) if self._changed else self._shared
+        for position, node in self._changed.items():
+            nodes[position] = node
+        return nodes
 
     def updated(self, changed: Sequence[Node]) -> "NodeTable":
         """The table with these nodes added, or in place of those with the same names."""
@@ -124,10 +146,27 @@ class NodeTable(Sequence[Node]):
         table = NodeTable(())
         for name in _SAME_WHATEVER_THE_TAINTS:
             setattr(table, name, getattr(self, name))
-        table._nodes = list(self._nodes)
-        for node in changed:
-            table._nodes[self.position[node.name]] = node
+        news = {self.position[node.name]: node for node in changed}
+        table._shared, table._changed = self._shared, self._changed | news
+        for position, node in news.items():
+            if node == self._shared[position]:
+                del table._changed[position]
+        if len(table._changed) > _FEW_CHANGES:
+            table._shared, table._changed = table._nodes, {}
+        if len(news) <= _FEW_CHANGES:
+            table._carry_taints_over(self, news)
         return table
+
+    def _carry_taints_over(self, earlier: "NodeTable", news: Mapping[int, Node]) -> None:
+        unschedulable, holders = earlier.unschedulable.copy(), dict(earlier._taint_holders)
+        for position, node in news.items():
+            unschedulable[position] = node.unschedulable
+            for version, holds in ((earlier[position], False), (node, True)):
+                for ranked_taint in enumerate(version.taints):
+                    mask = holders[ranked_taint] = holders.get(ranked_taint, self.none).copy()
+                    mask[position] = holds
+        holders = {ranked_taint: mask for ranked_taint, mask in holders.items() if mask.any()}
+        vars(self).update(unschedulable=unschedulable, _taint_holders=holders)
 
     def _differs_only_in_taints(self, node: Node) -> bool:
         old = self.named(node.name)
@@ -137,10 +176,10 @@ class NodeTable(Sequence[Node]):
 
     def named(self, name: str | None) -> Node | None:
         index = self.position.get(name or "")
-        return None if index is None else self._nodes[index]
+        return None if index is None else self[index]
 
     def where(self, mask: Mask) -> list[Node]:
-        return [self._nodes[index] for index in np.flatnonzero(mask).tolist()]
+        return [self[index] for index in np.flatnonzero(mask).tolist()]
 
     def names_where(self, mask: Mask) -> list[str]:
         return list(compress(self.position, mask.tolist()))
@@ -173,18 +212,23 @@ class NodeTable(Sequence[Node]):
     @lazy
     def taints(self) -> Sequence[tuple[Taint, Mask]]:
         """Each taint with its nodes, ordered so that every node's own order is kept."""
+        holders = self._taint_holders
+        ranked = sorted(holders, key=lambda each: (each[0], holders[each].argmax()))
+        return [(taint, holders[rank, taint]) for rank, taint in ranked]
+
+    @lazy
+    def _taint_holders(self) -> Mapping[tuple[int, Taint], Mask]:
+        """By a taint's index among those of its node, and the taint."""
         holders: dict[tuple[int, Taint], list[str]] = defaultdict(list)
         for node in filter(attrgetter("taints"), self):
             for ranked_taint in enumerate(node.taints):
                 holders[ranked_taint].append(node.name)
-        ranked = sorted(holders, key=lambda ranked_taint: ranked_taint[0])
-        return [(taint, self.mask_of(holders[rank, taint])) for rank, taint in ranked]
+        return {ranked_taint: self.mask_of(names) for ranked_taint, names in holders.items()}
 
     @lazy
     def luck(self) -> NDArray[np.uint64]:
-        return np.array(
-            [draw(name) for name in paced(self.position, NODES_AT_A_TIME)], dtype=np.uint64
-        )
+        lots = b"".join(map(digest, paced(self.names, NODES_AT_A_TIME)))
+        return np.frombuffer(lots, ">u8").astype(np.uint64)
 
     @lazy
     def scan_order(self) -> Positions:
@@ -194,7 +238,7 @@ class NodeTable(Sequence[Node]):
         """The scheduler looks at one node of each zone in turn, in the order that it met them."""
         groups: dict[tuple[str, str], list[int]] = defaultdict(list)
         for index in paced(arrivals, NODES_AT_A_TIME):
-            labels = self._nodes[index].labels
+            labels = self._shared[index].labels
             region = labels[BETA_REGION] if BETA_REGION in labels else labels.get(REGION, "")
             zone = labels[BETA_ZONE] if BETA_ZONE in labels else labels.get(ZONE, "")
             groups[region, zone].append(index)
@@ -207,7 +251,7 @@ class NodeTable(Sequence[Node]):
 
     @memo(lasting=True)
     def topology(self, key: str) -> Topology:
-        return Topology(self._nodes, key)
+        return Topology(self._shared, key)
 
     @memo(lasting=True)
     def domains(self, key: str) -> Domains:

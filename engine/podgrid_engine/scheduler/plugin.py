@@ -110,6 +110,7 @@ class Plugin:
         self.profile = profile
         self.catalog = catalog
         self.version = catalog.version
+        self.applies_to_all = type(self).applies_to is Plugin.applies_to
 
     def applies_to(self, pod: Pod) -> bool:
         """Whether the plugin has a say. If not, its phases are skipped and no shortcut is lost."""

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, filterfalse
 from typing import Any
 
 import numpy as np
@@ -11,50 +11,69 @@ import numpy as np
 from podgrid_engine.model.labels import Labels
 from podgrid_engine.model.pod import Pod
 from podgrid_engine.model.shape import AffinityTerm, PodShape
-from podgrid_engine.scheduler.nodes import Domains, Numbers
+from podgrid_engine.scheduler.nodes import Domains, Numbers, Positions
 from podgrid_engine.scheduler.pod_index import (
     RUNS_AT_A_TIME,
     ChangingIndex,
     Facet,
     FixedIndex,
-    PodIndex,
     by_label,
     by_namespace,
 )
 from podgrid_engine.scheduler.pods_by_node import PodsByNode
-from podgrid_engine.scheduler.queries import Query, keys_selected_by
+from podgrid_engine.scheduler.queries import Query, QueryIndex, keys_selected_by
 from podgrid_engine.support.interruption import paced
 
-# Every landing pod is tried against each followed query, so only the recent ones are followed.
-_MOST_FOLLOWED = 24
+# Each followed query holds an array, so only the recent ones are followed.
+_MOST_FOLLOWED = 96
+# A pod that lands is tried against at most so many of them for each of its labels.
+_MOST_ALIKE = 24
 _HANDED_DOWN = 3
-_MOST_REMEMBERED = 1024
+# What is remembered of the found pods may take so many references for each of them, and a few more.
+_REFERENCES_A_POD, _SPARE_REFERENCES, _REFERENCES_A_QUERY = 12, 50_000, 50
+
+
+class _FoundMatches:
+    """The found pods that each query matches, and their positions. All forks share it."""
+
+    def __init__(self, index: FixedIndex, position: Mapping[str, int]) -> None:
+        self._index, self._position = index, position
+        self._known: dict[Query, tuple[list[Pod], Positions]] = {}
+        self._size = 0
+
+    def of(self, query: Query) -> tuple[list[Pod], Positions]:
+        if (known := self._known.get(query)) is None:
+            if self._size > _REFERENCES_A_POD * len(self._index.pods) + _SPARE_REFERENCES:
+                self._known, self._size = {}, 0
+            pods = list(filter(query.matches, query.candidates(self._index)))
+            known = pods, np.array([self._position[pod.node or ""] for pod in pods], np.intp)
+            self._known[query] = known
+            self._size += len(pods) + _REFERENCES_A_QUERY
+        return known
 
 
 class _Followed:
     """The counts of one query, and their totals over domains."""
 
-    def __init__(self, query: Query, counts: Numbers) -> None:
+    def __init__(self, counts: Numbers) -> None:
         self.counts = counts
         self.totals: dict[Domains, Numbers] = {}
-        self._matches = query.matches
         # A single entry is changed in half the time through a memoryview.
         self._counts = counts.data
         self._pools: list[tuple[Sequence[int], memoryview]] = []
 
     def pool(self, domains: Domains) -> Numbers:
-        if len(self.totals) >= _MOST_FOLLOWED:
+        if len(self.totals) >= _MOST_ALIKE:
             self.totals, self._pools = {}, []
-        totals = self.totals[domains] = domains.topology.totals(self.counts * domains.members)
+        totals = self.totals[domains] = domains.totals(self.counts)
         self._pools.append((domains.code_at, totals.data))
         return totals
 
-    def follow(self, pod: Pod, position: int, change: int) -> None:
-        if self._matches(pod):
-            self._counts[position] += change
-            for code_at, totals in self._pools:
-                if (code := code_at[position]) >= 0:
-                    totals[code] += change
+    def follow(self, position: int, change: int) -> None:
+        self._counts[position] += change
+        for code_at, totals in self._pools:
+            if (code := code_at[position]) >= 0:
+                totals[code] += change
 
 
 class PodCounts:
@@ -65,11 +84,12 @@ class PodCounts:
         self._found = found
         # Every attempt asks for these.
         self._found_terms = found.terms
-        self._found_counts: dict[Query, Numbers] = {}
+        self._found_matches = _FoundMatches(found, position)
         self._found_loads: dict[int, LowerLoad] = {}
         self._added = ChangingIndex()
         self._removed = ChangingIndex()
         self._followed: dict[Query, _Followed] = {}
+        self._followers: QueryIndex[_Followed] = QueryIndex()
         self._load: LowerLoad | None = None
         # The affinity terms of each sort of pod that has landed since the fork.
         self.terms_met: set[tuple[AffinityTerm, ...]] = set()
@@ -78,8 +98,9 @@ class PodCounts:
         fork = copy.copy(self)
         fork._added = ChangingIndex(self._added.pods)
         fork._removed = ChangingIndex(self._removed.pods)
-        latest = list(self._followed.items())[-_HANDED_DOWN:]
-        fork._followed = {query: _Followed(query, each.counts.copy()) for query, each in latest}
+        fork._followed, fork._followers = {}, QueryIndex()
+        for query, each in list(self._followed.items())[-_HANDED_DOWN:]:
+            fork._follow(query, each.counts.copy())
         fork.terms_met, fork._load = set(), None
         return fork
 
@@ -90,8 +111,8 @@ class PodCounts:
             self._added.add(pod)
         if pod.shape.terms:
             self.terms_met.add(pod.shape.terms)
-        for followed in self._followed.values():
-            followed.follow(pod, position, 1)
+        for followed in self._followers.matching(pod):
+            followed.follow(position, 1)
         if self._load:
             self._load.follow(pod, position, 1)
 
@@ -100,8 +121,8 @@ class PodCounts:
             self._added.remove(pod)
         else:
             self._removed.add(pod)
-        for followed in self._followed.values():
-            followed.follow(pod, position, -1)
+        for followed in self._followers.matching(pod):
+            followed.follow(position, -1)
         if self._load:
             self._load.follow(pod, position, -1)
 
@@ -116,8 +137,10 @@ class PodCounts:
         return followed.pool(domains) if totals is None else totals
 
     def pods(self, query: Query) -> list[Pod]:
-        found = (pod for pod in query.candidates(self._found) if pod not in self._removed.pods)
-        return list(filter(query.matches, chain(found, query.candidates(self._added))))
+        pods = list(filterfalse(self._removed.pods.__contains__, self._found_matches.of(query)[0]))
+        if self._added.pods:
+            pods += filter(query.matches, query.candidates(self._added))
+        return pods
 
     def load_below(self, priority: int) -> Mapping[str, Numbers]:
         """The arrays are shared and kept up to date, so the caller must not change them."""
@@ -163,28 +186,24 @@ class PodCounts:
                     part.buckets(facet)
 
     def _begin_following(self, query: Query) -> _Followed:
-        counts = self._count_found(query).copy()
+        found, positions = self._found_matches.of(query)
+        if (removed := self._removed.pods) and not removed.keys().isdisjoint(found):
+            positions = positions[[pod not in removed for pod in found]]
+        counts = np.bincount(positions, minlength=len(self._position)).astype(np.int64, copy=False)
         if self._added.pods:
-            counts += self._count(query, self._added)
-        if self._removed.pods:
-            counts -= self._count(query, self._removed)
-        if len(self._followed) >= _MOST_FOLLOWED:
-            self._followed = {}
-        followed = self._followed[query] = _Followed(query, counts)
+            entries = counts.data
+            for pod in filter(query.matches, query.candidates(self._added)):
+                entries[self._position[pod.node or ""]] += 1
+        return self._follow(query, counts)
+
+    def _follow(self, query: Query, counts: Numbers) -> _Followed:
+        followed = _Followed(counts)
+        alike = self._followers.add(query, followed)
+        if alike > _MOST_ALIKE or len(self._followed) >= _MOST_FOLLOWED:
+            self._followed, self._followers = {}, QueryIndex()
+            self._followers.add(query, followed)
+        self._followed[query] = followed
         return followed
-
-    def _count_found(self, query: Query) -> Numbers:
-        counts = self._found_counts.get(query)
-        if counts is None:
-            if len(self._found_counts) >= _MOST_REMEMBERED:
-                self._found_counts.clear()
-            counts = self._found_counts[query] = self._count(query, self._found)
-        return counts
-
-    def _count(self, query: Query, index: PodIndex) -> Numbers:
-        matches = filter(query.matches, query.candidates(index))
-        positions = np.fromiter((self._position[pod.node or ""] for pod in matches), np.intp)
-        return np.bincount(positions, minlength=len(self._position)).astype(np.int64, copy=False)
 
 
 @dataclass(frozen=True)

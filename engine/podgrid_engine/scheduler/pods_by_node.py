@@ -1,6 +1,6 @@
-"""Sorts many pods onto their nodes. Reaching each pod is most of the cost, so it is done once."""
+"""Which pods are on each node."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -8,9 +8,14 @@ from podgrid_engine.model.pod import Pod
 from podgrid_engine.model.shape import PodShape
 from podgrid_engine.scheduler.nodes import Numbers
 
+_MOST_CHANGES_COPIED = 256
+
 
 class PodsByNode:
-    """Pods with no node among `positions` are left out."""
+    """Sorts many pods onto their nodes. Reaching each is most of the cost, so it is done once.
+
+    Pods with no node among `positions` are left out.
+    """
 
     def __init__(self, pods: Iterable[Pod], positions: Mapping[str, int]) -> None:
         # By position.
@@ -48,3 +53,35 @@ class PodsByNode:
             sums[name] = np.zeros(len(self.residents), dtype=np.int64)
             np.add.at(sums[name], self._pod_nodes, of_runs.repeat(self._lengths))
         return sums
+
+
+class Residents(Sequence[Sequence[Pod]]):
+    """The pods on each node, by position. A fork copies only the nodes that have changed."""
+
+    def __init__(self, shared: Sequence[Sequence[Pod]], changed: dict[int, Sequence[Pod]]) -> None:
+        self._shared, self._changed = shared, changed
+
+    def fork(self) -> "Residents":
+        # Another thread may be reading, so each step must leave the same pods on every node.
+        if len(self._changed) > _MOST_CHANGES_COPIED:
+            self._shared = list(self)
+            self._changed = {}
+        changed = self._changed.copy()
+        return Residents(self._shared, changed)
+
+    def __getitem__(self, position: int) -> Sequence[Pod]:  # type: ignore[override]
+        pods = self._changed.get(position)
+        return self._shared[position] if pods is None else pods
+
+    def __setitem__(self, position: int, pods: Sequence[Pod]) -> None:
+        self._changed[position] = pods
+
+    def __iter__(self) -> Iterator[Sequence[Pod]]:
+        changed = self._changed
+        merged = list(self._shared)
+        for position, pods in changed.items():
+            merged[position] = pods
+        return iter(merged)
+
+    def __len__(self) -> int:
+        return len(self._shared)

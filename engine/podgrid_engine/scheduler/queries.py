@@ -1,8 +1,8 @@
 """Queries that select pods, for PodCounts to count on each node."""
 
-from collections.abc import Collection, Hashable, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from itertools import chain
-from typing import Protocol
+from typing import Generic, Protocol, TypeVar
 
 import msgspec
 
@@ -15,6 +15,8 @@ from podgrid_engine.scheduler.pod_index import (
     by_namespace,
 )
 from podgrid_engine.support.lazy import lazy
+
+T = TypeVar("T")
 
 
 class Query(Hashable, Protocol):
@@ -57,14 +59,16 @@ class PodSelection(msgspec.Struct, frozen=True, cache_hash=True, dict=True):
         return chain.from_iterable(chain.from_iterable(map(self._narrowest_buckets, parts)))
 
     def _narrowest_buckets(self, index: PodIndex) -> Sequence[Collection[Pod]]:
-        ways = [
-            [index.filed_under(by_label(each.key), value) for value in dict.fromkeys(each.values)]
-            for each in self.selector.requirements
-            if each.operator == "In"
-        ]
+        ways = []
+        for each in self.selector.requirements:
+            if each.operator == "In":
+                buckets = index.buckets(by_label(each.key))
+                ways.append([buckets.get(value, ()) for value in dict.fromkeys(each.values)])
         if self.namespaces is not None:
-            ways.append([index.filed_under(by_namespace, name) for name in sorted(self.namespaces)])
-        return min(ways, key=lambda way: sum(map(len, way)), default=[index.pods])
+            buckets = index.buckets(by_namespace)
+            ways.append([buckets.get(name, ()) for name in sorted(self.namespaces)])
+        sizes = [sum(map(len, way)) for way in ways]
+        return ways[sizes.index(min(sizes))] if ways else [index.pods]
 
 
 class Having(msgspec.Struct, frozen=True, cache_hash=True):
@@ -78,6 +82,47 @@ class Having(msgspec.Struct, frozen=True, cache_hash=True):
 
     def candidates(self, index: PodIndex) -> Iterable[Pod]:
         return index.filed_under(self.facet, self.key)
+
+
+class QueryIndex(Generic[T]):
+    """Values that each belong to a query. A pod is tried only against those that it may match."""
+
+    def __init__(self) -> None:
+        self._filed: dict[Facet, dict[Hashable, dict[T, Callable[[Pod], bool]]]] = {}
+
+    def add(self, query: Query, value: T) -> int:
+        """Return how many values are now tried together with this one."""
+        facet, key = _filing(query)
+        neighbours = self._filed.setdefault(facet, {}).setdefault(key, {})
+        neighbours[value] = query.matches
+        return len(neighbours)
+
+    def matching(self, pod: Pod) -> list[T]:
+        """The values whose queries match the pod, in no particular order."""
+        found = []
+        for facet, by_key in self._filed.items():
+            for key in by_key.keys() & facet(pod):
+                for value, matches in by_key[key].items():
+                    if matches(pod):
+                        found.append(value)
+        return found
+
+
+def _filing(query: Query) -> tuple[Facet, Hashable]:
+    """A facet, and a key under which it files every pod that the query matches."""
+    if isinstance(query, Having):
+        return query.facet, query.key
+    if isinstance(query, PodSelection):
+        for each in query.selector.requirements:
+            if each.operator == "In" and len(each.values) == 1:
+                return by_label(each.key), each.values[0]
+        if query.namespaces is not None and len(query.namespaces) == 1:
+            return by_namespace, min(query.namespaces)
+    return _all_together, None
+
+
+def _all_together(pod: Pod) -> Iterable[None]:
+    return (None,)
 
 
 def keys_selected_by(pod: Pod) -> set[str]:

@@ -2,7 +2,8 @@
 
 import dataclasses
 from abc import ABC, abstractmethod
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -13,14 +14,18 @@ from podgrid_engine.model.shape import PodShape
 from podgrid_engine.scheduler.feasible_nodes import FeasibleNodes
 from podgrid_engine.scheduler.framework import Framework
 from podgrid_engine.scheduler.likeness import agree_on, selected_keys
-from podgrid_engine.scheduler.nodes import Positions
-from podgrid_engine.scheduler.plugin import Shortcut
+from podgrid_engine.scheduler.nodes import Numbers, Positions
+from podgrid_engine.scheduler.plugin import SchedulerError, Shortcut
 from podgrid_engine.scheduler.plugins.node_affinity import NodeAffinity, pinned_node
 from podgrid_engine.scheduler.plugins.pod_topology_spread import spreads_of
 from podgrid_engine.scheduler.sampling import sample
 from podgrid_engine.scheduler.scoring import ByLoad, Fixed, Relative
 from podgrid_engine.scheduler.state import ClusterState
 from podgrid_engine.support.interruption import checkpoint
+from podgrid_engine.support.lazy import lazy
+
+# Scoring an array of nodes takes as long as if it had so many more.
+_ARRAY_OVERHEAD = 700
 
 
 class BestNodes(msgspec.Struct, frozen=True, gc=False):
@@ -85,55 +90,98 @@ class ReplicaBatch(ABC):
         return agree_on(self._selected_keys, pod, self._pod)
 
 
-class ScoredBatch(ReplicaBatch):
-    """Raises SchedulerError if the scheduler would give up on the pod."""
+class _Totals:
+    """Adds up the weighted scores of one pod and those like it, but for those about volumes."""
 
+    def __init__(self, framework: Framework, pod: Pod, state: ClusterState) -> None:
+        """Raises SchedulerError if the scheduler would give up on the pod."""
+        self._nodes = state.nodes
+        self._fixed: list[tuple[int, Fixed]] = []
+        self._by_load: list[tuple[int, ByLoad]] = []
+        self._relative: list[tuple[Numbers, Relative]] = []
+        for name, (weight, scoring) in framework.scorings(pod, state).items():
+            if framework.is_about_volumes(name):
+                continue
+            if isinstance(scoring, Relative):
+                self._relative.append((np.array(weight), scoring))
+            elif isinstance(scoring, ByLoad):
+                self._by_load.append((weight, scoring))
+            elif not scoring.is_uniform:
+                self._fixed.append((weight, scoring))
+        # Every node's total without the relative scores, once that is worth keeping.
+        self._kept: Numbers | None = None
+        self._spent = 0
+
+    @lazy
+    def _singly(self) -> list[tuple[int, Callable[[int], Any]]]:
+        fixed = [(weight, each.per_node.item) for weight, each in self._fixed]
+        return [*fixed, *((weight, each.singly()) for weight, each in self._by_load)]
+
+    def catch_up(self, changed: Collection[int] | None) -> None:
+        """Score these nodes again. None stands for any of them."""
+        if changed is None:
+            self._kept = None
+        elif self._kept is not None:
+            for position in changed:
+                total = 0
+                for weight, score_at in self._singly:
+                    total += weight * int(score_at(position))
+                self._kept[position] = total
+
+    def of(self, found: Positions) -> Numbers:
+        if self._kept is None and self._is_worth_scoring_all(len(found)):
+            self._kept = np.zeros(len(self._nodes), dtype=np.int64)
+            for weight, fixed in self._fixed:
+                self._kept += weight * fixed.per_node
+            for weight, by_load in self._by_load:
+                self._kept += weight * by_load.of_all(self._nodes)
+        if self._kept is None:
+            totals = np.zeros(len(found), dtype=np.int64)
+            for weight, fixed in self._fixed:
+                totals += weight * fixed.of(found)
+            for weight, by_load in self._by_load:
+                totals += weight * by_load.of(found)
+        else:
+            totals = self._kept.take(found)
+        for weight_array, relative in self._relative:
+            if (scores := relative.of(found)) is not None:
+                totals += scores * weight_array
+        return totals
+
+    def _is_worth_scoring_all(self, wanted: int) -> bool:
+        """A few replicas in a large cluster look at too few of its nodes for that."""
+        self._spent += wanted + _ARRAY_OVERHEAD
+        return self._spent + wanted >= len(self._nodes) or all(
+            each.is_remembered(self._nodes) for _, each in self._by_load
+        )
+
+
+class ScoredBatch(ReplicaBatch):
     def __init__(self, framework: Framework, pod: Pod, state: ClusterState) -> None:
         super().__init__(framework, pod, state)
         self._enough = framework.enough(len(state.nodes))
-        scorings = [
-            each
-            for name, each in framework.scorings(pod, state).items()
-            if not framework.is_about_volumes(name)
-        ]
-        self._fixed = np.zeros(len(state.nodes), dtype=np.int64)
-        for weight, scoring in scorings:
-            if isinstance(scoring, Fixed):
-                self._fixed += weight * scoring.per_node
-        self._by_load = [(weight, each) for weight, each in scorings if isinstance(each, ByLoad)]
-        self._singly = [(weight, each.singly()) for weight, each in self._by_load]
-        self._relative = [
-            (np.array(weight), each.of) for weight, each in scorings if isinstance(each, Relative)
-        ]
-        self._score_all()
+        # Nothing is scored until several nodes fit.
+        self._totals: _Totals | None = None
 
     def _choose(self, pod: Pod, start: int) -> BestNodes | None:
         changed = self._feasible_nodes.catch_up()
-        if changed is None:
-            self._score_all()
-        for position in changed or ():
-            total = self._fixed.item(position)
-            for weight, score_at in self._singly:
-                total += weight * int(score_at(position))
-            self._totals[position] = total
+        if self._totals:
+            self._totals.catch_up(changed)
         feasible = self._feasible_nodes.feasible(pod)
         if feasible is None:
             return None
         found, next_start = sample(self._nodes, feasible, start, self._enough)
         if len(found) <= 1:
             return BestNodes(found, found, next_start) if len(found) else None
-        totals = self._totals[found]
+        try:
+            self._totals = self._totals or _Totals(self._framework, self._pod, self._state)
+        except SchedulerError:
+            return None
+        totals = self._totals.of(found)
         if pod.claims:
             totals += self._framework.volume_scores(pod, self._state, found)
-        for weight_array, scores_of in self._relative:
-            if (scores := scores_of(found)) is not None:
-                totals += scores * weight_array
-        return BestNodes(found, found[totals == totals[totals.argmax(), ...]], next_start)
-
-    def _score_all(self) -> None:
-        self._totals = self._fixed.copy()
-        for weight, scoring in self._by_load:
-            self._totals += weight * scoring.of(slice(None))
+        best = (totals == totals[totals.argmax(), ...]).nonzero()[0]
+        return BestNodes(found, found.take(best), next_start)
 
 
 class PinnedBatch(ReplicaBatch):

@@ -34,12 +34,12 @@ def sample(nodes: NodeTable, feasible: Mask, start: int, enough: int) -> tuple[P
     return stretch.take(met[:enough]), (first + met.item(enough)) % total
 
 
-@memo
+@memo(lasting=True)
 def _twice_round(nodes: NodeTable) -> Positions:
     return np.tile(nodes.scan_order, 2)
 
 
-@memo
+@memo(lasting=True)
 def _scan_ranks(nodes: NodeTable) -> Positions:
     return nodes.scan_order.argsort()
 
@@ -57,7 +57,7 @@ def likely_turns(nodes: NodeTable, seed: int, start: int) -> Positions:
     return scan_turns(nodes, start) if len(nodes) > _ALWAYS_SCORED else _drawn_turns(nodes, seed)
 
 
-@memo
+@memo(lasting=True)
 def _drawn_turns(nodes: NodeTable, seed: int) -> Positions:
     random, count = Random(seed), len(nodes)
     order = nodes.scan_order_after(random.sample(range(count), count))

@@ -14,7 +14,7 @@ from podgrid_engine.scheduler.nodes import Mask, NodeTable, Numbers
 from podgrid_engine.scheduler.plugin_state import PluginState, PluginStates
 from podgrid_engine.scheduler.pod_counts import PodCounts
 from podgrid_engine.scheduler.pod_index import FixedIndex
-from podgrid_engine.scheduler.pods_by_node import PodsByNode
+from podgrid_engine.scheduler.pods_by_node import PodsByNode, Residents
 from podgrid_engine.scheduler.storage import Storage
 
 _State = TypeVar("_State", bound=PluginState)
@@ -52,7 +52,7 @@ class ClusterState:
         by_node = PodsByNode(pods, nodes.position)
         self.pod_counts = PodCounts(nodes.position, FixedIndex(by_node.runs))
         # A node's sequence is never changed, but replaced.
-        self.pods_on: list[Sequence[Pod]] = list(by_node.residents)
+        self.pods_on = Residents(by_node.residents, {})
         self.pod_count = np.fromiter(map(len, by_node.residents), np.int64, len(nodes))
         self.claim_count = np.array(by_node.claim_counts, dtype=np.int64)
         # False if no pod with claims has been on a node while in the phase Pending.
@@ -124,7 +124,7 @@ class ClusterState:
         fork.nominated = dict(self.nominated)
         fork.lifted = list(self.lifted)
         fork.changes, fork.memory = [], {}
-        fork.pods_on = list(self.pods_on)
+        fork.pods_on = self.pods_on.fork()
         fork.pod_count = self.pod_count.copy()
         fork.claim_count = self.claim_count.copy()
         fork.score_requested = {name: each.copy() for name, each in self.score_requested.items()}

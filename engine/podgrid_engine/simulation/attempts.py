@@ -1,17 +1,12 @@
 """What a scheduling attempt depends on besides the state, so that it can be repeated exactly."""
 
-from collections.abc import Sequence
-
 from podgrid_engine.cluster.cluster import Cluster
 from podgrid_engine.cluster.pod_store import PodStore
 from podgrid_engine.model.chance import draw, lot
-from podgrid_engine.model.labels import Labels
 from podgrid_engine.model.platform import GKE_PACKING_SCHEDULER
 from podgrid_engine.model.pod import Pod
-from podgrid_engine.model.policies import Budget
 from podgrid_engine.scheduler.plugins.default_preemption import Allowance
-from podgrid_engine.simulation.budgets import budget_status
-from podgrid_engine.support import shortcuts
+from podgrid_engine.simulation.budgets import budget_statuses
 
 
 def luck_of(pod: Pod, seed: int) -> int:
@@ -36,24 +31,6 @@ def first_scan_start(pod: Pod, seed: int) -> int:
 
 
 def allowance_in(store: PodStore, cluster: Cluster) -> Allowance:
-    """Each preempting replica asks about the same budgets, and changes the answer for few."""
-    memory = store.state.memory if shortcuts.enabled and store is not cluster.found else {}
-    if (held := memory.get(allowance_in)) is None or held[0] is not cluster:
-        held = memory[allowance_in] = cluster, {}
-    # The changes in a budget's namespace, how many of them the answer allows for, and the answer.
-    known: dict[Budget, tuple[Sequence[Labels], int, int]] = held[1]
-
-    def allowance(budget: Budget) -> int:
-        if answer := known.get(budget):
-            changes, seen, allowed = answer
-            if len(changes) == seen:
-                return allowed
-            is_stale = budget.selector is None or any(map(budget.selector.matches, changes[seen:]))
-        else:
-            changes, is_stale = store.changes[budget.namespace], True
-        if is_stale:
-            allowed = budget_status(budget, store, cluster).allowed
-        known[budget] = changes, len(changes), allowed
-        return allowed
-
-    return allowance
+    """It holds until the store's next event."""
+    statuses = budget_statuses(store, cluster)
+    return lambda budget: statuses(budget).allowed

@@ -1,14 +1,19 @@
 """The disruption controller's arithmetic, and the eviction API's use of it."""
 
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 from podgrid_engine.cluster.cluster import Cluster
 from podgrid_engine.cluster.pod_store import PodStore
-from podgrid_engine.model.pod import Pod
+from podgrid_engine.model.pod import Pod, PodState
 from podgrid_engine.model.policies import Budget, resolve_count
+from podgrid_engine.model.selectors import Selector
 from podgrid_engine.multicluster.cluster_set import cluster_set
-from podgrid_engine.scheduler.queries import PodSelection
+from podgrid_engine.scheduler.queries import PodSelection, QueryIndex
+from podgrid_engine.support import shortcuts
 from podgrid_engine.support.text import counted, listed
 from podgrid_engine.workloads.controllers.cloudnative_pg import INSTANCE_ROLE
 from podgrid_engine.workloads.controllers.stateful_set import StatefulSetController
@@ -31,11 +36,22 @@ class EvictionRefusal(NamedTuple):
 
 
 def covered_pods(budget: Budget, store: PodStore, cluster: Cluster) -> list[Pod]:
+    return _covered(budget, store.pending.values(), store, cluster)
+
+
+def _covered(
+    budget: Budget, pending: Iterable[Pod], store: PodStore, cluster: Cluster
+) -> list[Pod]:
+    """`pending` must hold at least the pending pods of the budget's namespace."""
     if budget.selector is None:
         return []
-    selection = PodSelection(frozenset([budget.namespace]), budget.selector)
-    uncounted = [*store.pending.values(), *_strays_in(budget.namespace, store, cluster)]
+    selection = _selection(budget.namespace, budget.selector)
+    uncounted = [*pending, *_strays_in(budget.namespace, store, cluster)]
     return [*store.state.pod_counts.pods(selection), *filter(selection.matches, uncounted)]
+
+
+def _selection(namespace: str, selector: Selector) -> PodSelection:
+    return PodSelection(frozenset([namespace]), selector)
 
 
 def _strays_in(namespace: str, store: PodStore, cluster: Cluster) -> list[Pod]:
@@ -45,8 +61,7 @@ def _strays_in(namespace: str, store: PodStore, cluster: Cluster) -> list[Pod]:
     known = store.state.nodes.position
     return [
         pod
-        for workload in cluster.workloads.values()
-        if workload.namespace == namespace
+        for workload in cluster.index.in_namespace(namespace)
         for pod in store.pods_of(workload.id).values()
         if pod.node and pod.node not in known
     ]
@@ -65,11 +80,97 @@ def limit_field(budget: Budget) -> str:
 
 
 def budget_status(budget: Budget, store: PodStore, cluster: Cluster) -> BudgetStatus:
-    pods = covered_pods(budget, store, cluster)
-    healthy = sum(pod.is_healthy for pod in pods)
-    expected = len(pods)
+    return budget_statuses(store, cluster)(budget)
+
+
+def budget_statuses(store: PodStore, cluster: Cluster) -> Callable[[Budget], BudgetStatus]:
+    """Return a function that gives any budget's status, until the store's next event."""
+    if not shortcuts.enabled:
+        return lambda budget: _Tally(budget, covered_pods(budget, store, cluster), cluster).of(
+            store
+        )
+    # The found pods must not refer to their cluster, or neither would be freed.
+    memory = {} if store is cluster.found else store.state.memory
+    tallies = memory.get(_Tallies)
+    if tallies is None or tallies.cluster is not cluster:
+        tallies = memory[_Tallies] = _Tallies(store, cluster)
+    tallies.catch_up(store)
+    return partial(tallies.status, store)
+
+
+class _Tally:
+    """Counts the pods that one budget covers."""
+
+    def __init__(self, budget: Budget, pods: Sequence[Pod], cluster: Cluster) -> None:
+        self._budget, self._cluster = budget, cluster
+        self._healthy = sum([pod.is_healthy for pod in pods])
+        self._by_workload = Counter([pod.workload for pod in pods])
+        # The allowance that the input records holds only while the pods are as they were found.
+        is_recorded = budget.recorded_allowance is not None
+        self._new = len(pods) - sum(map(cluster.found.holds, pods)) if is_recorded else 0
+        # It is None until it has been worked out for the present pods.
+        self.status: BudgetStatus | None = None
+
+    def follow(self, pod: Pod, change: int) -> None:
+        self._healthy += change * pod.is_healthy
+        self._by_workload[pod.workload] += change
+        self._new += change * (not self._cluster.found.holds(pod))
+        self.status = None
+
+    def of(self, store: PodStore) -> BudgetStatus:
+        budget, cluster = self._budget, self._cluster
+        status = _status(budget, self._healthy, self._by_workload, cluster)
+        if (
+            budget.recorded_allowance is not None
+            and not self._new
+            and covered_pods(budget, store, cluster) == covered_pods(budget, cluster.found, cluster)
+        ):
+            status = replace(status, allowed=budget.recorded_allowance)
+        self.status = status
+        return status
+
+
+class _Tallies:
+    """A drain or a preemption asks about the same budgets after each change to a few pods."""
+
+    def __init__(self, store: PodStore, cluster: Cluster) -> None:
+        self.cluster = cluster
+        self._tallies: dict[Budget, _Tally] = {}
+        self._followers: QueryIndex[_Tally] = QueryIndex()
+        # How many of the store's changes have been taken into account.
+        self._seen = len(store.changes)
+        # By namespace.
+        self._pending: dict[str, set[Pod]] = defaultdict(set)
+        for pod in store.pending.values():
+            self._pending[pod.namespace].add(pod)
+
+    def catch_up(self, store: PodStore) -> None:
+        known, counts_strays = store.state.nodes.position, self.cluster.build_record.stray_notes
+        changes, self._seen = store.changes[self._seen :], len(store.changes)
+        for pod, change in changes:
+            if pod.node is None and pod.state is PodState.PENDING:
+                pending = self._pending[pod.namespace]
+                (pending.add if change > 0 else pending.discard)(pod)
+            elif not (pod.node in known or (pod.node and counts_strays)):
+                continue
+            for tally in self._followers.matching(pod):
+                tally.follow(pod, change)
+
+    def status(self, store: PodStore, budget: Budget) -> BudgetStatus:
+        if (tally := self._tallies.get(budget)) is None:
+            pods = _covered(budget, self._pending[budget.namespace], store, self.cluster)
+            tally = self._tallies[budget] = _Tally(budget, pods, self.cluster)
+            if budget.selector is not None:
+                self._followers.add(_selection(budget.namespace, budget.selector), tally)
+        return tally.status or tally.of(store)
+
+
+def _status(
+    budget: Budget, healthy: int, by_workload: Mapping[str, int], cluster: Cluster
+) -> BudgetStatus:
+    expected = sum(by_workload.values())
     if not isinstance(budget.min_available, int):
-        owners = [cluster.workloads[id_] for id_ in {pod.workload for pod in pods}]
+        owners = [cluster.workloads[id_] for id_, count in by_workload.items() if count]
         expected = sum(each.controller.replicas or 0 for each in owners if each.kind != "Pod")
         if any(each.kind in _UNSCALABLE for each in owners):
             expected = 0
@@ -80,10 +181,6 @@ def budget_status(budget: Budget, store: PodStore, cluster: Cluster) -> BudgetSt
     else:
         desired = expected = 0
     allowed = max(0, healthy - desired) if expected else 0
-    if budget.recorded_allowance is not None and pods == covered_pods(
-        budget, cluster.found, cluster
-    ):
-        allowed = budget.recorded_allowance
     return BudgetStatus(expected, healthy, desired, allowed)
 
 

@@ -4,7 +4,6 @@ kube-scheduler parks such pods too. Without that, a drain of many nodes would tr
 it has stranded again after each node.
 """
 
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,7 +13,7 @@ from podgrid_engine.model.pod import Pod, PodState
 from podgrid_engine.scheduler.cycle import Attempt, Scheduler
 from podgrid_engine.scheduler.nodes import Mask
 from podgrid_engine.scheduler.plugin import Shortcut, passing
-from podgrid_engine.scheduler.queries import PodSelection, Query
+from podgrid_engine.scheduler.queries import Query, QueryIndex
 from podgrid_engine.scheduler.state import ClusterState
 from podgrid_engine.simulation.scheduling import Queue
 
@@ -30,6 +29,8 @@ class _Hopes:
     nodes: Mask
     # The pods whose coming or going matters, wherever that is.
     rivals: set[Query] = field(default_factory=set)
+    # The latest attempt that is allowed for. Twins share one.
+    attempt: Attempt | None = None
 
 
 class ParkedPods:
@@ -50,7 +51,7 @@ class ParkedPods:
         self._hopes: dict[str, _Hopes] = {}
         # These two only narrow the search, so they may hold more than is still hoped for.
         self._nodes = store.state.nodes.none
-        self._by_namespace: dict[str | None, set[str]] = defaultdict(set)
+        self._rivals: QueryIndex[tuple[str, Query]] = QueryIndex()
 
     def begin_round(self) -> None:
         """Queue the pods that are due. Each is parked again if it fails."""
@@ -86,6 +87,8 @@ class ParkedPods:
     def park(self, pod: Pod, attempt: Attempt, start: int) -> None:
         """Take note of an attempt that found no node, in a scan that began at `start`."""
         id_, framework, state = pod.workload, self._scheduler.framework(pod), self._store.state
+        if id_ in self._hopes and self._hopes[id_].attempt is attempt:
+            return
         if (
             id_ in self._due
             or attempt.next_start != start
@@ -95,13 +98,11 @@ class ParkedPods:
             return
         lasting = (f.nodes for f in attempt.failures if not (f.resolvable or f.recompute))
         hopes = self._hopes.setdefault(id_, _Hopes(state.nodes.none))
-        hopes.nodes = hopes.nodes | passing(lasting, state.nodes)
+        hopes.nodes, hopes.attempt = hopes.nodes | passing(lasting, state.nodes), attempt
         self._nodes = self._nodes | hopes.nodes
         for query in framework.rivals(pod, state) if framework else ():
             hopes.rivals.add(query)
-            names = query.namespaces if isinstance(query, PodSelection) else None
-            for name in [None] if names is None else names:
-                self._by_namespace[name].add(id_)
+            self._rivals.add(query, (id_, query))
 
     def _woken_by(self, event: Event, state: ClusterState) -> list[str]:
         """The parked workloads that an event may help, which are due from now on."""
@@ -113,12 +114,8 @@ class ParkedPods:
             return []
         if pod.node is None:
             return self._wake([pod.workload] if pod.workload in hopes else [])
-        watching = self._by_namespace[pod.namespace] | self._by_namespace[None]
-        helped = {
-            id_
-            for id_ in watching & hopes.keys()
-            if any(query.matches(pod) for query in hopes[id_].rivals)
-        }
+        watching = self._rivals.matching(pod)
+        helped = {id_ for id_, query in watching if id_ in hopes and query in hopes[id_].rivals}
         position = state.nodes.position.get(pod.node)
         if event.what is not PLACED and position is not None and self._nodes[position]:
             helped.update(id_ for id_, each in hopes.items() if each.nodes[position])

@@ -6,8 +6,6 @@ from dataclasses import dataclass, field, replace
 from itertools import chain
 from operator import attrgetter
 
-import numpy as np
-
 from podgrid_engine.autoscaling.obstacle import Obstacle
 from podgrid_engine.cluster.cluster import Cluster
 from podgrid_engine.cluster.pod_store import Event, PodStore
@@ -159,11 +157,11 @@ class Placement:
         """Placed pods under every value of a node label; under None, if any, those without."""
         topology = self.nodes.topology(key or self.zone_key)
         # A pod on a node that the input lacks takes the last code, as one with no such label does.
-        codes = np.append(topology.codes, len(topology.values))
-        pod_nodes = [self.nodes.position.get(pod.node or "", -1) for pod in self.placed(workload)]
-        *totals, unlabelled = np.bincount(
-            codes[pod_nodes], minlength=len(topology.values) + 1
-        ).tolist()
+        totals = [0] * (len(topology.values) + 1)
+        for pod in self.placed(workload):
+            position = self.nodes.position.get(pod.node or "")
+            totals[-1 if position is None else topology.codes[position]] += 1
+        unlabelled = totals.pop()
         counts: dict[str | None, int] = dict(zip(topology.values, totals, strict=True))
         return counts | {None: unlabelled} if unlabelled else counts
 

@@ -17,7 +17,6 @@ from podgrid_engine.scheduler.sampling import first_by_order, likely_turns, luck
 from podgrid_engine.scheduler.state import ClusterState
 from podgrid_engine.simulation.attempts import allowance_in, first_scan_start, luck_of
 
-_FEW_REPLICAS = 3
 # The node, or the attempt that found none, with its message and any preemptions.
 # Then where the scan started.
 Decision = tuple[str | Attempt, int]
@@ -45,8 +44,6 @@ class SchedulingLoop:
         state, start = store.state, self._scan_starts.get(pod.workload)
         if start is None:
             start = first_scan_start(pod, self._seed)
-            if _leads_many(pod, store, cluster):
-                self._batches.expect_more(pod)
         if self.last_failure and self._fails_alike(pod, self.last_failure[0], state):
             return self.last_failure[1], start
         luck = luck_of(pod, self._seed)
@@ -78,18 +75,6 @@ class SchedulingLoop:
             and framework.allows(Shortcut.BATCHING, failed)
             and are_twins(pod, failed, state)
         )
-
-
-def _leads_many(pod: Pod, store: PodStore, cluster: Cluster) -> bool:
-    """A guess, for the first pod of a workload to be tried. Only speed depends on it."""
-    return (
-        pod.message is None
-        and len(store.pods_of(pod.workload)) > _FEW_REPLICAS
-        and (
-            cluster.workloads[pod.workload].template_changed
-            or not cluster.found.pods_of(pod.workload)
-        )
-    )
 
 
 # Among pods of equal priority, the one with the lowest rank goes first.

@@ -1,8 +1,9 @@
 """Nodes fall silent, and stay so until every toleration has run out. Later they may return."""
 
 from collections import Counter
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -14,6 +15,7 @@ from podgrid_engine.scheduler.nodes import NodeTable
 from podgrid_engine.simulation.placement import Placement
 from podgrid_engine.simulation.simulation import Simulation
 from podgrid_engine.simulation.summaries import names, sentence, stranded
+from podgrid_engine.support import shortcuts
 from podgrid_engine.support.interruption import paced
 from podgrid_engine.support.memo import memo
 from podgrid_engine.support.text import counted, listed
@@ -133,21 +135,19 @@ def fail_nodes(
     simulation: Simulation, nodes: Sequence[Node], subject: str, only: Collection[str] | None = None
 ) -> list[Pod]:
     """Returns the pods that are lost. With `only`, those of other workloads are left alone."""
-    failing = frozenset(node.name for node in nodes)
-    simulation.state.dead_nodes |= failing
+    state = simulation.state
     # The autoscaler runs on some node that its pools did not make, so not every node is down.
     has_others = simulation.cluster.nodes_from_pools
-    table, cleared = _silenced(
-        simulation.store.state.nodes, failing, simulation.state.dead_nodes, has_others
-    )
-    simulation.record(Event(EventType.NODES, note=f"{subject} stops answering", nodes=table))
-    found = paced(residents(simulation, nodes, only), every=1000)
+    outage = _silenced(simulation.store.state.nodes, list(nodes), state.dead_nodes, has_others)
+    state.dead_nodes = outage.dead
+    simulation.record(Event(EventType.NODES, note=f"{subject} stops answering", nodes=outage.table))
+    found = paced(_pods_on(outage.failing, only, simulation), every=1000)
     lost = [pod for pod in found if pod.state is not PodState.LOST]
     for each in paced(lost):
         silent = replace(each, state=PodState.LOST, status=replace(each.status, ready=False))
         simulation.record(Event(EventType.CHANGED, silent, "lost"))
     workloads = simulation.cluster.workloads
-    for listed_pod in paced(residents(simulation, cleared, only)):
+    for listed_pod in paced(_pods_on(outage.cleared, only, simulation)):
         pod = current(simulation, listed_pod)
         if pod is None or pod.status.terminating or workloads[pod.workload].kind == "DaemonSet":
             continue
@@ -156,6 +156,15 @@ def fail_nodes(
             simulation.pause()
     simulation.settle()
     return lost
+
+
+def _pods_on(
+    nodes: Mapping[str, Node], only: Collection[str] | None, simulation: Simulation
+) -> list[Pod]:
+    if only is None:
+        return residents(simulation, nodes.values())
+    pods = (pod for id_ in only for pod in simulation.store.pods_of(id_).values())
+    return simulation.in_any_order(pod for pod in pods if pod.node in nodes)
 
 
 def _fail(simulation: Simulation, nodes: Sequence[Node], subject: str) -> str:
@@ -191,18 +200,30 @@ def _is_promoted(pod: Pod, before: Placement) -> bool:
     )
 
 
+class _Silence(NamedTuple):
+    # The nodes with their new taints, and the names of all that are dead now.
+    table: NodeTable
+    dead: _Names
+    # By name: the nodes that fail, and those whose pods get deleted.
+    failing: Mapping[str, Node]
+    cleared: Mapping[str, Node]
+
+
 @memo
-def _latest_outages(nodes: NodeTable) -> dict[Hashable, tuple[NodeTable, list[Node]]]:
-    return {}
+def _latest_outages(nodes: NodeTable) -> list[tuple[object, _Silence]]:
+    return []
 
 
 def _silenced(
-    nodes: NodeTable, failing: _Names, dead: _Names, has_others: bool
-) -> tuple[NodeTable, list[Node]]:
-    """The nodes with their new taints, and those whose pods get deleted."""
-    latest, key = _latest_outages(nodes), (failing, dead, has_others)
-    if known := latest.get(key):
-        return known
+    nodes: NodeTable, silent: list[Node], dead_before: _Names, has_others: bool
+) -> _Silence:
+    # Lists of the very same nodes are far quicker to compare than to hash.
+    latest, cause = _latest_outages(nodes), (has_others, dead_before, silent)
+    for known_cause, known in latest if shortcuts.enabled else ():
+        if known_cause == cause:
+            return known
+    failing = {node.name: node for node in silent}
+    dead = dead_before.union(failing)
     cleared = _nodes_to_clear(nodes, dead, has_others)
     tainted = {
         name: with_taint(nodes[nodes.position[name]], _NO_SCHEDULE)
@@ -210,12 +231,13 @@ def _silenced(
     }
     for node in paced(cleared, every=200):
         tainted[node.name] = with_taint(tainted.get(node.name, node), _NO_EXECUTE)
-    outage = nodes.updated(list(tainted.values())), cleared
+    table = nodes.updated(list(tainted.values()))
+    outage = _Silence(table, dead, failing, {node.name: node for node in cleared})
     # Every workload is tried against the same few zones, but against a node of its own.
     if len(failing) > 1:
         if len(latest) >= _MOST_OUTAGES_KEPT:
             latest.clear()
-        latest[key] = outage
+        latest.append((cause, outage))
     return outage
 
 

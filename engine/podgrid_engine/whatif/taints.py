@@ -1,6 +1,6 @@
 """Putting taints on nodes, and which pods they drive out."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 
 from msgspec.structs import replace
 
@@ -39,19 +39,12 @@ def update_nodes(simulation: Simulation, changed: Iterable[Node], note: str) -> 
     simulation.record(Event(EventType.NODES, note=note, nodes=nodes))
 
 
-def residents(
-    simulation: Simulation, nodes: Iterable[Node], only: Collection[str] | None = None
-) -> list[Pod]:
-    """Return the pods on these nodes. `only` limits that to the pods of some workloads."""
+def residents(simulation: Simulation, nodes: Iterable[Node]) -> list[Pod]:
     state = simulation.store.state
-    if only is None:
-        pod_nodes = (state.nodes.position[node.name] for node in nodes)
-        return simulation.in_any_order(
-            pod for position in paced(pod_nodes, every=100) for pod in state.pods_on[position]
-        )
-    names = {node.name for node in nodes}
-    pods = (pod for id_ in only for pod in simulation.store.pods_of(id_).values())
-    return simulation.in_any_order(pod for pod in pods if pod.node in names)
+    pod_nodes = (state.nodes.position[node.name] for node in nodes)
+    return simulation.in_any_order(
+        pod for position in paced(pod_nodes, every=100) for pod in state.pods_on[position]
+    )
 
 
 def current(simulation: Simulation, pod: Pod) -> Pod | None:

@@ -142,6 +142,7 @@ class DefaultPreemption:
             FullDryRun(pod, state, self.filters.filter),
         )
         candidates: list[Candidate] = []
+        spares_budgets = False
         # Where only room is at stake, what was found for one replica may hold for the next.
         earlier = state.memory.setdefault((self.filters, pod.shape, state.nodes, state.catalog), {})
         for position in paced(order[(has_lower & ~blocked)[order]].tolist(), _NODES_AT_A_TIME):
@@ -153,7 +154,8 @@ class DefaultPreemption:
                 outcome = earlier[position].outcome
             if isinstance(outcome, Candidate):
                 candidates.append(outcome)
-                if len(candidates) >= enough and any(not c.budget_violations for c in candidates):
+                spares_budgets |= not outcome.budget_violations
+                if len(candidates) >= enough and spares_budgets:
                     break
             else:
                 reasons.update(outcome)

@@ -5,7 +5,7 @@ import numpy as np
 from podgrid_engine.model import releases
 from podgrid_engine.model.pod import Pod
 from podgrid_engine.model.storage import volume_images
-from podgrid_engine.scheduler.nodes import NODES_AT_A_TIME, NodeTable, Numbers
+from podgrid_engine.scheduler.nodes import NODES_AT_A_TIME, NodeTable
 from podgrid_engine.scheduler.plugin import Plugin, Shortcut
 from podgrid_engine.scheduler.scoring import MAX_SCORE, Fixed
 from podgrid_engine.scheduler.state import ClusterState
@@ -29,7 +29,7 @@ class ImageLocality(Plugin):
             counted = len(images)
         # Without the images that no node has, most workloads share one array.
         held = tuple(filter(images_on(state.nodes).__contains__, map(_tagged, images)))
-        return Fixed(_scores(state.nodes, held, counted))
+        return _scores(state.nodes, held, counted)
 
 
 def _tagged(image: str) -> str:
@@ -37,7 +37,7 @@ def _tagged(image: str) -> str:
 
 
 @memo(lasting=True)
-def _scores(nodes: NodeTable, images: tuple[str, ...], counted: int) -> Numbers:
+def _scores(nodes: NodeTable, images: tuple[str, ...], counted: int) -> Fixed:
     """`counted` is the number of images by which the size for a full score is multiplied."""
     total = np.zeros(len(nodes), dtype=np.int64)
     for image in images:
@@ -45,7 +45,8 @@ def _scores(nodes: NodeTable, images: tuple[str, ...], counted: int) -> Numbers:
         # An image that few nodes have is worth less, lest they attract every pod.
         total[holders] += int(nodes[holders[0]].images[image] * (len(holders) / len(nodes)))
     most = _MOST_PER_CONTAINER * max(counted, 1)
-    return MAX_SCORE * (np.clip(total, _LEAST, most) - _LEAST) // (most - _LEAST)
+    scores = MAX_SCORE * (np.clip(total, _LEAST, most) - _LEAST) // (most - _LEAST)
+    return Fixed(scores, is_uniform=bool((scores == scores[:1]).all()))
 
 
 @memo(lasting=True)

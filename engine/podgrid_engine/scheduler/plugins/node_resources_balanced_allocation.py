@@ -9,7 +9,7 @@ from podgrid_engine.model import releases
 from podgrid_engine.model.pod import Pod
 from podgrid_engine.scheduler.plugin import Plugin, Shortcut
 from podgrid_engine.scheduler.plugins.node_resources_fit import counts_in_score
-from podgrid_engine.scheduler.scoring import MAX_SCORE, ByLoad, Fixed, Load, Scoring
+from podgrid_engine.scheduler.scoring import MAX_SCORE, ByLoad, Load, Scoring, uniform
 from podgrid_engine.scheduler.state import ClusterState
 
 _NO_CHANGE = 75
@@ -32,7 +32,7 @@ class NodeResourcesBalancedAllocation(Plugin):
         scores_change = self.version in releases.BALANCE_SCORES_CHANGE
         if len(resources) < 2:
             always = _NO_CHANGE if scores_change else MAX_SCORE
-            return Fixed(np.full(len(state.nodes), always, dtype=np.int64))
+            return uniform(state.nodes, always)
         return ByLoad(_improvement if scores_change else _evenness, resources)
 
 

@@ -1,6 +1,6 @@
 """Whether a pod's requests fit, and how full it would leave the node."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,9 @@ from podgrid_engine.model.profile import ShapePoint
 from podgrid_engine.model.quantity import format_amount
 from podgrid_engine.scheduler.nodes import Mask, NodeTable, Numbers, Positions
 from podgrid_engine.scheduler.plugin import Failure, Plugin, Shortcut, pod_names
-from podgrid_engine.scheduler.scoring import MAX_SCORE, ByLoad, Fixed, Load, Scoring
+from podgrid_engine.scheduler.scoring import MAX_SCORE, ByLoad, Load, Scoring, uniform
 from podgrid_engine.scheduler.state import ClusterState
+from podgrid_engine.support.lazy import lazy
 from podgrid_engine.support.memo import memo
 
 _ON_EVERY_NODE = ("cpu", "memory", "ephemeral-storage")
@@ -118,9 +119,6 @@ class NodeResourcesFit(Plugin):
 
     def score(self, pod: Pod, state: ClusterState) -> Scoring:
         strategy = self.profile.fit.scoring_strategy
-        by_ratio = strategy.type == "RequestedToCapacityRatio"
-        curve = score_curve(strategy.requested_to_capacity_ratio.shape) if by_ratio else None
-        by_room = strategy.type == "LeastAllocated"
         resources = [
             (
                 state.nodes.allocatable(each.name),
@@ -131,6 +129,14 @@ class NodeResourcesFit(Plugin):
             for each in strategy.resources
             if counts_in_score(each.name, pod)
         ]
+        return ByLoad(self._mean_share, resources) if resources else uniform(state.nodes, 0)
+
+    @lazy
+    def _mean_share(self) -> Callable[[Sequence[Load], Any], Any]:
+        strategy = self.profile.fit.scoring_strategy
+        by_ratio = strategy.type == "RequestedToCapacityRatio"
+        curve = score_curve(strategy.requested_to_capacity_ratio.shape) if by_ratio else None
+        by_room = strategy.type == "LeastAllocated"
 
         def mean_share(loads: Sequence[Load], at: Any) -> Any:
             total = weights = 0
@@ -149,7 +155,7 @@ class NodeResourcesFit(Plugin):
             # The ratio's mean is rounded to the nearest; the others' is cut.
             return (2 * total + weights) // (2 * weights) if by_ratio else total // weights
 
-        return ByLoad(mean_share, resources) if resources else Fixed(np.zeros_like(state.pod_count))
+        return mean_share
 
 
 @memo(lasting=True)

@@ -105,6 +105,12 @@ def _minimum(spread: Spread, totals: Numbers, domains: Positions) -> int:
     return lowest(totals[domains]) if len(domains) >= max(spread.min_domains, 1) else 0
 
 
+@lru_cache(maxsize=1024)
+def _counted_pods(namespaces: frozenset[str], selector: Selector) -> PodSelection:
+    """Looking a query up is much quicker if it is the very object that was filed."""
+    return PodSelection(namespaces, selector, with_terminating=False)
+
+
 class _Count:
     """The pods that one constraint selects, as they are whenever it is asked."""
 
@@ -116,7 +122,7 @@ class _Count:
         self._itself = int(selector is not None and selector.matches(pod.labels))
         self._selection = None
         if selector and selector.requirements:
-            self._selection = PodSelection(namespaces, selector, with_terminating=False)
+            self._selection = _counted_pods(namespaces, selector)
         # Upstream's preemption subtracts every pod that the selector picks, even one never counted.
         self._overdrawn = [
             each.node or ""
@@ -136,7 +142,7 @@ class _Count:
     def totals(self) -> Numbers:
         if self._selection and not self._overdrawn:
             return self._state.pod_counts.totals(self._selection, self.domains)
-        return self.topology.totals(self.per_node() * self.domains.members)
+        return self.domains.totals(self.per_node())
 
     def spread_counts(self) -> SpreadCounts:
         members, codes = self.domains.members, self.domains.codes

@@ -9,7 +9,7 @@ from podgrid_engine.model.node import Taint
 from podgrid_engine.model.pod import Pod
 from podgrid_engine.scheduler.nodes import Mask, Numbers
 from podgrid_engine.scheduler.plugin import Failure, Plugin, Shortcut
-from podgrid_engine.scheduler.scoring import MAX_SCORE, Fixed, Relative, Scoring, scaled_to_max
+from podgrid_engine.scheduler.scoring import MAX_SCORE, Relative, Scoring, scaled_to_max, uniform
 from podgrid_engine.scheduler.state import ClusterState
 
 
@@ -39,6 +39,6 @@ class TaintToleration(Plugin):
             if taint.effect == "PreferNoSchedule"
         ]
         if not discouraging:
-            return Fixed(np.full(len(state.nodes), MAX_SCORE, dtype=np.int64))
+            return uniform(state.nodes, MAX_SCORE)
         counts: Numbers = np.array(discouraging).sum(axis=0, dtype=np.int64)
         return Relative(lambda nodes: MAX_SCORE - scaled_to_max(counts[nodes]))

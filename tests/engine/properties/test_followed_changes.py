@@ -1,0 +1,184 @@
+"""Whatever is kept up to date change by change equals what is worked out from the beginning."""
+
+import dataclasses
+from collections import Counter
+from random import Random
+
+import numpy as np
+import pytest
+from msgspec.structs import replace
+
+from podgrid_engine.cluster import pod_store
+from podgrid_engine.cluster.pod_store import Event, EventType
+from podgrid_engine.model.chance import draw
+from podgrid_engine.model.labels import ZONE
+from podgrid_engine.model.node import Taint
+from podgrid_engine.model.pod import PodState
+from podgrid_engine.model.selectors import Requirement, Selector
+from podgrid_engine.scheduler import pods_by_node, replica_batch
+from podgrid_engine.scheduler.cycle import Scheduler
+from podgrid_engine.scheduler.nodes import NodeTable
+from podgrid_engine.scheduler.pod_index import by_term
+from podgrid_engine.scheduler.queries import Having, PodSelection
+from podgrid_engine.scheduler.scoring import ByLoad
+from podgrid_engine.simulation.budgets import budget_status
+from podgrid_engine.simulation.simulation import place
+from podgrid_engine.support import shortcuts
+from tests.benchmarks.clusters import Size, newcomer
+from tests.benchmarks.ordinary import ordinary_objects
+from tests.support.sessions import open_objects
+from tests.support.stories import story
+
+SEEDS = range(3)
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    objects = list(ordinary_objects(Size(nodes=40, pods=240)))
+    for budget in [each for each in objects if each["kind"] == "PodDisruptionBudget"][::2]:
+        budget["status"] = {"disruptionsAllowed": 7}
+    return open_objects(*objects).cluster
+
+
+def random_event(store, found, random):
+    """A pod goes, moves, loses its node or its health, or is again as it was found."""
+    original = random.choice(found)
+    pod = store.pods_of(original.workload).get(original.name)
+    if pod is None or (pod is not original and random.random() < 0.5):
+        return Event(EventType.CHANGED, original)
+    versions = (
+        replace(pod, node=None, state=PodState.PENDING),
+        replace(pod, node=random.choice(store.state.nodes.names), state=PodState.PLACED),
+        replace(pod, status=replace(pod.status, ready=False, terminating=random.random() < 0.5)),
+    )
+    if random.random() < 0.25:
+        return Event(EventType.EVICTED, pod)
+    return Event(EventType.CHANGED, random.choice(versions))
+
+
+def changing_stores(cluster, seed, steps):
+    """Yields a store after each of some changes. Now and then it goes on with a fork."""
+    random, store, found = Random(seed), cluster.found.fork(), list(cluster.found.pods())
+    for _ in range(steps):
+        for _ in range(random.choice((1, 1, 2, 20))):
+            store.apply(random_event(store, found, random))
+        if random.random() < 0.15:
+            store = store.fork()
+        yield store
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_forks_of_forks_never_see_each_others_changes(cluster, seed, monkeypatch):
+    for module in (pod_store, pods_by_node):
+        monkeypatch.setattr(module, "_MOST_CHANGES_COPIED", 5)
+    random, found = Random(seed), list(cluster.found.pods())
+    stores = [(cluster.found.fork(), {pod.key: pod for pod in found})]
+    for _ in range(200):
+        store, expected = random.choice(stores[-4:])
+        event = random_event(store, found, random)
+        store.apply(event)
+        expected[event.pod.key] = event.pod
+        if event.what is EventType.EVICTED:
+            del expected[event.pod.key]
+        if random.random() < 0.1:
+            stores.append((store.fork(), dict(expected)))
+    for store, expected in stores:
+        assert {pod.key: pod for pod in store.pods()} == expected
+        for name, pods in zip(cluster.nodes.names, store.state.pods_on, strict=True):
+            assert set(pods) == {pod for pod in expected.values() if pod.node == name}
+        other, theirs = random.choice(stores)
+        differing = {pod.workload for pod in {*expected.values()} ^ {*theirs.values()}}
+        assert differing <= set(store.differing_from(other))
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_query_counts_the_pods_that_it_matches(cluster, seed):
+    pods, random = list(cluster.found.pods()), Random(seed)
+    queries = [Having(by_term, term) for term in {t for pod in pods for t in pod.shape.terms}]
+    for app in sorted({pod.labels["app"] for pod in pods}):
+        for operator, values in (("In", (app,)), ("In", (app, "service-0")), ("NotIn", (app,))):
+            selector = Selector((Requirement("app", operator, values),))
+            queries += [
+                PodSelection(None, selector),
+                PodSelection(frozenset(["team-0"]), selector, with_terminating=False),
+            ]
+    zones = cluster.nodes.domains(ZONE)
+    for store in changing_stores(cluster, seed, 40):
+        pod_counts = store.state.pod_counts
+        for query in random.sample(queries, 12):
+            matches = [list(filter(query.matches, each)) for each in store.state.pods_on]
+            counts = np.array(list(map(len, matches)))
+            assert pod_counts.counts(query).tolist() == counts.tolist()
+            assert (
+                pod_counts.totals(query, zones).tolist() == zones.topology.totals(counts).tolist()
+            )
+            assert Counter(pod_counts.pods(query)) == Counter(p for each in matches for p in each)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_budget_has_the_status_that_counting_its_pods_gives(cluster, seed):
+    budgets = [budget for each in cluster.catalog.budgets.values() for budget in each]
+    allowances = set()
+    for store in changing_stores(cluster, seed, 60):
+        quick = [budget_status(budget, store, cluster) for budget in budgets]
+        with shortcuts.disabled():
+            assert quick == [budget_status(budget, store, cluster) for budget in budgets]
+        allowances.update(each.allowed for each in quick)
+    assert {0, 1} <= allowances
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_remembered_scores_are_those_of_the_present_loads(cluster, seed):
+    random, pods = Random(seed), list(cluster.found.pods())
+    framework = Scheduler(cluster.catalog).framework(pods[0])
+    remembered = 0
+    for store in changing_stores(cluster, seed, 40):
+        scorings = framework.scorings(random.choice(pods), store.state).values()
+        for scoring in (each for _, each in scorings if isinstance(each, ByLoad)):
+            remembered += scoring.is_remembered(cluster.nodes)
+            assert scoring.of_all(cluster.nodes).tolist() == scoring.of(slice(None)).tolist()
+    assert remembered > 20
+
+
+def test_replicas_that_score_only_the_nodes_they_find_go_where_they_would_anyway(monkeypatch):
+    """As in a cluster of thousands of nodes, the first few do not score them all."""
+    monkeypatch.setattr(replica_batch, "_ARRAY_OVERHEAD", -90)
+    objects = [*ordinary_objects(Size(nodes=150, pods=150)), newcomer(12, rules={})]
+    cluster = open_objects(*objects).cluster
+    quick = story(place(cluster))
+    with shortcuts.disabled():
+        assert quick == story(place(cluster))
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_table_with_changed_taints_equals_a_new_table_of_the_same_nodes(cluster, seed):
+    random, table = Random(seed), cluster.nodes
+    taints = [Taint(key, effect=effect) for key in "abc" for effect in ("NoSchedule", "NoExecute")]
+    expected = {node.name: node for node in table}
+    for _ in range(40):
+        changed = [
+            replace(
+                node,
+                taints=tuple(random.sample(taints, random.randrange(3))),
+                unschedulable=random.random() < 0.3,
+            )
+            for node in random.sample(list(expected.values()), random.choice((1, 1, 3, 36)))
+        ]
+        expected |= {node.name: node for node in changed}
+        table, fresh = table.updated(changed), NodeTable(expected.values())
+        assert [table[at] for at in range(len(table))] == list(table) == list(fresh)
+        assert table.unschedulable.tolist() == fresh.unschedulable.tolist()
+        ours, theirs = ([(t, mask.tolist()) for t, mask in each.taints] for each in (table, fresh))
+        assert ours == theirs
+    assert table.luck.tolist() == list(map(draw, table.names))
+
+
+def test_the_workloads_outside_a_growing_set_are_those_that_it_lacks(cluster):
+    random, index, known = Random(0), cluster.index, set()
+    for _ in range(30):
+        workloads = list(index.workloads.values())
+        known.update(random.sample(workloads, 2))
+        changed = random.choice(workloads)
+        index = index.after({changed.id: dataclasses.replace(changed, revision="other")})
+        for each in (known, set(random.sample(workloads, 5))):
+            assert set(index.outside(each)) == set(index.workloads.values()) - each
