@@ -23,7 +23,7 @@ from podgrid_engine.model.workload import DesiredPod, Workload
 from podgrid_engine.multicluster.cluster_set import cluster_set
 from podgrid_engine.scheduler.framework import Framework
 from podgrid_engine.scheduler.nodes import Mask, Numbers
-from podgrid_engine.scheduler.plugin import Concern, Failure, Shortcut
+from podgrid_engine.scheduler.plugin import Concern, Failure, Shortcut, passing
 from podgrid_engine.scheduler.plugins.inter_pod_affinity import InterPodAffinity
 from podgrid_engine.scheduler.plugins.pod_topology_spread import (
     PodTopologySpread,
@@ -42,6 +42,7 @@ from podgrid_engine.workloads.controllers.stateful_set import StatefulSetControl
 from podgrid_engine.workloads.pod_factory import PodFactory
 
 _SPARE_STATES: WeakKeyDictionary[Placement, list[ClusterState]] = WeakKeyDictionary()
+_MAY_ARRIVE: WeakKeyDictionary[Placement, bool] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ class Room:
             if each.ends_attempt or each.is_error:
                 return None
             closed |= each.nodes
-            if not each.resolvable and each.plugin != InterPodAffinity.name:
+            if _lasts(each):
                 # Of two masks, `>` is "and not" in one step.
                 suited = suited > each.nodes
         return Room(self.places * ~closed, suited, self.spread)
@@ -113,7 +114,9 @@ def room_for(pod: Pod, state: ClusterState, framework: Framework) -> Room | None
     for resource, amount in shape.requests.items():
         if amount > 0:
             np.minimum(places, state.free(resource) // amount, out=places)
-    np.clip(places, 0, 1 if terms or shape.host_ports else None, out=places)
+    np.maximum(places, 0, out=places)
+    if terms or shape.host_ports:
+        np.minimum(places, 1, out=places)
     room = Room(places, nodes.all, spreads[0] if spreads else None)
     return room.without(fixed)
 
@@ -161,9 +164,40 @@ def counts_only_its_own(placement: Placement, pod: Pod, spread: SpreadCounts) ->
     return placement.count_matching(selector, frozenset([pod.namespace])) == own
 
 
+def _others_may_arrive(placement: Placement) -> bool:
+    """Whether a Pending pod could get a node when other pods move."""
+    if not (pending := placement.store.pending.values()):
+        return False
+    if placement.pools or not cluster_set(placement.cluster).has_one_scheduler:
+        return True
+    if placement not in _MAY_ARRIVE:
+        scheduler = cluster_set(placement.cluster).scheduler()
+        unlike = {(pod.shape, *(use.name for use in pod.claims)): pod for pod in pending}
+        with borrowed_state(placement) as state:
+            suited = (
+                _suits_a_node(pod, state, scheduler.framework(pod)) for pod in unlike.values()
+            )
+            _MAY_ARRIVE[placement] = any(suited)
+    return _MAY_ARRIVE[placement]
+
+
+def _suits_a_node(pod: Pod, state: ClusterState, framework: Framework | None) -> bool:
+    if framework is None or pod.shape.spec.scheduling_gates:
+        return False
+    if not framework.allows(Shortcut.ANALYSIS, pod):
+        return True
+    failures = framework.prefilter(pod, state) + framework.filter(pod, state)
+    return bool(passing((each.nodes for each in failures if _lasts(each)), state.nodes).any())
+
+
+def _lasts(failure: Failure) -> bool:
+    """Whether it holds wherever other pods are."""
+    return not failure.resolvable and failure.plugin != InterPodAffinity.name
+
+
 @dataclass(frozen=True)
 class SettledReplicas:
-    """A ReplicaSet that has all its pods running, while no pod of the cluster waits for a node."""
+    """A ReplicaSet that has all its pods running, while no other pod competes for room."""
 
     placement: Placement
     pods: Sequence[Pod]
@@ -177,7 +211,12 @@ class SettledReplicas:
         controller, pods = workload.controller, list(placement.store.pods_of(workload.id).values())
         if not isinstance(controller, ReplicaSetController) or len(pods) != controller.replicas:
             return None
-        if placement.unplaced or placement.end.dead_nodes or placement.strays:
+        if (
+            not shortcuts.enabled
+            or placement.end.dead_nodes
+            or placement.strays
+            or _others_may_arrive(placement)
+        ):
             return None
         if not all(
             pod.is_healthy and pod.revision == workload.revision and not pod.status.mirror

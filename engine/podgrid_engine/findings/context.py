@@ -4,6 +4,8 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, 
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from msgspec import structs
+
 from podgrid_engine.findings.finding import Finding
 from podgrid_engine.model.paths import FieldPath
 from podgrid_engine.model.pod import Pod
@@ -13,12 +15,13 @@ from podgrid_engine.model.workload import DesiredPod, Location, Workload
 from podgrid_engine.multicluster.cluster_set import cluster_set
 from podgrid_engine.scheduler.cycle import Scheduler
 from podgrid_engine.scheduler.nodes import Mask
+from podgrid_engine.scheduler.plugin import Shortcut, passing
 from podgrid_engine.scheduler.pod_index import FixedIndex
 from podgrid_engine.scheduler.queries import PodSelection
 from podgrid_engine.scheduler.state import ClusterState
 from podgrid_engine.session import Session
 from podgrid_engine.simulation.unread_pools import awaiting_unread_pools
-from podgrid_engine.support import workers
+from podgrid_engine.support import shortcuts, workers
 from podgrid_engine.support.interruption import Progress, checkpoint, paced, quiet
 from podgrid_engine.support.lazy import lazy
 from podgrid_engine.support.memo import memo
@@ -145,6 +148,31 @@ class CheckContext:
     def owners(self, selection: PodSelection) -> Collection[str]:
         """The ids of the workloads whose pods it picks."""
         return dict.fromkeys(sorted({pod.workload for pod in self.selected(selection)}))
+
+    def feasible(self, pod: Pod) -> Mask:
+        """The nodes that one more pod fits on. Scoring them would take as long again."""
+        pod, framework = structs.replace(pod, node=None), self.scheduler.framework(pod)
+        is_tried = self.nodes and not pod.shape.spec.scheduling_gates
+        if (
+            shortcuts.enabled
+            and framework
+            and is_tried
+            and cluster_set(self.cluster).has_one_scheduler
+        ):
+            failures = framework.prefilter(pod, self.state) + framework.filter(pod, self.state)
+            if not any(each.is_error for each in failures):
+                return passing((each.nodes for each in failures), self.nodes)
+        return self.scheduler.attempt(pod, self.state).feasible
+
+    def fits(self, pod: Pod) -> bool:
+        """Whether one more pod would get a node."""
+        framework = self.scheduler.framework(pod)
+        # A malformed preference ends an attempt while the nodes are scored, as any plugin could.
+        may_fail = pod.shape.node_preferences or not cluster_set(self.cluster).has_one_scheduler
+        if may_fail or not (framework and framework.allows(Shortcut.ANALYSIS, pod)):
+            attempt = self.scheduler.attempt(structs.replace(pod, node=None), self.state)
+            return attempt.node is not None
+        return bool(self.feasible(pod).any())
 
     def reach(self, pod: Pod) -> Mask:
         """The nodes that a pod may use, going by their labels, taints and cordons."""

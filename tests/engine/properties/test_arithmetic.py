@@ -13,6 +13,10 @@ from podgrid_engine.analysis.room import SettledReplicas
 from podgrid_engine.analysis.ties import Ties
 from podgrid_engine.analysis.worst_case import worst_case
 from podgrid_engine.analysis.worst_case.roomy import RoomyProofs
+from podgrid_engine.findings.checks.maximum_does_not_fit import MaximumDoesNotFit
+from podgrid_engine.findings.checks.rollout_deadlock import RolloutDeadlock
+from podgrid_engine.findings.checks.rollout_skew import RolloutSkew
+from podgrid_engine.findings.context import CheckContext
 from podgrid_engine.model.labels import HOSTNAME, ZONE
 from podgrid_engine.simulation.simulation import resume
 from podgrid_engine.support import shortcuts
@@ -74,6 +78,9 @@ def running_cluster(seed):
             node["status"]["allocatable"] = node["status"]["allocatable"] | {"pods": "10"}
         elif oddity == "unlabelled" and dice.chance(0.5):
             del node["metadata"]["labels"][ZONE]
+    if seed % 3 == 1:
+        # With a Pending pod, the pods that already run weaken every rule.
+        objects.append(newcomer(2, {"schedulingGates": [{"name": "wait"}]}))
     return open_objects(*objects), objects
 
 
@@ -88,13 +95,8 @@ def settled_workloads():
 def test_the_bounds_where_there_is_room_are_those_over_all_the_nodes():
     rules = Counter()
     for seed in SEEDS:
-        session, objects = running_cluster(seed)
-        if seed % 3 == 1:
-            # With a Pending pod, the pods that already run weaken every rule.
-            session = open_objects(
-                *objects, newcomer(2, {"nodeName": "", "schedulerName": "other"})
-            )
-        elif seed % 3 == 2:
+        session = running_cluster(seed)[0]
+        if seed % 3 == 2:
             session = session.apply(Restart("team-0/Deployment/service-1"))
         for id_, workload in session.placement.workloads.items():
             if RoomyProofs.of(session, workload, ZONE):
@@ -103,6 +105,43 @@ def test_the_bounds_where_there_is_room_are_those_over_all_the_nodes():
                     assert vars(quick) == vars(worst_case(session, id_, ZONE, searches=False))
                 rules[quick.rule] += 1
     assert rules.keys() == {None, "the required zone spread", "the place of its volumes"}
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_verdict_that_spares_the_search_is_the_one_that_the_search_gives(seed):
+    session = running_cluster(seed)[0]
+    for id_, workload in session.placement.workloads.items():
+        if RoomyProofs.of(session, workload, ZONE):
+            quick = worst_case(session, id_, ZONE, with_layout=False)
+            searched = worst_case(session, id_, ZONE)
+            for name in ("most", "at_creation", "lasting", "rule", "guaranteed", "breach"):
+                assert getattr(quick, name) == getattr(searched, name)
+
+
+@pytest.mark.parametrize(("cpu", "is_counted"), [("64", True), ("31900m", False)])
+def test_a_pending_pod_rules_arithmetic_out_only_if_it_could_take_room(cpu, is_counted):
+    large = newcomer(1, {})
+    large["spec"]["template"]["spec"]["containers"][0]["resources"] = {"requests": {"cpu": cpu}}
+    placement = open_objects(*running_cluster(SEEDS[0])[1], large).placement
+    assert placement.unplaced
+    settled = (SettledReplicas.of(placement, each) for each in placement.workloads.values())
+    assert any(settled) == is_counted
+
+
+def test_rehearsals_that_are_spared_change_no_finding():
+    objects = running_cluster(SEEDS[0])[1]
+
+    def findings():
+        session = open_objects(*objects)
+        small = [k for k, e in session.placement.workloads.items() if e.controller.replicas < 4]
+        with CheckContext(session, small) as context:
+            checks = (RolloutSkew(), RolloutDeadlock(), MaximumDoesNotFit())
+            return [found.message for each in checks for found in each.check(context)]
+
+    quick = findings()
+    assert quick
+    with shortcuts.disabled():
+        assert quick == findings()
 
 
 def test_the_replacements_that_are_counted_are_those_that_a_rehearsal_leaves_pending():
@@ -132,7 +171,7 @@ def test_where_there_is_room_to_spare_no_scaling_and_no_rollout_leaves_a_pod_pen
             restart(rolled, workload)
             grown.apply(scaled(workload, 3 * replicas), "")
             grown.settle()
-            assert not (rolled.result().unplaced or grown.result().unplaced)
+            assert {len(e.result().unplaced) for e in (rolled, grown)} == {len(placement.unplaced)}
             assert len(grown.result().placed(workload.id)) == 3 * replicas
     assert answers[True]
     assert answers[False]

@@ -47,7 +47,7 @@ def lucky_or_safe(session: Session, workload: Workload, rehearsals: Rehearsals) 
             break
         # The search is slow, and can only sharpen the reason: the level rests on arithmetic.
         searches = placement.pod_count <= _MOST_PODS_TO_SEARCH
-        worst = worst_case(session, workload.id, share.key, searches=searches)
+        worst = worst_case(session, workload.id, share.key, searches=searches, with_layout=False)
         if worst.unknown:
             why = worst.verdict.removeprefix("Unknown: ").removesuffix(".")
             return unknown_because(why, "not modelled")

@@ -53,12 +53,20 @@ class WorstCase:
 
 
 def worst_case(
-    session: Session, workload_id: str, key: str, seen: int = 0, *, searches: bool = True
+    session: Session,
+    workload_id: str,
+    key: str,
+    seen: int = 0,
+    *,
+    searches: bool = True,
+    with_layout: bool = True,
 ) -> WorstCase:
     """Over every choice among feasible nodes. `seen` is the most that any run has had.
 
     Under the hostname key each node is a domain. Under any other, the nodes that lack it make one.
     Unless it `searches`, it finds no layout, and `at_creation` is only a bound.
+    Without `with_layout` it may spare a search that could not change the numbers. It then has no
+    layout, and does not say that any reaches them.
     """
     placement = session.placement
     workload, placed = placement.workloads[workload_id], placement.placed(workload_id)
@@ -68,7 +76,8 @@ def worst_case(
         return _unknown(total, why)
     if workload.per_node:
         return _fixed(placement, placed, key, "one pod to a node", seen)
-    if not searches and (roomy := RoomyProofs.of(session, workload, key)):
+    roomy = None if searches and with_layout else RoomyProofs.of(session, workload, key)
+    if roomy and (roomy.is_reached or not searches):
         return _judged(Judge(session, workload, key, roomy), roomy.total, shown, seen, [])
     replicas = fresh_replicas(placement, workload_id)
     if not replicas.pods or not placement.nodes:

@@ -51,6 +51,8 @@ class RoomyProofs:
         self.total = workload.controller.replicas or 0
         self._by_volumes = int(reach.max())
         self._by_spread = self._most_by(room.spread) if room.spread else self.total
+        # Either limit alone is met by some layout. Together they may allow less than each does.
+        self.is_reached = room.spread is None or bool(reach[reach > 0].min() == self.total)
         most, names = min(self._by_volumes, self._by_spread), []
         if most < self.total:
             names = [spread_name(key) if self._by_spread == most else VOLUME_PLACES]

@@ -2,7 +2,6 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
-from msgspec import structs
 
 from podgrid_engine.analysis.room import SettledReplicas
 from podgrid_engine.findings.check import Check, Topic
@@ -133,8 +132,7 @@ def _could_fall_short(
         return True
     if not _nodes_are_known(context):
         return False
-    feasible = context.scheduler.attempt(structs.replace(sample, node=None), context.state).feasible
-    return bool(sample.claims or sample.shape.spreads) or int(feasible.sum()) < more
+    return bool(sample.claims or sample.shape.spreads) or int(context.feasible(sample).sum()) < more
 
 
 def _first_without_place(

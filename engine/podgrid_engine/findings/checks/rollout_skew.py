@@ -10,7 +10,9 @@ from podgrid_engine.findings.evidence.next_rollouts import failure_of, rolled_ah
 from podgrid_engine.findings.finding import Finding, Severity, Suggestions
 from podgrid_engine.findings.fixes.suggesting import setting
 from podgrid_engine.model.paths import value_at
+from podgrid_engine.model.shape import Spread
 from podgrid_engine.model.workload import Workload
+from podgrid_engine.support import shortcuts
 from podgrid_engine.support.text import layout
 
 _MOST_DOMAINS_SHOWN = 8
@@ -44,6 +46,8 @@ class RolloutSkew(Check):
 
     def _findings(self, context: CheckContext, workload: Workload) -> list[Finding]:
         spreads = [each for each in constraints_of(context, workload) if _mixes_revisions(each)]
+        if shortcuts.enabled and all(map(_is_slack, spreads)):
+            return []
         if not (spreads and (failure := failure_of(context, workload))):
             return []
         skewed = (each for each in spreads if each.path in failure.skewed)
@@ -82,6 +86,18 @@ def _mixes_revisions(each: Constraint) -> bool:
         and each.selects_itself
         and label is not None
         and label not in _label_keys(each)
+    )
+
+
+def _is_slack(spread: Constraint) -> bool:
+    """Whether it counts too few pods for any layout to exceed its maxSkew."""
+    context, workload, term = spread.context, spread.workload, spread.term
+    pods = len(context.placement.store.pods_of(workload.id))
+    return (
+        isinstance(term, Spread)
+        and not workload.per_node
+        and max(pods, workload.controller.replicas or 0) <= term.max_skew
+        and list(context.owners(spread.selection)) == [workload.id]
     )
 
 

@@ -4,8 +4,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
-from msgspec import structs
-
 from podgrid_engine.analysis.room import SettledReplicas
 from podgrid_engine.findings.context import CheckContext
 from podgrid_engine.findings.evidence.constraints import constraints_of
@@ -150,7 +148,7 @@ def _has_room_to_spare(context: CheckContext, workload: Workload) -> bool:
     )
     if reaches_further:
         return False
-    feasible = context.scheduler.attempt(structs.replace(pod, node=None), state).feasible
+    feasible = context.feasible(pod)
     # Two revisions run side by side, and a pod closes no node but its own.
     return int(feasible.sum()) > 2 * (workload.controller.replicas or len(feasible))
 
@@ -164,5 +162,4 @@ def _could_go_wrong(context: CheckContext, pods: Sequence[Pod], unavailable: int
         return False
     if len(pods) <= _MOST_PODS and pod.namespace in context.cluster.catalog.quotas:
         return True
-    extra = structs.replace(pod, node=None)
-    return context.scheduler.attempt(extra, context.state).node is None
+    return not context.fits(pod)

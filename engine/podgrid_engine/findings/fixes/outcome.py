@@ -127,6 +127,6 @@ def _is_full(workload_id: str, context: CheckContext) -> bool:
     if not pod or not workload.replicas_at or not context.placement.placed(workload_id):
         return False
     extra = structs.replace(pod, node=None, claims=())
-    if context.scheduler.attempt(extra, context.state).node:
+    if context.fits(extra):
         return False
     return not context.placement.pools or bool(context.placement.pool_obstacles(extra))
