@@ -13,6 +13,8 @@ from podgrid_engine.render.diff.markdown import comparison_markdown
 from podgrid_engine.render.diff.text import comparison_text
 from podgrid_engine.sources.comparing import compare
 from podgrid_engine.sources.request import Request
+from podgrid_engine.support import workers
+from podgrid_engine.support.collector import collector_slowed
 from podgrid_engine.support.errors import InputError
 
 
@@ -41,6 +43,8 @@ def command(
     return print_comparison(request, base, output, json_file, fail_on_unchecked)
 
 
+@collector_slowed()
+@workers.allowed()
 def print_comparison(
     request: Request,
     base: str,

@@ -1,6 +1,5 @@
 """Runs the explorer in the terminal."""
 
-import gc
 import os
 import signal
 import sys
@@ -17,7 +16,7 @@ from podgrid.demos import DEMOS
 from podgrid_engine.sources.live.credential_plugin import terminal_lender
 from podgrid_engine.sources.live.kubeconfig import read_context
 from podgrid_engine.sources.request import Request
-from podgrid_engine.support.collector import collector_paused
+from podgrid_engine.support.collector import importing
 from podgrid_engine.support.errors import InputError
 
 if TYPE_CHECKING:
@@ -46,12 +45,10 @@ def explore(request: Request, select: str | None) -> int:
         sys.__stderr__ = sys.__stdout__  # type: ignore[misc]
     _favour_the_keyboard()
     _unwind_on_signals()
-    with collector_paused():
+    with importing():
         from podgrid_tui.app import ExplorerApp
         from podgrid_tui.terminal import lend_terminal
 
-    # The modules stay for good, so the cycle collector need never search them.
-    gc.freeze()
     app = ExplorerApp(request, select, DEMOS.values())
     terminal_lender.set(None if piped else partial(lend_terminal, app))
     try:

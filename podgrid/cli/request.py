@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from podgrid.demos import DEFAULT_DEMO, DEMOS
-from podgrid_engine.support.collector import collector_paused
+from podgrid_engine.support.collector import importing
 from podgrid_engine.support.errors import InputError
 
 if TYPE_CHECKING:
@@ -148,7 +148,7 @@ def takes_sources(function: Callable[..., int]) -> Callable[..., int]:
 
 
 def _take_request(values: dict[str, Any]) -> "Request":
-    with collector_paused():
+    with importing():
         from podgrid_engine.cluster.options import Options
         from podgrid_engine.sources.loading import SourceSpec
         from podgrid_engine.sources.request import Request

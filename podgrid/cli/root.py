@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from podgrid.cli.request import ARGUMENTS, PATHS, takes_sources
+from podgrid_engine.support.collector import importing
 from podgrid_engine.support.errors import InputError
 
 if TYPE_CHECKING:
@@ -37,7 +38,8 @@ class _Root(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        command: click.Command = import_module(f"podgrid.cli.{cmd_name}").command
+        with importing():
+            command: click.Command = import_module(f"podgrid.cli.{cmd_name}").command
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

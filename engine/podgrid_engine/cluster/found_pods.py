@@ -1,12 +1,16 @@
 """Makes one workload's pods from those in the input."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
+from datetime import datetime
 
 from msgspec.structs import replace
 
 from podgrid_engine.cluster.found_shapes import FoundShapes
 from podgrid_engine.cluster.shared_pod_fields import FoundPod, SharedPodFields
+from podgrid_engine.model.document import Document
 from podgrid_engine.model.pod import NOW, Pod, PodState, PodStatus
+from podgrid_engine.model.quantity import QuantityError
+from podgrid_engine.model.refusal import RefusedError
 from podgrid_engine.model.selectors import Selector
 from podgrid_engine.model.storage import claim_uses
 from podgrid_engine.model.workload import DesiredPod, Workload
@@ -23,25 +27,36 @@ class PodReader:
         self._admitted_pods: dict[SharedPodFields, Pod] = {}
         self._selectors: dict[str, Selector] = {}
 
-    def read(self, found: FoundPod, ordinal: int) -> Pod:
-        """Raises RefusedError or QuantityError."""
-        parts, shared_fields = found.parts, found.shared_fields
-        admitted = self._admitted_pods.get(shared_fields) or self._admitted(shared_fields)
-        created, started, ready = parts.created, parts.started, parts.ready_since
-        status = replace(
-            admitted.status,
-            uid=parts.uid,
-            terminating=parts.deleted is not None,
-            created=created.timestamp() if created else NOW,
-            started=started.timestamp() if started else NOW,
-            ready_since=ready.timestamp() if ready else NOW,
-        )
-        pod = replace(
-            admitted, name=parts.name, node=parts.node or None, ordinal=ordinal, status=status
-        )
-        if self._desired or shared_fields.volumes.claiming:
-            return self._as_member(pod, shared_fields)
-        return pod
+    def read(
+        self,
+        members: Iterable[FoundPod],
+        refuse: Callable[[Document, RefusedError | QuantityError], None],
+    ) -> list[Pod]:
+        """The pods, apart from those that are refused. This loop runs for every pod there is."""
+        pods, latest = [], None
+        for ordinal, (document, parts, shared_fields) in enumerate(members):
+            try:
+                if shared_fields is not latest:
+                    model = self._admitted_pods.get(shared_fields) or self._admitted(shared_fields)
+                    is_member = self._desired or shared_fields.volumes.claiming
+                    latest = shared_fields
+                created = parts.created.timestamp() if parts.created else NOW
+                status = replace(
+                    model.status,
+                    uid=parts.uid,
+                    terminating=parts.deleted is not None,
+                    created=created,
+                    # A pod often starts within the second in which it is made.
+                    started=created if parts.started == parts.created else _seconds(parts.started),
+                    ready_since=parts.ready_since.timestamp() if parts.ready_since else NOW,
+                )
+                pod = replace(
+                    model, name=parts.name, node=parts.node or None, ordinal=ordinal, status=status
+                )
+                pods.append(self._as_member(pod, shared_fields) if is_member else pod)
+            except (RefusedError, QuantityError) as error:
+                refuse(document, error)
+        return pods
 
     def _as_member(self, pod: Pod, shared_fields: SharedPodFields) -> Pod:
         member = self._desired.get(pod.name) or DesiredPod(pod.name, pod.ordinal)
@@ -79,3 +94,7 @@ class PodReader:
             ),
         )
         return admitted
+
+
+def _seconds(time: datetime | None) -> float:
+    return time.timestamp() if time else NOW

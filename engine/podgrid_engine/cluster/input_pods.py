@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from functools import cache
+from itertools import groupby
+from operator import itemgetter
 
 from podgrid_engine.cluster.found_pods import PodReader
 from podgrid_engine.cluster.found_shapes import FoundShapes
@@ -15,8 +17,6 @@ from podgrid_engine.model.document import Document, ObjectKey
 from podgrid_engine.model.hooks import is_test_hook
 from podgrid_engine.model.paths import value_at
 from podgrid_engine.model.pod import Pod
-from podgrid_engine.model.quantity import QuantityError
-from podgrid_engine.model.refusal import RefusedError
 from podgrid_engine.model.workload import DesiredPod, Workload
 from podgrid_engine.workloads.bare_pods import absent_owner, bare_pod
 from podgrid_engine.workloads.controllers.stateful_set import StatefulSetController
@@ -35,15 +35,16 @@ def read_pods(
     `names_owners` says that some pod outside `validated` has an owner.
     """
     finder, shapes = PodFinder(), FoundShapes(catalog)
-    found = [
-        each
-        for _, each in validated.read("", "Pod", finder.find)
-        if not each.shared_fields.is_finished
+    found = map(itemgetter(1), validated.read("", "Pod", finder.find))
+    runs = [
+        (fields, list(run))
+        for fields, run in groupby(found, itemgetter(2))
+        if not fields.is_finished
     ]
     ownership = Ownership(
         expanded.workloads.values(),
         documents,
-        input_names_owners=names_owners or any(each.shared_fields.identity.owner for each in found),
+        input_names_owners=names_owners or any(fields.identity.owner for fields, _ in runs),
     )
 
     @cache
@@ -52,31 +53,33 @@ def read_pods(
         return ownership.owner(namespace, reference, identity.labels) if reference else None
 
     by_owner: dict[Workload | UnknownOwner, list[FoundPod]] = defaultdict(list)
-    for pod in found:
-        document, identity = pod.document, pod.shared_fields.identity
-        if identity.owner:
-            owner = owner_of_replicas(pod.shared_fields.namespace, identity)
-        else:
-            exists = pod.shared_fields.is_bound or pod.shared_fields.is_admitted
-            if not exists and is_test_hook(document):
-                continue
-            owner = ownership.adopter(document.key, identity.labels, exists=exists)
-        if owner:
-            by_owner[owner].append(pod)
+    for fields, run in runs:
+        identity = fields.identity
+        if owner := owner_of_replicas(fields.namespace, identity):
+            by_owner[owner] += run
             continue
-        with validated.refusing(document):
-            workload = bare_pod(document)
-            if _is_remade(document) and document.baseline:
-                expanded.baselines[workload.id] = bare_pod(document.baseline)
-                pod = finder.find(document.baseline)
-            by_owner[workload].append(pod)
+        exists = fields.is_bound or fields.is_admitted
+        for pod in run:
+            document = pod[0]
+            if not identity.owner:
+                if not exists and is_test_hook(document):
+                    continue
+                if owner := ownership.adopter(document.key, identity.labels, exists=exists):
+                    by_owner[owner].append(pod)
+                    continue
+            with validated.refusing(document):
+                workload = bare_pod(document)
+                if _is_remade(document) and document.baseline:
+                    expanded.baselines[workload.id] = bare_pod(document.baseline)
+                    pod = finder.find(document.baseline)
+                by_owner[workload].append(pod)
 
     pods: dict[str, list[Pod]] = {}
     for owner, members in by_owner.items():
         if isinstance(owner, UnknownOwner):
-            owner = absent_owner(*owner, [each.document for each in members])
+            owner = absent_owner(*owner, [document for document, _, _ in members])
         desired = _desired(expanded.baselines.get(owner.id)) | _desired(owner)
-        if read := _read_members(members, PodReader(owner, desired, shapes), validated):
+        if read := PodReader(owner, desired, shapes).read(members, validated.refuse):
             expanded.workloads.setdefault(owner.id, owner)
             pods.setdefault(owner.id, []).extend(read)
     return pods
@@ -98,15 +101,3 @@ def _is_remade(document: Document) -> bool:
         return False
     edited = (document.source, document.address) == (baseline.source, baseline.address)
     return edited or not value_at(document.body, ("spec", "nodeName"))
-
-
-def _read_members(
-    found: list[FoundPod], reader: PodReader, validated: ValidatedObjects
-) -> list[Pod]:
-    pods = []
-    for ordinal, each in enumerate(found):
-        try:
-            pods.append(reader.read(each, ordinal))
-        except (RefusedError, QuantityError) as error:
-            validated.refuse(each.document, error)
-    return pods

@@ -108,10 +108,8 @@ class SharedPodFields(Struct, frozen=True, eq=False, gc=False):
     is_finished: bool
 
 
-class FoundPod(Struct, frozen=True, gc=False):
-    document: Document
-    parts: PodParts
-    shared_fields: SharedPodFields
+# A plain tuple is quickest to make and to take apart.
+FoundPod = tuple[Document, PodParts, SharedPodFields]
 
 
 class PodFinder:
@@ -125,8 +123,9 @@ class PodFinder:
 
     def find(self, document: Document) -> FoundPod:
         """Raises RefusedError if one of its fields has the wrong type."""
-        parts = parts_of(document)
-        is_admitted = parts is document.content or document.admitted
+        parts, is_admitted = document.content, True
+        if not isinstance(parts, PodParts) or document.baseline:
+            parts, is_admitted = _parts_of(document), document.admitted
         key = (
             parts.namespace,
             parts.metadata,
@@ -146,11 +145,11 @@ class PodFinder:
                 parts.spec,
                 self._affinities(parts.affinity),
                 self._volumes(parts.volumes),
-                is_bound=bool(parts.node),
-                is_admitted=is_admitted,
-                is_finished=health.phase in ("Succeeded", "Failed"),
+                bool(parts.node),
+                is_admitted,
+                health.phase in ("Succeeded", "Failed"),
             )
-        return FoundPod(document, parts, shared_fields)
+        return document, parts, shared_fields
 
 
 def _read_identity(text: bytes) -> Identity:
@@ -225,10 +224,8 @@ class _OwnFields(Api, frozen=True):
     status: _OwnStatus = _OwnStatus()
 
 
-def parts_of(document: Document) -> PodParts:
+def _parts_of(document: Document) -> PodParts:
     """Split a stored pod into parts. It raises RefusedError if a field has the wrong type."""
-    if isinstance(document.content, PodParts) and not document.baseline:
-        return document.content
     body = document.stored
     own = decode(body, _OwnFields)
     ready = (each.last_transition_time for each in own.status.conditions if each.type == "Ready")

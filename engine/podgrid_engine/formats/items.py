@@ -13,6 +13,7 @@ import msgspec
 from msgspec import UNSET, Meta, Raw, Struct, defstruct
 
 from podgrid_engine.formats.json_text import decode
+from podgrid_engine.model.paths import Json, value_at
 from podgrid_engine.model.pod_parts import NO_FIELDS, PodParts
 from podgrid_engine.model.pod_status import (
     POD_STATUS,
@@ -27,6 +28,13 @@ from podgrid_engine.model.template_parts import (
 )
 
 _LISTS = {"containers", "initContainers", "ports", "volumes", "conditions"}
+# By kind, a mapping and one of its fields. A ReplicaSet repeats the pod spec of its Deployment.
+_OFTEN_REPEATED: dict[str, tuple[tuple[str, ...], str]] = {
+    "Deployment": (("spec", "template"), "spec"),
+    "ReplicaSet": (("spec", "template"), "spec"),
+    "PersistentVolume": (("spec",), "nodeAffinity"),
+    "Node": ((), "status"),
+}
 _NOTHING = Raw(b"null")
 _Word = Annotated[str, Meta(min_length=1)]
 _encode = msgspec.json.Encoder().encode
@@ -187,6 +195,21 @@ class ItemDecoder:
             kept = _encode(without_idle_containers(decode(status), msgspec.json.decode(spec)))
             self._statuses[status, spec] = kept
         return kept
+
+
+class SharedValues:
+    """Keeps one copy of each large value that objects repeat."""
+
+    def __init__(self) -> None:
+        # Unlike `==`, the text tells 1 from true.
+        self._by_text: dict[bytes, Any] = {}
+
+    def share(self, body: Json) -> None:
+        """Change a body that was just decoded, and that nobody else holds."""
+        if field := _OFTEN_REPEATED.get(str(body.get("kind"))):
+            holder, name = value_at(body, field[0]), field[1]
+            if type(holder) is dict and (value := holder.get(name)):
+                holder[name] = self._by_text.setdefault(_encode(value), value)
 
 
 def _shared_metadata(

@@ -41,9 +41,8 @@ def looks_like_json(data: bytes) -> bool:
 def decode(raw: Raw | bytes) -> Any:
     """One value, without the keys whose value is null."""
     value, text = _ANY.decode(raw), bytes(raw)
-    if b"null" not in text and text.count(b"{") + text.count(b"[") <= MAX_DEPTH:
-        return value
-    return _without_nulls(value, 0)
+    is_shallow = len(text) <= 2 * MAX_DEPTH or text.count(b"{") + text.count(b"[") <= MAX_DEPTH
+    return value if is_shallow and b"null" not in text else _without_nulls(value, 0)
 
 
 def repeated_json_keys(data: bytes) -> list[tuple[int, str]]:

@@ -5,8 +5,10 @@ import hashlib
 import json
 import unicodedata
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import lru_cache, partial
+from itertools import count, groupby, repeat
+from operator import attrgetter
 from typing import Any
 
 from podgrid_engine.model.chance import SUFFIX_LETTERS
@@ -47,8 +49,7 @@ class ObjectCollector:
     def add(self, value: Any, source: Source, address: FieldPath) -> None:
         """Take an object or a list of them. Pass over anything else, such as Helm values."""
         if type(value) is PodParts:
-            key = _make_key(("", "Pod", value.namespace, value.name))
-            self.documents.append(Document(key, value, source, address))
+            self._add_pods([value], source, [address])
         elif type(value) is list:
             for index, entry in enumerate(value):
                 self.add(entry, source, (*address, index))
@@ -68,10 +69,22 @@ class ObjectCollector:
         # The items of a typed list, such as a PodList, leave their type out.
         kind = str(listing.get("kind", "")).removesuffix("List")
         implied = {"apiVersion": listing.get("apiVersion", ""), "kind": kind}
-        for index, item in enumerate(listing["items"]):
-            if kind and type(item) is dict and not ("kind" in item and "apiVersion" in item):
-                item = implied | item
-            self.add(item, source, (*address, "items", index))
+        addresses = zip(*map(repeat, (*address, "items")), count())
+        for type_, run in groupby(listing["items"], type):
+            if type_ is PodParts:
+                self._add_pods(list(run), source, addresses)
+                continue
+            for item in run:
+                if kind and type_ is dict and not ("kind" in item and "apiVersion" in item):
+                    item = implied | item
+                self.add(item, source, next(addresses))
+
+    def _add_pods(
+        self, pods: list[PodParts], source: Source, addresses: Iterable[FieldPath]
+    ) -> None:
+        """It takes one address for each pod. There may be 150,000, so `map` does the looping."""
+        keys = map(_make_key, map(("", "Pod").__add__, map(attrgetter("namespace", "name"), pods)))
+        self.documents += map(Document, keys, pods, repeat(source), addresses)
 
     def _add_object(self, body: Json, source: Source, address: FieldPath) -> None:
         group, kind = body["apiVersion"].rpartition("/")[0], body["kind"]

@@ -4,8 +4,9 @@ To any other program the tabs are white space. JSON has none within a string, so
 line at them, and decode only the parts that it has not seen before.
 """
 
+from collections.abc import Callable, Iterable
 from datetime import datetime
-from functools import cache
+from functools import cache, partial
 from sys import intern
 from typing import Annotated, NamedTuple
 
@@ -19,6 +20,13 @@ from podgrid_engine.model.pod_status import POD_STATUS
 from podgrid_engine.model.template_parts import POD_SPEC
 
 _SEAM = b"\t"
+# Searching for a number is quicker than for a text of one byte.
+TAB = ord(_SEAM)
+# No line holds this, so it stands for the latest part until there is one.
+_NO_PART = b"\n\n"
+_OWN = b'{"metadata":{%b\t%b}]}}'
+# The namespace with the other metadata, the three texts of the spec, and the status.
+_SharedParts = tuple[tuple[str, bytes], list[bytes], bytes]
 _Word = Annotated[str, Meta(min_length=1)]
 _encode = msgspec.json.Encoder().encode
 
@@ -35,16 +43,15 @@ class _Frame(NamedTuple):
 
 _METADATA = _Frame(
     b'{"apiVersion":"v1","kind":"Pod","metadata":{',
-    b",",
+    b",\t",
     b"{",
     frozenset(("namespace", "ownerReferences", "labels", "generateName", "annotations")),
 )
 _STATUS = _Frame(b",", b"}},\n", b'{"conditions":[{', frozenset(POD_STATUS) - {"startTime"})
-_SPEC_KEYS = (
-    frozenset(POD_SPEC) - {"nodeName", "affinity", "volumes"},
-    frozenset({"affinity"}),
-    frozenset({"volumes"}),
-)
+_SPECS = [
+    _Frame(b",", b"", b"{", frozenset(keys))
+    for keys in (POD_SPEC.keys() - {"nodeName", "affinity", "volumes"}, ["affinity"], ["volumes"])
+]
 
 
 class _Part(Struct, gc=False, rename="camel", forbid_unknown_fields=True, omit_defaults=True):
@@ -87,7 +94,7 @@ class _SharedStatus(Struct):
     conditions: Annotated[list[_LineCondition], Meta(min_length=1)]
 
 
-_decode_own = msgspec.json.Decoder(_Own).decode
+_decode_own = msgspec.json.Decoder(list[_Own]).decode
 
 
 def pod_line(pod: PodParts) -> bytes | None:
@@ -111,50 +118,60 @@ def pod_line(pod: PodParts) -> bytes | None:
 
 
 class PodLineReader:
-    def __init__(self) -> None:
-        self._status = cache(_status)
-        self._spec = cache(_spec)
-        self._nodes: dict[str, str] = {}
-        # Replicas follow each other, and comparing their parts is quicker than looking them up.
-        self._head, self._namespace, self._metadata = b"", "", b""
-        self._middle, self._specs = b"", (b"", b"", b"")
+    def __init__(self, restore: Callable[[bytes], bytes] = bytes) -> None:
+        """`restore` is given each text before it is decoded, and a shared one only once."""
 
-    def read(self, line: bytes) -> PodParts | None:
-        """Read a line, with its comma and line break. Return None unless `pod_line` wrote it."""
-        # Unlike these, `split` looks at one byte at a time.
-        head, _, rest = line.partition(_SEAM)
-        identity, _, rest = rest.partition(_SEAM)
-        rest, _, status = rest.rpartition(_SEAM)
-        middle, _, times = rest.rpartition(_SEAM)
-        if not (head and middle):
-            return None
+        def once(read: Callable[[bytes], bytes]) -> Callable[[bytes], bytes]:
+            return cache(lambda part: read(restore(part)))
+
+        self._restore, self._status = restore, once(_status)
+        self._specs = [once(partial(_spec, frame)) for frame in _SPECS]
+        # Replicas follow each other, and comparing their parts is quicker than looking them up.
+        self._head, self._metadata = _NO_PART, ("", b"")
+        self._middle, self._spec = _NO_PART, [b""]
+
+    def read(self, lines: Iterable[bytes]) -> list[PodParts] | None:
+        """Read lines, with their commas and line breaks. None unless `pod_line` wrote them all."""
         try:
-            pod = _decode_own(b'{"metadata":{%b%b}]}}' % (identity, times))
-            if head != self._head:
-                self._namespace, self._metadata = _metadata(head)
-                self._head = head
-            if middle != self._middle:
-                spec, affinity, volumes = map(self._spec, middle.split(_SEAM, 2), _SPEC_KEYS)
-                self._middle, self._specs = middle, (spec, affinity, volumes)
-            status = self._status(status)
+            own, shared = self._cut(lines)
+            rows = zip(_decode_own(self._restore(own)), shared, strict=True)
+            return [
+                PodParts(
+                    namespace,
+                    (identity := pod.metadata).name,
+                    identity.uid,
+                    intern(pod.spec.node_name),
+                    identity.creation_timestamp,
+                    identity.deletion_timestamp,
+                    pod.status.start_time,
+                    pod.status.conditions[0].last_transition_time,
+                    metadata,
+                    status,
+                    spec,
+                    affinity,
+                    volumes,
+                )
+                for pod, ((namespace, metadata), (spec, affinity, volumes), status) in rows
+            ]
         except ValueError:
             return None
-        own, node, (spec, affinity, volumes) = pod.metadata, pod.spec.node_name, self._specs
-        return PodParts(
-            self._namespace,
-            own.name,
-            own.uid,
-            self._nodes.setdefault(node, node),
-            own.creation_timestamp,
-            own.deletion_timestamp,
-            pod.status.start_time,
-            pod.status.conditions[0].last_transition_time,
-            self._metadata,
-            status,
-            spec,
-            affinity,
-            volumes,
-        )
+
+    def _cut(self, lines: Iterable[bytes]) -> tuple[bytes, list[_SharedParts]]:
+        """One JSON array of what is each pod's own, and the shared parts of each."""
+        own, shared = [], []
+        for line in lines:
+            if not line.startswith(self._head):
+                head = line[: line.index(TAB) + 1]
+                self._metadata, self._head = _metadata(self._restore(head)), head
+            middle_at = line.index(TAB, identity_at := len(self._head))
+            status_at = line.rindex(TAB)
+            times_at = line.rindex(TAB, 0, status_at) + 1
+            if (middle := line[middle_at:times_at]) != self._middle:
+                parts = zip(self._specs, middle[1:-1].split(_SEAM), strict=True)
+                self._spec, self._middle = [read(part) for read, part in parts], middle
+            own.append(_OWN % (line[identity_at:middle_at], line[times_at:status_at]))
+            shared.append((self._metadata, self._spec, self._status(line[status_at + 1 :])))
+        return b"[%b]" % b",".join(own), shared
 
 
 def _fields(part: bytes, frame: _Frame) -> Json:
@@ -175,8 +192,8 @@ def _metadata(part: bytes) -> tuple[str, bytes]:
     return intern(namespace), _encode(fields)
 
 
-def _spec(part: bytes, keys: frozenset[str]) -> bytes:
-    return _encode(_fields(part, _Frame(b",", b"", b"{", keys))) if part else NO_FIELDS
+def _spec(frame: _Frame, part: bytes) -> bytes:
+    return _encode(_fields(part, frame)) if part else NO_FIELDS
 
 
 def _status(part: bytes) -> bytes:

@@ -7,7 +7,7 @@ holds the real ones encrypted, and whoever has its key sees the names that the c
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cache
+from functools import cache, partial
 from hashlib import shake_256
 from operator import xor
 from typing import Any
@@ -20,7 +20,6 @@ from podgrid_engine.model.chance import SUFFIX_LETTERS
 from podgrid_engine.model.document import Document, ObjectKey
 from podgrid_engine.model.paths import Json
 from podgrid_engine.model.pod_parts import PodParts
-from podgrid_engine.support import shortcuts
 
 Renames = Mapping[bytes, bytes]
 
@@ -39,16 +38,29 @@ _WORD_BREAKS = bytes(byte if bytes([byte]).isalnum() else ord(" ") for byte in r
 _LONGEST_PREFIX = 58
 _ALIAS_LENGTH = 10
 _ALIAS = re.compile(f"[{SUFFIX_LETTERS}]{{{_ALIAS_LENGTH}}}".encode())
-# This turns each letter that an alias can have into an x, and each break into a space.
-_OUTLINES = bytes(ord("x") if chr(byte) in SUFFIX_LETTERS else byte for byte in _WORD_BREAKS)
-_ALIAS_OUTLINE = b" %b " % (b"x" * _ALIAS_LENGTH)
+_LETTER_OF_BYTE = bytes(ord(SUFFIX_LETTERS[byte % len(SUFFIX_LETTERS)]) for byte in range(256))
+# A hash is replaced only where it follows one of these.
+_LEADS = '"-._'
+# This turns each lead into a dash, each letter that an alias can have into an x, and the rest into
+# spaces. Searching such an outline is several times quicker than a regular expression.
+_OUTLINES = bytes(
+    ord("-" if each in _LEADS else "x" if each in SUFFIX_LETTERS else " ")
+    for each in map(chr, range(256))
+)
+_ALIAS_OUTLINE = b"-" + b"x" * _ALIAS_LENGTH
+
+
+def real_hashes(annotations: Json) -> Renames:
+    """The hash of each alias. Empty unless these are of a snapshot whose key is here."""
+    if annotations.get(HASHES) and (key := key_of(annotations)):
+        return unsealed(str(annotations[HASHES]), key)
+    return {}
 
 
 def with_real_hashes(documents: list[Document], annotations: Json) -> list[Document]:
     """The objects of a List, with the real hashes if it is a snapshot whose key is here."""
-    if annotations.get(HASHES) and (key := key_of(annotations)):
-        return list(map(renamer(unsealed(str(annotations[HASHES]), key)), documents))
-    return documents
+    hashes = real_hashes(annotations)
+    return list(map(renamer(hashes), documents)) if hashes else documents
 
 
 def key_of(annotations: Json) -> SnapshotKey | None:
@@ -111,58 +123,56 @@ def unsealed(text: str, key: SnapshotKey) -> Renames:
     return hashes
 
 
-def renamed(text: bytes, renames: Renames) -> bytes:
-    """JSON with these words replaced in its strings. A name may stand without its quotes."""
-    return _replaced(text, renames.keys() & _words(text), renames)
-
-
-def _replaced(text: bytes, words: Iterable[bytes], renames: Renames) -> bytes:
-    for word in sorted(words, key=len, reverse=True):
-        for before in (b'"', b"-", b".", b"_"):
-            text = text.replace(before + word, before + renames[word])
+def renamed(text: bytes, aliases: Renames) -> bytes:
+    """JSON with an alias in place of each hash. A name may stand without its quotes."""
+    for word in sorted(aliases.keys() & _words(text), key=len, reverse=True):
+        for lead in map(str.encode, _LEADS):
+            text = text.replace(lead + word, lead + aliases[word])
     return text
 
 
-def renamer(renames: Renames) -> Callable[[Document], Document]:
-    """A function that replaces these words throughout a document."""
-    only_aliases = shortcuts.enabled and all(map(_ALIAS.fullmatch, renames))
+def restored(hashes: Renames, text: bytes) -> bytes:
+    """JSON, or any piece of it, with the hash in place of each alias. It undoes `renamed`."""
+    if not hashes:
+        return text
+    find, done = text.translate(_OUTLINES).find, 0
+    pieces: list[bytes] = []
+    start = find(_ALIAS_OUTLINE) + 1
+    while start:
+        end = start + _ALIAS_LENGTH
+        if real := hashes.get(text[start:end]):
+            pieces += text[done:start], real
+            done = end
+        start = find(_ALIAS_OUTLINE, end) + 1
+    return b"".join([*pieces, text[done:]]) if pieces else text
 
-    def rename_json(text: bytes) -> bytes:
-        if only_aliases:
-            return _replaced(text, renames.keys() & _alias_like_words(text), renames)
-        return renamed(text, renames)
 
-    shared = cache(rename_json)
-    words = {old.decode(): new.decode() for old, new in renames.items()}
+def renamer(hashes: Renames) -> Callable[[Document], Document]:
+    """A function that puts the hash in place of each alias throughout a document."""
+    shared = cache(partial(restored, hashes))
 
-    @cache
-    def rename_stem(stem: str) -> str:
-        """Replicas share all but the last word of their names."""
-        parts = stem.split("-")
-        return "-".join(map(words.get, parts, parts))
-
-    def rename_text(text: str) -> str:
-        stem, dash, last = text.rpartition("-")
-        return f"{rename_stem(stem)}{dash}{words.get(last, last)}"
+    def in_name(name: str) -> str:
+        return restored(hashes, f'"{name}'.encode())[1:].decode()
 
     def rename(document: Document) -> Document:
         content, (group, kind, namespace, name) = document.content, document.key
-        name = rename_text(name)
+        key = ObjectKey(group, kind, in_name(namespace), in_name(name))
         if isinstance(content, PodParts):
             content = structs.replace(
                 content,
-                name=name,
+                namespace=key.namespace,
+                name=key.name,
                 # A static pod's uid is its hash.
-                uid=words.get(content.uid, content.uid),
+                uid=in_name(content.uid),
+                node=in_name(content.node),
                 metadata=shared(content.metadata),
                 status=shared(content.status),
                 spec=shared(content.spec),
                 affinity=shared(content.affinity),
                 volumes=shared(content.volumes),
             )
-        elif (new := rename_json(old := msgspec.json.encode(content))) != old:
+        elif (new := restored(hashes, old := msgspec.json.encode(content))) != old:
             content = msgspec.json.decode(new)
-        key = ObjectKey(group, kind, words.get(namespace, namespace), name)
         return structs.replace(document, key=key, content=content)
 
     return rename
@@ -172,18 +182,8 @@ def _words(text: bytes) -> list[bytes]:
     return text.translate(_WORD_BREAKS).split()
 
 
-def _alias_like_words(text: bytes) -> Iterator[bytes]:
-    """Searching for their outline is several times quicker than splitting the text into words."""
-    outline = b" %b " % text.translate(_OUTLINES)
-    at = outline.find(_ALIAS_OUTLINE)
-    while at >= 0:
-        yield text[at : at + _ALIAS_LENGTH]
-        at = outline.find(_ALIAS_OUTLINE, at + _ALIAS_LENGTH)
-
-
 def _alias(real: bytes, key: SnapshotKey) -> bytes:
-    digest = key.digest("alias", real.decode())[:_ALIAS_LENGTH]
-    return "".join(SUFFIX_LETTERS[byte % len(SUFFIX_LETTERS)] for byte in digest).encode()
+    return key.digest("alias", real.decode())[:_ALIAS_LENGTH].translate(_LETTER_OF_BYTE)
 
 
 def _crypt(text: bytes, alias: bytes, key: SnapshotKey) -> bytes:

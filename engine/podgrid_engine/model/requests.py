@@ -8,6 +8,7 @@ from podgrid_engine.model import releases
 from podgrid_engine.model.podspec import Container, PodSpec, Resources
 from podgrid_engine.model.quantity import Quantity, parse_quantity, to_amount
 from podgrid_engine.model.version import Version
+from podgrid_engine.support import shortcuts
 
 Exact = dict[str, Fraction]
 
@@ -75,7 +76,28 @@ class Reservation(NamedTuple):
     bound_score: Mapping[str, int]
 
 
+_RESERVATIONS: dict[tuple[str, Version], Reservation] = {}
+_MOST_RESERVATIONS = 4096
+
+
 def reservation(spec: PodSpec, version: Version) -> Reservation:
+    """Most workloads ask for one of a few sizes, and each size is added up only once."""
+    if not shortcuts.enabled:
+        return _reservation(spec, version)
+    sizes = (
+        [(each.resources.requests, each.restartable) for each in spec.init_containers],
+        [each.resources.requests for each in spec.containers],
+        spec.resources.requests,
+        spec.overhead,
+    )
+    if (known := _RESERVATIONS.get(key := (repr(sizes), version))) is None:
+        if len(_RESERVATIONS) >= _MOST_RESERVATIONS:
+            _RESERVATIONS.clear()
+        known = _RESERVATIONS[key] = _reservation(spec, version)
+    return known
+
+
+def _reservation(spec: PodSpec, version: Version) -> Reservation:
     pod_level = spec.resources.requests
     real = incoming = _requests(spec, {}, pod_level)
     containers = spec.containers + spec.init_containers

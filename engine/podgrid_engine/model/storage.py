@@ -24,6 +24,13 @@ _IN_TREE_DISKS = frozenset(
     {"awsElasticBlockStore", "azureDisk", "cinder", "gcePersistentDisk", "vsphereVolume"}
     | {"fc", "iscsi"}
 )
+# The disks that two pods on a node may clash over, each with the field that names one.
+_DISK_NAMES = {
+    "awsElasticBlockStore": "volumeID",
+    "gcePersistentDisk": "pdName",
+    "iscsi": "iqn",
+    "rbd": "image",
+}
 _BETA_CLASS = "volume.beta.kubernetes.io/storage-class"
 _DEFAULT_CLASS = (
     "storageclass.kubernetes.io/is-default-class",
@@ -280,14 +287,14 @@ def uses_empty_dir(volumes: Sequence[Json]) -> bool:
 def inline_disks(volumes: Sequence[Json]) -> Iterator[InlineDisk]:
     for volume in volumes:
         for kind, source in volume.items():
-            for identity in _disk_identities(kind, source) if isinstance(source, dict) else ():
+            is_disk = kind in _DISK_NAMES and isinstance(source, dict)
+            for identity in _disk_identities(kind, source) if is_disk else ():
                 shareable = kind != "awsElasticBlockStore" and source.get("readOnly") is True
                 yield InlineDisk((kind, *map(str, identity)), shareable)
 
 
 def _disk_identities(kind: str, source: Json) -> list[tuple[Any, ...]]:
     if kind == "rbd":
-        disk = (source.get("pool", "rbd"), source.get("image"))
+        disk = (source.get("pool", "rbd"), source.get(_DISK_NAMES[kind]))
         return [(*disk, monitor) for monitor in source.get("monitors", ())]
-    key = {"awsElasticBlockStore": "volumeID", "gcePersistentDisk": "pdName", "iscsi": "iqn"}
-    return [(source.get(key[kind]),)] if kind in key else []
+    return [(source.get(_DISK_NAMES[kind]),)]

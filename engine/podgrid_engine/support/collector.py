@@ -59,6 +59,20 @@ def collector_paused() -> Iterator[None]:
 
 
 @contextmanager
+def importing() -> Iterator[None]:
+    """Modules stay for good, so the collector need not search them, now or later."""
+    was_enabled, modules = gc.isenabled(), len(sys.modules)
+    gc.disable()
+    try:
+        yield
+    finally:
+        if len(sys.modules) > modules:
+            gc.freeze()
+        if was_enabled:
+            gc.enable()
+
+
+@contextmanager
 def collector_slowed() -> Iterator[None]:
     """Search for cycles less often, for work that makes many short-lived placements."""
     usual = gc.get_threshold()

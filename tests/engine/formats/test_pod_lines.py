@@ -16,9 +16,8 @@ SCRAPS = [*(bytes([each]) for each in b'[]{},:"\t \\x\xff'), b"", b'"a":1,', b',
 
 
 def test_a_pod_reads_back_from_its_line():
-    reader = PodLineReader()
-    for pod, line in zip(PODS, LINES, strict=True):
-        assert reader.read(line).joined() == pod.joined() == decode(line[:-2])
+    read = [each.joined() for each in PodLineReader().read(LINES)]
+    assert read == [each.joined() for each in PODS] == [decode(line[:-2]) for line in LINES]
 
 
 def test_a_damaged_line_is_declined_or_read_as_json_reads_it():
@@ -30,8 +29,9 @@ def test_a_damaged_line_is_declined_or_read_as_json_reads_it():
             (random.randrange(len(line)), random.choice(seams) - random.randrange(3))
         )
         line = line[:at] + random.choice(SCRAPS) + line[at + random.randrange(3) :]
-        if pod := reader.read(line):
-            assert pod.joined() == decode(line[:-2]), line
+        lines = [LINES[0], line, LINES[-1]]
+        if pods := reader.read(lines):
+            assert [each.joined() for each in pods] == [decode(each[:-2]) for each in lines], line
             taken += 1
     assert taken > 200
 
@@ -45,4 +45,4 @@ def test_a_damaged_line_is_declined_or_read_as_json_reads_it():
     ],
 )
 def test_a_field_that_is_typed_into_another_part_is_not_overlooked(before, added):
-    assert PodLineReader().read(LINES[-1].replace(before, added + before)) is None
+    assert PodLineReader().read([LINES[-1].replace(before, added + before)]) is None

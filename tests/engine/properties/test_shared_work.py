@@ -12,8 +12,6 @@ from podgrid.cli.check_json import findings_json
 from podgrid.cli.check_report import Report, prove_fixes
 from podgrid_engine.analysis.verdicts import verdicts
 from podgrid_engine.findings.run import check
-from podgrid_engine.formats.snapshot_hashes import renamer
-from podgrid_engine.model.document import Document, Generated, ObjectKey
 from podgrid_engine.model.labels import ZONE
 from podgrid_engine.model.node import Taint
 from podgrid_engine.simulation.scheduling import SchedulingLoop
@@ -25,7 +23,6 @@ from podgrid_engine.whatif.nodes import AddNode, SetTaint
 from podgrid_engine.whatif.outage import FailNode, Recover
 from tests.benchmarks.clusters import ZONES, Size
 from tests.benchmarks.ordinary import ordinary_objects
-from tests.real_cluster.decisions.dice import Dice
 from tests.support.random_clusters import RandomCluster
 from tests.support.sessions import open_objects
 from tests.support.stories import story
@@ -125,14 +122,3 @@ def print_report_by_workers():
     with workers.allowed(3, seconds_alone=0):
         print(report_on(list(ordinary_objects(SMALL))))
     assert os.times().children_user or sys.platform != "linux"
-
-
-def test_aliases_are_found_by_their_outline_as_they_are_word_by_word():
-    dice, renames = Dice(0), {b"bcdfghjklm": b"5d8f7c6b9d", b"xxxxxxxxxx": b"abc123"}
-    words = ("bcdfghjklm", "xxxxxxxxxx", "bcdfghjklmn", "x", "é", "a", "-", "-", ".", "_", " ")
-    texts = ["".join(dice.pick(*words) for _ in range(6)) for _ in range(300)]
-    document = Document(ObjectKey("", "ConfigMap", "a", "b"), {"data": texts}, Generated("test"))
-    quick = renamer(renames)(document).body
-    assert quick != document.body
-    with shortcuts.disabled():
-        assert quick == renamer(renames)(document).body

@@ -25,7 +25,12 @@ from podgrid_engine.admission.validation.resources import (
 )
 from podgrid_engine.admission.validation.storage import check_claim_spec, check_source
 from podgrid_engine.model import releases
+from podgrid_engine.model.paths import FieldPath, Json, with_value
+from podgrid_engine.model.refusal import Violation
+from podgrid_engine.model.version import Version
 from podgrid_engine.model.wording import quoted, similar
+from podgrid_engine.support import shortcuts
+from podgrid_engine.support.memo import memo
 
 PREEMPTION_POLICIES = ("PreemptLowerPriority", "Never")
 _LONGEST_HOSTNAME = 64
@@ -52,14 +57,28 @@ def check_template_metadata(template: Field) -> None:
 
 def check_pod_fields(spec: Field, claim_names: Collection[str] = ()) -> None:
     """The rules for whichever fields are there."""
+    shared = with_value(spec.value, ("nodeName",), None)
+    if not (shortcuts.enabled and _is_sound(shared, tuple(claim_names), spec.version)):
+        _check_shared_fields(spec, claim_names)
+    spec["nodeName"].if_set.follows(names.SUBDOMAIN)
+
+
+@memo(by_content=True)
+def _is_sound(spec: Json | None, claim_names: tuple[str, ...], version: Version) -> bool:
+    """Replicas have the same spec, and a template is checked again in each of its pods."""
+    violations: dict[FieldPath, Violation] = {}
+    _check_shared_fields(Field(spec, (), version, violations), claim_names)
+    return not violations
+
+
+def _check_shared_fields(spec: Field, claim_names: Collection[str]) -> None:
     check_placement(spec)
     check_containers(spec)
     check_volumes([each for each in spec["volumes"] if each["name"].text not in claim_names])
     check_pod_resources(spec)
     check_overhead(spec["overhead"])
     check_security_context(spec["securityContext"])
-    for key in ("nodeName", "priorityClassName"):
-        spec[key].if_set.follows(names.SUBDOMAIN)
+    spec["priorityClassName"].if_set.follows(names.SUBDOMAIN)
     (spec["serviceAccountName"] or spec["serviceAccount"]).if_set.follows(names.SUBDOMAIN)
     spec["runtimeClassName"].follows(names.SUBDOMAIN)
     for key in ("hostname", "subdomain"):

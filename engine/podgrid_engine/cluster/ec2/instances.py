@@ -12,7 +12,7 @@ from pathlib import Path
 
 import msgspec
 
-from podgrid_engine.model.labels import ARCHITECTURE, INSTANCE_TYPE
+from podgrid_engine.model.labels import ARCHITECTURE, INSTANCE_TYPE, Labels
 
 TABLE = Path(__file__).with_name("instances.jsonl")
 # The API groups of the two kinds of NodeClass. Each is also the prefix of its nodes' labels.
@@ -43,7 +43,7 @@ class Accelerator(msgspec.Struct, frozen=True, array_like=True):
     neuron_cores: int = 0
 
 
-class Ec2Type(msgspec.Struct, frozen=True, array_like=True):
+class Ec2Type(msgspec.Struct, frozen=True, array_like=True, cache_hash=True):
     """One line of the table. A figure that AWS does not give is 0."""
 
     name: str
@@ -87,13 +87,10 @@ class Ec2Type(msgspec.Struct, frozen=True, array_like=True):
 
     def labels(self, prefix: str) -> dict[str, str]:
         """With no prefix, only the labels that the type's nodes have without Karpenter."""
-        labels = {INSTANCE_TYPE: self.name, ARCHITECTURE: self.architecture}
-        if prefix:
-            facts = self._facts().items()
-            labels |= {f"{prefix}/instance-{k}": str(v) for k, v in facts if v is not None}
-        return labels
+        return dict(_labels(self, prefix))
 
-    def _facts(self) -> dict[str, str | int | None]:
+    def facts(self) -> dict[str, str | int | None]:
+        """By the end of a label's key. The type lacks a label whose fact is None."""
         found = _CATEGORY_AND_GENERATION.match(self.name)
         facts: dict[str, str | int | None] = {
             "category": found[1] if found else None,
@@ -118,6 +115,20 @@ class Ec2Type(msgspec.Struct, frozen=True, array_like=True):
                 facts[f"{kind}-count"] = device.count
                 facts[f"{kind}-memory"] = device.memory_mib or None
         return facts
+
+
+@cache
+def _labels(type_: Ec2Type, prefix: str) -> Labels:
+    labels = {INSTANCE_TYPE: type_.name, ARCHITECTURE: type_.architecture}
+    if prefix:
+        keys, facts = _label_keys(prefix), type_.facts().items()
+        labels |= {keys[name]: str(fact) for name, fact in facts if fact is not None}
+    return labels
+
+
+@cache
+def _label_keys(prefix: str) -> dict[str, str]:
+    return {name: f"{prefix}/instance-{name}" for name in _LABEL_NAMES.split()}
 
 
 @cache

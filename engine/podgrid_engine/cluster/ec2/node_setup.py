@@ -146,5 +146,5 @@ class NodeSetup:
             **{name: math.ceil(capacity[name] / 100 * part) for name, part in percentages.items()},
             **dict(self.eviction_amounts),
         }
-        parts = (reserved, dict(self.system_reserved), evicting)
-        return {name: sum(each.get(name, 0) for each in parts) for name in reserved}
+        system = dict(self.system_reserved)
+        return {k: amount + system.get(k, 0) + evicting.get(k, 0) for k, amount in reserved.items()}

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import chain
 
 from podgrid_engine.cluster.ec2.instances import (
@@ -252,24 +252,37 @@ class _AwsPool:
 def _allowed_shapes(
     setup: NodeSetup, about_types: Selector, images: tuple[Selector, ...]
 ) -> Mapping[str, InstanceType]:
+    """By name, with the more usual of two equal types first."""
+    shapes = {
+        type_.name: _shape_under(setup, type_)
+        for type_, labels in _sold_types(setup.label_prefix)
+        if about_types.matches(labels) and setup.suits(type_)
+    }
     return {
         name: shape
-        for name, shape in _shapes_under(setup).items()
-        if about_types.matches(labels := shape.offer.node.labels)
-        and (not images or any(each.matches(labels) for each in images))
+        for name, shape in shapes.items()
+        if not images or any(each.matches(shape.offer.node.labels) for each in images)
     }
 
 
-@lru_cache(maxsize=16)
-def _shapes_under(setup: NodeSetup) -> Mapping[str, InstanceType]:
-    """By name, with the more usual of two equal types first."""
-    shapes = {}
-    for type_ in sorted(ec2_types().values(), key=_usual_first):
-        is_tiny = type_.cores == 1 or type_.size in ("nano", "micro", "small")
-        is_sold = type_.capacity_types and not (is_tiny and setup.label_prefix == AUTO_MODE)
-        if is_sold and setup.suits(type_):
-            shapes[type_.name] = ec2_shape(type_, setup)
-    return shapes
+@lru_cache(maxsize=16_384)
+def _shape_under(setup: NodeSetup, type_: Ec2Type) -> InstanceType:
+    """Pools that have the same settings share their shapes."""
+    return ec2_shape(type_, setup)
+
+
+@cache
+def _sold_types(label_prefix: str) -> list[tuple[Ec2Type, Labels]]:
+    """Each with the labels that follow from its type alone."""
+    return [
+        (each, each.labels(label_prefix))
+        for each in sorted(ec2_types().values(), key=_usual_first)
+        if each.capacity_types and not (label_prefix == AUTO_MODE and _is_tiny(each))
+    ]
+
+
+def _is_tiny(type_: Ec2Type) -> bool:
+    return type_.cores == 1 or type_.size in ("nano", "micro", "small")
 
 
 def _usual_first(type_: Ec2Type) -> tuple[bool, int, bool]:
