@@ -6,7 +6,8 @@ import os
 import re
 import time
 from concurrent.futures import ProcessPoolExecutor
-from functools import lru_cache
+from functools import cache, lru_cache
+from io import BytesIO
 from pathlib import Path
 
 import msgspec
@@ -22,7 +23,6 @@ from podgrid_engine.support.collector import collector_paused
 from tests.benchmarks import clusters, ordinary, pods
 
 CACHE = Path.home() / ".cache" / "podgrid-benchmarks"
-_ENGINE = Path(__file__).parents[2] / "engine" / "podgrid_engine"
 # Since a file was last used.
 _KEPT_SECONDS = 30 * 86400
 # The snapshots are written and opened with this key, and the user's own is left alone.
@@ -39,21 +39,23 @@ def yaml_dump(size):
 
 
 def snapshot_file(size):
-    makers = [
-        *sorted(_ENGINE.glob("sources/snapshots/*.py")),
-        *sorted(_ENGINE.glob("formats/snapshot*.py")),
-        *(_ENGINE / "formats" / name for name in ("items.py", "pod_lines.py")),
-    ]
-    return _cached(size, "snapshot.json", _write_snapshot, makers)
+    return _cached(size, "snapshot.json", _write_snapshot, _small_snapshot())
+
+
+@cache
+def _small_snapshot():
+    """It stands for the format, so that large files are made again only if that has changed."""
+    _write_snapshot(clusters.Size(nodes=6, pods=180), stream := BytesIO())
+    return stream.getvalue()
 
 
 def inventory_of(size):
     return load(SourceSpec((str(snapshot_file(size)),)))
 
 
-def _cached(size, name, write, makers=()):
+def _cached(size, name, write, sample=b""):
     generators = (each.__file__ for each in (clusters, ordinary, pods))
-    code = b"".join(Path(each).read_bytes() for each in (*generators, *makers))
+    code = b"".join(Path(each).read_bytes() for each in generators) + sample
     stem = f"{size.nodes}-nodes-{size.pods}-pods"
     path = CACHE / f"{stem}-{hashlib.sha256(code).hexdigest()[:8]}-{name}"
     if not path.exists():

@@ -28,7 +28,7 @@ LAYERS = """
     analysis.odds analysis.resilience analysis.worst_case analysis.verdicts.promise explain.remedy
     findings.checks findings.context findings.evidence findings.fixes findings.goals findings.run
     findings.summary formats.writer multicluster.assembly planning render.diff sources.comparing
-    sources.repository sources.saving sources.what_ifs
+    sources.repository sources.saving sources.what_ifs workloads.operators.percona
 """
 SCREENS = "advice plans saving rules.form_screen rules.yaml_screen sheets.what_if"
 

@@ -1,76 +1,82 @@
 """The custom resources that podgrid expands."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from importlib import import_module
 
 from podgrid_engine.model.document import Document
 from podgrid_engine.model.refusal import Fault, RefusedError, Violation
 from podgrid_engine.model.workload import Location
 from podgrid_engine.workloads.expansion import ExpansionContext
-from podgrid_engine.workloads.operators.argo import ROLLOUT
-from podgrid_engine.workloads.operators.cloudnative_pg import POOLER, POSTGRES_CLUSTER
-from podgrid_engine.workloads.operators.elasticsearch import ELASTICSEARCH
 from podgrid_engine.workloads.operators.field_layout import AFFINITY, PLACEMENT_FIELDS, Operator
-from podgrid_engine.workloads.operators.kibana import KIBANA
-from podgrid_engine.workloads.operators.kubegres import KUBEGRES
-from podgrid_engine.workloads.operators.leader_worker_set import LEADER_WORKER_SET
 from podgrid_engine.workloads.operators.mapping import MAPPING_KIND, read_mappings
-from podgrid_engine.workloads.operators.materialize import MATERIALIZE
-from podgrid_engine.workloads.operators.percona import (
-    PERCONA_MONGODB,
-    PERCONA_MYSQL,
-    XTRADB_CLUSTER,
-)
-from podgrid_engine.workloads.operators.percona_postgres import PERCONA_POSTGRES
-from podgrid_engine.workloads.operators.prometheus import ALERTMANAGER, PROMETHEUS, THANOS_RULER
-from podgrid_engine.workloads.operators.rabbitmq import RABBITMQ_CLUSTER
-from podgrid_engine.workloads.operators.ray import RAY_CLUSTER
-from podgrid_engine.workloads.operators.strimzi.brokers import KAFKA_NODE_POOL
-from podgrid_engine.workloads.operators.strimzi.connect import KAFKA_CONNECT
-from podgrid_engine.workloads.operators.strimzi.kafka import KAFKA_CLUSTER
-from podgrid_engine.workloads.operators.zalando import POSTGRESQL
 
-# By group and kind.
-_OPERATORS: Mapping[tuple[str, str], Operator] = {
-    ("acid.zalan.do", "postgresql"): POSTGRESQL,
-    ("argoproj.io", "Rollout"): ROLLOUT,
-    ("elasticsearch.k8s.elastic.co", "Elasticsearch"): ELASTICSEARCH,
-    ("kafka.strimzi.io", "Kafka"): KAFKA_CLUSTER,
-    ("kafka.strimzi.io", "KafkaConnect"): KAFKA_CONNECT,
-    ("kafka.strimzi.io", "KafkaMirrorMaker2"): KAFKA_CONNECT,
-    ("kafka.strimzi.io", "KafkaNodePool"): KAFKA_NODE_POOL,
-    ("kibana.k8s.elastic.co", "Kibana"): KIBANA,
-    ("kubegres.reactive-tech.io", "Kubegres"): KUBEGRES,
-    ("leaderworkerset.x-k8s.io", "LeaderWorkerSet"): LEADER_WORKER_SET,
-    ("materialize.cloud", "Materialize"): MATERIALIZE,
-    ("monitoring.coreos.com", "Alertmanager"): ALERTMANAGER,
-    ("monitoring.coreos.com", "Prometheus"): PROMETHEUS,
-    ("monitoring.coreos.com", "ThanosRuler"): THANOS_RULER,
-    ("pgv2.percona.com", "PerconaPGCluster"): PERCONA_POSTGRES,
-    ("postgresql.cnpg.io", "Cluster"): POSTGRES_CLUSTER,
-    ("postgresql.cnpg.io", "Pooler"): POOLER,
-    ("ps.percona.com", "PerconaServerMySQL"): PERCONA_MYSQL,
-    ("psmdb.percona.com", "PerconaServerMongoDB"): PERCONA_MONGODB,
-    ("pxc.percona.com", "PerconaXtraDBCluster"): XTRADB_CLUSTER,
-    ("rabbitmq.com", "RabbitmqCluster"): RABBITMQ_CLUSTER,
-    ("ray.io", "RayCluster"): RAY_CLUSTER,
+# By group and kind: the module in this folder, and the name of the Operator in it.
+_NAMES = {
+    ("acid.zalan.do", "postgresql"): "zalando.POSTGRESQL",
+    ("argoproj.io", "Rollout"): "argo.ROLLOUT",
+    ("elasticsearch.k8s.elastic.co", "Elasticsearch"): "elasticsearch.ELASTICSEARCH",
+    ("kafka.strimzi.io", "Kafka"): "strimzi.kafka.KAFKA_CLUSTER",
+    ("kafka.strimzi.io", "KafkaConnect"): "strimzi.connect.KAFKA_CONNECT",
+    ("kafka.strimzi.io", "KafkaMirrorMaker2"): "strimzi.connect.KAFKA_CONNECT",
+    ("kafka.strimzi.io", "KafkaNodePool"): "strimzi.brokers.KAFKA_NODE_POOL",
+    ("kibana.k8s.elastic.co", "Kibana"): "kibana.KIBANA",
+    ("kubegres.reactive-tech.io", "Kubegres"): "kubegres.KUBEGRES",
+    ("leaderworkerset.x-k8s.io", "LeaderWorkerSet"): "leader_worker_set.LEADER_WORKER_SET",
+    ("materialize.cloud", "Materialize"): "materialize.MATERIALIZE",
+    ("monitoring.coreos.com", "Alertmanager"): "prometheus.ALERTMANAGER",
+    ("monitoring.coreos.com", "Prometheus"): "prometheus.PROMETHEUS",
+    ("monitoring.coreos.com", "ThanosRuler"): "prometheus.THANOS_RULER",
+    ("pgv2.percona.com", "PerconaPGCluster"): "percona_postgres.PERCONA_POSTGRES",
+    ("postgresql.cnpg.io", "Cluster"): "cloudnative_pg.POSTGRES_CLUSTER",
+    ("postgresql.cnpg.io", "Pooler"): "cloudnative_pg.POOLER",
+    ("ps.percona.com", "PerconaServerMySQL"): "percona.PERCONA_MYSQL",
+    ("psmdb.percona.com", "PerconaServerMongoDB"): "percona.PERCONA_MONGODB",
+    ("pxc.percona.com", "PerconaXtraDBCluster"): "percona.XTRADB_CLUSTER",
+    ("rabbitmq.com", "RabbitmqCluster"): "rabbitmq.RABBITMQ_CLUSTER",
+    ("ray.io", "RayCluster"): "ray.RAY_CLUSTER",
 }
+
+
+class _KnownOperators(Mapping[tuple[str, str], Operator]):
+    """It imports an operator on first use, since most inputs need one or two at most."""
+
+    def __init__(self, mapped: Mapping[tuple[str, str], Operator]) -> None:
+        self._mapped = mapped
+
+    def __getitem__(self, kind: tuple[str, str]) -> Operator:
+        return self._mapped.get(kind) or _operator(kind)
+
+    def __contains__(self, kind: object) -> bool:
+        return kind in _NAMES or kind in self._mapped
+
+    def __iter__(self) -> Iterator[tuple[str, str]]:
+        return iter({**_NAMES, **self._mapped})
+
+    def __len__(self) -> int:
+        return len({*_NAMES, *self._mapped})
+
+
+def _operator(kind: tuple[str, str]) -> Operator:
+    module, _, name = _NAMES[kind].rpartition(".")
+    operator: Operator = getattr(import_module(f"{__package__}.{module}"), name)
+    return operator
 
 
 def operators_in(context: ExpansionContext) -> Mapping[tuple[str, str], Operator]:
     """Return the known operators and the input's WorkloadMappings, which take precedence."""
-    return {**_OPERATORS, **read_mappings(context.every(*MAPPING_KIND))}
+    return _KnownOperators(read_mappings(context.every(*MAPPING_KIND)))
 
 
 def lacks_field(document: Document, violation: Violation) -> bool:
     """Whether a resource is refused for a placement field that pods have, and it has nowhere."""
     is_unknown = violation.fault is Fault.UNKNOWN_FIELD and not violation.meant
-    return is_unknown and document.key[:2] in _OPERATORS and violation.path[-1] in PLACEMENT_FIELDS
+    return is_unknown and document.key[:2] in _NAMES and violation.path[-1] in PLACEMENT_FIELDS
 
 
 def affinity_beside(stray: Location) -> Location | None:
     """The `affinity` of the one component that a field was evidently written for."""
     try:
-        layouts = _OPERATORS[stray.document.key[:2]].layouts(stray.document)
+        layouts = _operator(stray.document.key[:2]).layouts(stray.document)
     except RefusedError:
         return None
     paths = [path for layout in layouts if (path := layout.locate(AFFINITY))]
