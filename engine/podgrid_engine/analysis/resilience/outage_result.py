@@ -12,7 +12,7 @@ from podgrid_engine.cluster.pod_store import EventType
 from podgrid_engine.model.node import Node
 from podgrid_engine.model.pod import Pod
 from podgrid_engine.multicluster.cluster_set import cluster_set
-from podgrid_engine.scheduler.cycle import Scheduler
+from podgrid_engine.scheduler.nodes import Mask
 from podgrid_engine.simulation.placement import Placement
 from podgrid_engine.simulation.simulation import Simulation, resume
 from podgrid_engine.support.interruption import paced
@@ -50,15 +50,15 @@ def outage_results(
     for event in simulation.state.events[first:]:
         if event.what is EventType.EVICTED and event.pod:
             lost.setdefault(event.pod.workload, [])
-    scheduler = cluster_set(simulation.cluster).scheduler()
+    alive = ~simulation.store.state.nodes.mask_of(simulation.state.dead_nodes)
     return {
-        id_: _outage_result(placement, simulation, scheduler, id_, pods)
+        id_: _outage_result(placement, simulation, alive, id_, pods)
         for id_, pods in paced(lost.items())
     }
 
 
 def _outage_result(
-    before: Placement, after: Simulation, scheduler: Scheduler, workload: str, lost: Sequence[Pod]
+    before: Placement, after: Simulation, alive: Mask, workload: str, lost: Sequence[Pod]
 ) -> OutageResult:
     if before.workloads[workload].per_node or any(pod.status.mirror for pod in lost):
         return OutageResult(Replacements.NOT_NEEDED)
@@ -73,9 +73,7 @@ def _outage_result(
         return OutageResult(Replacements.NEVER, short, reason)
     cause = "" if lost else "preempted by a replacement; "
     if pending := next((pod for pod in pods if pod.node is None), None):
-        return OutageResult(
-            Replacements.PENDING, short, cause + _obstacle(pending, after, scheduler)
-        )
+        return OutageResult(Replacements.PENDING, short, cause + _obstacle(pending, after, alive))
     if failure := next(filter(None, (pod.status.failure for pod in pods)), None):
         return OutageResult(Replacements.PENDING, short, cause + failure.why)
     held = after.state.reconciler.waiting.get(workload)
@@ -90,11 +88,11 @@ def _serves(pod: Pod) -> bool:
     return pod.is_placed and not (pod.status.terminating or pod.status.failure)
 
 
-def _obstacle(pod: Pod, simulation: Simulation, scheduler: Scheduler) -> str:
+def _obstacle(pod: Pod, simulation: Simulation, alive: Mask) -> str:
     """What is in the way on the live node that comes closest."""
     state = simulation.store.state
-    failures = scheduler.attempt(pod, state).failures
-    live = np.flatnonzero(state.territory(pod) & ~state.nodes.mask_of(simulation.state.dead_nodes))
+    failures = cluster_set(simulation.cluster).scheduler().attempt(pod, state).failures
+    live = np.flatnonzero(state.territory(pod) & alive)
     if not failures or not len(live):
         return pod.message or "no node is left"
     # A node that is merely full or crowded says more than one that the pod could never use.
