@@ -255,7 +255,7 @@ CUSTOM_FIELDS: dict[tuple[str, str], Fields] = {
             },
             # An empty mapping would switch the budget off, so its metadata leaves a trace.
             "podDisruptionBudget": {"metadata": {}, "spec": True},
-            "updateStrategy": {"changeBudget": whole("maxUnavailable")},
+            "updateStrategy": {"changeBudget": whole("maxUnavailable maxSurge")},
             "nodeSets": {
                 **whole("name count resources zoneAwareness"),
                 "config": {

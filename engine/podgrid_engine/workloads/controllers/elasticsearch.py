@@ -5,12 +5,11 @@ ECK also asks Elasticsearch about its health and its shards. podgrid takes the a
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from podgrid_engine.model.labels import Labels
 from podgrid_engine.model.pod import Pod, PodState, active_pods
-from podgrid_engine.model.version import parse_version
-from podgrid_engine.model.workload import ObservedState, SyncPlan
+from podgrid_engine.model.workload import ObservedState, SyncPlan, Workload
 from podgrid_engine.workloads.controllers.owned_pods import OwnedPods
 from podgrid_engine.workloads.controllers.stateful_set import StatefulSetController
 
@@ -27,37 +26,55 @@ _SERVING_ROLES = (
 
 @dataclass(frozen=True, kw_only=True)
 class NodeSetController(StatefulSetController):
-    # The change budget's maxUnavailable, for the whole cluster. None sets no limit.
+    # The change budget's maxUnavailable and maxSurge, for the whole cluster. None sets no limit.
     change_budget: int | None = 1
+    max_surge: int | None = None
+    # Its place in `nodeSets`. Where maxSurge leaves too little room, the earlier sets grow first.
+    position: int = field(default=0, compare=False)
 
-    def _roll(self, owned: OwnedPods, observed: ObservedState) -> SyncPlan:
-        if not owned.outdated:
-            return SyncPlan()
-        if all(pod.state is PodState.PENDING or pod.status.failure for pod in owned):
-            # A node set with no running pod has nothing to lose.
-            return SyncPlan(delete=active_pods(observed.outdated(owned)))
-        chosen = _Upgrade(observed.group).next_pods(self.change_budget)
-        return SyncPlan(delete=[pod for pod in chosen if pod.workload == observed.workload.id])
+    def plan(self, observed: ObservedState) -> SyncPlan:
+        """It remembers the size of its StatefulSet, which grows only as maxSurge allows."""
+        if not observed.trims:
+            return super().plan(observed)
+        cluster, owned = _Upgrade(observed.group), OwnedPods.of(observed)
+        size = cluster.sizes(self.max_surge)[observed.workload.id]
+        old = observed.outdated(owned)
+        is_held = _is_master(observed.workload.labels) and cluster.masters_wait
+        if is_held and not owned:
+            size = min(size, _size(observed))
+        memory = min(size, self.replicas)
+        missing = self._in_order(owned.missing(self._places))
+        if allowed := [member for member in missing if member.ordinal < size]:
+            return SyncPlan(
+                create=allowed, model=old[0] if is_held and old else None, memory=memory
+            )
+        leaving = cluster.pods_to_delete(self.change_budget, self.max_surge)
+        return SyncPlan(
+            delete=[pod for pod in leaving if pod.workload == observed.workload.id],
+            waiting=missing,
+            blocker=next((pod for pod in cluster.pods if not pod.is_healthy), None),
+            memory=memory,
+        )
 
-    def _trim(self, surplus: list[Pod], observed: ObservedState) -> SyncPlan | None:
-        """Masters go one at a time, and no pod goes before enough others are ready."""
-        leaving = sorted(active_pods(surplus), key=_ordinal, reverse=True)
-        cluster = _Upgrade(observed.group)
-        if self.change_budget is not None:
-            spare = len(cluster.healthy) - (len(cluster.wanted) - self.change_budget)
-            leaving = leaving[: max(0, spare)]
-        if leaving and _is_master(leaving[0].labels):
-            masters = [pod for pod in cluster.pods if _is_master(pod.labels)]
-            is_last = sum(pod.is_healthy for pod in masters) == 1
-            is_busy = any(pod.status.terminating and pod.is_placed for pod in masters)
-            leaving = [] if is_last or is_busy else leaving[:1]
-        return SyncPlan(delete=leaving) if leaving else None
+    def why_pods_are_kept(self, workload: Workload, pods: Sequence[Pod]) -> str:
+        surplus = [pod for pod in pods if pod.name not in self._places]
+        if any(map(_cannot_be_shut_down, surplus)):
+            return "ECK cannot shut down a node that has not joined the cluster"
+        if surplus and self.change_budget == self.max_surge == 0:
+            return "its changeBudget allows neither a surge nor an unavailable pod"
+        return ""
 
 
 class _Upgrade:
     """One look at the whole cluster."""
 
     def __init__(self, node_sets: Sequence[ObservedState]) -> None:
+        self._node_sets = node_sets
+        self._controllers = {
+            each.workload.id: each.workload.controller
+            for each in node_sets
+            if isinstance(each.workload.controller, NodeSetController)
+        }
         self.pods = [pod for each in node_sets for pod in each.pods]
         self.healthy = {pod.name for pod in self.pods if pod.is_healthy}
         # By pod name: the labels that it is to have.
@@ -68,27 +85,83 @@ class _Upgrade:
             for member in each.workload.controller.members
         }
         self._masters = {name for name, labels in self.wanted.items() if _is_master(labels)}
-        old = [pod for each in node_sets for pod in each.outdated(each.pods)]
+        self._version = max(map(_version, self.wanted.values()), default=())
+        behind = [pod for pod in self.pods if () < _version(pod.labels) < self._version]
+        self._is_new_version = bool(behind)
+        # The masters keep their old template until all other pods have the new version.
+        self.masters_wait = any(
+            not _is_master(pod.labels) and pod.name not in self._masters for pod in behind
+        )
         self._old = sorted(
-            (pod for pod in old if pod.name in self.wanted),
+            (
+                pod
+                for each in node_sets
+                if not (self.masters_wait and _is_master(each.workload.labels))
+                for pod in each.outdated(each.pods)
+            ),
             key=lambda pod: (_is_master(pod.labels), pod.name.rpartition("-")[0], -_ordinal(pod)),
         )
 
-    def next_pods(self, change_budget: int | None) -> Iterator[Pod]:
-        """The pods that may go now."""
-        candidates = active_pods(self._old)
-        if any(map(self._gets_newer_version, self._old)):
-            others = [pod for pod in self._old if pod.name not in self._masters]
-            candidates = active_pods(others) if others else candidates
-            running_masters = sum(_is_master(pod.labels) for pod in self.pods)
-            if max(len(self._masters), running_masters) <= 2:
-                # So few masters lose their majority anyway, so the pods restart together.
-                yield from candidates
-                return
-        every = self.wanted.keys() | {pod.name for pod in self.pods}
-        allowed = len(every)
+    def sizes(self, max_surge: int | None) -> dict[str, int]:
+        """By workload id: the replicas that each StatefulSet has, once it has grown if it may."""
+        sizes = {each.workload.id: _size(each) for each in self._node_sets}
+        room = len(self.wanted)
+        if max_surge is not None:
+            room = max(0, room + max_surge - sum(sizes.values()))
+        for id_, controller in sorted(self._controllers.items(), key=lambda e: e[1].position):
+            more = min(room, max(0, controller.replicas - sizes[id_]))
+            sizes[id_], room = sizes[id_] + more, room - more
+        return sizes
+
+    def pods_to_delete(self, change_budget: int | None, max_surge: int | None) -> list[Pod]:
+        """ECK scales down before it rolls, and does neither while pods come or go."""
+        if self._is_resizing(max_surge):
+            return []
+        running = {pod.workload for pod in self.pods if not _has_never_run(pod)}
+        if never_run := [pod for pod in self._old if pod.workload not in running]:
+            # A node set with no running pod has nothing to lose.
+            return active_pods(never_run)
+        if not running:
+            return []
+        if surplus := list(self._next_surplus(change_budget)):
+            return [] if any(map(_cannot_be_shut_down, surplus)) else surplus
+        return list(self._next_to_roll(change_budget))
+
+    def _is_resizing(self, max_surge: int | None) -> bool:
+        if any(pod.status.terminating and pod.name not in self.wanted for pod in self.pods):
+            return True
+        sizes = self.sizes(max_surge)
+        return any(
+            len(each.pods) < min(sizes[id_], self._controllers[id_].replicas)
+            for each in self._node_sets
+            if (id_ := each.workload.id) in self._controllers
+            if each.pods or not (self.masters_wait and _is_master(each.workload.labels))
+        )
+
+    def _next_surplus(self, change_budget: int | None) -> Iterator[Pod]:
+        """Masters go one at a time, and no pod goes before enough others are ready."""
+        spare = len(self.pods)
         if change_budget is not None:
-            allowed = change_budget - (len(every) - len(self.healthy))
+            spare = max(0, len(self.healthy) - (len(self.wanted) - change_budget))
+        master_may_go = sum(pod.is_healthy and _is_master(pod.labels) for pod in self.pods) != 1
+        for each in self._node_sets:
+            surplus = [pod for pod in each.pods if pod.name not in self.wanted]
+            leaving = sorted(surplus, key=_ordinal, reverse=True)[:spare]
+            if leaving and _is_master(leaving[0].labels):
+                leaving, master_may_go = leaving[:1] if master_may_go else [], False
+            spare -= len(leaving)
+            yield from leaving
+
+    def _next_to_roll(self, change_budget: int | None) -> Iterator[Pod]:
+        candidates = [pod for pod in active_pods(self._old) if pod.name in self.wanted]
+        running_masters = sum(_is_master(pod.labels) for pod in self.pods)
+        if self._is_new_version and max(len(self._masters), running_masters) <= 2:
+            # So few masters lose their majority anyway, so the pods restart together.
+            yield from candidates
+            return
+        allowed = len(self.pods)
+        if change_budget is not None:
+            allowed = change_budget - (len(self.pods) - len(self.healthy))
         is_spent, master_goes = allowed <= 0, False
         for pod in candidates:
             is_master = _is_master(pod.labels) or pod.name in self._masters
@@ -103,27 +176,17 @@ class _Upgrade:
             if allowed <= 0:
                 return
 
-    def _gets_newer_version(self, pod: Pod) -> bool:
-        was, becomes = (
-            tuple(
-                int(part) for part in labels.get(VERSION_LABEL, "").split(".") if part.isdecimal()
-            )
-            for labels in (pod.labels, self.wanted[pod.name])
-        )
-        return bool(was) and was < becomes
-
     def _waits_for_others(self, pod: Pod) -> bool:
         """The last master waits for all other nodes, and a warmer tier for the colder ones."""
         others = [each for each in self._old if each is not pod]
         if _is_master(pod.labels) and others and not any(_is_master(e.labels) for e in others):
             return True
-        version = parse_version(pod.labels.get(VERSION_LABEL, ""))
-        if not (version and version >= (7, 10) and self._gets_newer_version(pod)):
+        if not (7, 10) <= _version(pod.labels) < self._version:
             return False
         own = self.wanted[pod.name]
         return any(
             _follows(own, other) and not _follows(other, own)
-            for other in (self.wanted[each.name] for each in others)
+            for other in (self.wanted.get(each.name, each.labels) for each in others)
         )
 
     def _is_needed(self, pod: Pod) -> bool:
@@ -139,6 +202,26 @@ class _Upgrade:
                 if up[True] == 1 and up[False]:
                     return True
         return False
+
+
+def _size(node_set: ObservedState) -> int:
+    """The replicas of its StatefulSet, which stay the same while a pod is being replaced."""
+    remembered = node_set.memory if isinstance(node_set.memory, int) else 0
+    remembered = min(remembered, node_set.workload.controller.replicas or 0)
+    return max([remembered, *(_ordinal(pod) + 1 for pod in node_set.pods)])
+
+
+def _version(labels: Labels) -> tuple[int, ...]:
+    return tuple(int(e) for e in labels.get(VERSION_LABEL, "").split(".") if e.isdecimal())
+
+
+def _has_never_run(pod: Pod) -> bool:
+    return pod.state is PodState.PENDING or bool(pod.status.failure)
+
+
+def _cannot_be_shut_down(pod: Pod) -> bool:
+    """From 7.15.2, ECK has Elasticsearch shut a node down first, and gives up if it is unknown."""
+    return not pod.is_healthy and _version(pod.labels) >= (7, 15, 2)
 
 
 def _has(labels: Labels, role: str) -> bool:

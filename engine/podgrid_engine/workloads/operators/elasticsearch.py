@@ -8,6 +8,7 @@ from podgrid_engine.model.api import Api, decode
 from podgrid_engine.model.document import Document
 from podgrid_engine.model.labels import ZONE
 from podgrid_engine.model.paths import FieldPath, Json, as_mapping, value_at
+from podgrid_engine.model.podspec import NODE_TERMS
 from podgrid_engine.model.refusal import invalid
 from podgrid_engine.model.storage import Claim
 from podgrid_engine.model.version import parse_version
@@ -39,7 +40,13 @@ _NODE_SETS = ("spec", "nodeSets")
 _DATA = "elasticsearch-data"
 _DEFAULT_RESOURCES = {"limits": {"memory": "2Gi"}, "requests": {"memory": "2Gi"}}
 _INIT_RESOURCES = {side: {"cpu": "100m", "memory": "50Mi"} for side in ("limits", "requests")}
-_CHANGE_BUDGET = ("spec", "updateStrategy", "changeBudget", "maxUnavailable")
+_CHANGE_BUDGET = ("spec", "updateStrategy", "changeBudget")
+# The roles that the default budget protects. A frozen tier does not count as data there.
+_PROTECTED_ROLES = (
+    ("master",),
+    ("data", "data_content", "data_hot", "data_warm", "data_cold"),
+    ("ingest",),
+)
 # Each with the first version of Elasticsearch whose pods have a label for it.
 _ROLES = {
     **dict.fromkeys(("master", "data", "ingest", "ml"), (0, 0)),
@@ -53,6 +60,13 @@ _ROLES = {
 class _Awareness(Api, frozen=True):
     topology_key: str = ZONE
     zones: tuple[str, ...] = ()
+
+
+class _ChangeBudget(Api, frozen=True):
+    """A negative number sets no limit."""
+
+    max_unavailable: int = 1
+    max_surge: int = -1
 
 
 class _NodeSet(Api, frozen=True):
@@ -111,28 +125,30 @@ def _workload(document: Document, sets: Sequence[_NodeSet], index: int) -> Workl
     if builder.get(("spec", "containers")) is None:
         builder.restart_on_settings(root.path)
     builder.label(selector | _labels(document, node_set), overridable=True)
-    main = size_main_container(builder, root, "elasticsearch")
-    _size_init_containers(builder, main)
-    builder.default((*main, "image"), value_at(document.body, ("spec", "image")))
+    init = ("elastic-internal-init-filesystem", "elastic-internal-suspend")
+    main = complete_pod(builder, root, "elasticsearch", init)
     builder.keep_apart_by_default({"matchLabels": {_CLUSTER: document.key.name}})
     if node_set.zone_awareness:
         key_at = root.below("zoneAwareness", "topologyKey")
         _spread_over_zones(builder, node_set.zone_awareness, key_at, selector)
     elif sibling := next((each.zone_awareness for each in sets if each.zone_awareness), None):
-        builder.require_of_nodes(exists(sibling.topology_key))
+        _require_zone(builder, _Awareness(sibling.topology_key))
 
     claims = claim_templates(document, (*root.path, "volumeClaimTemplates"))
     volumes = [value_at(each, ("name",)) for each in builder.entries(POD_FIELDS["volumes"])]
     if not claims and _DATA not in volumes:
         claims = {_DATA: Claim(size=2**30)}
-    unavailable = decode(value_at(document.body, _CHANGE_BUDGET, 1), int, _CHANGE_BUDGET)
+    pace = decode(value_at(document.body, _CHANGE_BUDGET, {}), _ChangeBudget, _CHANGE_BUDGET)
     return builder.stateful_set(
         selector[_SET],
         replica_count(document, (*root.path, "count"), 0),
         selector,
         claims,
         controller=partial(
-            NodeSetController, change_budget=None if unavailable < 0 else unavailable
+            NodeSetController,
+            change_budget=None if pace.max_unavailable < 0 else pace.max_unavailable,
+            max_surge=None if pace.max_surge < 0 else pace.max_surge,
+            position=index,
         ),
         roll_group=f"Elasticsearch/{document.key.name}",
         component=node_set.name,
@@ -157,33 +173,54 @@ def _labels(document: Document, node_set: _NodeSet) -> dict[str, str]:
     }
 
 
-def size_main_container(builder: TemplateBuilder, root: Location, name: str) -> FieldPath:
-    """Give a container the resources that ECK does, and return its path."""
+def complete_pod(
+    builder: TemplateBuilder, root: Location, name: str, init_names: Sequence[str]
+) -> FieldPath:
+    """Add what ECK gives to the pods of all its kinds, and return the main container's path."""
+    builder.label({"eck.k8s.elastic.co/watched": "true"})
     main = builder.container(name)
+    builder.default((*main, "image"), value_at(root.document.body, ("spec", "image")))
     path, brief = (*main, "resources"), root.below("resources")
     builder.locations[path] = brief if brief.value else root.below("podTemplate", *path)
-    builder.put(path, merged(builder.get(path), brief.value) or _DEFAULT_RESOURCES)
+    resources = merged(builder.get(path), brief.value) or _DEFAULT_RESOURCES
+    builder.put(path, resources)
+
+    # ECK's first init container is small. Any other without resources gets the main one's.
+    first, *_ = (builder.container(each, "initContainers") for each in init_names)
+    for index, each in enumerate(builder.entries(("spec", "initContainers"))):
+        if not value_at(each, ("resources",)):
+            at = ("spec", "initContainers", index)
+            builder.put((*at, "resources"), _INIT_RESOURCES if at == first else resources)
+    builder.append(POD_FIELDS["volumes"], {"name": f"elastic-internal-{name}", "emptyDir": {}})
     return main
 
 
-def _size_init_containers(builder: TemplateBuilder, main: FieldPath) -> None:
-    """One that states no resources gets those of the main container."""
-    files = builder.container("elastic-internal-init-filesystem", "initContainers")
-    builder.default((*files, "resources"), _INIT_RESOURCES)
-    builder.container("elastic-internal-suspend", "initContainers")
-    for index, each in enumerate(builder.entries(("spec", "initContainers"))):
-        if not value_at(each, ("resources",)):
-            builder.put(
-                ("spec", "initContainers", index, "resources"), builder.get((*main, "resources"))
-            )
+def _require_zone(
+    builder: TemplateBuilder, awareness: _Awareness, key_at: Location | None = None
+) -> None:
+    """ECK leaves a term as it is, if it already demands as much."""
+    key = awareness.topology_key
+    wanted = is_in(key, *awareness.zones) if awareness.zones else exists(key)
+
+    def is_enough(expression: Json) -> bool:
+        if awareness.zones:
+            return expression == wanted
+        operator = value_at(expression, ("operator",))
+        return value_at(expression, ("key",)) == key and operator in ("Exists", "In", "Gt", "Lt")
+
+    for index in range(len(builder.entries(NODE_TERMS)) or 1):
+        at = (*NODE_TERMS, index, "matchExpressions")
+        if not any(map(is_enough, builder.entries(at))):
+            path = builder.append(at, wanted)
+            if key_at:
+                builder.locations[*path, "key"] = key_at
 
 
 def _spread_over_zones(
     builder: TemplateBuilder, awareness: _Awareness, key_at: Location, selector: dict[str, str]
 ) -> None:
     key = awareness.topology_key
-    wanted = is_in(key, *awareness.zones) if awareness.zones else exists(key)
-    builder.require_of_nodes(wanted, key_at)
+    _require_zone(builder, awareness, key_at)
     peers = {"matchLabels": {name: selector[name] for name in (_CLUSTER, _SET)}}
     for index, spread in enumerate(builder.entries(SPREADS)):
         if spread.get("topologyKey") == key:
@@ -203,8 +240,8 @@ def _budgets(document: Document, sets: Sequence[_NodeSet]) -> Iterator[Json]:
     total = sum(each.count for each in sets)
     is_green = value_at(document.stored, ("status", "health"), "green") == "green"
     has_only_one = any(
-        sum(each.count for each in sets if each.has_role(role)) == 1
-        for role in ("master", "data", "ingest")
+        sum(each.count for each in sets if any(map(each.has_role, roles))) == 1
+        for roles in _PROTECTED_ROLES
     )
     spare = total == 1 or (is_green and not has_only_one)
     default = budget(f"{name}-es-default", {_CLUSTER: name}, minAvailable=max(0, total - spare))

@@ -6,7 +6,7 @@ from podgrid_engine.model.workload import Location
 from podgrid_engine.workloads.controllers.replica_set import Recreate, RollingUpdate
 from podgrid_engine.workloads.expansion import Expansion, ExpansionContext, replica_count
 from podgrid_engine.workloads.operators.companions import service
-from podgrid_engine.workloads.operators.elasticsearch import size_main_container
+from podgrid_engine.workloads.operators.elasticsearch import complete_pod
 from podgrid_engine.workloads.operators.field_layout import FieldLayout, Operator
 from podgrid_engine.workloads.operators.template_builder import TemplateBuilder
 
@@ -23,8 +23,7 @@ def _expand(document: Document, context: ExpansionContext) -> Expansion:
     if builder.get(("spec", "containers")) is None:
         builder.restart_on_settings(_SPEC)
     builder.label(selector | {"kibana.k8s.elastic.co/version": str(version)}, overridable=True)
-    main = size_main_container(builder, Location(document, _SPEC), "kibana")
-    builder.default((*main, "image"), value_at(document.body, ("spec", "image")))
+    main = complete_pod(builder, Location(document, _SPEC), "kibana", ["elastic-internal-init"])
     # Two versions of Kibana must not run at the same time.
     is_upgraded = value_at((document.baseline or document).body, _VERSION, "") != version
     workload = builder.deployment(

@@ -1,5 +1,7 @@
 """Strimzi rolls a Kafka's pools as one, and ECK an Elasticsearch's node sets."""
 
+from itertools import accumulate
+
 import pytest
 from msgspec.structs import replace
 
@@ -128,7 +130,7 @@ def test_a_templated_volume_gives_each_pod_its_own_claim():
     assert claims(session, "events-broker-1") == ["events-broker-1-x-1"]
 
 
-def cluster(sizes, budget=None, pod=None, version="8.15.0"):
+def cluster(sizes, budget=None, pod=None, version="8.15.0", surge=None):
     """`sizes` is such as "m3 d2": each node set's name, which stands for its roles, and count."""
     sets = [
         node_set(each[:-1], int(each[-1]), config={"node.roles": ROLES[each[0]]})
@@ -136,6 +138,7 @@ def cluster(sizes, budget=None, pod=None, version="8.15.0"):
         for each in sizes.split()
     ]
     limit = {} if budget is None else {"maxUnavailable": budget}
+    limit |= {} if surge is None else {"maxSurge": surge}
     return elasticsearch(*sets, version=version, updateStrategy={"changeBudget": limit})
 
 
@@ -202,6 +205,28 @@ def test_a_node_set_keeps_its_pods_until_its_successor_is_ready():
     assert len(deleted(rolled([cluster("m3 da3")], renamed))) == 3
     renamed["spec"]["nodeSets"][1]["podTemplate"] = {"spec": {"affinity": NOWHERE}}
     assert deleted(rolled([cluster("m3 da3")], renamed)) == ["logs-es-da-2"]
+
+
+@pytest.mark.parametrize(("surge", "most"), [(None, 9), (1, 7), (0, 6)])
+def test_max_surge_bounds_the_pods_while_a_node_set_is_renamed(surge, most):
+    session = rolled([cluster("m3 da3")], cluster("m3 db3", surge=surge))
+    changes = {EventType.CREATED: 1, EventType.DELETED: -1}
+    counts = list(accumulate(changes.get(each.what, 0) for each in session.placement.events))
+    assert (max(counts), counts[-1], len(deleted(session))) == (most, 6, 3)
+
+
+def test_a_change_budget_of_nothing_holds_a_renamed_node_set():
+    session = rolled([cluster("m3 da3")], cluster("m3 db3", 0, surge=0))
+    assert deleted(session) == []
+    assert not any("-db-" in pod.name for pod in session.placement.store.pods())
+
+
+@pytest.mark.parametrize(("version", "gone"), [("8.15.0", []), ("7.14.0", ["logs-es-d-1"])])
+def test_eck_does_not_scale_a_pending_pod_away(version, gone):
+    first, fewer = (cluster(each, -1, version=version) for each in ("m1 d2", "m1 d1"))
+    for body in (first, fewer):
+        body["spec"]["nodeSets"][1]["podTemplate"] = {"spec": {"affinity": NOWHERE}}
+    assert deleted(rolled([first], fewer)) == gone
 
 
 def test_an_init_container_without_resources_gets_those_of_elasticsearch():

@@ -125,7 +125,8 @@ def test_a_shard_that_is_dropped_loses_its_pods():
 )
 def test_elasticsearch_pods_are_labelled_with_their_roles(config, roles):
     labels = pod_named(opened(elasticsearch(node_set(config=config))), "logs-es-data-0").labels
-    assert {k.removeprefix(f"{E}node-") for k, v in labels.items() if v == "true"} == roles
+    held = {key for key, value in labels.items() if value == "true" and key.startswith(E)}
+    assert held == {f"{E}node-{role}" for role in roles}
 
 
 def test_any_affinity_removes_the_default_of_elasticsearch():
