@@ -13,9 +13,9 @@ from podgrid_engine.model.paths import Json, as_mapping, value_at, with_value
 from podgrid_engine.model.pod import Pod
 from podgrid_engine.model.precedent import Precedent
 from podgrid_engine.model.workload import Workload
-from podgrid_engine.workloads.controllers.argo import RolloutController
 
 _TEMPLATE = ("spec", "template")
+_REVISION_IN_STATUS = {"StatefulSet": "updateRevision", "Rollout": "currentPodHash"}
 # In the status of a Deployment and of a DaemonSet: all its pods, and those that are up to date.
 _PROGRESS = (("replicas", "updatedReplicas"), ("currentNumberScheduled", "updatedNumberScheduled"))
 
@@ -28,8 +28,6 @@ def revised(workload: Workload, expanded: Expanded, pods: Sequence[Pod]) -> Work
         template = Template(_rolled_part(workload))
         changed = baseline is not None and not template.matches(_rolled_part(baseline))
         revision = _recorded_revision(template, replica_sets, workload.revision_label)
-        if replica_sets and revision is None and not changed:
-            revision = _altered_revision(workload)
         if replica_sets and revision is None:
             # A dump may also have been edited before it reached podgrid.
             hashes = (_hash_of(each, workload.revision_label) for each in replica_sets)
@@ -53,14 +51,6 @@ def revised(workload: Workload, expanded: Expanded, pods: Sequence[Pod]) -> Work
             baseline is not None and baseline.controller.replicas != workload.controller.replicas
         ),
     )
-
-
-def _altered_revision(workload: Workload) -> str | None:
-    """Where Argo adds to a template, no ReplicaSet matches it, and only the status tells."""
-    controller, document = workload.controller, workload.document
-    if document and isinstance(controller, RolloutController) and controller.alters_template:
-        return str(value_at(document.stored, ("status", "currentPodHash"), "")) or None
-    return None
 
 
 def _rolled_part(workload: Workload) -> Json:
@@ -90,7 +80,7 @@ def _stored_revision(first: Workload, document: Document, pods: Sequence[Pod]) -
     # A manifest may be ahead of its pods, and an operator's template is podgrid's reconstruction.
     if not document.admitted or (document.key.is_custom and first.kind != "Rollout"):
         return None
-    for field in ("updateRevision", "currentPodHash"):
+    for field in _REVISION_IN_STATUS.values():
         if recorded := value_at(document.body, ("status", field)):
             return str(recorded)
     if value_at(document.body, ("spec", "paused")) or first.kind == "CronJob":
@@ -120,8 +110,8 @@ def _recorded_revision(
 
 def _newest_running(workload: Workload, pods: Sequence[Pod]) -> str:
     stored = workload.document.stored if workload.document else {}
-    if workload.kind == "StatefulSet" and (
-        recorded := value_at(stored, ("status", "updateRevision"))
-    ):
+    # In mid-rollout, the newest pod may well be a replacement of an old one.
+    field = _REVISION_IN_STATUS.get(workload.kind)
+    if field and (recorded := value_at(stored, ("status", field))):
         return str(recorded)
     return max(pods, key=attrgetter("status.created")).revision if pods else ""

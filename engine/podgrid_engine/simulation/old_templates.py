@@ -86,7 +86,7 @@ def made_like(model: Pod, fresh: Pod, member: DesiredPod, workload: Workload) ->
         name=fresh.name.replace(workload.revision, model.revision or workload.revision)
         if has_replica_sets(workload)
         else fresh.name,
-        labels={**model.labels, **member.labels},
+        labels=model.labels if has_replica_sets(workload) else {**model.labels, **member.labels},
         state=PodState.PENDING,
         node=fresh.node,
         message=None,

@@ -40,6 +40,7 @@ from podgrid_engine.simulation.old_templates import (
 from podgrid_engine.simulation.pod_control import PodControl
 from podgrid_engine.support import shortcuts
 from podgrid_engine.support.interruption import paced
+from podgrid_engine.workloads.controllers.argo import is_in_mid_rollout
 from podgrid_engine.workloads.controllers.owned_pods import OwnedPods
 from podgrid_engine.workloads.controllers.replica_set import ReplicaSetController
 
@@ -242,7 +243,10 @@ class Reconciler:
             self._gone_for_good.add(id_)
         self.pods.remember_model(workload)
         leaving = pod.status.terminating or pod.name in self.pods.doomed.get(id_, ())
-        if has_replica_sets(workload) and pod.revision != workload.revision and not leaving:
+        # A canary that was found running keeps its size, which only its pods show.
+        is_found_canary = id_ not in self.rolling and is_in_mid_rollout(workload)
+        is_old = has_replica_sets(workload) and pod.revision != workload.revision
+        if (is_old or is_found_canary) and not leaving:
             self._vacancies[id_] = (*self._vacancies.get(id_, ()), pod)
 
     def restarted(self, workload: Workload) -> Cluster:

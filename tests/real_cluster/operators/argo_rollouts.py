@@ -2,12 +2,16 @@
 
 import time
 from collections import Counter
+from itertools import groupby
+from math import inf
 
 from podgrid_engine.cluster.pod_store import EventType
 from podgrid_engine.model.paths import value_at, with_value
+from podgrid_engine.model.pod import PodState
 from podgrid_engine.model.podspec import PREFERRED, REQUIRED
 from podgrid_engine.workloads.controllers.argo import ROLLOUT_HASH
 from tests.real_cluster.decisions.dice import given, manifest
+from tests.real_cluster.decisions.stage import address
 from tests.real_cluster.operators import fields
 from tests.real_cluster.operators.cluster import LONGEST_SILENCE, is_terminating
 from tests.real_cluster.operators.program import OperatorProgram
@@ -23,8 +27,8 @@ class ArgoRolloutsProgram(OperatorProgram):
     quiet_seconds = 12
 
     def __init__(self):
-        # The pauses that have been ended, each as a namespace and a step.
-        self._ended = set()
+        # By namespace and step: when a pause was last ended.
+        self._ended_at = {}
 
     def start(self, cluster, binary, namespaces):
         """Its ports cannot be bound to an address, but the harness has only loopback."""
@@ -46,18 +50,19 @@ class ArgoRolloutsProgram(OperatorProgram):
         for rollout in cluster.every("Rollout"):
             status, namespace = rollout.get("status", {}), rollout["metadata"]["namespace"]
             pause = namespace, status.get("currentStepIndex")
-            if not status.get("pauseConditions") or pause in self._ended:
+            if status.get("pauseConditions") and pause not in self._ended_at:
+                cluster.history[namespace].append(["paused", _sizes(cluster, rollout)])
+            elif not (
+                status.get("controllerPause")
+                and time.monotonic() - self._ended_at.get(pause, inf) > self.quiet_seconds / 2
+            ):
                 continue
-            self._ended.add(pause)
-            # The watch on ReplicaSets may be behind the one on Rollouts.
-            path = f"/apis/apps/v1/namespaces/{namespace}/replicasets"
-            size_of = {
-                each["metadata"]["labels"].get(ROLLOUT_HASH): each["spec"]["replicas"]
-                for each in cluster.plane.request("GET", path)["items"]
-            }
-            sizes = [size_of[status[key]] for key in ("currentPodHash", "stableRS")]
-            cluster.history[namespace].append(["paused", "{}+{}".format(*sizes)])
-            cluster.patch_status(rollout, {"pauseConditions": None})
+            self._ended_at[pause] = time.monotonic()
+            # Argo may overwrite its cache with an older copy and miss this. Then it is said again.
+            said = {"metadata": {"annotations": {"promoted": str(self._ended_at[pause])}}}
+            latest = cluster.plane.request("PATCH", address(rollout), said)
+            if latest["status"].get("currentStepIndex") == pause[1]:
+                cluster.patch_status(rollout, {"pauseConditions": None})
 
     def own_differences(self, placement, step):
         """The new and the old revision must have their real sizes at each pause, and at the end."""
@@ -66,9 +71,9 @@ class ArgoRolloutsProgram(OperatorProgram):
         planned = ["{}+{}".format(*each) for each in workload.controller.steps]
         if paused != planned[: len(paused)]:
             yield f"steps: podgrid plans {planned}, really {paused}"
-        passed = list(_sizes_passed(placement, workload))
+        passed = list(_sizes_passed(placement, workload)) if paused else []
         remaining = iter(passed)
-        if not all(each in remaining for each in dict.fromkeys(paused)):
+        if not all(each in remaining for each, _ in groupby(paused)):
             yield f"steps: podgrid passes {passed}, really {paused}"
 
         (rollout,) = (each for each in step["objects"] if each["kind"] == "Rollout")
@@ -76,7 +81,7 @@ class ArgoRolloutsProgram(OperatorProgram):
         ours = Counter(
             _described(pod.revision == workload.revision, pod.node)
             for pod in placement.store.pods_of(workload.id).values()
-            if not pod.status.terminating and pod.state.name != "LOST"
+            if not pod.status.terminating and pod.state is not PodState.LOST
         )
         real = Counter(
             _described(revision == current, each["spec"].get("nodeName"))
@@ -122,6 +127,16 @@ class ArgoRolloutsProgram(OperatorProgram):
                 for each in (first, changed)
             )
         return [*around, first], [*around, changed]
+
+
+def _sizes(cluster, rollout):
+    """They are read afresh, as the watch on ReplicaSets may be behind the one on Rollouts."""
+    path = f"/apis/apps/v1/namespaces/{rollout['metadata']['namespace']}/replicasets"
+    size_of = {
+        each["metadata"]["labels"].get(ROLLOUT_HASH): each["spec"]["replicas"]
+        for each in cluster.plane.request("GET", path)["items"]
+    }
+    return "+".join(str(size_of[rollout["status"][key]]) for key in ("currentPodHash", "stableRS"))
 
 
 def _described(is_new, node):

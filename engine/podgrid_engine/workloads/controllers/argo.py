@@ -14,7 +14,7 @@ from podgrid_engine.model.labels import HOSTNAME, Labels
 from podgrid_engine.model.paths import Json, as_list, value_at, with_value
 from podgrid_engine.model.pod import Pod
 from podgrid_engine.model.podspec import PREFERRED, REQUIRED
-from podgrid_engine.model.workload import Controller, ObservedState, SyncPlan
+from podgrid_engine.model.workload import Controller, ObservedState, SyncPlan, Workload
 from podgrid_engine.support.lazy import lazy
 from podgrid_engine.workloads.controllers.deletion_order import DeletionQueue, crowding_of
 from podgrid_engine.workloads.controllers.owned_pods import OwnedPods
@@ -63,11 +63,6 @@ class RolloutController(ReplicaSetController):
     enough_percent: int = 100
     # The stable revision according to the Rollout's status.
     recorded_stable: str = field(default="", compare=False)
-
-    @property
-    def alters_template(self) -> bool:
-        """Whether its ReplicaSets' templates differ from its own."""
-        return bool(self.anti_affinity or self.labels or self.canary_labels)
 
     def plan(self, observed: ObservedState) -> SyncPlan:
         progress = self._progress(observed)
@@ -122,17 +117,18 @@ class RolloutController(ReplicaSetController):
     def _sizes(self, progress: _Progress) -> StepSizes:
         return self.steps[progress.step] if progress.stable else StepSizes(self.replicas, 0)
 
-    def _is_ready(self, new: Sequence[Pod], wanted: int) -> bool:
+    def _is_ready(self, new: Sequence[Pod], wanted: int, is_last: bool) -> bool:
+        """A step with fewer pods than `enough_pods` never ends, unless it is the last."""
         enough = ceil(wanted * self.enough_percent / 100)
         if self.enough_pods is not None:
-            enough = min(wanted, self.enough_pods)
+            enough = min(wanted, self.enough_pods) if is_last else self.enough_pods
         return _ready(new) >= enough
 
     def _is_done(self, step: int, pods: _Revisions) -> bool:
-        sizes = self.steps[step]
-        if len(pods.new) != sizes.canary or not self._is_ready(pods.new, sizes.canary):
+        sizes, is_last = self.steps[step], step == len(self.steps) - 1
+        if len(pods.new) != sizes.canary or not self._is_ready(pods.new, sizes.canary, is_last):
             return False
-        if step == len(self.steps) - 1:
+        if is_last:
             return True
         lingering = not self.switches_traffic and any(map(_ready, pods.others))
         return len(pods.stable) == sizes.stable and not lingering
@@ -161,8 +157,12 @@ class RolloutController(ReplicaSetController):
         needed = self.replicas - self._bounds[1]
         cuts: list[tuple[list[Pod], int]] = []
         if self.switches_traffic:
-            is_ready = self._is_ready(pods.new, sizes.canary)
-            cuts += [(pods.new, extra_new), (pods.stable, extra_stable if is_ready else 0)]
+            is_last = not progress.stable or progress.step == len(self.steps) - 1
+            is_ready = self._is_ready(pods.new, sizes.canary, is_last)
+            if not is_ready:
+                # Only with dynamicStableScale does the last step leave no stable pod.
+                extra_stable = len(pods.stable) - (self.steps[-1].stable or self.replicas)
+            cuts += [(pods.new, extra_new), (pods.stable, extra_stable)]
             for each in pods.others:
                 serving = 0 if is_ready or progress.stable else _ready(each)
                 cuts.append((each, len(each) - serving))
@@ -217,6 +217,14 @@ def needs_room_for_two(controller: Controller) -> bool:
     """Whether a rollout needs more than the room that each old pod leaves."""
     return isinstance(controller, RolloutController) and (
         controller.switches_traffic or controller.anti_affinity == REQUIRED
+    )
+
+
+def is_in_mid_rollout(workload: Workload) -> bool:
+    """Whether a Rollout's status names another revision than its present one as stable."""
+    controller = workload.controller
+    return isinstance(controller, RolloutController) and (
+        controller.recorded_stable not in ("", workload.revision)
     )
 
 

@@ -143,6 +143,8 @@ def _controller(rollout: Document) -> RolloutController:
         steps = [StepSizes(size, replicas) for size in sizes if size is not None]
     elif strategy.traffic_routing:
         steps = list(_routed_steps(strategy, strategy.traffic_routing.max_traffic_weight, replicas))
+        # minPodsPerReplicaSet holds between rollouts too.
+        replicas = steps[-1].canary
     else:
         pace = rolling_update(rollout, at, RollingUpdate())
         may_surge = pace.bounds(replicas)[0] > 0

@@ -130,6 +130,17 @@ def test_a_threshold_lets_a_step_end_with_some_pods_unready():
     assert "rolls out 4 pods" in session.placement.stages[-1].verdict
 
 
+def test_a_step_with_fewer_pods_than_the_threshold_never_ends():
+    enough = {"replicaProgressThreshold": {"type": "Pods", "value": 2}}
+    assert sizes(rolled(rollout(4, canary=ROUTED | enough | {"steps": weights(25)}))) == "1+4"
+    assert sizes(rolled(rollout(1, canary=ROUTED | enough))) == "1+1 1+0"
+
+
+def test_the_least_size_of_a_replica_set_holds_between_rollouts():
+    body = rollout(1, canary=ROUTED | {"minPodsPerReplicaSet": 2})
+    assert states(opened(body), SHOP) == ["placed"] * 2
+
+
 def test_anti_affinity_holds_a_rollout_from_files_alone_and_going_back_ends_it():
     body = rollout(3, blueGreen={"antiAffinity": {REQUIRED: {}}})
     stuck = rolled(body, nodes="3x1")
