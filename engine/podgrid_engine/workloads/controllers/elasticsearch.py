@@ -37,7 +37,7 @@ class NodeSetController(StatefulSetController):
         if not observed.trims:
             return super().plan(observed)
         cluster, owned = _Upgrade(observed.group), OwnedPods.of(observed)
-        size = cluster.sizes(self.max_surge)[observed.workload.id]
+        size = cluster.sizes()[observed.workload.id]
         old = observed.outdated(owned)
         is_held = _is_master(observed.workload.labels) and cluster.masters_wait
         if is_held and not owned:
@@ -48,7 +48,7 @@ class NodeSetController(StatefulSetController):
             return SyncPlan(
                 create=allowed, model=old[0] if is_held and old else None, memory=memory
             )
-        leaving = cluster.pods_to_delete(self.change_budget, self.max_surge)
+        leaving = cluster.pods_to_delete()
         return SyncPlan(
             delete=[pod for pod in leaving if pod.workload == observed.workload.id],
             waiting=missing,
@@ -75,6 +75,9 @@ class _Upgrade:
             for each in node_sets
             if isinstance(each.workload.controller, NodeSetController)
         }
+        # A node set that has been removed still has the change budget of that time.
+        present = max(self._controllers.values(), key=lambda each: each.replicas)
+        self._change_budget, self._max_surge = present.change_budget, present.max_surge
         self.pods = [pod for each in node_sets for pod in each.pods]
         self.healthy = {pod.name for pod in self.pods if pod.is_healthy}
         # By pod name: the labels that it is to have.
@@ -102,20 +105,20 @@ class _Upgrade:
             key=lambda pod: (_is_master(pod.labels), pod.name.rpartition("-")[0], -_ordinal(pod)),
         )
 
-    def sizes(self, max_surge: int | None) -> dict[str, int]:
+    def sizes(self) -> dict[str, int]:
         """By workload id: the replicas that each StatefulSet has, once it has grown if it may."""
         sizes = {each.workload.id: _size(each) for each in self._node_sets}
         room = len(self.wanted)
-        if max_surge is not None:
-            room = max(0, room + max_surge - sum(sizes.values()))
+        if self._max_surge is not None:
+            room = max(0, room + self._max_surge - sum(sizes.values()))
         for id_, controller in sorted(self._controllers.items(), key=lambda e: e[1].position):
             more = min(room, max(0, controller.replicas - sizes[id_]))
             sizes[id_], room = sizes[id_] + more, room - more
         return sizes
 
-    def pods_to_delete(self, change_budget: int | None, max_surge: int | None) -> list[Pod]:
+    def pods_to_delete(self) -> list[Pod]:
         """ECK scales down before it rolls, and does neither while pods come or go."""
-        if self._is_resizing(max_surge):
+        if self._is_resizing():
             return []
         running = {pod.workload for pod in self.pods if not _has_never_run(pod)}
         if never_run := [pod for pod in self._old if pod.workload not in running]:
@@ -123,14 +126,14 @@ class _Upgrade:
             return active_pods(never_run)
         if not running:
             return []
-        if surplus := list(self._next_surplus(change_budget)):
+        if surplus := list(self._next_surplus()):
             return [] if any(map(_cannot_be_shut_down, surplus)) else surplus
-        return list(self._next_to_roll(change_budget))
+        return list(self._next_to_roll())
 
-    def _is_resizing(self, max_surge: int | None) -> bool:
+    def _is_resizing(self) -> bool:
         if any(pod.status.terminating and pod.name not in self.wanted for pod in self.pods):
             return True
-        sizes = self.sizes(max_surge)
+        sizes = self.sizes()
         return any(
             len(each.pods) < min(sizes[id_], self._controllers[id_].replicas)
             for each in self._node_sets
@@ -138,11 +141,11 @@ class _Upgrade:
             if each.pods or not (self.masters_wait and _is_master(each.workload.labels))
         )
 
-    def _next_surplus(self, change_budget: int | None) -> Iterator[Pod]:
+    def _next_surplus(self) -> Iterator[Pod]:
         """Masters go one at a time, and no pod goes before enough others are ready."""
         spare = len(self.pods)
-        if change_budget is not None:
-            spare = max(0, len(self.healthy) - (len(self.wanted) - change_budget))
+        if self._change_budget is not None:
+            spare = max(0, len(self.healthy) - (len(self.wanted) - self._change_budget))
         master_may_go = sum(pod.is_healthy and _is_master(pod.labels) for pod in self.pods) != 1
         for each in self._node_sets:
             surplus = [pod for pod in each.pods if pod.name not in self.wanted]
@@ -152,7 +155,7 @@ class _Upgrade:
             spare -= len(leaving)
             yield from leaving
 
-    def _next_to_roll(self, change_budget: int | None) -> Iterator[Pod]:
+    def _next_to_roll(self) -> Iterator[Pod]:
         candidates = [pod for pod in active_pods(self._old) if pod.name in self.wanted]
         running_masters = sum(_is_master(pod.labels) for pod in self.pods)
         if self._is_new_version and max(len(self._masters), running_masters) <= 2:
@@ -160,8 +163,8 @@ class _Upgrade:
             yield from candidates
             return
         allowed = len(self.pods)
-        if change_budget is not None:
-            allowed = change_budget - (len(self.pods) - len(self.healthy))
+        if self._change_budget is not None:
+            allowed = self._change_budget - (len(self.pods) - len(self.healthy))
         is_spent, master_goes = allowed <= 0, False
         for pod in candidates:
             is_master = _is_master(pod.labels) or pod.name in self._masters
