@@ -27,7 +27,7 @@ from podgrid_engine.whatif.lookup import workloads_named
 from podgrid_themes.palettes import DARK, THEMES
 from podgrid_tui import settings
 from podgrid_tui.apps import AppList, is_in_repository
-from podgrid_tui.collecting import collect_if_due, hold_collections, restore_collections
+from podgrid_tui.collecting import CycleCollector
 from podgrid_tui.explorer import Explorer
 from podgrid_tui.jobs import Jobs
 from podgrid_tui.painting import plain
@@ -68,6 +68,7 @@ class ExplorerApp(App[InputError]):
         self._demos = list(demos)
         self.explorer: Explorer | None = None
         self.jobs = Jobs(lambda: self.post_message(self._Woken()), partial(complain, self))
+        self._collector = CycleCollector()
         self.typed = TypeAhead(self, super().on_event)
         builtin = set(self.available_themes)
         for theme in THEMES.values():
@@ -84,20 +85,20 @@ class ExplorerApp(App[InputError]):
 
     def on_mount(self) -> None:
         self.run_worker(self.typed.feed())
-        self.set_interval(1, lambda: collect_if_due(self.jobs.quiet_seconds))
-        hold_collections()
+        self.set_interval(1, lambda: self._collector.collect_if_due(self.jobs.quiet_seconds))
+        self._collector.hold()
         self.open(self._request, self._select)
 
     def on_unmount(self) -> None:
         self.jobs.cancel_all()
-        restore_collections()
+        self._collector.restore()
 
     async def on_event(self, event: events.Event) -> None:
         if isinstance(
             event, events.Key | events.MouseDown | events.MouseScrollDown | events.MouseScrollUp
         ):
             self.jobs.hold_back()
-            hold_collections()
+            self._collector.hold()
         if isinstance(event, events.Key | events.Paste) and not event.is_forwarded:
             self.typed.add(event)
         else:
@@ -105,6 +106,7 @@ class ExplorerApp(App[InputError]):
 
     def post_display_hook(self) -> None:
         self.jobs.frame_is_out()
+        self._collector.frame_is_out()
 
     @on(_Woken)
     def _deliver(self) -> None:

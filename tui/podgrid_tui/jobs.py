@@ -26,20 +26,11 @@ AHEAD = "ahead"
 _AHEAD_POLL = 0.01
 
 
-@dataclass
+@dataclass(eq=False)
 class _Job:
     # It pauses for keys that come after this time.
     yields_after: float = -math.inf
     cancelled: Event = field(default_factory=Event)
-    thread: Thread = field(init=False)
-
-    def start(self) -> None:
-        if not (self.thread.ident or self.cancelled.is_set()):
-            self.thread.start()
-
-    def start_before_the_next_key(self) -> None:
-        self.yields_after = time.monotonic()
-        self.start()
 
 
 class Jobs:
@@ -50,6 +41,10 @@ class Jobs:
         self._results: SimpleQueue[tuple[_Job, Callable[[], None]]] = SimpleQueue()
         self._held_since = 0.0
         self._after_frame: list[_Job] = []
+        # A thread refers to its job. If the job held it, a cancelled one would be a dead cycle.
+        self._unstarted: dict[_Job, Thread] = {}
+        # For each job that waits its turn, the jobs that have yet to end.
+        self._queued: dict[_Job, set[_Job]] = {}
 
     def run(
         self,
@@ -61,26 +56,43 @@ class Jobs:
         failed: Callable[[InputError], None] | None = None,
     ) -> None:
         """Work that ends within `patience` seconds is delivered before this returns."""
-        job = self._add(name, _Job(), lambda _: [work()], then, failed)
+        job = self._add(name, lambda _: [work()], then, failed)
         if patience:
-            job.yields_after = math.inf
-            job.start()
-            job.thread.join(patience)
+            job.yields_after, thread = math.inf, self._unstarted.pop(job)
+            thread.start()
+            thread.join(patience)
             self.deliver()
         else:
             self._start_when_quiet(job)
 
     def run_after_frame(self, name: str, work: Callable[[], T], then: Callable[[T], None]) -> None:
         """Start as soon as the last key has had its frame, and give way to later keys."""
-        job = self._add(name, _Job(), lambda _: [work()], then)
-        self._after_frame.append(job)
+        self._after_frame.append(self._add(name, lambda _: [work()], then))
         asyncio.get_running_loop().call_later(_LONGEST_FRAME, self.frame_is_out)
 
     def stream(
-        self, name: str, work: Callable[[Event], Iterable[T]], each: Callable[[T], None]
+        self,
+        name: str,
+        work: Callable[[Event], Iterable[T]],
+        each: Callable[[T], None],
+        *,
+        after: Iterable[str] = (),
     ) -> None:
-        """`work` gets the event that is set when it should stop."""
-        self._start_when_quiet(self._add(name, _Job(), work, each))
+        """`work` gets the event that is set when it should stop.
+
+        Threads share one core, so it starts only when the jobs named in `after` have ended. Later
+        jobs of those names do not hold it up.
+        """
+        job = self._add(name, work, each)
+        if earlier := {self._running[other] for other in after if other in self._running}:
+            self._queued[job] = earlier
+        else:
+            self._start_when_quiet(job)
+
+    def hurry(self, name: str) -> None:
+        """Let a job start without waiting its turn, since the user now waits for it."""
+        if (job := self._running.get(name)) and self._queued.pop(job, None):
+            self._start_when_quiet(job)
 
     def soon(self, name: str, call: Callable[[], None]) -> None:
         """From any thread: have the UI's thread make a call, unless the job has been cancelled."""
@@ -89,8 +101,9 @@ class Jobs:
 
     def cancel(self, *names: str) -> None:
         for name in names:
-            if job := self._running.pop(name, None):
+            if job := self._running.get(name):
                 job.cancelled.set()
+                self._forget(name)
 
     def cancel_all(self) -> None:
         self.cancel(*self._running)
@@ -108,28 +121,40 @@ class Jobs:
 
     def frame_is_out(self) -> None:
         while self._after_frame:
-            asyncio.get_running_loop().call_soon(self._after_frame.pop().start_before_the_next_key)
+            asyncio.get_running_loop().call_soon(self._start_at_once, self._after_frame.pop())
 
     def deliver(self) -> None:
-        while not self._results.empty():
+        """Results that come meanwhile wait for the next call, so they cannot keep a key out."""
+        for _ in range(self._results.qsize()):
+            # A call may have run a job with patience, and so have delivered the rest.
+            if self._results.empty():
+                return
             job, call = self._results.get()
             if not job.cancelled.is_set():
                 call()
 
     def _start_when_quiet(self, job: _Job) -> None:
         """Even to start a thread hands the lock to and fro, and would delay the key's frame."""
-        asyncio.get_running_loop().call_later(_QUIET - self.quiet_seconds, job.start)
+        asyncio.get_running_loop().call_later(_QUIET - self.quiet_seconds, self._start, job)
+
+    def _start_at_once(self, job: _Job) -> None:
+        """It pauses only for the keys that are yet to come."""
+        job.yields_after = time.monotonic()
+        self._start(job)
+
+    def _start(self, job: _Job) -> None:
+        if thread := self._unstarted.pop(job, None):
+            thread.start()
 
     def _add(
         self,
         name: str,
-        job: _Job,
         work: Callable[[Event], Iterable[T]],
         each: Callable[[T], None],
         failed: Callable[[InputError], None] | None = None,
     ) -> _Job:
         self.cancel(name)
-        self._running[name] = job
+        job = self._running[name] = _Job()
         post = partial(self._post, job)
 
         def body() -> None:
@@ -148,7 +173,8 @@ class Jobs:
                 post(partial(_raise, error))
             post(partial(self._forget, name))
 
-        job.thread = Thread(target=copy_context().run, args=(body,), name=name, daemon=True)
+        thread = Thread(target=copy_context().run, args=(body,), name=name, daemon=True)
+        self._unstarted[job] = thread
         return job
 
     def _post(self, job: _Job, call: Callable[[], None]) -> None:
@@ -156,7 +182,14 @@ class Jobs:
         self._wake()
 
     def _forget(self, name: str) -> None:
-        del self._running[name]
+        job = self._running.pop(name)
+        self._unstarted.pop(job, None)
+        self._queued.pop(job, None)
+        for later, earlier in list(self._queued.items()):
+            earlier.discard(job)
+            if not earlier:
+                del self._queued[later]
+                self._start_when_quiet(later)
 
     def _supervise(self, job: _Job) -> None:
         # A cancelled job waits too: to free what it has made takes as long as a frame.

@@ -1,5 +1,6 @@
 """Spans in the theme's colours. Their text is never read as markup."""
 
+from collections.abc import Iterable, Sequence
 from enum import IntEnum
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -53,6 +54,20 @@ def plain(text: str, style: str = "") -> Content:
     return content.stylize(style) if style else content
 
 
+class _RowStrip(Strip):
+    """Textual's strip remembers itself as its only part, and so outlives its use as a cycle."""
+
+    __slots__ = ()
+
+    def divide(self, cuts: Iterable[int]) -> Sequence[Strip]:
+        cuts = [cut for cut in cuts if cut <= self.cell_length]
+        return [self] if cuts == [self.cell_length] else super().divide(cuts)
+
+    def crop(self, start: int, end: int | None = None) -> Strip:
+        part = super().crop(start, end)
+        return self if part is self else _RowStrip(part, part.cell_length)
+
+
 class Palette(dict[tuple[Tone | int, bool, Shade], Style]):
     """The style for a tone, highlighted or not, on a shade. Each is worked out when first used."""
 
@@ -78,7 +93,7 @@ class Palette(dict[tuple[Tone | int, bool, Shade], Style]):
         room = max(0, width - sum(len(each.text) for each in (*left, *right)))
         padding = self[Tone.PLAIN, False, shade]
         middle = Segment.adjust_line_length(self._segments(body, shade), room, padding)
-        return Strip(
+        return _RowStrip(
             [*self._segments(left, Shade.NONE), *middle, *self._segments(right, Shade.NONE)], width
         )
 

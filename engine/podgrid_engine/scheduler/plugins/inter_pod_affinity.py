@@ -67,9 +67,14 @@ def _in_force(term: AffinityTerm, state: ClusterState) -> bool:
     return any(node and term.topology_key in node.labels for node in nodes)
 
 
-def _told_once(detail: Callable[[int], str], theirs: Failure, own: Failure, position: int) -> str:
+def _told_once(
+    detail: Callable[[int], str],
+    culprits: Callable[[int], Sequence[Pod]],
+    own: Failure,
+    position: int,
+) -> str:
     """Where the pod avoids the very pods that repel it, its own rule says it all."""
-    mutual = own.nodes[position] and set(theirs.culprits(position)) <= set(own.culprits(position))
+    mutual = own.nodes[position] and set(culprits(position)) <= set(own.culprits(position))
     return own.detail(position) if mutual else detail(position)
 
 
@@ -90,7 +95,7 @@ class InterPodAffinity(Plugin):
             failure = self._too_near(term, pod, state, own=False)
             for mine, mirror in avoided.items():
                 if mine.topology_key == term.topology_key:
-                    failure.detail = partial(_told_once, failure.detail, failure, mirror)
+                    failure.detail = partial(_told_once, failure.detail, failure.culprits, mirror)
             yield failure
 
     def rivals(self, pod: Pod, state: ClusterState) -> Iterator[Query]:

@@ -1,0 +1,68 @@
+"""The order in which background jobs start, and how their results are delivered."""
+
+import asyncio
+from threading import Event
+
+import pytest
+
+from podgrid_tui.jobs import Jobs
+
+
+def with_jobs(script):
+    """Runs a script that gets the jobs, and a function that waits until a job has ended."""
+
+    async def run():
+        loop, woken = asyncio.get_running_loop(), asyncio.Event()
+        jobs = Jobs(lambda: loop.call_soon_threadsafe(woken.set), pytest.fail)
+
+        async def ended(name):
+            while name in jobs.running:
+                await asyncio.wait_for(woken.wait(), 60)
+                woken.clear()
+                jobs.deliver()
+
+        await script(jobs, ended)
+
+    asyncio.run(run())
+
+
+@pytest.mark.parametrize("release", ["end", "cancel", "replace", "hurry"])
+def test_a_job_waits_its_turn(release):
+    async def script(jobs, ended):
+        seen, gate = [], Event()
+        jobs.run("first", lambda: gate.wait(60), lambda _: None)
+        jobs.stream("second", lambda _: ["second"], seen.append, after=["first"])
+        jobs.stream("third", lambda _: ["third"], seen.append, after=["no such job"])
+        await ended("third")
+        assert seen == ["third"]
+        {
+            "end": gate.set,
+            "cancel": lambda: jobs.cancel("first"),
+            "replace": lambda: jobs.run("first", lambda: gate.wait(60), lambda _: None),
+            "hurry": lambda: jobs.hurry("second"),
+        }[release]()
+        await ended("second")
+        assert seen == ["third", "second"]
+        gate.set()
+        await ended("first")
+
+    with_jobs(script)
+
+
+def test_results_that_keep_coming_leave_room_for_keys():
+    async def script(jobs, ended):
+        calls, gate = [], Event()
+
+        def call():
+            calls.append(None)
+            if len(calls) < 5:
+                jobs.soon("busy", call)
+
+        jobs.run("busy", lambda: gate.wait(60), lambda _: None)
+        jobs.soon("busy", call)
+        jobs.deliver()
+        assert len(calls) == 1
+        gate.set()
+        await ended("busy")
+
+    with_jobs(script)
