@@ -81,6 +81,6 @@ def test_a_large_cluster_says_judging_until_every_workload_is_counted(hold, tmp_
             assert "2 single" in user.lines[0]
 
     monkeypatch.setattr(verdicts, "_MOST_PODS_JUDGED_AT_ONCE", 1)
-    released = hold(verdicts, "_quick_standings")
+    released = hold(verdicts, "_counted_news")
     app = explorer_on(tmp_path, *three_zones(), workload("a", 1), workload("b", 1))
     asyncio.run(run())

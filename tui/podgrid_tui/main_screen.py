@@ -17,7 +17,7 @@ from podgrid_engine.render.grid.selection import Selection
 from podgrid_engine.render.grid.summary import headline
 from podgrid_engine.render.grid.view import GridInput, View
 from podgrid_engine.render.spans import Line, Span, Tone, span
-from podgrid_engine.render.verdicts import tally
+from podgrid_engine.render.verdicts import tally_of
 from podgrid_engine.session import Session
 from podgrid_engine.simulation.placement import Placement
 from podgrid_engine.sources.save_limits import why_not_edit
@@ -278,12 +278,8 @@ class MainScreen(Screen[None]):
         self._show_title()
 
     def _show_title(self) -> None:
-        found = (each.verdict for each in self.verdicts.standings.values())
-        decided = [each for each in found if not each.provisional]
-        is_counted = bool(decided) and self.verdicts.is_counted
-        is_behind = len(decided) < len(self.verdicts.standings) or not is_counted
-        more = [Span("judging…  ", Tone.MUTED)] * (is_behind and not self.verdicts.is_whole)
-        self._title_bar.show(*self._headline, [*more, *tally(decided)])
+        more = [Span("judging…  ", Tone.MUTED)] * self.verdicts.is_judging
+        self._title_bar.show(*self._headline, [*more, *tally_of(self.verdicts.counts)])
 
     def _show_list(self) -> None:
         placement, judged = self.placement, self.bench.session.placement

@@ -2,6 +2,7 @@
 
 import operator
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -21,7 +22,7 @@ from podgrid_tui.jobs import Jobs
 # With more pods than this, the first frame does not wait for a pass over them all.
 _MOST_PODS_JUDGED_AT_ONCE = 5_000
 _SECONDS_BETWEEN_UPDATES = 0.5
-_QUICK, _FINAL = "quick verdicts", "final verdicts"
+_QUICK, _FINAL = VERDICT_JOBS = "quick verdicts", "final verdicts"
 
 # Smaller for a workload that is worse off.
 Rank = tuple[int, float, int]
@@ -36,10 +37,16 @@ class Standing(NamedTuple):
     grounds: Sequence[object]
 
 
+# By id, the standings that have changed. None is for a workload that no longer has one.
+_News = dict[str, Standing | None]
+
+
 def standings_at_once(session: Session) -> dict[str, Standing]:
     """Those that counting gives, by id, or none if the cluster is large."""
-    is_small = session.placement.pod_count <= _MOST_PODS_JUDGED_AT_ONCE
-    return _quick_standings(session) if is_small else {}
+    if session.placement.pod_count > _MOST_PODS_JUDGED_AT_ONCE:
+        return {}
+    found = quick_verdicts(session)
+    return {id_: _standing(session.placement, id_, each) for id_, each in found.items()}
 
 
 def first_of_interest(session: Session, namespace: str | None) -> str | None:
@@ -68,27 +75,31 @@ def first_of_interest(session: Session, namespace: str | None) -> str | None:
 
 
 class VerdictBoard:
+    """The background reports only what has changed, since there may be thousands of workloads."""
+
     def __init__(self, session: Session, jobs: Jobs, changed: Callable[[], None]) -> None:
         """`changed` is called when the background has brought news."""
         self._session, self._jobs, self._changed = session, jobs, changed
         # By id. It is replaced whole, so a widget can tell by identity that nothing has changed.
-        self.standings: Mapping[str, Standing] = standings_at_once(session)
+        self.standings: Mapping[str, Standing] = {}
+        # How many of them have each level. Provisional ones are not counted.
+        self.counts: Counter[VerdictLevel] = Counter()
+        self._take(standings_at_once(session))
         # Until then, the standings leave out the workloads that are yet to be judged.
         self.is_counted = bool(self.standings)
         self._unfinished: set[str] = set()
 
     @property
-    def is_whole(self) -> bool:
-        return not self._unfinished
+    def is_judging(self) -> bool:
+        """Whether some workload is still to get its verdict."""
+        is_behind = not (self.is_counted and 0 < self.counts.total() == len(self.standings))
+        return is_behind and bool(self._unfinished)
 
     def judge(self, session: Session, selected: str | None, *, followed: bool) -> None:
         """Judge the selected workload at once, as far as counting goes, and the others later."""
         self._session = session
         if selected and selected in session.placement.workloads and not followed:
-            found = quick_verdict(session, selected)
-            own = {selected: _standing(session.placement, selected, found)} if found else {}
-            others = {id_: each for id_, each in self.standings.items() if id_ != selected}
-            self.standings = others | self._with_known(own)
+            self._take(_news(session.placement, selected, quick_verdict(session, selected), self))
         # A busy cluster would never let a pass end, if each change began it anew.
         if not (followed and _QUICK in self._unfinished):
             self._count()
@@ -98,39 +109,45 @@ class VerdictBoard:
     def _count(self) -> None:
         session = self._session
 
-        def take(standings: dict[str, Standing]) -> None:
-            self.standings, self.is_counted = self._with_known(standings), True
+        def take(news: _News) -> None:
+            # The other pass may have decided some of them meanwhile.
+            known = self.standings.get
+            self._take({id_: new for id_, new in news.items() if not _is_kept(known(id_), new)})
+            self.is_counted = True
             self._finish(_QUICK, session, self._count)
 
         self._unfinished.add(_QUICK)
-        self._jobs.run(_QUICK, lambda: _quick_standings(session), take)
+        self._jobs.run(_QUICK, lambda: _counted_news(session, self), take)
 
     def _decide(self, first: str | None = None) -> None:
         session = self._session
 
-        def batches() -> Iterator[tuple[dict[str, Standing], bool]]:
-            batch: dict[str, Standing] = {}
+        def batches() -> Iterator[tuple[_News, bool]]:
+            batch: _News = {}
             placement, since = session.placement, time.monotonic()
-            for id_ in paced(sorted(placement.workloads, key=lambda each: each != first)):
+            ids = dict.fromkeys([first] if first and first in placement.workloads else [])
+            for id_ in paced(ids | dict.fromkeys(placement.workloads)):
                 if found := verdict(session, id_):
-                    batch[id_] = _standing(placement, id_, found)
-                if id_ == first or time.monotonic() - since > _SECONDS_BETWEEN_UPDATES:
+                    batch |= _news(placement, id_, found, self)
+                is_due = id_ == first or time.monotonic() - since > _SECONDS_BETWEEN_UPDATES
+                if batch and is_due:
                     yield batch, False
                     batch, since = {}, time.monotonic()
             yield batch, True
 
-        def take(result: tuple[dict[str, Standing], bool]) -> None:
-            batch, is_last = result
-            now = self._session.placement
-            current = {id_: each for id_, each in batch.items() if _holds(each, now, id_)}
-            self.standings = {**self.standings, **current}
+        def take(result: tuple[_News, bool]) -> None:
+            news, is_last = result
+            if session is not self._session:
+                now = self._session.placement
+                news = {id_: each for id_, each in news.items() if each and _holds(each, now, id_)}
+            self._take(news)
             if is_last:
                 self._finish(_FINAL, session, self._decide)
             else:
                 self._changed()
 
         self._unfinished.add(_FINAL)
-        self._jobs.stream(_FINAL, lambda _: batches(), take)
+        self._jobs.stream(_FINAL, lambda _: batches(), take, after=[_QUICK])
 
     def _finish(self, job: str, judged: Session, again: Callable[[], None]) -> None:
         self._unfinished.discard(job)
@@ -138,23 +155,46 @@ class VerdictBoard:
             again()
         self._changed()
 
-    def _with_known(self, standings: dict[str, Standing]) -> dict[str, Standing]:
-        """An untouched workload stays lucky or safe until it is judged again, and never blinks."""
-        placement = self._session.placement
-        kept = {
-            id_: old
-            for id_, new in standings.items()
-            if new.verdict.provisional
-            and (old := self.standings.get(id_))
-            and old.verdict.level in (VerdictLevel.LUCKY, VerdictLevel.SAFE)
-            and _holds(old, placement, id_)
-        }
-        return standings | kept
+    def _take(self, news: Mapping[str, Standing | None]) -> None:
+        if not news:
+            return
+        standings = dict(self.standings)
+        for id_, new in news.items():
+            if (old := standings.pop(id_, None)) and not old.verdict.provisional:
+                self.counts[old.verdict.level] -= 1
+            if new:
+                standings[id_] = new
+                self.counts[new.verdict.level] += not new.verdict.provisional
+        self.standings = standings
 
 
-def _quick_standings(session: Session) -> dict[str, Standing]:
-    found = paced(quick_verdicts(session).items(), every=20)
-    return {id_: _standing(session.placement, id_, each) for id_, each in found}
+def _counted_news(session: Session, board: VerdictBoard) -> _News:
+    placement = session.placement
+    news: _News = dict.fromkeys(board.standings.keys() - placement.workloads.keys())
+    for id_ in paced(placement.workloads):
+        news |= _news(placement, id_, quick_verdict(session, id_), board)
+    return news
+
+
+def _news(placement: Placement, id_: str, found: Verdict | None, board: VerdictBoard) -> _News:
+    old = board.standings.get(id_)
+    if found is None:
+        return {id_: None} if old else {}
+    if old and found == old.verdict and _holds(old, placement, id_):
+        return {}
+    new = _standing(placement, id_, found)
+    return {} if _is_kept(old, new) else {id_: new}
+
+
+def _is_kept(old: Standing | None, new: Standing | None) -> bool:
+    """An untouched workload stays lucky or safe until it is judged again, and never blinks."""
+    return bool(
+        old
+        and new
+        and new.verdict.provisional
+        and old.verdict.level in (VerdictLevel.LUCKY, VerdictLevel.SAFE)
+        and all(map(operator.is_, old.grounds, new.grounds))
+    )
 
 
 def _standing(placement: Placement, id_: str, found: Verdict) -> Standing:

@@ -10,7 +10,7 @@ from typing import Any, Protocol
 from podgrid_engine.analysis.verdicts import change
 from podgrid_engine.model.edits import Edit
 from podgrid_engine.model.refusal import RefusedError
-from podgrid_engine.render.grid.changes import effect, opening_line
+from podgrid_engine.render.grid.changes import as_in_the_grid, effect, opening_line
 from podgrid_engine.render.spans import Line, Span, Tone, span
 from podgrid_engine.session import Session, Step
 from podgrid_engine.simulation.placement import Placement
@@ -220,9 +220,10 @@ class Workbench:
             return placement.at(moments[index].index if index >= 0 else 0)
 
         def frame() -> Frame:
-            text = moments[step].text if step >= 0 else "As it was found."
-            caption = [Span(f"{step + 1}/{len(moments)} ", Tone.ACCENT), span(text), _BACK]
-            return Frame(state(step), state(step - 1), caption, "replay", step)
+            now, text = state(step), moments[step].text if step >= 0 else "As it was found."
+            words = span(as_in_the_grid(now, text))
+            caption = [Span(f"{step + 1}/{len(moments)} ", Tone.ACCENT), words, _BACK]
+            return Frame(now, state(step - 1), caption, "replay", step)
 
         if moments:
             self._detour(frame)

@@ -70,9 +70,11 @@ def delete_rule(session: Session, rule: Rule, *twins: Rule) -> Edit:
     return revised(session, f"delete {rule.kind.title}", rule, left, *twins)
 
 
-def one_key_edits(session: Session, rule: Rule) -> Iterator[Edit]:
-    """Those that the rule allows, the likeliest first."""
-    changes: list[Callable[..., Edit]] = [partial(step_rule, delta=by) for by in (1, -1)]
+def one_key_edits(session: Session, rule: Rule, last_step: int = 1) -> Iterator[Edit]:
+    """Those that the rule allows, the likeliest first. That is another step like the last."""
+    changes: list[Callable[..., Edit]] = [
+        partial(step_rule, delta=by) for by in (last_step, -last_step)
+    ]
     for make in (*changes, flip_rule, switch_rule, delete_rule):
         with suppress(InputError):
             if not is_empty(edit := make(session, rule)):

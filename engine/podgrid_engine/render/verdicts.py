@@ -31,7 +31,10 @@ def mark(level: VerdictLevel) -> Span:
 
 def tally(verdicts: Iterable[Verdict]) -> Line:
     """As in `✗ 1 stuck  ▲ 6 exposed`."""
-    counts = Counter(each.level for each in verdicts)
+    return tally_of(Counter(each.level for each in verdicts))
+
+
+def tally_of(counts: Counter[VerdictLevel]) -> Line:
     parts = (
         Span(f"{sign.text} {counts[level]:,} {level}  ", sign.tone)
         for level, sign in _MARKS.items()

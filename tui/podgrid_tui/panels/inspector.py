@@ -19,6 +19,7 @@ from podgrid_tui.panels.steps import StepList
 from podgrid_tui.panels.summary import SummaryPanel
 from podgrid_tui.panels.why import WhyPanel
 from podgrid_tui.text_panel import TextPanel
+from podgrid_tui.verdicts import VERDICT_JOBS
 from podgrid_tui.workbench import Workbench
 
 # In seconds. A run of edits starts no tool until it has ended.
@@ -97,6 +98,8 @@ class Inspector(Canvas):
         self.findings.show(self.findings.findings, self._workload)
         if tab == "why":
             self._why.explain_again()
+        elif tab == "findings":
+            self._jobs.hurry("findings")
         self._label()
         self._fill()
 
@@ -125,7 +128,7 @@ class Inspector(Canvas):
         session, workload = self._bench.session, self._workload
         self._jobs.cancel("tab")
         if self.tab == "steps":
-            self.steps.show(self._bench.timeline, session.placement.stages)
+            self.steps.show(self._bench.timeline, session.placement)
         elif self.tab == "diff":
             self._fill_diff(session)
         elif self.tab == "odds" and workload in session.placement.workloads:
@@ -189,7 +192,9 @@ class Inspector(Canvas):
                 self._seek_findings(replacing=True)
 
         self._seeking = True
-        self._jobs.stream("findings", seek, show)
+        # Out of sight, they would only slow down the verdicts, which are in view.
+        after = () if self.tab == "findings" else VERDICT_JOBS
+        self._jobs.stream("findings", seek, show, after=after)
 
     def _label(self) -> None:
         """Where room is short, the rules between the tabs go first, then the count, then tabs."""

@@ -4,7 +4,9 @@ from collections import deque
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from podgrid_engine.render.grid.changes import as_in_the_grid
 from podgrid_engine.render.spans import Line, Span, Tone, span, wrapped
+from podgrid_engine.simulation.placement import Placement
 from podgrid_engine.simulation.state import Stage
 from podgrid_engine.simulation.timeline import Moment
 from podgrid_tui.line_list import LineList
@@ -18,11 +20,11 @@ class StepRow(NamedTuple):
 
 class StepList(LineList[StepRow]):
     _moments: Sequence[Moment] = ()
-    _stages: Sequence[Stage] = ()
+    _placement: Placement | None = None
 
-    def show(self, moments: Sequence[Moment], stages: Sequence[Stage]) -> None:
-        self._moments, self._stages = moments, stages
-        rows, upcoming, cursor = [], deque(stages), 0
+    def show(self, moments: Sequence[Moment], placement: Placement) -> None:
+        self._moments, self._placement = moments, placement
+        rows, upcoming, cursor = [], deque(placement.stages), 0
         for step, moment in enumerate(moments):
             while upcoming and upcoming[0].events.start < moment.index:
                 rows += self._verdict(upcoming.popleft())
@@ -39,7 +41,8 @@ class StepList(LineList[StepRow]):
             )
 
     def fit(self) -> None:
-        self.show(self._moments, self._stages)
+        if self._placement:
+            self.show(self._moments, self._placement)
 
     def is_heading(self, row: StepRow) -> bool:
         return row.step is None
@@ -51,8 +54,15 @@ class StepList(LineList[StepRow]):
         return range(top, cursor + 1)
 
     def render_row(self, row: StepRow, width: int) -> Line:
-        return row.line
+        # There may be thousands of steps, so their nodes are named only once they are in view.
+        if row.step is None:
+            return row.line
+        return [each._replace(text=self._short(each.text)) for each in row.line]
+
+    def _short(self, text: str) -> str:
+        return as_in_the_grid(self._placement, text) if self._placement else text
 
     def _verdict(self, stage: Stage) -> list[StepRow]:
-        line = [span(f" {stage.title}. ", Tone.STRONG), span(stage.verdict)]
+        title, text = self._short(stage.title), self._short(stage.verdict)
+        line = [span(f" {title}. ", Tone.STRONG), span(text)]
         return [StepRow(part) for part in wrapped(line, self.line_width)]

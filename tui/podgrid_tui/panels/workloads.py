@@ -2,8 +2,10 @@
 
 import operator
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress, filterfalse
+from typing import NamedTuple
 
 from textual import on
 from textual.app import ComposeResult
@@ -23,11 +25,11 @@ from podgrid_tui.panels.workload_rows import (
     Fold,
     Heading,
     Row,
+    WorstFirst,
     by_namespace,
     fold_line,
     unfolded,
     workload_line,
-    worst_first,
 )
 from podgrid_tui.verdicts import UNDECIDED, Rank, Standing
 
@@ -36,8 +38,7 @@ _LACKS_PODS: Rank = (VerdictLevel.STUCK.rank, 1, 0)
 _LONGEST_REFUSED_NAME, _CUT_NAMESPACE = 22, 6
 
 
-@dataclass(frozen=True)
-class Listing:
+class Listing(NamedTuple):
     """What the list shows."""
 
     placement: Placement
@@ -158,6 +159,10 @@ class WorkloadsPanel(Canvas):
         self._listing: Listing | None = None
         self._selected: str | None = None
         self._ranks: dict[str, Rank] = {}
+        # The workloads that lack pods.
+        self._lacking: set[str] = set()
+        # Those that the filter lets through. None while they are listed by namespace.
+        self._order: WorstFirst | None = None
         # The rows with every fold closed.
         self._folded: Sequence[Row] = ()
 
@@ -188,17 +193,27 @@ class WorkloadsPanel(Canvas):
             titles = Counter(title for _, title in names)
             self._list.common_names = frozenset(name for name in titles if titles[name] > 1)
             self._list.is_in_one_namespace = len({namespace for namespace, _ in names}) == 1
-        left = listing.standings.get(was_selected or "") if selected != was_selected else None
-        was_held = left and left.rank != self._ranks.get(was_selected or "")
-        ranks = self._ranks
-        if is_new or was_held or (before and listing.standings is not before.standings):
-            ranks = self._ranked(listing, held=selected if selected == was_selected else None)
-        if is_new or ranks != self._ranks:
-            self._ranks = ranks
+        # The row that the cursor has left may have been held up.
+        ids = {was_selected or ""} if selected != was_selected else set()
+        if not before or listing.standings is not before.standings:
+            ids |= _differing(before.standings if before else {}, listing.standings)
+        if not before or listing.judged is not before.judged:
+            lacking = {
+                pod.workload for pod in listing.judged.unplaced
+            } | listing.judged.unmade.keys()
+            ids |= lacking ^ self._lacking
+            self._lacking = lacking
+        moved = self._rank(ids, held=selected if selected == was_selected else None)
+        if is_new:
             self._relist(selected)
+        elif moved and self._order:
+            for workload in filter(None, map(listing.placement.workloads.get, moved)):
+                self._order.move(workload, self._ranks.get(workload.id))
+            self._set_rows(self._order.rows(fold=not self._filter.value), selected)
         elif selected != was_selected or selected != self._list.workload:
             self._point_at(selected)
-        self._list.repaint()
+        if not (before and all(map(operator.is_, before, listing))):
+            self._list.repaint()
 
     def offer_advice(self, has_advice: bool) -> None:
         """Say whether enter has an action to try."""
@@ -249,34 +264,54 @@ class WorkloadsPanel(Canvas):
         if isinstance(row, str):
             self.post_message(self.Picked(row))
 
-    def _ranked(self, listing: Listing, held: str | None) -> dict[str, Rank]:
-        """The row `held` does not sink when it gets better, so the next worst stays beneath it."""
-        placement = listing.judged
-        lacking = {pod.workload for pod in placement.unplaced} | placement.unmade.keys()
-        ranks = dict.fromkeys(lacking, _LACKS_PODS)
-        ranks |= {id_: each.rank for id_, each in listing.standings.items()}
-        if held and held in ranks and self._ranks.get(held, UNDECIDED) < UNDECIDED:
-            ranks[held] = min(ranks[held], self._ranks[held])
-        return ranks
+    def _rank(self, ids: Iterable[str], held: str | None) -> list[str]:
+        """Rank these workloads again, and return those whose ranks have changed.
+
+        The row `held` does not sink when it gets better, so the next worst stays beneath it.
+        """
+        standings, changed = self._list.listing.standings, []
+        for id_ in ids:
+            old, standing = self._ranks.pop(id_, None), standings.get(id_)
+            new = standing.rank if standing else _LACKS_PODS if id_ in self._lacking else None
+            if id_ == held and new and old and old < UNDECIDED:
+                new = min(new, old)
+            if new:
+                self._ranks[id_] = new
+            if new != old:
+                changed.append(id_)
+        return changed
 
     def _relist(self, selected: str | None) -> None:
         listing, text = self._list.listing, self._filter.value
         workloads = listing.placement.workloads
-        found = matching((workloads[id_] for id_ in listing.legend), text)
+        found = matching(map(workloads.__getitem__, listing.legend), text)
         if self._list.is_by_namespace:
+            self._order = None
             title, rows = "By namespace", by_namespace(found)
         else:
-            title = "Worst first"
-            rows = worst_first(found, self._ranks, listing.namespace, fold=not text)
-        refusals = () if text else listing.placement.cluster.refusals
-        names = (shortened(r.document.key.name, _LONGEST_REFUSED_NAME, tail=0) for r in refusals)
-        rows[:0] = [Heading([span(f" ✗ {name} refused", Tone.BAD)]) for name in names]
-        empty = Span(" Nothing matches" if workloads else " No workloads", Tone.MUTED)
-        self._folded = rows or [Heading([empty])]
-        self._point_at(selected)
+            self._order = WorstFirst(found, self._ranks, listing.namespace)
+            title, rows = "Worst first", self._order.rows(fold=not text)
+        self._set_rows(rows, selected)
+        self._list.repaint()
         counts = f"{len(found):,} of {len(workloads):,}"
         self.set_titles([Span(title)], [Span(counts if text else "", Tone.MUTED)])
 
+    def _set_rows(self, rows: list[Row], selected: str | None) -> None:
+        placement = self._list.listing.placement
+        refusals = () if self._filter.value else placement.cluster.refusals
+        names = (shortened(r.document.key.name, _LONGEST_REFUSED_NAME, tail=0) for r in refusals)
+        rows[:0] = [Heading([span(f" ✗ {name} refused", Tone.BAD)]) for name in names]
+        empty = Span(" Nothing matches" if placement.workloads else " No workloads", Tone.MUTED)
+        self._folded = rows or [Heading([empty])]
+        self._point_at(selected)
+
     def _point_at(self, workload: str | None) -> None:
         rows = unfolded(self._folded, workload)
-        self._list.set_rows(rows, rows.index(workload) if workload and workload in rows else 0)
+        # After the user's own move, the list has been painted already.
+        if not (workload and workload == self._list.workload and rows == self._list.rows):
+            self._list.set_rows(rows, rows.index(workload) if workload and workload in rows else 0)
+
+
+def _differing(old: Mapping[str, Standing], new: Mapping[str, Standing]) -> set[str]:
+    changed = compress(new, map(operator.is_not, new.values(), map(old.get, new)))
+    return {*changed, *filterfalse(new.__contains__, old)}

@@ -67,6 +67,7 @@ class RulesPanel(LineList[Rule | str]):
         self._workload: Workload | None = None
         # Posted, and not yet shown back.
         self._in_flight: list[Edit] = []
+        self._last_step = 1
         self._sheet: Sheet[Any] | None = None
         self.title = [Span("Rules")]
 
@@ -101,6 +102,7 @@ class RulesPanel(LineList[Rule | str]):
             self._fill_in(self._session, rule)
 
     def action_step(self, delta: int) -> None:
+        self._last_step = delta
         self._change(partial(editing.step_rule, delta=delta))
 
     def action_switch(self) -> None:
@@ -340,7 +342,9 @@ class RulesPanel(LineList[Rule | str]):
 
     def _announce_edits(self, *, is_repeating: bool = False) -> None:
         session, rule = self._session, self.current
-        edits = editing.one_key_edits(session, rule) if isinstance(rule, Rule) else ()
+        edits = (
+            editing.one_key_edits(session, rule, self._last_step) if isinstance(rule, Rule) else ()
+        )
         self.post_message(EditsAtHand(session, edits, is_repeating))
 
     def _describe(self) -> None:

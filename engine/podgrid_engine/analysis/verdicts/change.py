@@ -115,7 +115,7 @@ def _is_alarming(found: Verdict) -> bool:
 def _others(before: Session, after: Session, own: str | None) -> tuple[list[str], list[str]]:
     """A phrase for each other workload that is worse off, and for each that is better off."""
     changed: dict[Direction, list[str]] = {each: [] for each in Direction}
-    for id_, workload in paced(after.placement.workloads.items(), every=20):
+    for id_, workload in paced(after.placement.workloads.items()):
         if id_ == own or id_ not in before.placement.workloads:
             continue
         was, now = quick_verdict(before, id_), quick_verdict(after, id_)

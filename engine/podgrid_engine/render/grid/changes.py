@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from podgrid_engine.analysis.verdicts.change import Direction, Effect
+from podgrid_engine.cluster.short_names import with_short_names
 from podgrid_engine.model.edits import Edit
 from podgrid_engine.model.node import price_in_words
 from podgrid_engine.model.pod import PodState
@@ -38,8 +39,8 @@ def effect(
     story = news[-1] if news else _differences(before, placement, told)
     if told:
         story = story.replace(f"; zones {_layout(before, told)} → {_layout(placement, told)}", "")
-    details = span(f"{story} ", tone)
-    heading = span(f"{title}. ", Tone.STRONG)
+    details = span(f"{as_in_the_grid(placement, story)} ", tone)
+    heading = span(f"{as_in_the_grid(placement, title)}. ", Tone.STRONG)
     if not (outcome and outcome.text):
         return [heading, details._replace(text=details.text.rstrip())]
     is_what_if = bool(after.steps) and not isinstance(after.steps[-1], Edit)
@@ -66,7 +67,7 @@ def opening_line(placement: Placement) -> Line:
     if gaps := placement.cluster.inventory.assumptions:
         return [span(gaps[0], Tone.WARNING)]
     if placement.stages:
-        return [span(placement.stages[-1].verdict)]
+        return [span(as_in_the_grid(placement, placement.stages[-1].verdict))]
     if stuck := placement.unplaced:
         names = span(f"No node for {listed(pod.name for pod in stuck)}. ", Tone.BAD)
         return [names, Span("The Summary says why, and what would help.")]
@@ -75,6 +76,11 @@ def opening_line(placement: Placement) -> Line:
     if placement.cluster.nodes_assumed:
         return [Span("The input has no nodes, so these are assumed. Press i for what else is.")]
     return [Span("Pick a workload: the Summary says how safe it is, and what helps.", Tone.MUTED)]
+
+
+def as_in_the_grid(placement: Placement, text: str) -> str:
+    """With short names for the nodes, and for those that were there at the start but have gone."""
+    return with_short_names(placement.start.state.nodes, with_short_names(placement.nodes, text))
 
 
 def _differences(before: Placement, after: Placement, told: str | None) -> str:

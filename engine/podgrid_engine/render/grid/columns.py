@@ -147,9 +147,9 @@ class Columns:
     @lazy
     def _hidden(self) -> frozenset[str]:
         """The DaemonSets, unless they are asked for or are all that there is to see."""
-        workloads = self._placement.workloads
-        daemons = frozenset(id_ for id_, each in workloads.items() if each.per_node)
-        if self._view.daemon_sets or len(daemons) == len(workloads):
+        cluster = self._placement.cluster
+        daemons = frozenset(each.id for each in cluster.index.per_node)
+        if self._view.daemon_sets or len(daemons) == len(cluster.workloads):
             return frozenset()
         return daemons - self.subject.counted
 

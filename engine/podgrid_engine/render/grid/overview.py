@@ -8,7 +8,7 @@ from podgrid_engine.render.grid import marks
 from podgrid_engine.render.grid.columns import Columns
 from podgrid_engine.render.grid.view import Row, Spot
 from podgrid_engine.render.spans import Span, Tone, compacted, fitted, span, width_of
-from podgrid_engine.scheduler.nodes import Mask, Positions
+from podgrid_engine.scheduler.nodes import Positions
 from podgrid_engine.support.lazy import lazy
 from podgrid_engine.support.text import counted
 
@@ -108,29 +108,28 @@ class HeatMap(_SideBySide):
     """One character for each node: the selected workload where it has pods, else the load."""
 
     def row(self, shown: Positions, y: int) -> Row:
-        positions = self._in_row(shown, y)
-        levels = marks.load_levels(self._columns.load[positions])
-        counts = np.minimum(self._columns.selected[positions], len(self._tallies)).tolist()
-        spans = [
-            self._tallies[n - 1] if n else each for each, n in zip(levels, counts, strict=True)
-        ]
-        for x in np.flatnonzero(self._marked[positions]).tolist():
-            spans[x] = self._mark(int(positions[x])) or spans[x]
-        spots = (Spot(x, 1, self._nodes.names[at]) for x, at in enumerate(positions.tolist()))
+        positions, signs, marked = self._in_row(shown, y).tolist(), self._signs, self._marked
+        spans = [(marked[at] and self._mark(at)) or signs[at] for at in positions]
+        spots = (Spot(x, 1, self._nodes.names[at]) for x, at in enumerate(positions))
         return Row(compacted(spans), spots)
 
     @lazy
-    def _tallies(self) -> list[Span]:
-        """The signs for one pod, two, and so on."""
-        glyph = self._subject.glyph
-        return [Span(sign, glyph.tone) for sign in (glyph.text, *"23456789#")]
+    def _signs(self) -> list[Span]:
+        """For each node. To work them all out at once is quicker than row by row."""
+        glyph, selected = self._subject.glyph, self._columns.selected
+        tallies = [Span(sign, glyph.tone) for sign in (glyph.text, *"23456789#")]
+        signs, own = marks.load_levels(self._columns.load), np.flatnonzero(selected)
+        for at, count in zip(own.tolist(), selected[own].tolist(), strict=True):
+            signs[at] = tallies[min(count, len(tallies)) - 1]
+        return signs
 
     @lazy
-    def _marked(self) -> Mask:
+    def _marked(self) -> list[bool]:
+        """For each node, whether it may have a mark in place of its sign."""
         if self._subject.overlay:
-            return self._nodes.all
+            return [True] * len(self._nodes)
         moved = self._nodes.mask_of([*self._reached, *self._subject.moves.left])
-        return moved | marks.out_of_service(self._nodes)
+        return list((moved | marks.out_of_service(self._nodes)).tolist())
 
     def _mark(self, position: int) -> Span | None:
         news, node = self._news(position), self._nodes[position]
