@@ -24,3 +24,40 @@ def test_a_plan_leaves_its_preview_in_view_and_names_nodes_as_the_grid_does(tmp_
         assert "enter try it  esc back" in user.screen
 
     use(files(manifest(tmp_path / "cluster.yaml", *nodes, *pods)), script)
+
+
+def test_an_upgrade_that_sticks_says_so_and_names_what_is_unchecked(tmp_path):
+    nodes = [node(name, f"zone-{zone}") for name, zone in zip(NAMES, "abc", strict=True)]
+    budget = {
+        "apiVersion": "policy/v1",
+        "kind": "PodDisruptionBudget",
+        "metadata": {"name": "web"},
+        "spec": {"maxUnavailable": 0, "selector": {"matchLabels": {"app": "web"}}},
+    }
+    unknown = {
+        "apiVersion": "serving.knative.dev/v1",
+        "kind": "Service",
+        "metadata": {"name": "big"},
+        "spec": {"template": {"spec": {"containers": [{"image": "big"}]}}},
+    }
+
+    async def script(user):
+        def caption():
+            return "".join(each.text for each in user.explorer.bench.frame.caption)
+
+        await user.command("Upgrade every node group")
+        page = " ".join(each.text for line in user.app.screen.panel._wrapped for each in line)
+        assert "leaves out what is unchecked: Service/big." in " ".join(page.split())
+        await user.press("enter")
+        assert "carried out" not in caption()
+        assert "is blocked. It cannot evict web-0 from node 25-124: " in caption()
+        assert "spec." not in caption()
+        await user.press("]")
+        assert user.explorer.bench.frame.mode == "replay"
+        user.explorer.inspector.open("steps")
+        await user.settle()
+        assert "web-0 is evicted from node 25-124" in user.screen, user.screen
+        assert "compute.internal" not in caption() + user.screen
+
+    objects = (*nodes, *running(workload(), *NAMES), budget, unknown)
+    use(files(manifest(tmp_path / "cluster.yaml", *objects)), script, (160, 48))

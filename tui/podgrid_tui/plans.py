@@ -11,7 +11,7 @@ from podgrid_engine.planning.size.planner import plan_size
 from podgrid_engine.planning.size.result import Survive
 from podgrid_engine.planning.upgrade.planner import plan_upgrade
 from podgrid_engine.render.plans.rebalance import rebalance_report
-from podgrid_engine.render.plans.report import PlanReport, plan_lines, shortened
+from podgrid_engine.render.plans.report import PlanReport, plan_lines, shortened, with_unchecked
 from podgrid_engine.render.plans.size import size_report
 from podgrid_engine.render.plans.upgrade import upgrade_report
 from podgrid_engine.render.spans import Span, Tone, span
@@ -118,4 +118,8 @@ def show_plan(screen: MainScreen, title: str, make: MakeReport) -> None:
             screen.bench.apply(page.plan.as_one_step())
 
     screen.app.push_screen(page, closed)
-    screen.jobs.run(_JOB, partial(make, session), planned, failed=failed)
+
+    def report() -> PlanReport:
+        return with_unchecked(make(session), session.cluster.inventory)
+
+    screen.jobs.run(_JOB, report, planned, failed=failed)

@@ -6,12 +6,15 @@ from dataclasses import dataclass
 from podgrid_engine.model.edits import Edit
 from podgrid_engine.model.labels import DO_NOT_DISRUPT, SAFE_TO_EVICT
 from podgrid_engine.model.pod import Pod
+from podgrid_engine.model.refusal import Refusal
 from podgrid_engine.model.workload import Workload
 from podgrid_engine.session import Session
 from podgrid_engine.simulation.simulation import Simulation, WhatIf
 from podgrid_engine.whatif.downtime import what_goes_down
+from podgrid_engine.whatif.drain import StuckDrain
 from podgrid_engine.whatif.nodes import settled
 from podgrid_engine.whatif.proof import Fix
+from podgrid_engine.whatif.rollout import refusal_verdict
 
 _AGAINST_EVICTION = {DO_NOT_DISRUPT: "true", SAFE_TO_EVICT: "false"}
 # The kinds whose status counts ready pods.
@@ -50,12 +53,20 @@ class WhatIfSequence:
         before = simulation.result()
         for each in self.what_ifs:
             each.rehearse(simulation)
-        verdict = settled(simulation, before, "The plan is carried out")
-        if down := what_goes_down(before, simulation.result()):
-            verdict += f" Meanwhile {down}."
-        # The cluster may have changed since the plan was made.
+        # An upgrade may have blockers, and the cluster may have changed since any plan was made.
         refused = simulation.state.refusals[len(before.end.refusals) :]
-        return f"{verdict} Refused: {refused[0].message}." if refused else verdict
+        headline = "Rehearsed past that point" if refused else "The plan is carried out"
+        sentences = [*map(_in_words, refused[:1]), settled(simulation, before, headline)]
+        if down := what_goes_down(before, simulation.result()):
+            sentences.append(f"Meanwhile {down}.")
+        return " ".join(sentences)
+
+
+def _in_words(refusal: Refusal) -> str:
+    """A drain's message is whole without the budget's field, and one pod of many will do."""
+    if isinstance(refusal, StuckDrain):
+        return f"The plan is blocked. It {refusal.violations[0].message}."
+    return refusal_verdict([refusal])
 
 
 def annotation_against_eviction(pod: Pod) -> str:

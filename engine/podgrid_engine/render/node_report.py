@@ -24,16 +24,18 @@ def node_report(placement: Placement, name: str, overlay: Explanation | None) ->
         lines.append([span(f"An autoscaler would add it for {cause}", Tone.ACCENT)])
     if price := price_in_words([node]):
         lines.append([span(f"It costs {price}", Tone.ACCENT)])
-    widest = max(map(len, node.allocatable), default=0)
+    # The name, the used share and the amounts of each thing that the node has.
+    gauges = []
     for resource, capacity in node.allocatable.items():
         used = capacity - int(state.free(resource)[position])
         if used or resource in ("cpu", "memory", "pods"):
-            amounts = f" {format_amount(resource, used)} of {format_amount(resource, capacity)}"
-            bar = fill_bar(used / max(capacity, 1), 10)
-            lines.append([span(f"{resource.ljust(min(widest, 7))} "), *bar, Span(amounts)])
+            amounts = f"{format_amount(resource, used)} of {format_amount(resource, capacity)}"
+            gauges.append((resource, used / max(capacity, 1), amounts))
     for driver, used, total in devices_on(position, state):
-        amounts = f" {used:,} of {total:,} from {driver}"
-        lines.append([Span("devices "), *fill_bar(used / total, 10), span(amounts)])
+        gauges.append(("devices", used / total, f"{used:,} of {total:,} from {driver}"))
+    widest = max((len(each[0]) for each in gauges), default=0)
+    for what, share, amounts in gauges:
+        lines.append([span(f"{what:{widest}} "), *fill_bar(share, 10), span(f" {amounts}")])
     labels = sorted(node.labels.items())
     return [*lines, *([span(f"{key}=", Tone.MUTED), span(value)] for key, value in labels)]
 

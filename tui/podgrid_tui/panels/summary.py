@@ -164,12 +164,12 @@ class SummaryPanel(LineList[SummaryRow]):
         actions = [_action_rows(summary.session, each, width) for each in offered]
         if lack or (not actions and _may_have_actions(summary)):
             actions = [rows_of([[span(_INDENT + (lack or "Trying changes…"), Tone.MUTED)]])]
-        # Where room is short, the actions come before the costs, and both before the gap.
+        # Where room is short, the actions come before the costs, then the offers, then the gap.
         spare = self.room.height - len(head) - sum(map(len, actions))
         for cost in costs:
             if len(cost) <= spare or not actions:
                 head, spare = head + cost, spare - len(cost)
-        gap = [SummaryRow([])] * (spare > 0)
+        gap = [SummaryRow([])] * (spare > len(summary.offers))
         rows = [*head, *gap * bool(actions), *(row for each in actions for row in each)]
         for offer in summary.offers:
             # The cursor would rest on it if there is no action, and scroll the verdict away.

@@ -16,6 +16,7 @@ from podgrid_engine.render.grid.view import PodStyle, Row, Spot
 from podgrid_engine.render.spans import Line, Span, Tone, compacted, fitted, span, width_of
 from podgrid_engine.scheduler.nodes import Numbers, Positions
 from podgrid_engine.support.lazy import lazy
+from podgrid_engine.support.text import shortened
 
 _BAR = 5
 _NARROW_BAR = 3
@@ -94,7 +95,8 @@ class _NodeByNode:
 
     def _cause(self, position: int) -> Row:
         cause = self._nodes.planned[self._nodes.names[position]]
-        note = f" for {cut(cause, self._width - 5)}" if cause else " planned"
+        # A pod's name ends in a hash, and its start tells whose pod it is.
+        note = f" for {shortened(cause, self._width - 5, tail=0)}" if cause else " planned"
         return Row([span(note, Tone.ACCENT)])
 
     def _residents(self, node: str) -> list[tuple[PodStyle, Pod]]:

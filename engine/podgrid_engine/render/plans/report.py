@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 from typing import NamedTuple
 
 from podgrid_engine.cluster.short_names import with_short_names
@@ -101,7 +102,16 @@ def plan_json(report: PlanReport, assumptions: Sequence[str]) -> Json:
 def _sections(report: PlanReport, *more: PlanSection) -> list[PlanSection]:
     notes = [*report.plan.notes, *[_CUT_SHORT] * report.plan.cut_short]
     sections = (*report.sections, PlanSection("Notes", [[each] for each in notes]), *more)
-    return [each for each in sections if each.rows]
+    return [_without_empty_columns(each) for each in sections if each.rows]
+
+
+def _without_empty_columns(section: PlanSection) -> PlanSection:
+    """Such as the prices, when none is known."""
+    if not section.columns:
+        return section
+    filled = list(map(any, zip(*section.rows, strict=True)))
+    rows = [list(compress(row, filled)) for row in section.rows]
+    return section._replace(rows=rows, columns=list(compress(section.columns, filled)))
 
 
 def _section_lines(section: PlanSection, width: int) -> Iterator[Line]:
