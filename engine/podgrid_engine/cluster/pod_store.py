@@ -74,14 +74,13 @@ class PodStore:
         self._changed: dict[str, dict[str, Pod]] = {}
         self._own: set[str] = set()
         self.pending: dict[str, Pod] = {}
-        # Each pod that has come or gone since the fork, with 1 or -1.
-        self.changes: list[tuple[Pod, int]] = []
+        self._log: list[tuple[Pod, int]] | None = None
         for workload, members in groupby(pods, attrgetter("workload")):
             own = self._editable(workload)
             for pod in members:
                 own[pod.name] = pod
                 if pod.state is _UNSCHEDULED:
-                    self._enter(pod)
+                    self._enter(pod, own)
         self._share(self._by_workload())
 
     def fork(self) -> "PodStore":
@@ -90,7 +89,7 @@ class PodStore:
         changed = self._changed.copy()
         fork = copy.copy(self)
         fork.state, fork._changed, fork.pending = self.state.fork(), changed, dict(self.pending)
-        fork._own, self._own, fork.changes = set(), set(), []
+        fork._own, self._own, fork._log = set(), set(), None
         return fork
 
     def _by_workload(self) -> dict[str, dict[str, Pod]]:
@@ -102,10 +101,16 @@ class PodStore:
         self._shared = pods
         self._changed, self._own = {}, set()
 
+    def log_changes(self) -> Sequence[tuple[Pod, int]]:
+        """A list to which each pod that comes or goes from now on is added, with 1 or -1."""
+        if self._log is None:
+            self._log = []
+        return self._log
+
     def pods_of(self, workload: str) -> Mapping[str, Pod]:
         """Return a workload's pods by name. Two stores that return one object agree on them."""
-        pods = self._changed.get(workload)
-        return self._shared.get(workload, _NO_PODS) if pods is None else pods
+        changed = self._changed
+        return changed[workload] if workload in changed else self._shared.get(workload, _NO_PODS)
 
     def pods(self) -> Iterator[Pod]:
         for pods in self._by_workload().values():
@@ -140,9 +145,9 @@ class PodStore:
             self._put(event.pod)
 
     def remove(self, pod: Pod, *, with_implied_claims: bool = False) -> None:
-        self._leave(pod)
-        storage = self.state.storage
+        self._leave(pod, self._editable(pod.workload))
         for use in pod.claims:
+            storage = self.state.storage
             claim = storage.claims.get((pod.namespace, use.name))
             if use.ephemeral or (with_implied_claims and use.template and claim and claim.implied):
                 storage.delete_claim((pod.namespace, use.name))
@@ -151,10 +156,10 @@ class PodStore:
         """Give workloads these pods instead of their own. For a start, so no claim is touched."""
         new = {pod for pods in members.values() for pod in pods}
         for pod in [pod for id_ in members for pod in self.pods_of(id_).values() if pod not in new]:
-            self._leave(pod)
+            self._leave(pod, self._editable(pod.workload))
         for id_, pods in members.items():
             for pod in filterfalse(self.holds, pods):
-                self._enter(pod)
+                self._enter(pod, self._editable(id_))
                 self.state.add(pod)
             self._changed[id_] = {pod.name: pod for pod in pods}
         by_workload = dict(self._by_workload())
@@ -163,33 +168,37 @@ class PodStore:
         self._share(by_workload)
 
     def _put(self, pod: Pod) -> None:
-        earlier = self.pods_of(pod.workload).get(pod.name)
+        siblings = self._editable(pod.workload)
+        earlier = siblings.get(pod.name)
         if earlier:
-            self._leave(earlier)
+            self._leave(earlier, siblings)
         elif pod.claims:
             self.state.storage.create_claims(pod)
-        self._enter(pod)
+        self._enter(pod, siblings)
         if pod.node and earlier and earlier.node:
             self.state.add(pod)
         elif pod.node:
             self.state.reserve(pod)
 
-    def _enter(self, pod: Pod) -> None:
-        self._editable(pod.workload)[pod.name] = pod
-        self.changes.append((pod, 1))
+    def _enter(self, pod: Pod, siblings: dict[str, Pod]) -> None:
+        siblings[pod.name] = pod
+        if self._log is not None:
+            self._log.append((pod, 1))
         if pod.state is _UNSCHEDULED:
             self.pending[pod.key] = pod
             if pod.status.nominated_node:
                 self.state.nominated[pod.key] = pod
 
-    def _leave(self, pod: Pod) -> None:
-        del self._editable(pod.workload)[pod.name]
-        self.changes.append((pod, -1))
+    def _leave(self, pod: Pod, siblings: dict[str, Pod]) -> None:
+        del siblings[pod.name]
+        if self._log is not None:
+            self._log.append((pod, -1))
         if pod.node:
             self.state.remove(pod)
         else:
             self.pending.pop(pod.key, None)
-            self.state.nominated.pop(pod.key, None)
+            if self.state.nominated:
+                self.state.nominated.pop(pod.key, None)
 
     def _editable(self, workload: str) -> dict[str, Pod]:
         if workload not in self._own:
@@ -202,7 +211,10 @@ class PodStore:
         if nodes.position is old.nodes.position or nodes.position == old.nodes.position:
             old.nodes = nodes
         else:
-            self.state = old.with_nodes(nodes, self.pods())
+            # The state knows nothing of a pod whose node it lacks, and that node may be joining.
+            has_strays = self.pod_count != len(self.pending) + int(old.pod_count.sum())
+            state = None if has_strays else old.on_nodes(nodes)
+            self.state = state or old.with_nodes(nodes, self.pods())
             self.state.nominated = old.nominated
 
 

@@ -10,7 +10,8 @@ from podgrid_engine.model.pod import Pod, PodState
 from podgrid_engine.multicluster.choice import ClusterAttempt, choose, own_trial
 from podgrid_engine.multicluster.state import FleetState
 from podgrid_engine.scheduler.cycle import choose_preemption
-from podgrid_engine.simulation.attempts import allowance_in, luck_of
+from podgrid_engine.simulation.attempts import luck_of
+from podgrid_engine.simulation.budgets import allowance_in
 from podgrid_engine.simulation.placement import Placement
 from podgrid_engine.support.lazy import lazy
 

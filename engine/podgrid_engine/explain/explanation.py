@@ -18,7 +18,8 @@ from podgrid_engine.scheduler.plugin import Failure
 from podgrid_engine.scheduler.plugins.default_preemption import Candidate
 from podgrid_engine.scheduler.state import ClusterState
 from podgrid_engine.session import Session
-from podgrid_engine.simulation.attempts import allowance_in, first_scan_start, luck_of
+from podgrid_engine.simulation.attempts import first_scan_start, luck_of
+from podgrid_engine.simulation.budgets import allowance_in
 from podgrid_engine.simulation.placement import Placement
 from podgrid_engine.support.interruption import paced
 from podgrid_engine.support.lazy import lazy

@@ -96,6 +96,9 @@ class FleetState(ClusterState):
         fork._views = views.fork(fork.storage.by_member)
         return fork
 
+    def on_nodes(self, nodes: NodeTable) -> None:
+        """The views have positions of their own, so they are built anew."""
+
     def add(self, pod: Pod) -> None:
         if pod.node in self.nodes.position:
             self.views.add(pod)

@@ -11,6 +11,8 @@ from podgrid_engine.scheduler.state import ClusterState
 # Judging all nodes as arrays takes as long as so many single ones, plus one for each so many nodes.
 _ARRAY_OVERHEAD, _NODES_TO_A_SINGLE = 12, 100
 _MOST_PLACES = 256
+# More changes than this are not even sorted by node.
+_MOST_CHANGES = 200
 
 
 class FeasibleNodes:
@@ -38,8 +40,11 @@ class FeasibleNodes:
     def catch_up(self) -> Collection[int] | None:
         """Gives the open nodes whose pods have changed; None if there may be many."""
         changes = self._state.changes
-        changed, self._seen = set(changes[self._seen :]), len(changes)
-        if len(changed) > self._most_singly:
+        seen, self._seen = self._seen, len(changes)
+        if (
+            self._seen - seen > _MOST_CHANGES
+            or len(changed := set(changes[seen:])) > self._most_singly
+        ):
             masks = (each.recompute() for each in self._local if each.recompute)
             self._open = self._allowed & passing(masks, self._nodes)
             return None

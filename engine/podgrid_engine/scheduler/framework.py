@@ -52,6 +52,7 @@ class Framework:
         self._volume_scorers = [
             each for each in self.scorers if each.concern is not Concern.TEMPLATE
         ]
+        self._volume_scorer_names = {each.name for each in self._volume_scorers}
         # Even one that this profile disables counts, as the pod may go on to another cluster.
         self.restricting = [each for each in plugins.values() if each.shortcuts is not Shortcut.ALL]
         self._checks = {
@@ -135,15 +136,15 @@ class Framework:
         }
 
     def is_about_volumes(self, plugin_name: str) -> bool:
-        return any(each.name == plugin_name for each in self._volume_scorers)
+        return plugin_name in self._volume_scorer_names
 
     def volume_scores(self, pod: Pod, state: ClusterState, nodes: Positions) -> Numbers | int:
         """The weighted total of the scores that depend on the pod's own claims."""
-        return sum(
-            scores * max(self.profile.weights[plugin.name], 1)
-            for plugin in _applying(self._volume_scorers, pod)
-            if (scoring := plugin.score(pod, state)) and (scores := scoring.of(nodes)) is not None
-        )
+        total: Numbers | int = 0
+        for plugin in _applying(self._volume_scorers, pod):
+            if (scoring := plugin.score(pod, state)) and (scores := scoring.of(nodes)) is not None:
+                total = total + scores * max(self.profile.weights[plugin.name], 1)
+        return total
 
     def score(self, pod: Pod, state: ClusterState, nodes: Positions) -> dict[str, Numbers]:
         return {

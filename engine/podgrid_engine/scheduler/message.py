@@ -20,7 +20,8 @@ def count_reasons(failures: Sequence[Failure]) -> dict[str, int]:
     """Count the nodes for which the scheduler gives each reason."""
     nodes_of: dict[str, Mask] = {}
     for failure, nodes in reported(failures):
-        nodes_of[failure.reason] = nodes | nodes_of.get(failure.reason, False)
+        earlier = nodes_of.get(failure.reason)
+        nodes_of[failure.reason] = nodes if earlier is None else nodes | earlier
     return {reason: int(np.count_nonzero(nodes)) for reason, nodes in nodes_of.items()}
 
 

@@ -38,6 +38,19 @@ _SAME_WHATEVER_THE_TAINTS = (
 )
 
 
+def moves(before: Mapping[str, int], after: Mapping[str, int]) -> Positions:
+    """For each position in one table, that of the node with the same name in another, or -1."""
+    return np.fromiter(map(after.get, before, repeat(-1)), np.intp, len(before))
+
+
+def moved(numbers: Numbers, node_moves: Positions, length: int) -> Numbers:
+    """The same nodes' numbers at their new positions, among `length` nodes. New nodes get zero."""
+    # The extra entry takes the numbers of the nodes that are gone.
+    result = np.zeros(length + 1, dtype=np.int64)
+    result[node_moves] = numbers
+    return result[:-1]
+
+
 class Topology:
     """How one label key divides the nodes into domains."""
 
@@ -110,7 +123,7 @@ class NodeTable(Sequence[Node]):
         self._shared = sorted(nodes, key=attrgetter("name"))
         self._changed: dict[int, Node] = {}
         self.names = [node.name for node in self._shared]
-        self.position = {name: index for index, name in enumerate(self.names)}
+        self.position = dict(zip(self.names, count()))
         self.memory: dict[Hashable, Any] = {}
         # For results that no taint or cordon bears on. Tables that differ only in those share it.
         self.lasting_memory: dict[Hashable, Any] = {}
@@ -237,13 +250,15 @@ class NodeTable(Sequence[Node]):
     def scan_order_after(self, arrivals: Sequence[int]) -> Positions:
         """The scheduler looks at one node of each zone in turn, in the order that it met them."""
         groups: dict[tuple[str, str], list[int]] = defaultdict(list)
+        nodes = self._shared
         for index in paced(arrivals, NODES_AT_A_TIME):
-            labels = self._shared[index].labels
+            labels = nodes[index].labels
             region = labels[BETA_REGION] if BETA_REGION in labels else labels.get(REGION, "")
             zone = labels[BETA_ZONE] if BETA_ZONE in labels else labels.get(ZONE, "")
             groups[region, zone].append(index)
-        rounds = zip_longest(*groups.values())
-        return np.array([i for turn in rounds for i in turn if i is not None], dtype=np.intp)
+        rounds = chain.from_iterable(zip_longest(*groups.values(), fillvalue=-1))
+        order = np.fromiter(rounds, np.intp)
+        return order[order >= 0]
 
     @memo(lasting=True)
     def allocatable(self, resource: str) -> Numbers:

@@ -11,7 +11,7 @@ import numpy as np
 from podgrid_engine.model.labels import Labels
 from podgrid_engine.model.pod import Pod
 from podgrid_engine.model.shape import AffinityTerm, PodShape
-from podgrid_engine.scheduler.nodes import Domains, Numbers, Positions
+from podgrid_engine.scheduler.nodes import Domains, Numbers, Positions, moved, moves
 from podgrid_engine.scheduler.pod_index import (
     RUNS_AT_A_TIME,
     ChangingIndex,
@@ -29,6 +29,9 @@ _MOST_FOLLOWED = 96
 # A pod that lands is tried against at most so many of them for each of its labels.
 _MOST_ALIKE = 24
 _HANDED_DOWN = 3
+# A rebuild costs in proportion to all the pods, and each fork to the changes since. Their sum is
+# least if the square of the changes reaches about so many times the pods.
+_DRIFT = 500
 # What is remembered of the found pods may take so many references for each of them, and a few more.
 _REFERENCES_A_POD, _SPARE_REFERENCES, _REFERENCES_A_QUERY = 12, 50_000, 50
 
@@ -37,7 +40,7 @@ class _FoundMatches:
     """The found pods that each query matches, and their positions. All forks share it."""
 
     def __init__(self, index: FixedIndex, position: Mapping[str, int]) -> None:
-        self._index, self._position = index, position
+        self._index, self.position = index, position
         self._known: dict[Query, tuple[list[Pod], Positions]] = {}
         self._size = 0
 
@@ -46,7 +49,7 @@ class _FoundMatches:
             if self._size > _REFERENCES_A_POD * len(self._index.pods) + _SPARE_REFERENCES:
                 self._known, self._size = {}, 0
             pods = list(filter(query.matches, query.candidates(self._index)))
-            known = pods, np.array([self._position[pod.node or ""] for pod in pods], np.intp)
+            known = pods, np.array([self.position[pod.node or ""] for pod in pods], np.intp)
             self._known[query] = known
             self._size += len(pods) + _REFERENCES_A_QUERY
         return known
@@ -85,6 +88,8 @@ class PodCounts:
         # Every attempt asks for these.
         self._found_terms = found.terms
         self._found_matches = _FoundMatches(found, position)
+        # If nodes have come or gone: the present position of each that there was at first, or -1.
+        self._moves: Positions | None = None
         self._found_loads: dict[int, LowerLoad] = {}
         self._added = ChangingIndex()
         self._removed = ChangingIndex()
@@ -103,6 +108,17 @@ class PodCounts:
             fork._follow(query, each.counts.copy())
         fork.terms_met, fork._load = set(), None
         return fork
+
+    def move_to(self, position: Mapping[str, int]) -> None:
+        """Go on with other nodes, which must include every node that has a pod."""
+        self._position, self._moves = position, moves(self._found_matches.position, position)
+        self._followed, self._followers, self._load = {}, QueryIndex(), None
+
+    @property
+    def has_drifted(self) -> bool:
+        """Whether indexing all the pods anew is cheaper than to go on forking the changes."""
+        changes = len(self._added.pods) + len(self._removed.pods)
+        return changes * changes > _DRIFT * len(self._found.pods)
 
     def add(self, pod: Pod, position: int) -> None:
         if pod in self._removed.pods:
@@ -146,13 +162,16 @@ class PodCounts:
         """The arrays are shared and kept up to date, so the caller must not change them."""
         load = self._load
         if load is None or load.priority != priority:
+            first = self._found_matches.position
             if priority not in self._found_loads:
-                found = LowerLoad.of(self._found.runs, self._position, priority)
-                self._found_loads[priority] = found
+                self._found_loads[priority] = LowerLoad.of(self._found.runs, first, priority)
             load = self._found_loads[priority].copy()
-            for index, change in ((self._added, 1), (self._removed, -1)):
-                for pod in index.pods:
-                    load.follow(pod, self._position[pod.node or ""], change)
+            for pod in self._removed.pods:
+                load.follow(pod, first[pod.node or ""], -1)
+            if self._moves is not None:
+                load = load.after(self._moves, len(self._position))
+            for pod in self._added.pods:
+                load.follow(pod, self._position[pod.node or ""], 1)
             self._load = load
         return load.amounts
 
@@ -189,6 +208,8 @@ class PodCounts:
         found, positions = self._found_matches.of(query)
         if (removed := self._removed.pods) and not removed.keys().isdisjoint(found):
             positions = positions[[pod not in removed for pod in found]]
+        if self._moves is not None:
+            positions = self._moves[positions]
         counts = np.bincount(positions, minlength=len(self._position)).astype(np.int64, copy=False)
         if self._added.pods:
             entries = counts.data
@@ -223,6 +244,10 @@ class LowerLoad:
     def copy(self) -> "LowerLoad":
         amounts = {name: each.copy() for name, each in self.amounts.items()}
         return LowerLoad(self.priority, self.nodes, amounts)
+
+    def after(self, node_moves: Positions, nodes: int) -> "LowerLoad":
+        amounts = {name: moved(each, node_moves, nodes) for name, each in self.amounts.items()}
+        return LowerLoad(self.priority, nodes, amounts)
 
     def follow(self, pod: Pod, position: int, change: int) -> None:
         if pod.shape.priority < self.priority:

@@ -73,8 +73,16 @@ class Residents(Sequence[Sequence[Pod]]):
         pods = self._changed.get(position)
         return self._shared[position] if pods is None else pods
 
-    def __setitem__(self, position: int, pods: Sequence[Pod]) -> None:
-        self._changed[position] = pods
+    def add(self, position: int, pod: Pod) -> None:
+        changed = self._changed
+        pods = changed[position] if position in changed else self._shared[position]
+        changed[position] = (*pods, pod)
+
+    def remove(self, position: int, pod: Pod) -> None:
+        changed = self._changed
+        pods = list(changed[position] if position in changed else self._shared[position])
+        pods.remove(pod)
+        changed[position] = pods
 
     def __iter__(self) -> Iterator[Sequence[Pod]]:
         changed = self._changed

@@ -18,6 +18,8 @@ from podgrid_engine.support.lazy import lazy
 
 T = TypeVar("T")
 
+_FEW = 3
+
 
 class Query(Hashable, Protocol):
     def matches(self, pod: Pod) -> bool: ...
@@ -89,17 +91,26 @@ class QueryIndex(Generic[T]):
 
     def __init__(self) -> None:
         self._filed: dict[Facet, dict[Hashable, dict[T, Callable[[Pod], bool]]]] = {}
+        # Every value, for as long as trying them all is quicker than looking any up.
+        self._few: list[tuple[T, Callable[[Pod], bool]]] | None = []
 
     def add(self, query: Query, value: T) -> int:
         """Return how many values are now tried together with this one."""
         facet, key = _filing(query)
         neighbours = self._filed.setdefault(facet, {}).setdefault(key, {})
+        if self._few is not None and value not in neighbours:
+            self._few = [*self._few, (value, query.matches)] if len(self._few) < _FEW else None
         neighbours[value] = query.matches
         return len(neighbours)
 
     def matching(self, pod: Pod) -> list[T]:
         """The values whose queries match the pod, in no particular order."""
         found = []
+        if self._few is not None:
+            for value, matches in self._few:
+                if matches(pod):
+                    found.append(value)
+            return found
         for facet, by_key in self._filed.items():
             for key in by_key.keys() & facet(pod):
                 for value, matches in by_key[key].items():

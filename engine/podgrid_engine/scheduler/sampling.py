@@ -87,7 +87,7 @@ def luckiest(nodes: NodeTable, tied: Positions, luck: int) -> int:
     """Each node draws its own lot, so a pod moves only if its node leaves the tie or loses it."""
     if len(tied) == 1:
         return tied.item()
-    lots = nodes.luck[tied]
+    lots = nodes.luck.take(tied)
     lots ^= np.array(luck, dtype=np.uint64)
     lots *= _SPREADER
     lots ^= lots >> _HALF

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, filterfalse
+from itertools import chain, filterfalse, repeat
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -10,12 +10,13 @@ import numpy as np
 from podgrid_engine.model.catalog import Catalog
 from podgrid_engine.model.pod import Pod
 from podgrid_engine.model.shape import PodShape
-from podgrid_engine.scheduler.nodes import Mask, NodeTable, Numbers
+from podgrid_engine.scheduler.nodes import Mask, NodeTable, Numbers, moved, moves
 from podgrid_engine.scheduler.plugin_state import PluginState, PluginStates
 from podgrid_engine.scheduler.pod_counts import PodCounts
 from podgrid_engine.scheduler.pod_index import FixedIndex
 from podgrid_engine.scheduler.pods_by_node import PodsByNode, Residents
 from podgrid_engine.scheduler.storage import Storage
+from podgrid_engine.support import shortcuts
 
 _State = TypeVar("_State", bound=PluginState)
 _SCORED = ("cpu", "memory")
@@ -111,6 +112,28 @@ class ClusterState:
                 each.reserve(pod, other)
         return other
 
+    def on_nodes(self, nodes: NodeTable) -> "ClusterState | None":
+        """What `with_nodes` gives for the same pods, without going through them all.
+
+        It returns None if a node with pods is gone, or if building the state anew is better.
+        """
+        node_moves, length = moves(self.nodes.position, nodes.position), len(nodes)
+        if not shortcuts.enabled or self.pod_counts.has_drifted:
+            return None
+        if self.pod_count[node_moves < 0].any():
+            return None
+        other = self.fork()
+        other.nodes = nodes
+        other.pod_counts.move_to(nodes.position)
+        residents = dict(zip(self.nodes.names, self.pods_on, strict=True))
+        other.pods_on = Residents(list(map(residents.get, nodes.names, repeat(()))), {})
+        other.pod_count = moved(self.pod_count, node_moves, length)
+        other.claim_count = moved(self.claim_count, node_moves, length)
+        for amounts in (other.score_requested, other._requested):
+            for name, each in amounts.items():
+                amounts[name] = moved(each, node_moves, length)
+        return other
+
     def absorb(self, other: "ClusterState") -> None:
         """Take the catalog and the new objects of a cluster to which more objects were applied."""
         self.catalog = other.catalog
@@ -163,9 +186,9 @@ class ClusterState:
         """Put a pod on its node in a way that `remove` undoes completely."""
         position = self.nodes.position.get(pod.node or "")
         if position is not None:
-            self.pods_on[position] = (*self.pods_on[position], pod)
+            self.pods_on.add(position, pod)
             self.pod_counts.add(pod, position)
-            self.account(pod, position, 1)
+            self._account(pod, position, 1)
             for each in self.plugin_states.values():
                 if not each.outlives_pods:
                     each.reserve(pod, self)
@@ -173,16 +196,15 @@ class ClusterState:
     def remove(self, pod: Pod) -> None:
         position = self.nodes.position.get(pod.node or "")
         if position is not None:
-            self.pods_on[position] = residents = list(self.pods_on[position])
-            residents.remove(pod)
+            self.pods_on.remove(position, pod)
             self.pod_counts.remove(pod, position)
-            self.account(pod, position, -1)
+            self._account(pod, position, -1)
             for each in self.plugin_states.values():
                 if not each.outlives_pods:
                     each.unreserve(pod, self)
 
-    def account(self, pod: Pod, position: int, sign: int) -> None:
-        """Take or give back a pod's room, and nothing else."""
+    def _account(self, pod: Pod, position: int, sign: int) -> None:
+        """Take or give back a pod's room."""
         self.changes.append(position)
         for totals, amount in self._effects.get(pod.shape) or self._effect_of(pod.shape):
             totals[position] += sign * amount

@@ -124,7 +124,7 @@ class Storage(PluginState):
 
     def reserve(self, pod: Pod, cluster: ClusterView) -> None:
         """Give volumes to the claims that were waiting for the pod to get a node."""
-        if not pod.claims:
+        if not pod.claims or self._is_served(pod):
             return
         nodes = cluster.nodes
         position = nodes.position[pod.node or ""]
@@ -135,9 +135,19 @@ class Storage(PluginState):
             else:
                 self.provision(search.key, nodes[position])
 
+    def _is_served(self, pod: Pod) -> bool:
+        """Whether each of its claims has a volume whose place is known."""
+        for use in pod.claims:
+            claim = self.claims.get((pod.namespace, use.name))
+            if claim and (not claim.volume_name or self.is_place_unknown(claim)):
+                return False
+        return True
+
     def matches(self, pod: Pod, nodes: NodeTable) -> Iterator[VolumeMatches]:
         """For each claim that waits for the pod, the volume that it would get on each node."""
         delayed = {key: claim for key, claim in self.claims_of(pod) if self.is_delayed(claim)}
+        if not delayed:
+            return
         taken: dict[str, Mask] = {}
         # Those being provisioned already come first; then the rest, smallest first.
         order = sorted(

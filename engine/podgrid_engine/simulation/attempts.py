@@ -1,12 +1,8 @@
 """What a scheduling attempt depends on besides the state, so that it can be repeated exactly."""
 
-from podgrid_engine.cluster.cluster import Cluster
-from podgrid_engine.cluster.pod_store import PodStore
 from podgrid_engine.model.chance import draw, lot
 from podgrid_engine.model.platform import GKE_PACKING_SCHEDULER
 from podgrid_engine.model.pod import Pod
-from podgrid_engine.scheduler.plugins.default_preemption import Allowance
-from podgrid_engine.simulation.budgets import budget_statuses
 
 
 def luck_of(pod: Pod, seed: int) -> int:
@@ -28,9 +24,3 @@ def first_scan_start(pod: Pod, seed: int) -> int:
     Each workload draws its own start, so that an edit to one does not move the others.
     """
     return draw(seed, "scan", pod.workload) % 2**31
-
-
-def allowance_in(store: PodStore, cluster: Cluster) -> Allowance:
-    """It holds until the store's next event."""
-    statuses = budget_statuses(store, cluster)
-    return lambda budget: statuses(budget).allowed

@@ -1,9 +1,8 @@
 """The disruption controller's arithmetic, and the eviction API's use of it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import NamedTuple
 
 from podgrid_engine.cluster.cluster import Cluster
@@ -12,6 +11,7 @@ from podgrid_engine.model.pod import Pod, PodState
 from podgrid_engine.model.policies import Budget, resolve_count
 from podgrid_engine.model.selectors import Selector
 from podgrid_engine.multicluster.cluster_set import cluster_set
+from podgrid_engine.scheduler.plugins.default_preemption import Allowance
 from podgrid_engine.scheduler.queries import PodSelection, QueryIndex
 from podgrid_engine.support import shortcuts
 from podgrid_engine.support.text import counted, listed
@@ -80,45 +80,48 @@ def limit_field(budget: Budget) -> str:
 
 
 def budget_status(budget: Budget, store: PodStore, cluster: Cluster) -> BudgetStatus:
-    return budget_statuses(store, cluster)(budget)
-
-
-def budget_statuses(store: PodStore, cluster: Cluster) -> Callable[[Budget], BudgetStatus]:
-    """Return a function that gives any budget's status, until the store's next event."""
     if not shortcuts.enabled:
-        return lambda budget: _Tally(budget, covered_pods(budget, store, cluster), cluster).of(
-            store
-        )
+        return _Tally(budget, covered_pods(budget, store, cluster), cluster).of(store)
+    return _tallies_of(store, cluster).status(store, budget)
+
+
+def allowance_in(store: PodStore, cluster: Cluster) -> Allowance:
+    """Return a function that says how many pods a budget can spare, until the next event."""
+    if not shortcuts.enabled:
+        return lambda budget: budget_status(budget, store, cluster).allowed
+    tallies = _tallies_of(store, cluster)
+    statuses = tallies.statuses
+    return lambda budget: (statuses.get(budget) or tallies.status(store, budget)).allowed
+
+
+def _tallies_of(store: PodStore, cluster: Cluster) -> "_Tallies":
     # The found pods must not refer to their cluster, or neither would be freed.
     memory = {} if store is cluster.found else store.state.memory
-    tallies = memory.get(_Tallies)
+    tallies: _Tallies | None = memory.get(_Tallies)
     if tallies is None or tallies.cluster is not cluster:
         tallies = memory[_Tallies] = _Tallies(store, cluster)
     tallies.catch_up(store)
-    return partial(tallies.status, store)
+    return tallies
 
 
 class _Tally:
     """Counts the pods that one budget covers."""
 
     def __init__(self, budget: Budget, pods: Sequence[Pod], cluster: Cluster) -> None:
-        self._budget, self._cluster = budget, cluster
+        self.budget, self._cluster = budget, cluster
         self._healthy = sum([pod.is_healthy for pod in pods])
         self._by_workload = Counter([pod.workload for pod in pods])
         # The allowance that the input records holds only while the pods are as they were found.
         is_recorded = budget.recorded_allowance is not None
         self._new = len(pods) - sum(map(cluster.found.holds, pods)) if is_recorded else 0
-        # It is None until it has been worked out for the present pods.
-        self.status: BudgetStatus | None = None
 
     def follow(self, pod: Pod, change: int) -> None:
         self._healthy += change * pod.is_healthy
         self._by_workload[pod.workload] += change
         self._new += change * (not self._cluster.found.holds(pod))
-        self.status = None
 
     def of(self, store: PodStore) -> BudgetStatus:
-        budget, cluster = self._budget, self._cluster
+        budget, cluster = self.budget, self._cluster
         status = _status(budget, self._healthy, self._by_workload, cluster)
         if (
             budget.recorded_allowance is not None
@@ -126,7 +129,6 @@ class _Tally:
             and covered_pods(budget, store, cluster) == covered_pods(budget, cluster.found, cluster)
         ):
             status = replace(status, allowed=budget.recorded_allowance)
-        self.status = status
         return status
 
 
@@ -136,9 +138,12 @@ class _Tallies:
     def __init__(self, store: PodStore, cluster: Cluster) -> None:
         self.cluster = cluster
         self._tallies: dict[Budget, _Tally] = {}
+        # Those that have been worked out for the present pods.
+        self.statuses: dict[Budget, BudgetStatus] = {}
         self._followers: QueryIndex[_Tally] = QueryIndex()
-        # How many of the store's changes have been taken into account.
-        self._seen = len(store.changes)
+        self._changes = store.log_changes()
+        # How many of those have been taken into account.
+        self._seen = len(self._changes)
         # By namespace.
         self._pending: dict[str, set[Pod]] = defaultdict(set)
         for pod in store.pending.values():
@@ -146,7 +151,7 @@ class _Tallies:
 
     def catch_up(self, store: PodStore) -> None:
         known, counts_strays = store.state.nodes.position, self.cluster.build_record.stray_notes
-        changes, self._seen = store.changes[self._seen :], len(store.changes)
+        changes, self._seen = self._changes[self._seen :], len(self._changes)
         for pod, change in changes:
             if pod.node is None and pod.state is PodState.PENDING:
                 pending = self._pending[pod.namespace]
@@ -155,14 +160,18 @@ class _Tallies:
                 continue
             for tally in self._followers.matching(pod):
                 tally.follow(pod, change)
+                self.statuses.pop(tally.budget, None)
 
     def status(self, store: PodStore, budget: Budget) -> BudgetStatus:
+        if status := self.statuses.get(budget):
+            return status
         if (tally := self._tallies.get(budget)) is None:
             pods = _covered(budget, self._pending[budget.namespace], store, self.cluster)
             tally = self._tallies[budget] = _Tally(budget, pods, self.cluster)
             if budget.selector is not None:
                 self._followers.add(_selection(budget.namespace, budget.selector), tally)
-        return tally.status or tally.of(store)
+        status = self.statuses[budget] = tally.of(store)
+        return status
 
 
 def _status(
@@ -199,7 +208,9 @@ def eviction_objection(pod: Pod, store: PodStore, cluster: Cluster) -> EvictionR
     if peers := _peers_in_any_role(pod, budget, store, cluster):
         if _switches_over_at_once(pod, peers, store):
             return None
-        if not all(each.is_healthy for each in peers):
+        # The roles of a Pending instance are settled, so the budget's own count is right.
+        is_spare = status.allowed and all(each.is_healthy or not each.node for each in peers)
+        if not (is_spare or all(each.is_healthy for each in peers)):
             return EvictionRefusal(
                 budget, f"the disruption budget {names} waits for an instance that is down"
             )

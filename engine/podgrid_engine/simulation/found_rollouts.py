@@ -13,6 +13,7 @@ from podgrid_engine.cluster.cluster import Cluster
 from podgrid_engine.cluster.pod_store import Event, EventType
 from podgrid_engine.model.document import ObjectKey
 from podgrid_engine.model.inventory import Inventory
+from podgrid_engine.model.overlay import Overlay
 from podgrid_engine.model.pod import Pod, PodState, active_pods
 from podgrid_engine.model.workload import Workload
 from podgrid_engine.simulation.old_templates import has_replica_sets
@@ -33,6 +34,11 @@ _HAS_EDITS: WeakKeyDictionary[Inventory, bool] = WeakKeyDictionary()
 
 def has_edits(inventory: Inventory) -> bool:
     """Whether some object was given again, or added to those that a cluster holds."""
+    # An edit lies on top of the loaded objects, which are far too many to go through each time.
+    if isinstance(layers := inventory.documents, Overlay) and any(
+        each and each.baseline for each in layers.changes.values()
+    ):
+        return True
     if inventory not in _HAS_EDITS:
         documents = inventory.documents.values()
         _HAS_EDITS[inventory] = (

@@ -49,8 +49,8 @@ def roll_peers(id_: str, cluster: Cluster) -> list[Workload]:
         return []
     return [
         each
-        for each in cluster.workloads.values()
-        if (each.roll_group, each.namespace) == (workload.roll_group, workload.namespace)
+        for each in cluster.index.in_namespace(workload.namespace)
+        if each.roll_group == workload.roll_group
         and each is not workload
         and each.id not in cluster.barred
     ]

@@ -157,10 +157,10 @@ class Placement:
         """Placed pods under every value of a node label; under None, if any, those without."""
         topology = self.nodes.topology(key or self.zone_key)
         # A pod on a node that the input lacks takes the last code, as one with no such label does.
-        totals = [0] * (len(topology.values) + 1)
-        for pod in self.placed(workload):
-            position = self.nodes.position.get(pod.node or "")
-            totals[-1 if position is None else topology.codes[position]] += 1
+        totals, codes = [0] * (len(topology.values) + 1), topology.codes.data
+        nodes = map(attrgetter("node"), self.placed(workload))
+        for position in map(self.nodes.position.get, nodes):
+            totals[-1 if position is None else codes[position]] += 1
         unlabelled = totals.pop()
         counts: dict[str | None, int] = dict(zip(topology.values, totals, strict=True))
         return counts | {None: unlabelled} if unlabelled else counts

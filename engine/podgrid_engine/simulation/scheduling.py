@@ -15,7 +15,8 @@ from podgrid_engine.scheduler.plugin import Shortcut
 from podgrid_engine.scheduler.replica_batch import BestNodes
 from podgrid_engine.scheduler.sampling import first_by_order, likely_turns, luckiest
 from podgrid_engine.scheduler.state import ClusterState
-from podgrid_engine.simulation.attempts import allowance_in, first_scan_start, luck_of
+from podgrid_engine.simulation.attempts import first_scan_start, luck_of
+from podgrid_engine.simulation.budgets import allowance_in
 
 # The node, or the attempt that found none, with its message and any preemptions.
 # Then where the scan started.

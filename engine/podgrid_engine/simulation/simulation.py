@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, Protocol
+from typing import Protocol
 
 from msgspec.structs import replace
 
@@ -88,18 +88,25 @@ def resume(placement: Placement) -> "Simulation":
     return Simulation(placement.end.copy())
 
 
+def _turn(state: SimulationState, workload: str) -> tuple[bool, str]:
+    """Controllers act in this order, with the DaemonSets first."""
+    return state.reconciler.cluster.workloads[workload].kind != "DaemonSet", workload
+
+
+def _rank(state: SimulationState, pod: Pod) -> tuple[tuple[bool, str], int]:
+    return _turn(state, pod.workload), pod.ordinal
+
+
 class Simulation:
     """Moves its `state` on. What it keeps beside that means nothing once the cluster settles."""
 
     def __init__(self, state: SimulationState) -> None:
         self.state = state
         self.store = state.store
-        # Its parts refer to it weakly. In a cycle, it and its pods would outlive their use.
-        weakly = weakref.proxy(self)
-        state.reconciler.pods.request = partial(Simulation._request, weakly)
+        # In a cycle of references, the simulation and its pods would outlive their use.
+        state.reconciler.pods.request = partial(Simulation._request, weakref.proxy(self))
         self._shuffle = Shuffle(draw(state.seed, len(state.events))) if state.shuffled else None
-        rank = self._shuffle.arrival if self._shuffle else partial(Simulation._rank, weakly)
-        self._queue = Queue(rank)
+        self._queue = Queue(self._shuffle.arrival if self._shuffle else partial(_rank, state))
         self._preemptions: Counter[str] = Counter()
         # In a shuffled run: the keys of the pods that get another turn after the next event, and
         # the workloads whose controllers are about to act.
@@ -159,7 +166,10 @@ class Simulation:
                 if (
                     following is None
                     or following.workload != pod.workload
-                    or following.shape.priority != pod.shape.priority
+                    or (
+                        following.shape is not pod.shape
+                        and following.shape.priority != pod.shape.priority
+                    )
                 ):
                     before = len(self.state.events)
                     self._reconcile()
@@ -323,12 +333,6 @@ class Simulation:
         else:
             self.record(event)
 
-    def _rank(self, pod: Pod) -> Any:
-        return self._turn(pod.workload), pod.ordinal
-
-    def _turn(self, workload: str) -> tuple[bool, str]:
-        return self.state.reconciler.cluster.workloads[workload].kind != "DaemonSet", workload
-
     def _enqueue(self, pod: Pod) -> None:
         self._queue.push(pod)
         if self._parked:
@@ -340,7 +344,7 @@ class Simulation:
         reconciler = self.state.reconciler
         while disturbed := self.state.disturbed:
             self.state.disturbed = set()
-            for id_ in paced(sorted(disturbed, key=self._turn)):
+            for id_ in paced(sorted(disturbed, key=partial(_turn, self.state))):
                 reconciler.reconcile(reconciler.cluster.workloads[id_])
                 self.state.disturbed.discard(id_)
 

@@ -277,7 +277,9 @@ def _skew(each: SpreadCounts) -> int:
 
 def _broken_spread(workload: Workload, placement: Placement) -> str:
     pod = _newest(workload, placement)
-    for each in broken_spreads(pod, placement.store.state.fork()).values() if pod else ():
+    if pod is None or not pod.shape.spreads:
+        return ""
+    for each in broken_spreads(pod, placement.store.state.fork()).values():
         key = short_key(each.spread.topology_key)
         noun = "node" if each.spread.topology_key == HOSTNAME else key
         return (
@@ -308,6 +310,6 @@ def _has_bound_volume(pod: Pod, placement: Placement) -> bool:
 
 
 def _held_by_volumes(workload: Workload, before: Placement, after: Placement) -> bool:
-    return before.domains(workload.id) == after.domains(workload.id) and any(
-        _has_bound_volume(pod, after) for pod in after.placed(workload.id)
-    )
+    pods = after.store.pods_of(workload.id).values()
+    is_held = any(pod.is_placed and _has_bound_volume(pod, after) for pod in pods if pod.claims)
+    return is_held and before.domains(workload.id) == after.domains(workload.id)

@@ -43,11 +43,24 @@ class _AdmittedTemplate:
     mounts: dict[tuple[str | None, ...], _Mounts] = field(default_factory=dict)
 
 
-# The precedent is kept so that its id stays its own.
-_LATEST: WeakKeyDictionary[Catalog, dict[Hashable, tuple[_AdmittedTemplate, object]]] = (
-    WeakKeyDictionary()
-)
-_MOST_REMEMBERED = 128
+class _Admission(NamedTuple):
+    """An admitted template, and what it came from besides the catalog."""
+
+    admitted: _AdmittedTemplate
+    precedent: object
+    document: object
+
+
+@dataclass
+class _Admissions:
+    # Of each workload's own template as it was loaded, by the workload's id.
+    loaded: dict[Hashable, _Admission] = field(default_factory=dict)
+    # Of the latest few other templates, since edits make new ones without end.
+    latest: dict[Hashable, _Admission] = field(default_factory=dict)
+
+
+_ADMISSIONS: WeakKeyDictionary[Catalog, _Admissions] = WeakKeyDictionary()
+_MOST_LATEST = 128
 
 
 def owner_selector(workload: Workload, revision: str) -> Selector:
@@ -149,16 +162,28 @@ class PodFactory:
 
 def _admitted_template(template: Json, workload: Workload, catalog: Catalog) -> _AdmittedTemplate:
     """Every trial makes a new factory, and admission is most of the cost of its first pod."""
-    latest = _LATEST.setdefault(catalog, {}) if shortcuts.enabled else {}
+    admissions = (
+        _ADMISSIONS.setdefault(catalog, _Admissions()) if shortcuts.enabled else _Admissions()
+    )
+    key: Hashable
+    if template is workload.template and not workload.is_edited:
+        kept, key = admissions.loaded, workload.id
+    else:
+        kept, key = admissions.latest, (workload.id, id(template))
     # A restart makes another workload of the same template, precedent and document.
-    key = id(template), workload.id, id(workload.precedent), workload.document
-    if (known := latest.get(key)) is None:
-        if len(latest) >= _MOST_REMEMBERED:
-            latest.clear()
-        spec, labels, annotations = stored_pod(template, workload, catalog)
-        admitted = _AdmittedTemplate(template, spec, merged_label_keys(spec), labels, annotations)
-        known = latest[key] = admitted, workload.precedent
-    return known[0]
+    if (
+        (known := kept.get(key))
+        and known.admitted.template is template
+        and known.precedent is workload.precedent
+        and known.document is workload.document
+    ):
+        return known.admitted
+    if len(admissions.latest) >= _MOST_LATEST:
+        admissions.latest.clear()
+    spec, labels, annotations = stored_pod(template, workload, catalog)
+    admitted = _AdmittedTemplate(template, spec, merged_label_keys(spec), labels, annotations)
+    kept[key] = _Admission(admitted, workload.precedent, workload.document)
+    return admitted
 
 
 def _mounts(admitted: _AdmittedTemplate, member: DesiredPod) -> _Mounts:

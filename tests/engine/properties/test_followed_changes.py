@@ -24,8 +24,11 @@ from podgrid_engine.scheduler.scoring import ByLoad
 from podgrid_engine.simulation.budgets import budget_status
 from podgrid_engine.simulation.simulation import place
 from podgrid_engine.support import shortcuts
+from podgrid_engine.whatif.nodes import RemoveNode
+from podgrid_engine.whatif.replacement import ReplaceNodes
 from tests.benchmarks.clusters import Size, newcomer
 from tests.benchmarks.ordinary import ordinary_objects
+from tests.support.random_clusters import RandomCluster
 from tests.support.sessions import open_objects
 from tests.support.stories import story
 
@@ -171,6 +174,49 @@ def test_a_table_with_changed_taints_equals_a_new_table_of_the_same_nodes(cluste
         ours, theirs = ([(t, mask.tolist()) for t, mask in each.taints] for each in (table, fresh))
         assert ours == theirs
     assert table.luck.tolist() == list(map(draw, table.names))
+
+
+def seen_by_the_scheduler(state, selection):
+    arrays = {
+        "claims": state.claim_count,
+        "selected": state.pod_counts.counts(selection),
+        **{name: state.used(name) for name in ("pods", "cpu", "memory")},
+        **{f"scored {name}": each for name, each in state.score_requested.items()},
+        **{f"lower {name}": each for name, each in state.pod_counts.load_below(1).items()},
+    }
+    return list(map(set, state.pods_on)), {name: each.tolist() for name, each in arrays.items()}
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_state_that_nodes_join_and_leave_equals_one_that_is_built_anew(cluster, seed):
+    random, store, spare = Random(seed), cluster.found.fork(), []
+    selection, carried = PodSelection(frozenset(["team-0"]), Selector()), 0
+    for step in range(25):
+        nodes = list(store.state.nodes)
+        leaving = nodes.pop(random.randrange(len(nodes)))
+        # Now and then a pod stays behind, and counts again if its node comes back.
+        for pod in store.state.pods_on[store.state.nodes.position[leaving.name]][step == 20 :]:
+            store.apply(Event(EventType.CHANGED, replace(pod, node=random.choice(nodes).name)))
+        joining = spare.pop() if step % 2 else replace(leaving, name=f"{random.random()}")
+        spare.append(leaving)
+        table = NodeTable([*nodes, joining])
+        carried += store.state.on_nodes(table) is not None
+        store.apply(Event(EventType.NODES, nodes=table))
+        rebuilt = cluster.found.state.with_nodes(table, store.pods())
+        assert seen_by_the_scheduler(store.state, selection) == seen_by_the_scheduler(
+            rebuilt, selection
+        )
+    assert carried > 10
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_nodes_are_replaced_as_they_are_with_everything_worked_out_again(seed):
+    random = RandomCluster(seed, claims=seed % 2)
+    cluster = open_objects(*random.objects).cluster
+    what_ifs = [ReplaceNodes("all", tuple(random.names[1:])), RemoveNode(random.names[0])]
+    quick = story(place(cluster, what_ifs))
+    with shortcuts.disabled():
+        assert quick == story(place(cluster, what_ifs))
 
 
 def test_the_workloads_outside_a_growing_set_are_those_that_it_lacks(cluster):

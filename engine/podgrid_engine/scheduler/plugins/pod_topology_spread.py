@@ -153,15 +153,20 @@ class _Count:
     def crowded(self) -> Mask:
         """The nodes on which the pod would exceed the skew."""
         spread, totals = self.spread, self.totals()
-        most = spread.max_skew + _minimum(spread, totals, self.domains.codes) - self._itself
         if len(totals) > _FEW_DOMAINS:
+            most = spread.max_skew + _minimum(spread, totals, self.domains.codes) - self._itself
             crowded = totals > most
             crowded[-1] = False
             return crowded.take(self.topology.codes)
-        verdicts = tuple(map(most.__lt__, totals.tolist()))
+        counts, codes = totals.tolist(), self.domains.codes.tolist()
+        has_enough = codes and len(codes) >= spread.min_domains
+        least = min(map(counts.__getitem__, codes)) if has_enough else 0
+        verdicts = tuple(map((spread.max_skew + least - self._itself).__lt__, counts))
         mask = self._masks.get(verdicts)
         if mask is None:
-            mask = self._masks[verdicts] = np.array([*verdicts[:-1], False])[self.topology.codes]
+            mask = self._masks[verdicts] = np.array([*verdicts[:-1], False]).take(
+                self.topology.codes
+            )
         return mask
 
     def crowding(self, nodes: Positions) -> np.ndarray:
