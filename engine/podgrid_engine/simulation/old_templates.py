@@ -80,17 +80,24 @@ def oldest(pods: Iterable[Pod]) -> Pod | None:
 
 def made_like(model: Pod, fresh: Pod, member: DesiredPod, workload: Workload) -> Pod:
     """`fresh`, as it would have come from the template that `model` came from."""
-    own_claims = tuple(use for use in fresh.claims if use.template)
+    name = fresh.name
+    if has_replica_sets(workload):
+        name = name.replace(workload.revision, model.revision or workload.revision)
+    # A claim template is no part of the pod template, but an ephemeral volume is.
+    claims = [use for use in fresh.claims if use.template and not use.ephemeral]
+    for use in model.claims:
+        if use.ephemeral:
+            claims.append(replace(use, name=name + use.name.removeprefix(model.name)))
+        elif not use.template:
+            claims.append(use)
     return replace(
         model,
-        name=fresh.name.replace(workload.revision, model.revision or workload.revision)
-        if has_replica_sets(workload)
-        else fresh.name,
+        name=name,
         labels=model.labels if has_replica_sets(workload) else {**model.labels, **member.labels},
         state=PodState.PENDING,
         node=fresh.node,
         message=None,
         ordinal=fresh.ordinal,
-        claims=own_claims + tuple(use for use in model.claims if not use.template),
+        claims=tuple(claims),
         status=PodStatus(),
     )

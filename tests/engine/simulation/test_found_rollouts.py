@@ -138,6 +138,21 @@ def test_the_strategy_still_holds_pods_back(strategy, nodes):
     assert nodes_of(loaded(stateful_set(**strategy)).apply(OPEN)) == nodes
 
 
+def test_a_pod_below_the_partition_comes_back_with_the_old_ephemeral_volumes():
+    def scratch(name):
+        claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+        return [{"name": name, "ephemeral": {"volumeClaimTemplate": {"spec": claim}}}]
+
+    body, *pods = stateful_set(rollingUpdate={"partition": 2})
+    body["spec"]["template"]["spec"]["volumes"] = scratch("new")
+    for pod in pods[:2]:
+        pod["spec"]["volumes"] = scratch("old")
+    session = loaded([body, *pods])
+    second = session.placement.pods_of("default/StatefulSet/web")[1]
+    after = session.apply(DeletePods("Delete", (second,))).placement
+    assert [use.name for use in after.pods_of(second.workload)[1].claims] == ["web-1-old"]
+
+
 def test_deleting_a_pod_that_crashes_frees_nothing():
     *objects, last = stateful_set()
     last["spec"]["nodeName"] = "new-0"

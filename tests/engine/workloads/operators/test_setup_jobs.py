@@ -123,6 +123,18 @@ def test_without_reuse_the_only_instance_loses_its_data_for_good():
     assert not drained.placement.store.state.storage.claims
 
 
+def test_a_standby_may_be_evicted_while_the_restarted_primary_is_pending():
+    body = postgres(instances=4)
+    apart = {"podAntiAffinityType": "required"}
+    nodes = [node(f"a{n}", "zone-a") for n in range(5)]
+    primary, *standbys = running_pods(postgres(instances=4, affinity=apart), *nodes)
+    primary["spec"]["nodeName"] = None
+    primary["spec"]["nodeSelector"] = {"disk": "none"}
+    session = opened(admitted(body), primary, *standbys, *nodes)
+    drained = session.apply(Drain(standbys[0]["spec"]["nodeName"]))
+    assert states(drained, PG) == ["pending", "waiting", "running", "running"]
+
+
 def test_a_cluster_that_was_found_unrecoverable_gets_no_new_database(tmp_path):
     lost = admitted(postgres(), phase="Cluster is unrecoverable and needs manual intervention")
     (tmp_path / "dump.json").write_bytes(snapshot(opened(lost).cluster.inventory))
