@@ -74,6 +74,7 @@ class PodStore:
         self._changed: dict[str, dict[str, Pod]] = {}
         self._own: set[str] = set()
         self.pending: dict[str, Pod] = {}
+        self.pod_count = 0
         self._log: list[tuple[Pod, int]] | None = None
         for workload, members in groupby(pods, attrgetter("workload")):
             own = self._editable(workload)
@@ -82,6 +83,7 @@ class PodStore:
                 if pod.state is _UNSCHEDULED:
                     self._enter(pod, own)
         self._share(self._by_workload())
+        self.pod_count = sum(map(len, self._shared.values()))
 
     def fork(self) -> "PodStore":
         if len(self._changed) > _MOST_CHANGES_COPIED:
@@ -115,10 +117,6 @@ class PodStore:
     def pods(self) -> Iterator[Pod]:
         for pods in self._by_workload().values():
             yield from pods.values()
-
-    @property
-    def pod_count(self) -> int:
-        return sum(map(len, self._by_workload().values()))
 
     def differing_from(self, other: "PodStore") -> list[str]:
         """The ids of the workloads whose pods may differ, in order."""
@@ -182,6 +180,7 @@ class PodStore:
 
     def _enter(self, pod: Pod, siblings: dict[str, Pod]) -> None:
         siblings[pod.name] = pod
+        self.pod_count += 1
         if self._log is not None:
             self._log.append((pod, 1))
         if pod.state is _UNSCHEDULED:
@@ -191,6 +190,7 @@ class PodStore:
 
     def _leave(self, pod: Pod, siblings: dict[str, Pod]) -> None:
         del siblings[pod.name]
+        self.pod_count -= 1
         if self._log is not None:
             self._log.append((pod, -1))
         if pod.node:

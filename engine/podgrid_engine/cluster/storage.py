@@ -21,7 +21,8 @@ from podgrid_engine.model.storage import (
     read_volume,
 )
 from podgrid_engine.scheduler.nodes import NodeTable
-from podgrid_engine.scheduler.storage import UNLISTED_VOLUMES, Attachments, Storage
+from podgrid_engine.scheduler.provisioners import UNLISTED_VOLUMES, Attachments
+from podgrid_engine.scheduler.storage import Storage
 
 _GROUP = "storage.k8s.io"
 STORAGE_KINDS = {

@@ -23,8 +23,8 @@ lot = lru_cache(maxsize=1 << 16, typed=True)(draw)
 @lru_cache(maxsize=1 << 12, typed=True)
 def name_suffix(length: int, *words: object) -> str:
     """Looks like the generated part of a Kubernetes name, which avoids vowels."""
-    number, suffix = draw(*words), ""
+    number, suffix, base = draw(*words), "", len(SUFFIX_LETTERS)
     for _ in range(length):
-        suffix += SUFFIX_LETTERS[number % len(SUFFIX_LETTERS)]
-        number //= len(SUFFIX_LETTERS)
+        suffix += SUFFIX_LETTERS[number % base]
+        number //= base
     return suffix

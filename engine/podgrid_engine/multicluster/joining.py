@@ -22,7 +22,8 @@ from podgrid_engine.multicluster.state import FleetState, FleetStorage
 from podgrid_engine.multicluster.targets import is_virtual
 from podgrid_engine.scheduler.framework import new_plugin_states
 from podgrid_engine.scheduler.nodes import NodeTable
-from podgrid_engine.scheduler.storage import Attachments, Storage
+from podgrid_engine.scheduler.provisioners import Attachments
+from podgrid_engine.scheduler.storage import Storage
 from podgrid_engine.support.text import counted
 from podgrid_engine.workloads.pod_factory import PodFactory
 

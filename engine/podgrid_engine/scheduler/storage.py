@@ -1,10 +1,11 @@
 """Claims and volumes as they stand, and what the volume controller and provisioners do to them."""
 
 import copy
-import re
+from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from itertools import chain
 from typing import ClassVar
 
 from msgspec.structs import replace
@@ -16,59 +17,25 @@ from podgrid_engine.model.selectors import NodeSelector, NodeSelectorTerm, Requi
 from podgrid_engine.model.storage import (
     NO_PROVISIONER,
     Claim,
-    NodeDriver,
     StorageCapacity,
     StorageClass,
     Volume,
 )
 from podgrid_engine.scheduler.nodes import Mask, NodeTable
 from podgrid_engine.scheduler.plugin_state import ClusterView, PluginState
+from podgrid_engine.scheduler.provisioners import (
+    ASSUMED_CLASS,
+    NODE_LOCAL_PROVISIONERS,
+    Attachments,
+    has_a_choice,
+    is_zoneless,
+)
 from podgrid_engine.support import shortcuts
+from podgrid_engine.support.lazy import lazy
 
 ClaimKey = tuple[str, str]  # namespace, name
 
-ASSUMED_CLASS = "(assumed default)"
-# Their volumes live on one node's own disks.
-# Stands in for the provisioner of a class whose volumes are made by hand, and were not listed.
-UNLISTED_VOLUMES = "podgrid.io/unlisted-volumes"
-NODE_LOCAL_PROVISIONERS = frozenset(
-    {"rancher.io/local-path", "openebs.io/local", "local.csi.openebs.io", "topolvm.io"}
-    | {UNLISTED_VOLUMES}
-)
-# Their volumes are reached over the network, from any zone.
-_ZONELESS_PROVISIONER = re.compile(
-    r"(^|[./-])(nfs|efs|smb|file|filestore|ceph|cephfs|rbd|glusterfs|longhorn)([./-]|$)"
-)
-# Drivers that only mount, going by their names. A CSIDriver object says so for certain.
-_MOUNTING_DRIVER = re.compile(
-    r"(^|[./-])(nfs|efs|smb|file|filestore|cephfs|glusterfs|lustre|fsx|s3|blob|gcsfuse|juicefs"
-    r"|hostpath|local)([./-]|$)"
-)
-_IN_TREE_DISK_PROVISIONER = re.compile(
-    r"kubernetes\.io/(aws-ebs|azure-disk|cinder|gce-pd|vsphere-volume)"
-)
-
-
-@dataclass(frozen=True, eq=False)
-class Attachments:
-    """What CSINodes and VolumeAttachments say, by node name, and what CSIDrivers say."""
-
-    drivers: Mapping[str, Mapping[str, NodeDriver]] = field(default_factory=dict)
-    volumes: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    # By driver name: its attachRequired.
-    required: Mapping[str, bool] = field(default_factory=dict)
-    # The drivers that set preventPodSchedulingIfMissing.
-    must_be_installed: frozenset[str] = frozenset()
-
-    def is_needed_by(self, driver: str) -> bool:
-        """Whether the volumes of a CSI driver, or of another provisioner, have to be attached."""
-        if driver in self.required:
-            return self.required[driver]
-        # No CSI driver has a slash in its name.
-        if "/" in driver:
-            return bool(_IN_TREE_DISK_PROVISIONER.fullmatch(driver))
-        unattached = driver in ("", ASSUMED_CLASS) or driver in NODE_LOCAL_PROVISIONERS
-        return not (unattached or _MOUNTING_DRIVER.search(driver))
+_MOST_REBOUND = 256
 
 
 @dataclass(frozen=True)
@@ -80,6 +47,21 @@ class VolumeMatches:
     matches: list[tuple[Volume, Mask]]
     # The nodes on which it would have to be provisioned.
     unmatched: Mask
+
+
+@dataclass(frozen=True)
+class _VolumesAtFork:
+    """Volumes that no longer change, since several forks share them."""
+
+    volumes: Mapping[str, Volume]
+
+    @lazy
+    def by_claim(self) -> Mapping[ClaimKey | None, Sequence[str]]:
+        """The names of the volumes that refer to each claim, and under None of the free ones."""
+        names = defaultdict(list)
+        for name, volume in self.volumes.items():
+            names[volume.claim].append(name)
+        return names
 
 
 @dataclass(eq=False)
@@ -102,16 +84,25 @@ class Storage(PluginState):
     assumes_classes: bool = False
     # What to assume instead for the classes of hand-made volumes. None is no class object at all.
     hand_made: Mapping[str, StorageClass | None] = field(default_factory=dict)
+    # If a fork has been made: the volumes then, and the names of those bound or freed since.
+    _at_fork: _VolumesAtFork | None = None
+    _rebound: tuple[str, ...] = ()
 
     def fork(self) -> "Storage":
         """Most forks change no claim, so they copy none until they do."""
         self.is_shared = True
+        if self._at_fork is None or len(self._rebound) > _MOST_REBOUND:
+            self._at_fork, self._rebound = _VolumesAtFork(self.volumes), ()
         fork = copy.copy(self)
         if not shortcuts.enabled:
             fork.unshare()
         return fork
 
     def unshare(self) -> None:
+        self._own()
+        self._at_fork = None
+
+    def _own(self) -> None:
         if self.is_shared:
             self.claims, self.volumes, self.is_shared = dict(self.claims), dict(self.volumes), False
 
@@ -119,6 +110,7 @@ class Storage(PluginState):
         """Take on another's classes, and the claims and volumes that are new."""
         if other.claims is not self.claims or other.volumes is not self.volumes:
             self.claims, self.volumes = other.claims | self.claims, other.volumes | self.volumes
+            self._at_fork = None
         self.classes, self.assumes_classes = other.classes, other.assumes_classes
         self.hand_made = other.hand_made
 
@@ -229,9 +221,8 @@ class Storage(PluginState):
         class_name = self.class_name(claim)
         suitable = [
             volume
-            for volume in self.volumes.values()
-            if volume.claim in (None, key)
-            and not volume.released
+            for volume in self._open_to(key)
+            if not volume.released
             and volume.class_name == class_name
             and volume.size >= claim.size
             and volume.volume_mode == claim.volume_mode
@@ -247,10 +238,28 @@ class Storage(PluginState):
         )
         return reserved[:1] or sorted(free, key=lambda volume: (volume.size, volume.name))
 
+    def _open_to(self, key: ClaimKey) -> list[Volume]:
+        """The volumes that are free or refer to the claim. The latter keep their order."""
+        if self._at_fork and shortcuts.enabled:
+            by_claim = self._at_fork.by_claim
+            names = dict.fromkeys(
+                chain(by_claim.get(None, ()), by_claim.get(key, ()), self._rebound)
+            )
+            volumes = filter(None, map(self.volumes.get, names))
+            found = [each for each in volumes if each.claim in (None, key)]
+            if sum(each.claim == key for each in found) < 2:
+                return found
+        return [each for each in self.volumes.values() if each.claim in (None, key)]
+
     def bind(self, key: ClaimKey, volume: Volume) -> None:
-        self.unshare()
+        self._own()
         self.volumes[volume.name] = replace(volume, claim=key)
+        self._note_rebound(volume)
         self.claims[key] = replace(self.claims[key], volume_name=volume.name, bound=True)
+
+    def _note_rebound(self, volume: Volume) -> None:
+        if self._at_fork:
+            self._rebound += (volume.name,)
 
     def bind_without_pod(self, key: ClaimKey) -> None:
         """What the volume controller does with an unbound claim before any pod is scheduled."""
@@ -310,7 +319,7 @@ class Storage(PluginState):
             key = (pod.namespace, use.name)
             template = use.template or (self._assumed_claim() if self.assumes_claims else None)
             if template and key not in self.claims:
-                self.unshare()
+                self._own()
                 # The API server gives every claim template the status Pending.
                 self.claims[key] = replace(template, implied=True, pending=False, admitted=False)
                 self.bind_without_pod(key)
@@ -322,12 +331,13 @@ class Storage(PluginState):
         return Claim() if self.class_name(Claim()) else Claim(class_name=ASSUMED_CLASS)
 
     def delete_claim(self, key: ClaimKey) -> None:
-        self.unshare()
+        self._own()
         if claim := self.claims.pop(key, None):
             volume = self.volumes.pop(claim.volume_name, None)
             if volume and not volume.provisioned:
                 kept = volume.reserved and claim.implied
                 self.volumes[volume.name] = volume if kept else replace(volume, claim=None)
+                self._note_rebound(volume)
 
     def provision(self, key: ClaimKey, node: Node | None) -> None:
         """Make a volume that `node` can reach. With no node, the provisioner alone knows where."""
@@ -347,7 +357,7 @@ class Storage(PluginState):
             driver=storage_class.provisioner,
             handle=name,
             provisioned=True,
-            place_unknown=node is None and _has_a_choice(claim, storage_class),
+            place_unknown=node is None and has_a_choice(claim, storage_class),
         )
         self.bind(key, volume)
 
@@ -358,7 +368,7 @@ class Storage(PluginState):
             keys = driver.topology_keys or ()
         elif storage_class.provisioner in NODE_LOCAL_PROVISIONERS:
             keys = [HOSTNAME]
-        elif _is_zoneless(claim, storage_class):
+        elif is_zoneless(claim, storage_class):
             keys = []
         else:
             keys = [ZONE if ZONE in node.labels else BETA_ZONE]
@@ -375,19 +385,3 @@ def reach_of(volume: Volume) -> NodeSelector | None:
     if any(term.match_fields and not term.match_expressions for term in terms):
         return None
     return NodeSelector(tuple(NodeSelectorTerm(term.match_expressions) for term in terms))
-
-
-def _is_zoneless(claim: Claim, storage_class: StorageClass) -> bool:
-    shared = "ReadWriteMany" in claim.access_modes
-    return shared or bool(_ZONELESS_PROVISIONER.search(storage_class.provisioner))
-
-
-def _has_a_choice(claim: Claim, storage_class: StorageClass) -> bool:
-    """Whether the provisioner picks one of several places for the volume."""
-    if storage_class.provisioner in NODE_LOCAL_PROVISIONERS:
-        return True
-    allowed = storage_class.allowed_topologies
-    terms = allowed.node_selector_terms if allowed else ()
-    zonal = [each for term in terms for each in term.match_expressions if "zone" in each.key]
-    one_zone = len(terms) == 1 and any(len(each.values) == 1 for each in zonal)
-    return not (one_zone or _is_zoneless(claim, storage_class))

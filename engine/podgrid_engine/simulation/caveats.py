@@ -11,8 +11,8 @@ from podgrid_engine.scheduler.devices.reports import why_devices_are_unknown
 from podgrid_engine.scheduler.devices.supply import layout_of
 from podgrid_engine.scheduler.names import is_misspelt_default
 from podgrid_engine.scheduler.plugins import PLUGINS
+from podgrid_engine.scheduler.provisioners import ASSUMED_CLASS
 from podgrid_engine.scheduler.state import ClusterState
-from podgrid_engine.scheduler.storage import ASSUMED_CLASS
 from podgrid_engine.support.text import listed
 
 _GKE_PACKING = (

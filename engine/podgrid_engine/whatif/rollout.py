@@ -111,10 +111,14 @@ def refusal_verdict(refusals: Sequence[Refusal]) -> str:
 
 
 def _changed(before: Placement, simulation: Simulation) -> list[str]:
+    cluster = simulation.cluster
+    suspects = map(
+        cluster.workloads.__getitem__, cluster.index.differing_from(before.cluster.index)
+    )
     return [
-        id_
-        for id_, now in simulation.cluster.workloads.items()
-        if (then := before.workloads.get(id_)) is None
+        now.id
+        for now in suspects
+        if (then := before.workloads.get(now.id)) is None
         or (then.revision, then.controller) != (now.revision, now.controller)
     ]
 

@@ -3,6 +3,7 @@
 import dataclasses
 from collections import Counter
 from random import Random
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -15,12 +16,14 @@ from podgrid_engine.model.labels import ZONE
 from podgrid_engine.model.node import Taint
 from podgrid_engine.model.pod import PodState
 from podgrid_engine.model.selectors import Requirement, Selector
+from podgrid_engine.model.storage import Claim, Volume
 from podgrid_engine.scheduler import pods_by_node, replica_batch
 from podgrid_engine.scheduler.cycle import Scheduler
 from podgrid_engine.scheduler.nodes import NodeTable
 from podgrid_engine.scheduler.pod_index import by_term
 from podgrid_engine.scheduler.queries import Having, PodSelection
 from podgrid_engine.scheduler.scoring import ByLoad
+from podgrid_engine.scheduler.storage import Storage
 from podgrid_engine.simulation.budgets import budget_status
 from podgrid_engine.simulation.simulation import place
 from podgrid_engine.support import shortcuts
@@ -87,6 +90,7 @@ def test_forks_of_forks_never_see_each_others_changes(cluster, seed, monkeypatch
             stores.append((store.fork(), dict(expected)))
     for store, expected in stores:
         assert {pod.key: pod for pod in store.pods()} == expected
+        assert store.pod_count == len(expected)
         for name, pods in zip(cluster.nodes.names, store.state.pods_on, strict=True):
             assert set(pods) == {pod for pod in expected.values() if pod.node == name}
         other, theirs = random.choice(stores)
@@ -217,6 +221,35 @@ def test_nodes_are_replaced_as_they_are_with_everything_worked_out_again(seed):
     quick = story(place(cluster, what_ifs))
     with shortcuts.disabled():
         assert quick == story(place(cluster, what_ifs))
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_the_volumes_for_a_claim_are_those_that_a_look_at_all_of_them_finds(seed):
+    random, keys = Random(seed), [("default", f"data-{number}") for number in range(8)]
+    storage, offered = Storage(), 0
+
+    def add_volume_by_hand():
+        storage.unshare()
+        name, claim = f"disk-{random.random()}", random.choice([None, None, *keys])
+        storage.volumes[name] = Volume(name=name, size=random.randrange(1, 4), claim=claim)
+
+    for _ in range(300):
+        key, move = random.choice(keys), random.random()
+        if move < 0.05:
+            add_volume_by_hand()
+        elif move < 0.3:
+            storage = storage.fork()
+        elif key in storage.claims:
+            storage.delete_claim(key)
+        else:
+            template = Claim(class_name="", size=random.randrange(1, 3))
+            use = SimpleNamespace(name=key[1], template=template)
+            storage.create_claims(SimpleNamespace(namespace=key[0], claims=[use]))
+        quick = [storage.volumes_for(each, Claim(class_name="")) for each in keys]
+        with shortcuts.disabled():
+            assert quick == [storage.volumes_for(each, Claim(class_name="")) for each in keys]
+        offered += any(quick)
+    assert offered > 50
 
 
 def test_the_workloads_outside_a_growing_set_are_those_that_it_lacks(cluster):

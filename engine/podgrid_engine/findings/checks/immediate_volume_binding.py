@@ -7,7 +7,7 @@ from podgrid_engine.findings.finding import Finding, Severity, Suggestions
 from podgrid_engine.model.document import Document, ObjectKey
 from podgrid_engine.model.edits import Change, Edit
 from podgrid_engine.model.workload import Location, Workload
-from podgrid_engine.scheduler.storage import NODE_LOCAL_PROVISIONERS
+from podgrid_engine.scheduler.provisioners import NODE_LOCAL_PROVISIONERS
 from podgrid_engine.whatif.proof import Suggestion
 
 _MODE, _WAITING = ("volumeBindingMode",), "WaitForFirstConsumer"

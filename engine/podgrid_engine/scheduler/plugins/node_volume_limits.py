@@ -10,9 +10,10 @@ from podgrid_engine.model.pod import Pod
 from podgrid_engine.scheduler.nodes import Mask, NodeTable, Numbers
 from podgrid_engine.scheduler.plugin import Concern, Failure, Plugin, Shortcut
 from podgrid_engine.scheduler.plugins.volume_restrictions import VOLUMES
+from podgrid_engine.scheduler.provisioners import Attachments
 from podgrid_engine.scheduler.queries import Having
 from podgrid_engine.scheduler.state import ClusterState
-from podgrid_engine.scheduler.storage import Attachments, Storage
+from podgrid_engine.scheduler.storage import Storage
 from podgrid_engine.support.memo import memo
 
 _NO_LIMIT = 2**40
