@@ -1,15 +1,15 @@
 """CloudNativePG: a Cluster's bare pods, and a Pooler's Deployment."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 from msgspec import structs
 
 from podgrid_engine.model.api import Api, decode
-from podgrid_engine.model.document import Document, ObjectKey
+from podgrid_engine.model.document import Document
 from podgrid_engine.model.labels import HOSTNAME, POD_TEMPLATE_HASH
-from podgrid_engine.model.paths import FieldPath, Json, as_list, as_mapping, value_at, with_value
+from podgrid_engine.model.paths import FieldPath, Json, as_list, as_mapping, value_at
 from podgrid_engine.model.podspec import Named
 from podgrid_engine.model.refusal import invalid
 from podgrid_engine.model.selectors import Requirement, Selector
@@ -30,6 +30,7 @@ from podgrid_engine.workloads.operators.companions import (
     claim_spec,
     instance_numbers,
     service,
+    withdrawn_budgets,
 )
 from podgrid_engine.workloads.operators.field_layout import (
     LABELS,
@@ -128,7 +129,8 @@ def _expand(document: Document, context: ExpansionContext) -> Expansion:
         unrolled=tuple(unrolled),
     )
     generated = list(_budgets(document, window, instances))
-    generated += _withdrawn_budgets(document, context, generated)
+    budgets = document.key.name, f"{document.key.name}-primary"
+    generated += withdrawn_budgets(document, context, budgets, generated)
     # Its other Services select by role, which a pod is given only after it has been scheduled.
     disabled = value_at(document.body, ("spec", "managed", "services", "disabledDefaultServices"))
     if "r" not in as_list(disabled):
@@ -224,20 +226,6 @@ def _budgets(document: Document, window: _Maintenance, instances: int) -> Iterat
         yield budget(f"{name}-primary", {_CLUSTER: name, INSTANCE_ROLE: "primary"}, minAvailable=1)
     if instances > 2 and not in_maintenance:
         yield budget(name, {_CLUSTER: name, INSTANCE_ROLE: "replica"}, minAvailable=instances - 2)
-
-
-def _withdrawn_budgets(
-    document: Document, context: ExpansionContext, wanted: Sequence[Json]
-) -> list[Json]:
-    """The operator deletes a budget that a change does away with. Here it selects no pod."""
-    _, _, namespace, name = document.key
-    unwanted = {name, f"{name}-primary"} - {each["metadata"]["name"] for each in wanted}
-    return [
-        with_value(budget(each, {}, minAvailable=0), ("spec", "selector"), None)
-        for each in sorted(unwanted)
-        if document.baseline
-        and context.find(ObjectKey("policy", "PodDisruptionBudget", namespace, each))
-    ]
 
 
 def _expand_pooler(document: Document, context: ExpansionContext) -> Expansion:

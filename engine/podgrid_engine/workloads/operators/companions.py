@@ -1,19 +1,20 @@
 """What operators create beside their pods: claims, Services and disruption budgets."""
 
 import dataclasses
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from itertools import count, islice
 from typing import Any
 
 from msgspec.structs import replace
 
 from podgrid_engine.model.api import decode
-from podgrid_engine.model.document import Document
+from podgrid_engine.model.document import Document, ObjectKey
 from podgrid_engine.model.labels import Labels
-from podgrid_engine.model.paths import FieldPath, Json, value_at
+from podgrid_engine.model.paths import FieldPath, Json, value_at, with_value
 from podgrid_engine.model.quantity import Quantity, QuantityError, to_amounts
 from podgrid_engine.model.refusal import RefusedError, invalid
 from podgrid_engine.model.storage import Claim, read_claim
+from podgrid_engine.workloads.expansion import ExpansionContext
 
 
 def claim_of(
@@ -71,6 +72,19 @@ def budget(name: str, selector: Labels, **bound: int | str) -> Json:
         "metadata": {"name": name},
         "spec": {"selector": {"matchLabels": dict(selector)}, **bound},
     }
+
+
+def withdrawn_budgets(
+    document: Document, context: ExpansionContext, names: Iterable[str], wanted: Iterable[Json]
+) -> list[Json]:
+    """An operator deletes a budget that a change does away with. Here it selects no pod."""
+    unwanted = set(names) - {each["metadata"]["name"] for each in wanted}
+    return [
+        with_value(budget(each, {}, minAvailable=0), ("spec", "selector"), None)
+        for each in sorted(unwanted)
+        if document.baseline
+        and context.find(ObjectKey("policy", "PodDisruptionBudget", document.key.namespace, each))
+    ]
 
 
 def instance_numbers(

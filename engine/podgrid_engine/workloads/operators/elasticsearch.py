@@ -19,7 +19,12 @@ from podgrid_engine.workloads.controllers.elasticsearch import (
     NodeSetController,
 )
 from podgrid_engine.workloads.expansion import Expansion, ExpansionContext, replica_count
-from podgrid_engine.workloads.operators.companions import budget, claim_templates, service
+from podgrid_engine.workloads.operators.companions import (
+    budget,
+    claim_templates,
+    service,
+    withdrawn_budgets,
+)
 from podgrid_engine.workloads.operators.field_layout import (
     POD_FIELDS,
     SPREADS,
@@ -110,7 +115,9 @@ def _expand(document: Document, context: ExpansionContext) -> Expansion:
     ends = ("http", "internal-http", "transport")
     services = [service(f"{name}-es-{end}", _TYPE | {_CLUSTER: name}) for end in ends]
     services += [service(f"{name}-es-{each.name}", _selector(name, each)) for each in sets]
-    return Expansion(workloads, [*services, *_budgets(document, sets)])
+    budgets = list(_budgets(document, sets))
+    budgets += withdrawn_budgets(document, context, [f"{name}-es-default"], budgets)
+    return Expansion(workloads, [*services, *budgets])
 
 
 def _selector(name: str, node_set: _NodeSet) -> dict[str, str]:
