@@ -4,50 +4,24 @@ Any other field may hold a password, be it text or a number, so none is kept.
 """
 
 import json
-import re
-from collections.abc import Callable
 from typing import Any
 
-from podgrid_engine.admission.template_digest import stripped_template
 from podgrid_engine.cluster.platform import embedded_configuration
-from podgrid_engine.model.paths import Json, as_list, as_mapping, value_at
 from podgrid_engine.model.platform import AKS_SCHEDULER, OPENSHIFT_SCHEDULER
 from podgrid_engine.model.template_parts import (
-    needed_metadata,
-    needed_spec,
-    needed_template,
     pick,
     whole,
     without_login,
 )
+from podgrid_engine.sources.snapshots.kept_fields import (
+    Fields,
+    as_in_pod,
+    kept_annotations,
+    kept_metadata,
+    kept_template,
+    visible_template,
+)
 from podgrid_engine.support.errors import InputError
-
-# As a Shape, but a field may also have a function that gives what to keep of it.
-Fields = dict[str, Any]
-
-
-def kept_fields(value: Any, fields: Fields | Callable[[Any], Any] | bool) -> Any:
-    """None where a mapping is expected and something else is written."""
-    if isinstance(fields, bool):
-        return value
-    if callable(fields):
-        return fields(value)
-    if type(value) is list:
-        return [kept_fields(entry, fields) or {} for entry in value]
-    if type(value) is not dict:
-        return None
-    kept = {
-        name: kept_fields(entry, fields[name]) for name, entry in value.items() if name in fields
-    }
-    return {name: entry for name, entry in kept.items() if entry is not None}
-
-
-def _metadata(value: Any) -> Any:
-    return needed_metadata(value, whole("name labels"))
-
-
-def _annotations(value: Any) -> Any:
-    return needed_metadata({"annotations": value}, {}).get("annotations")
 
 
 def _presence(value: Any) -> str:
@@ -64,26 +38,12 @@ def _scheduler_configuration(text: Any) -> str | None:
     return json.dumps(kept) if kept else None
 
 
-def _as_in_pod(name: str) -> Callable[[Any], Any]:
-    return lambda value: needed_spec({name: value}).get(name)
-
-
-def _visible_template(value: Any) -> Any:
-    return needed_template(as_mapping(value))
-
-
-def _template(value: Any) -> Any:
-    """With a digest of the rest, for an operator that rolls its pods when any of it changes."""
-    has_containers = type(value_at(value, ("spec", "containers"))) is list
-    return stripped_template(value) if has_containers else _visible_template(value)
-
-
 _SCHEDULING = whole(
     "affinity nodeSelector tolerations topologySpreadConstraints priorityClassName schedulerName"
 )
 _CONTAINER: Fields = {"resources": True, "image": without_login}
-_VOLUMES = {"volumes": _as_in_pod("volumes")}
-_CLAIM: Fields = {"metadata": _metadata, "spec": True}
+_VOLUMES = {"volumes": as_in_pod("volumes")}
+_CLAIM: Fields = {"metadata": kept_metadata, "spec": True}
 
 _STRIMZI_DISK = {
     **whole("type id size sizeLimit class selector"),
@@ -98,7 +58,7 @@ _STRIMZI_COMPONENT: Fields = {
         "pod": {
             **_SCHEDULING,
             **_VOLUMES,
-            "metadata": _metadata,
+            "metadata": kept_metadata,
             "templatedVolumes": {"name": True, "persistentVolumeClaim": whole("claimName")},
         },
         "podDisruptionBudget": whole("maxUnavailable"),
@@ -115,8 +75,8 @@ _MONITORING: Fields = {
     **whole("replicas shards version serviceName podManagementPolicy hostNetwork"),
     **whole("listenLocal updateStrategy"),
     "shardingStrategy": {"mode": True, "topology": whole("values")},
-    **{name: _as_in_pod(name) for name in ("containers", "initContainers")},
-    "podMetadata": _metadata,
+    **{name: as_in_pod(name) for name in ("containers", "initContainers")},
+    "podMetadata": kept_metadata,
     "thanos": whole("resources"),
     "storage": {
         "emptyDir": True,
@@ -131,17 +91,17 @@ _ELASTIC_ROLES = (
 _ROLLOUT_STRATEGY: Fields = {
     **whole("maxSurge maxUnavailable antiAffinity"),
     **whole("dynamicStableScale minPodsPerReplicaSet replicaProgressThreshold previewReplicaCount"),
-    **{f"{each}Metadata": _metadata for each in ("active", "preview", "stable", "canary")},
+    **{f"{each}Metadata": kept_metadata for each in ("active", "preview", "stable", "canary")},
     "steps": whole("setWeight setCanaryScale"),
     "trafficRouting": whole("maxTrafficWeight"),
 }
-_SIDECARS = {"sidecars": _as_in_pod("containers")}
+_SIDECARS = {"sidecars": as_in_pod("containers")}
 _PERCONA_PART: Fields = {
     **_SCHEDULING,
     **_CONTAINER,
     **_SIDECARS,
     **whole("enabled size clusterType labels runtimeClassName"),
-    "annotations": _annotations,
+    "annotations": kept_annotations,
     "affinity": whole("antiAffinityTopologyKey advanced"),
     "podDisruptionBudget": whole("minAvailable maxUnavailable"),
     "volumeSpec": whole("persistentVolumeClaim"),
@@ -160,7 +120,7 @@ _PERCONA_POSTGRES_PART: Fields = {
     **_SCHEDULING,
     **_SIDECARS,
     **whole("name replicas minAvailable resources dataVolumeClaimSpec walVolumeClaimSpec"),
-    "metadata": _metadata,
+    "metadata": kept_metadata,
 }
 _NODE_CLASS: Fields = {
     "spec": {
@@ -226,7 +186,7 @@ CUSTOM_FIELDS: dict[tuple[str, str], Fields] = {
             **dict.fromkeys(("storage", "walStorage"), _POSTGRES_DISK),
             "imageName": without_login,
             "imageCatalogRef": whole("major"),
-            "inheritedMetadata": _metadata,
+            "inheritedMetadata": kept_metadata,
             "tablespaces": {"name": True, "storage": _POSTGRES_DISK},
             "nodeMaintenanceWindow": whole("inProgress reusePVC"),
             "managed": {"services": whole("disabledDefaultServices")},
@@ -237,7 +197,7 @@ CUSTOM_FIELDS: dict[tuple[str, str], Fields] = {
         "spec": {
             **whole("instances deploymentStrategy"),
             "cluster": whole("name"),
-            "template": _template,
+            "template": kept_template,
         }
     },
     ("monitoring.coreos.com", "ThanosRuler"): {"spec": _MONITORING},
@@ -262,7 +222,7 @@ CUSTOM_FIELDS: dict[tuple[str, str], Fields] = {
                     "node": whole(_ELASTIC_ROLES),
                     **{f"node.{role}": True for role in _ELASTIC_ROLES.split()},
                 },
-                "podTemplate": _template,
+                "podTemplate": kept_template,
                 "volumeClaimTemplates": _CLAIM,
             },
         },
@@ -281,7 +241,7 @@ CUSTOM_FIELDS: dict[tuple[str, str], Fields] = {
                 "statefulSet": {
                     "spec": {
                         **whole("replicas podManagementPolicy selector updateStrategy"),
-                        "template": _visible_template,
+                        "template": visible_template,
                         "volumeClaimTemplates": _CLAIM,
                     }
                 }
@@ -291,7 +251,7 @@ CUSTOM_FIELDS: dict[tuple[str, str], Fields] = {
     ("argoproj.io", "Rollout"): {
         "spec": {
             **whole("replicas selector paused workloadRef"),
-            "template": _template,
+            "template": kept_template,
             "strategy": dict.fromkeys(("blueGreen", "canary"), _ROLLOUT_STRATEGY),
         },
         "status": whole("stableRS currentPodHash"),
@@ -303,7 +263,7 @@ CUSTOM_FIELDS: dict[tuple[str, str], Fields] = {
             **whole("nodeAffinity tolerations topologySpreadConstraints"),
             **whole("enableConnectionPooler enableReplicaConnectionPooler"),
             "dockerImage": without_login,
-            "podAnnotations": _annotations,
+            "podAnnotations": kept_annotations,
             "postgresql": whole("version"),
             "volume": whole("size storageClass"),
             "connectionPooler": {
@@ -313,7 +273,7 @@ CUSTOM_FIELDS: dict[tuple[str, str], Fields] = {
         }
     },
     ("kibana.k8s.elastic.co", "Kibana"): {
-        "spec": {**_CONTAINER, **whole("count version"), "podTemplate": _template}
+        "spec": {**_CONTAINER, **whole("count version"), "podTemplate": kept_template}
     },
     ("leaderworkerset.x-k8s.io", "LeaderWorkerSet"): {
         "spec": {
@@ -321,7 +281,7 @@ CUSTOM_FIELDS: dict[tuple[str, str], Fields] = {
             "rolloutStrategy": {"rollingUpdateConfiguration": whole("maxUnavailable partition")},
             "leaderWorkerTemplate": {
                 "size": True,
-                **dict.fromkeys(("leaderTemplate", "workerTemplate"), _template),
+                **dict.fromkeys(("leaderTemplate", "workerTemplate"), kept_template),
                 "volumeClaimTemplates": _CLAIM,
             },
         }
@@ -334,7 +294,7 @@ CUSTOM_FIELDS: dict[tuple[str, str], Fields] = {
                 for each in ("environmentd", "balancerd", "console")
             },
             "environmentdImageRef": without_login,
-            "podAnnotations": _annotations,
+            "podAnnotations": kept_annotations,
         },
         "status": whole("resourceId activeGeneration"),
     },
@@ -375,10 +335,10 @@ CUSTOM_FIELDS: dict[tuple[str, str], Fields] = {
             **whole("suspend enableInTreeAutoscaling"),
             "autoscalerOptions": whole("resources"),
             "upgradeStrategy": whole("type"),
-            "headGroupSpec": {"template": _template},
+            "headGroupSpec": {"template": kept_template},
             "workerGroupSpecs": {
                 **whole("groupName replicas minReplicas maxReplicas numOfHosts suspend"),
-                "template": _template,
+                "template": kept_template,
             },
         }
     },
@@ -394,7 +354,7 @@ CUSTOM_FIELDS: dict[tuple[str, str], Fields] = {
         "spec": {
             **whole("limits weight replicas disruption"),
             "template": {
-                "metadata": _metadata,
+                "metadata": kept_metadata,
                 "spec": whole(
                     "requirements taints startupTaints nodeClassRef terminationGracePeriod"
                 ),
@@ -406,33 +366,3 @@ CUSTOM_FIELDS: dict[tuple[str, str], Fields] = {
     ("multicluster.admiralty.io", "Target"): _TARGET,
     ("multicluster.admiralty.io", "ClusterTarget"): _TARGET,
 }
-
-# What to keep of a field that a WorkloadMapping locates, where that is not all of it.
-_MAPPED: Fields = {
-    **_VOLUMES,
-    "template": _template,
-    "podSpec": needed_spec,
-    "annotations": _annotations,
-    "image": without_login,
-}
-
-
-def fields_of_mapping(spec: Json) -> Fields:
-    """The fields that a WorkloadMapping with this spec reads."""
-    located = as_mapping(spec.get("fields"))
-    paths = [(path, _MAPPED.get(name, True)) for name, path in located.items()]
-    paths.append((spec.get("replicas"), True))
-    for claim in map(as_mapping, as_list(spec.get("claims"))):
-        paths += [(claim.get("size"), True), (claim.get("storageClassName"), True)]
-    if each := spec.get("each"):
-        paths = [(f"{each}.{path}", keep) for path, keep in [*paths, ("name", True)] if path]
-    fields: Fields = {}
-    for path, keep in paths:
-        # What is kept of one entry of a list is kept of all.
-        *parents, last = re.sub(r"\[\d+\]", "", str(path)).split(".")
-        holder: Any = fields
-        for name in parents:
-            holder = holder.setdefault(name, {}) if type(holder) is dict else None
-        if path and type(holder) is dict:
-            holder[last] = keep
-    return fields

@@ -33,8 +33,9 @@ from podgrid_engine.model.paths import Json, with_value
 from podgrid_engine.model.pod_parts import PodParts
 from podgrid_engine.model.template_parts import pick, whole
 from podgrid_engine.sources.mappings import mapped_fields
-from podgrid_engine.sources.snapshots.custom_shapes import CUSTOM_FIELDS, Fields
+from podgrid_engine.sources.snapshots.custom_shapes import CUSTOM_FIELDS
 from podgrid_engine.sources.snapshots.device_shapes import DEVICE_SHAPES
+from podgrid_engine.sources.snapshots.kept_fields import Fields
 from podgrid_engine.sources.snapshots.stripping import strip_built_in, strip_custom
 
 _TITLE = "podgrid.io/title"

@@ -12,7 +12,7 @@ from podgrid_engine.model.pod_status import (
     without_idle_containers,
 )
 from podgrid_engine.model.template_parts import Shape, needed_metadata, needed_spec, pick, whole
-from podgrid_engine.sources.snapshots.custom_shapes import Fields, kept_fields
+from podgrid_engine.sources.snapshots.kept_fields import Fields, kept_fields
 
 _METADATA = whole(
     "name generateName namespace uid generation labels ownerReferences"

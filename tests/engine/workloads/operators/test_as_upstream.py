@@ -8,7 +8,8 @@ from podgrid_engine.model.document import Generated
 from podgrid_engine.model.labels import ZONE
 from podgrid_engine.model.paths import with_value
 from podgrid_engine.session import Session
-from podgrid_engine.sources.snapshots.custom_shapes import CUSTOM_FIELDS, kept_fields
+from podgrid_engine.sources.snapshots.custom_shapes import CUSTOM_FIELDS
+from podgrid_engine.sources.snapshots.kept_fields import kept_fields
 from podgrid_engine.whatif.drain import Drain
 from podgrid_engine.whatif.outage import FailNode, Recover
 from podgrid_engine.whatif.rollout import Rollout
