@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import click
 
+from podgrid.cli.check_apps import sessions_to_check
 from podgrid.cli.check_diff import print_patch
 from podgrid.cli.check_json import findings_json
 from podgrid.cli.check_report import Report, origin, prove_fixes, revised
@@ -50,6 +51,10 @@ class _Checker:
         else:
             findings = check(session, rehearse=rehearse, progress=progress)
         return [each for each in findings if each.rule not in self.ignored and self._shows(each)]
+
+    def finds_nothing(self, session: Session) -> bool:
+        """Most faults show without a rehearsal, and then none is begun."""
+        return not (replace(self, quick=True)(session) or (not self.quick and self(session)))
 
     def _in_sight(self, session: Session) -> list[str]:
         """The workloads whose rehearsals could be shown."""
@@ -168,7 +173,7 @@ def command(
     report, repairer = Report(), _Repairer(find, lambda document: True)
     find = replace(find, across_apps=AppChecker())
     with progress_line() as progress:
-        for session in request.open_apps(progress):
+        for session in sessions_to_check(request, report, find.finds_nothing, progress):
             progress("Checking")
             report.add(session, find(session, progress), with_fixes=not (quick or diff))
             if diff:

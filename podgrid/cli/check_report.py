@@ -5,12 +5,13 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
+from typing import NamedTuple
 
 from podgrid_engine.findings.finding import Finding
 from podgrid_engine.findings.fixes.amending import amended, last_versions
 from podgrid_engine.findings.fixes.proof import Cure, proven_fixes
 from podgrid_engine.model.app import App
-from podgrid_engine.model.document import Document, Generated
+from podgrid_engine.model.document import Document, Generated, Source
 from podgrid_engine.model.edits import Edit, edited_documents
 from podgrid_engine.model.inventory import Inventory
 from podgrid_engine.session import Session
@@ -110,6 +111,40 @@ def gist(finding: Finding) -> Hashable:
     return finding.rule, finding.severity, message
 
 
+class Coverage(NamedTuple):
+    """What a check of one app has looked at. Unlike a session, another core can send it."""
+
+    has_subject: bool
+    # Each workload's id, with where it is written.
+    workloads: set[Hashable]
+    # How many of them the app itself defines.
+    own_workloads: int
+    awaits_pools: bool
+    assumptions: Sequence[str]
+
+
+def coverage_of(session: Session) -> Coverage:
+    placement, own = session.placement, _own_sources(session.loaded.inventory)
+    written = {id_: each.document for id_, each in placement.workloads.items()}
+    return Coverage(
+        bool(placement.workloads or placement.refusals),
+        {(id_, origin(each)) for id_, each in written.items()},
+        sum(bool(each and each.source in own) for each in written.values()),
+        bool(awaiting_unread_pools(placement)),
+        list(dict.fromkeys(placement.assumptions)),
+    )
+
+
+def unjudged_in(placement: Placement) -> Iterator[Unchecked]:
+    """The workloads that were placed, but not judged in full."""
+    yield from _off_known_nodes(placement)
+    yield from _repeated(each.document for each in placement.workloads.values())
+
+
+def _own_sources(inventory: Inventory) -> set[Source]:
+    return {each.source for each in inventory.app.documents} if inventory.app else set()
+
+
 class Report:
     """Apps share a cluster and may share files, so what several have in common is kept once."""
 
@@ -129,25 +164,27 @@ class Report:
         self._assumptions: dict[str, list[str]] = {}
         self._found_by_owner: set[Reported] = set()
 
-    def add(self, session: Session, findings: Sequence[Finding], *, with_fixes: bool) -> None:
-        placement, inventory = session.placement, last_versions(session)
+    def add_sound(
+        self, inventory: Inventory, coverage: Coverage, unjudged: Iterable[Unchecked] = ()
+    ) -> None:
+        """Add an app, with no findings."""
         app, self.title = inventory.app, self.title or inventory.title
         self.releases += sum(bool(each.values) for each in app.unchecked) if app else 0
-        self.has_subject |= bool(placement.workloads or placement.refusals or findings)
-        self.has_subject |= bool(self.releases or (app and app.errors))
-        own = {each.source for each in app.documents} if app else set()
-        written = {id_: each.document for id_, each in placement.workloads.items()}
-        self._workloads |= {(id_, origin(each)) for id_, each in written.items()}
+        self.has_subject |= bool(coverage.has_subject or self.releases or (app and app.errors))
+        self._workloads |= coverage.workloads
         if app:
-            self.apps[app] = sum(bool(each and each.source in own) for each in written.values())
-        for each in chain(
-            unchecked_in(inventory, with_pools=bool(awaiting_unread_pools(placement))),
-            _off_known_nodes(placement),
-            _repeated(written.values()),
-        ):
+            self.apps[app] = coverage.own_workloads
+        for each in chain(unchecked_in(inventory, with_pools=coverage.awaits_pools), unjudged):
             self._unchecked.setdefault((each.what, origin(each.document)), each)
-        for text in dict.fromkeys(placement.assumptions):
+        for text in coverage.assumptions:
             self._assumptions.setdefault(text, []).append(app.name if app else "")
+
+    def add(self, session: Session, findings: Sequence[Finding], *, with_fixes: bool) -> None:
+        placement, inventory = session.placement, last_versions(session)
+        self.add_sound(inventory, coverage_of(session), unjudged_in(placement))
+        self.has_subject |= bool(findings)
+        app, own = inventory.app, _own_sources(inventory)
+        written = {id_: each.document for id_, each in placement.workloads.items()}
         seen: set[Reported] = set()
         for finding in findings:
             at, subject = finding.location, origin(written.get(finding.workload or ""))

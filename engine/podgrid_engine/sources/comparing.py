@@ -23,6 +23,7 @@ from podgrid_engine.sources.loading import FoundApp, find_apps, with_problems_no
 from podgrid_engine.sources.request import Request
 from podgrid_engine.sources.spec import SourceSpec
 from podgrid_engine.sources.versions import NOT_RENDERED, ON_DISK, FileVersions, SharedReading
+from podgrid_engine.support import workers
 from podgrid_engine.support.errors import InputError
 from podgrid_engine.support.interruption import Progress, quiet
 
@@ -51,9 +52,14 @@ def compare(request: Request, revision: str, progress: Progress = quiet) -> Revi
     result.unchecked += (NotJudged(each.what, each.why, each.location) for each in changes.unread)
     owned = {each: origins(each) for each in changes.apps}
     everyone = set[Hashable]().union(*owned.values())
-    for each in changes.apps:
+
+    def compared(change: AppChange, progress: Progress = quiet) -> RevisionComparison:
+        preview = _preview(request, revision, change, progress)
+        return compare_app(preview, result, everyone - owned[change])
+
+    for each, ahead in workers.ahead(compared, changes.apps):
         progress(f"Comparing {each.names[0]}")
-        compare_app(_preview(request, revision, each, progress), result, everyone - owned[each])
+        result.add(ahead or compared(each, progress))
     result.unchecked = list(dict.fromkeys(result.unchecked))
     return result
 

@@ -85,21 +85,14 @@ def load(
 
 def find_apps(spec: SourceSpec, progress: Progress = quiet) -> list[FoundApp]:
     """Every app, for the user to choose from. Those that gave no object are among them."""
-    cluster, layers, apps = _read(spec, progress)
-
-    def inventory(app: _App) -> Inventory:
-        return with_problems_noted(_stacked(cluster, layers, app))
-
     return [
-        FoundApp(
-            _app(each, parts) if layers else None,
-            partial(inventory, each),
-            parts,
-            partial(_stacked, cluster, layers, each),
-        )
-        for each in apps
-        for parts in [_parts_of(layers, each)]
+        each._replace(inventory=partial(_noted, each.inventory))
+        for each in load_apps(spec, progress)
     ]
+
+
+def _noted(inventory: Callable[[], Inventory]) -> Inventory:
+    return with_problems_noted(inventory())
 
 
 def with_problems_noted(inventory: Inventory) -> Inventory:
@@ -110,10 +103,19 @@ def with_problems_noted(inventory: Inventory) -> Inventory:
     return replace(inventory, assumptions=(*notes, *inventory.assumptions))
 
 
-def load_apps(spec: SourceSpec, progress: Progress = quiet) -> Iterator[Inventory]:
-    """One inventory for each app, all on top of the same cluster."""
+def load_apps(spec: SourceSpec, progress: Progress = quiet) -> list[FoundApp]:
+    """Every app, all on top of the same cluster. No assumption tells of their problems."""
     cluster, layers, apps = _read(spec, progress)
-    return (_stacked(cluster, layers, each) for each in apps)
+    return [
+        FoundApp(
+            _app(each, parts) if layers else None,
+            partial(_stacked, cluster, layers, each),
+            parts,
+            partial(_stacked, cluster, layers, each),
+        )
+        for each in apps
+        for parts in [_parts_of(layers, each)]
+    ]
 
 
 @collector_paused()

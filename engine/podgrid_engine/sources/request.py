@@ -1,6 +1,6 @@
 """What the user asks to open: on the command line, in the explorer or from Python."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
 
@@ -39,12 +39,15 @@ class Request:
 
     def open(self, progress: Progress = quiet) -> Session:
         """For the commands that show one cluster, and so one app."""
-        return next(self._opened([self.load(progress)], progress))
+        return self._opened(self.load(progress), progress)
 
     def open_apps(self, progress: Progress = quiet) -> Iterator[Session]:
-        if self.demo:
-            return self._opened([self.load(progress)], progress)
-        return self._opened(load_apps(self.own_sources, progress), progress)
+        apps, open_ = self.load_apps(progress), self.opener(progress)
+        return (open_(each.inventory(), progress) for each in apps)
+
+    def load_apps(self, progress: Progress = quiet) -> list[FoundApp]:
+        """For the commands that report each app's problems themselves."""
+        return self.find_apps(progress) if self.demo else load_apps(self.own_sources, progress)
 
     def find_apps(self, progress: Progress = quiet) -> list[FoundApp]:
         """For the explorer, which opens one of them with `open_app`."""
@@ -54,24 +57,31 @@ class Request:
         return find_apps(self.own_sources, progress)
 
     def open_app(self, found: FoundApp, progress: Progress = quiet) -> Session:
-        return next(self._opened([found.inventory()], progress))
+        return self._opened(found.inventory(), progress)
 
-    def _opened(self, inventories: Iterable[Inventory], progress: Progress) -> Iterator[Session]:
+    def _opened(self, inventory: Inventory, progress: Progress) -> Session:
+        return self.opener(progress)(inventory, progress)
+
+    def opener(self, progress: Progress = quiet) -> Callable[[Inventory, Progress], Session]:
+        """A function that opens an app's inventory with the options and the what-ifs."""
         if unknown := sorted(self.options.assume.keys() - ASSUMABLE):
             known = ", ".join(ASSUMABLE)
             raise InputError(f"--assume {unknown[0]}: only {known} can be assumed")
         options = replace(self.options, clusters=self.load_clusters(progress))
         # Read once for all apps, since a what-if's file may be a pipe.
         steps: list[Step] = []
-        for inventory in inventories:
+
+        def open_(inventory: Inventory, progress: Progress) -> Session:
             if self.what_ifs and not steps:
                 from podgrid_engine.sources.what_ifs import parse_what_if
 
-                steps = [parse_what_if(*each, inventory.namespace) for each in self.what_ifs]
+                steps[:] = [parse_what_if(*each, inventory.namespace) for each in self.what_ifs]
             progress("Placing the pods…")
-            yield reduce(
+            return reduce(
                 Session.apply, steps, Session.open(inventory, _completed(options, inventory))
             )
+
+        return open_
 
     def load(self, progress: Progress = quiet) -> Inventory:
         sources = self.own_sources

@@ -11,6 +11,8 @@ from contextlib import contextmanager
 
 # In blocks of memory. About 5,000 pods.
 _LARGE = 200_000
+# In blocks too. A search is not worth its time until memory has grown by so many.
+_UNTIDY = 50_000
 # In objects that the collector tracks.
 _MOST_IN_SIGHT = 50_000
 # Cycles that die out of sight stay. They are looked for once memory has grown so many times.
@@ -22,11 +24,13 @@ _SELDOM = 20_000
 class _FrozenObjects:
     def __init__(self) -> None:
         self._ceiling = 0
+        self._blocks_when_tidy = 0
 
     def tidy(self) -> None:
-        """Dead cycles must not be taken in with the next input. This looks at nothing large."""
-        if self._ceiling:
+        """Few dead cycles may be taken in with the next input. This looks at nothing large."""
+        if self._ceiling and sys.getallocatedblocks() > self._blocks_when_tidy + _UNTIDY:
             gc.collect()
+            self._blocks_when_tidy = sys.getallocatedblocks()
             # Many small inputs, such as a repository's apps, add up to a large one.
             if len(gc.get_objects()) > _MOST_IN_SIGHT:
                 self.take_all()
@@ -37,6 +41,7 @@ class _FrozenObjects:
             gc.collect()
             self._ceiling = 0
         self._ceiling = self._ceiling or _MOST_GROWTH * sys.getallocatedblocks()
+        self._blocks_when_tidy = 0
         gc.freeze()
 
 

@@ -13,6 +13,7 @@ import yaml
 
 from podgrid.cli import main
 from podgrid_engine.model.labels import ZONE
+from podgrid_engine.sources.loading import FoundApp
 from podgrid_engine.sources.request import Request
 from tests.support.findings import apart, running, term, three_zones, workload
 from tests.support.sessions import open_objects
@@ -260,7 +261,8 @@ def test_the_pre_commit_hooks_run_as_defined(app):
 
 def test_a_namespace_narrows_what_is_said_of_objects_with_no_file(run, monkeypatch):
     bodies = [workload(namespace=each, affinity=apart(term())) for each in ("shop", "bank")]
-    monkeypatch.setattr(Request, "open_apps", lambda *_: [open_objects(*three_zones(), *bodies)])
+    inventory = open_objects(*three_zones(), *bodies).loaded.inventory
+    monkeypatch.setattr(Request, "load_apps", lambda *_: [FoundApp(None, lambda: inventory)])
 
     def deadlocked(*flags):
         findings = json.loads(run("-o", "json", *flags)[1])["findings"]

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Collection, Container, Hashable, Iterator, Sequence
 
 from podgrid_engine.analysis.verdicts import VerdictLevel, quick_verdict, verdict
 from podgrid_engine.cluster.pod_store import Event, EventType
@@ -18,6 +18,7 @@ from podgrid_engine.model.paths import value_at
 from podgrid_engine.model.workload import Workload
 from podgrid_engine.planning.diff.differences import changed_paths, placing_paths
 from podgrid_engine.planning.diff.outcome import (
+    MOST_FIXES,
     ChangedFinding,
     ChangeKind,
     NotJudged,
@@ -38,6 +39,7 @@ from podgrid_engine.planning.diff.regressions import (
 from podgrid_engine.session import Session
 from podgrid_engine.simulation.old_templates import partition_of
 from podgrid_engine.simulation.summaries import old_pods
+from podgrid_engine.support import workers
 from podgrid_engine.support.lazy import lazy
 from podgrid_engine.whatif.proof import Fix
 from podgrid_engine.workloads.operators.unmodelled import NOTE_START, unchecked_in
@@ -45,8 +47,6 @@ from podgrid_engine.workloads.operators.unmodelled import NOTE_START, unchecked_
 # In a larger cluster, only the namespaces of the change and the workloads whose pods move are
 # examined.
 _MOST_TO_EXAMINE_ALL = 100
-# Proving a fix is slow, and a reviewer reads only the first few.
-_MOST_FIXES = 10
 # What is unchecked for one of these reasons is out of podgrid's reach, and may well render.
 _OUT_OF_REACH = re.compile(
     r"--fetch|not here|in this repository|in a clone|podgrid (?:runs|does)|not kept in git"
@@ -54,13 +54,16 @@ _OUT_OF_REACH = re.compile(
 )
 
 
-def compare_app(preview: ChangePreview, result: RevisionComparison, others: set[Hashable]) -> None:
-    """Adds to `result`. `others` are the origins of the objects that other apps report on."""
-    change = preview.change
-    result.apps.append(change.names[0])
+def compare_app(
+    preview: ChangePreview, so_far: RevisionComparison, others: set[Hashable]
+) -> RevisionComparison:
+    """What one app adds. `others` are the origins of the objects that other apps report on."""
+    result = RevisionComparison(so_far.base, so_far.commit, so_far.total_apps)
+    result.apps.append(preview.change.names[0])
     _compare_problems(preview, result)
     if preview.applied or preview.removed:
-        _AppComparison(preview, result, others).run()
+        _AppComparison(preview, result, others, MOST_FIXES - len(so_far.regressions)).run()
+    return result
 
 
 def origins(change: AppChange) -> set[Hashable]:
@@ -111,8 +114,13 @@ def _gist(problem: Problem) -> str:
 
 class _AppComparison:
     def __init__(
-        self, preview: ChangePreview, result: RevisionComparison, others: set[Hashable]
+        self,
+        preview: ChangePreview,
+        result: RevisionComparison,
+        others: set[Hashable],
+        most_fixes: int,
     ) -> None:
+        self._most_fixes = most_fixes
         self._preview, self._result, self._others = preview, result, others
         self._app = preview.change.names[0]
         self._before, self._after = preview.before, preview.after
@@ -134,8 +142,7 @@ class _AppComparison:
             for each in () if id_ in self._gone else regressions_of(self._preview, id_, own):
                 troubled.add(id_)
                 self._report(each)
-        changes = filter(None, (self._change_of(id_, id_ in troubled) for id_ in examined))
-        result.workloads += (listed := list(changes))
+        result.workloads += (listed := list(self._changes(examined, troubled)))
         self._compare_findings(earlier, later, new, examined)
         result.unchecked += self._unchecked(listed)
         notes = (each for each in self._now.assumptions if NOTE_START not in each)
@@ -198,10 +205,22 @@ class _AppComparison:
         keys = (*own, *sorted(workload.inputs), *sorted(workload.scaler_keys))
         return [self._applied[key] for key in keys if key in self._applied]
 
-    def _change_of(self, id_: str, is_troubled: bool) -> WorkloadChange | None:
-        workload = self._now.workloads[id_]
+    def _changes(
+        self, examined: Sequence[str], troubled: Container[str | None]
+    ) -> Iterator[WorkloadChange]:
+        """Verdicts take most of the time, so other cores work ahead on them."""
+        for id_, states in workers.ahead(self._states, examined):
+            if change := self._change_of(id_, *(states or self._states(id_)), id_ in troubled):
+                yield change
+
+    def _states(self, id_: str) -> tuple[WorkloadState | None, WorkloadState | None]:
         before = _state(self._before, id_) if id_ in self._was.workloads else None
-        after = None if id_ in self._gone else _state(self._after, id_)
+        return before, None if id_ in self._gone else _state(self._after, id_)
+
+    def _change_of(
+        self, id_: str, before: WorkloadState | None, after: WorkloadState | None, is_troubled: bool
+    ) -> WorkloadChange | None:
+        workload = self._now.workloads[id_]
         rollout = self._rollout(workload) if before and after else None
         if not (before and after):
             kind = ChangeKind.REMOVED if before else ChangeKind.ADDED
@@ -257,7 +276,7 @@ class _AppComparison:
         if symptom.rule == SINGLE_REPLICA and workload and (at := workload.replicas_at):
             written = at.document.locate(at.path)
         accepted = is_accepted(symptom, self._after)
-        fix = "" if accepted or len(result.regressions) >= _MOST_FIXES else self._fix(symptom)
+        fix = "" if accepted or len(result.regressions) >= self._most_fixes else self._fix(symptom)
         regression = Regression(
             self._app, symptom.workload, symptom.rule, symptom.message, written, fix
         )

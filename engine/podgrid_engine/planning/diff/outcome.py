@@ -1,13 +1,16 @@
 """What a comparison of two revisions finds, as data for every format."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import NamedTuple
 
 from podgrid_engine.analysis.verdicts import Verdict
 from podgrid_engine.model.document import FileLine
 from podgrid_engine.model.node import Node
+
+# Proving a fix is slow, and a reviewer reads only the first few.
+MOST_FIXES = 10
 
 
 class ChangeKind(StrEnum):
@@ -94,3 +97,16 @@ class RevisionComparison:
     fixed_findings: list[ChangedFinding] = field(default_factory=list)
     unchecked: list[NotJudged] = field(default_factory=list)
     assumptions: list[str] = field(default_factory=list)
+
+    def add(self, other: "RevisionComparison") -> None:
+        """Add the comparison of further apps."""
+        self.apps += other.apps
+        self.workloads += other.workloads
+        for each in other.regressions:
+            is_early = len(self.regressions) < MOST_FIXES
+            self.regressions.append(each if is_early else replace(each, fix=""))
+        self.accepted += other.accepted
+        self.new_findings += other.new_findings
+        self.fixed_findings += other.fixed_findings
+        self.unchecked += other.unchecked
+        self.assumptions = list(dict.fromkeys((*self.assumptions, *other.assumptions)))
