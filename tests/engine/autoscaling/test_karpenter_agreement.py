@@ -24,6 +24,11 @@ def test_a_batch_ends_as_it_did_for_karpenter(case):
     assert result.verdict != "differs", str(result)
 
 
+def test_a_pod_that_shuns_a_value_is_expected_on_a_node_without_the_label_that_it_spreads_by():
+    case = next(json.loads(line) for line in LINES if line.startswith('{"name":"s4c26"'))
+    assert compare(case).verdict != "differs"
+
+
 @pytest.mark.parametrize("case", REMOVALS, ids=lambda case: case["name"])
 def test_the_same_nodes_are_taken_away(case):
     result = compare_removal(case)

@@ -119,7 +119,11 @@ class ExistingNodes:
             return
         likely = suited_nodes(self.nodes, needs.labels)
         for rule in rules:
-            likely = likely & rule.allowed_nodes(self.nodes)
+            allowed = rule.allowed_nodes(self.nodes)
+            if CURRENT_KEYS.get(rule.key, rule.key) in needs.labels:
+                # The pod's own NotIn gives a node the label that it lacks, and so a domain.
+                allowed = allowed | ~self.nodes.topology(rule.key).present
+            likely = likely & allowed
         fits = fits & (likely | self._amended)
         if fits.any():
             fits = fits & ~self._refused_by_plugins(pod)
