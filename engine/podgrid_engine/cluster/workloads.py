@@ -13,7 +13,7 @@ from podgrid_engine.formats.manifests import documents_from
 from podgrid_engine.model.document import Document, Generated, ObjectKey
 from podgrid_engine.model.hooks import is_test_hook
 from podgrid_engine.model.inventory import Inventory
-from podgrid_engine.model.paths import value_at
+from podgrid_engine.model.paths import as_list, value_at
 from podgrid_engine.model.quantity import QuantityError
 from podgrid_engine.model.refusal import RefusedError
 from podgrid_engine.model.workload import Workload
@@ -96,9 +96,15 @@ def _generated(resource: Resource, inventory: Inventory) -> Sequence[Document]:
         if given is None:
             # An operator that has done its work and left one out was configured to.
             return not (reconciled and made.key.kind in inventory.listed_kinds)
-        # A budget in pods follows the replica count.
-        bounds = [value_at(each.body, ("spec", "minAvailable")) for each in (given, made)]
-        return owner_of(given) == key and None not in bounds and bounds[0] != bounds[1]
+        # A budget follows its resource. Strimzi's name it as an owner, but not as the controller.
+        references = as_list(value_at(given.stored, ("metadata", "ownerReferences")))
+        named = [(value_at(each, ("kind",)), value_at(each, ("name",))) for each in references]
+        bounds = (
+            [value_at(each.body, ("spec", field)) for each in (given, made)]
+            for field in ("minAvailable", "maxUnavailable")
+        )
+        has_moved = any(None not in pair and pair[0] != pair[1] for pair in bounds)
+        return has_moved and (key.kind, key.name) in named
 
     return list(
         filter(is_wanted, documents_from(resource.expansion.generated, source, key.namespace))

@@ -166,8 +166,10 @@ class Reconciler:
     def concerned_by(self, event: Event) -> Iterable[str]:
         """Take note of an event, and name the workloads whose controllers may answer it."""
         concerned, pod = self._directly_concerned_by(event), event.pod
-        if pod and (self.rolling or self.trimming) and (peers := self._peers_of(pod.workload)):
-            return (*concerned, *filter(self._is_changing, peers))
+        is_busy = self.rolling or self.trimming or self.pods.held
+        if pod and is_busy and (peers := self._peers_of(pod.workload)):
+            waiting = (id_ for id_ in peers if self._is_changing(id_) or id_ in self.pods.held)
+            return (*concerned, *waiting)
         return concerned
 
     def _directly_concerned_by(self, event: Event) -> Iterable[str]:
@@ -293,7 +295,11 @@ class Reconciler:
 
     def _observed(self, workload: Workload) -> ObservedState:
         observed = self._observed_alone(workload)
-        if not (workload.roll_group and observed.trims):
+        if not workload.roll_group:
+            return observed
+        # An operator may put off making a Deployment until the rest of the group is ready.
+        is_unmade = isinstance(workload.controller, ReplicaSetController) and not observed.pods
+        if not (observed.trims or is_unmade):
             return observed
         peers = (self.cluster.workloads[id_] for id_ in self._peers_of(workload.id))
         return replace(observed, peers=[self._observed_alone(each) for each in peers])

@@ -1,12 +1,12 @@
-"""How Strimzi rolls its pods: one at a time, over all the pools of a Kafka."""
+"""How Strimzi rolls its pods: one at a time, over all the pools of a Kafka, and then the rest."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 
 from podgrid_engine.model.pod import Pod
 from podgrid_engine.model.workload import ObservedState, SyncPlan
 from podgrid_engine.workloads.controllers.owned_pods import OwnedPods
+from podgrid_engine.workloads.controllers.replica_set import ReplicaSetController
 from podgrid_engine.workloads.controllers.stateful_set import StatefulSetController
 
 
@@ -32,14 +32,22 @@ class PodSet(StatefulSetController):
         if not owned.outdated:
             return SyncPlan()
         due: list[tuple[tuple[int, bool, int], Pod, bool]] = []
-        for place, (phase, name, pods) in enumerate(_members(observed)):
-            pod = pods.by_name.get(name)
-            if pod is None:
+        for index, pool in enumerate(observed.group):
+            if not isinstance(controller := pool.workload.controller, PodSet):
+                continue
+            pods = OwnedPods.of(pool)
+            if pods.missing(controller._places):
                 return SyncPlan()
-            if name in pods.outdated or not pod.is_healthy:
-                # Unready pods go first, and among them the last.
-                turn = phase, pod.is_healthy, place if pod.is_healthy else -place
-                due.append((turn, pod, name in pods.outdated and name not in pods.leaving))
+            # Unready pods go first, and among them the last.
+            place = max(controller._places_of(pods.unhealthy), default=None)
+            turn = controller.phase, False, -index
+            if place is None:
+                place = min(controller._places_of(pods.outdated), default=None)
+                turn = controller.phase, True, index
+            if place is not None:
+                name = controller.members[place].name
+                is_old = name in pods.outdated and name not in pods.leaving
+                due.append((turn, pods.by_name[name], is_old))
         if not due:
             return SyncPlan()
         _, pod, is_old = min(due, key=lambda each: each[0])
@@ -47,9 +55,30 @@ class PodSet(StatefulSetController):
         return SyncPlan(delete=[pod]) if is_old and is_own else SyncPlan(blocker=pod)
 
 
-def _members(observed: ObservedState) -> Iterator[tuple[RollPhase, str, OwnedPods]]:
-    """Each wanted pod's phase and name, and the pods of its pool. By pool, then by node id."""
-    for pool in observed.group:
-        if isinstance(controller := pool.workload.controller, PodSet):
-            pods = OwnedPods.of(pool)
-            yield from ((controller.phase, each.name, pods) for each in controller.members)
+@dataclass(frozen=True, kw_only=True)
+class KafkaCompanion(ReplicaSetController):
+    """A Deployment that serves a Kafka, such as its entity operator.
+
+    Strimzi creates or changes it only when Kafka's own pods are all new and ready, and so are the
+    companions whose turn is earlier. From then on, it is a Deployment like any other.
+    """
+
+    turn: int
+
+    def plan(self, observed: ObservedState) -> SyncPlan:
+        owned = OwnedPods.of(observed)
+        is_new = not (owned or observed.created or observed.workload.precedent)
+        is_due = bool(owned) and len(owned.outdated - owned.leaving) == len(owned)
+        if not (is_new or is_due):
+            return super().plan(observed)
+        for peer in observed.peers:
+            controller, pods = peer.workload.controller, OwnedPods.of(peer)
+            if isinstance(controller, KafkaCompanion) and controller.turn > self.turn:
+                continue
+            if pods.unhealthy or pods.outdated or len(pods) < (controller.replicas or 0):
+                return SyncPlan(
+                    waiting=self.new_members(self.replicas, observed) if is_new else (),
+                    blocker=pods.by_name[min(pods.unhealthy)] if pods.unhealthy else None,
+                    reason=f"not created until {peer.workload.title} is ready",
+                )
+        return super().plan(observed)

@@ -129,25 +129,27 @@ class TemplateBuilder:
         written = as_mapping(self.get(LABELS))
         self.put(LABELS, {**labels, **written} if overridable else {**written, **labels})
 
-    def restart_on(self, version: Any) -> None:
-        """A new version replaces the pods, even where podgrid cannot name its image."""
-        if version is not None:
-            self.put(("metadata", "annotations", "podgrid.io/version"), str(version))
+    def restart_on(self, value: Any, name: str = "version") -> None:
+        """A new value replaces the pods, though their template has no field that shows it."""
+        if value is not None:
+            self.put(("metadata", "annotations", f"podgrid.io/{name}"), str(value))
 
     def restart_on_empty(self, path: FieldPath) -> None:
         """To a StatefulSet, an empty mapping is another template than none at all."""
         if self.get(path) == {}:
             self.put(("metadata", "annotations", f"podgrid.io/empty-{path[-1]}"), "true")
 
-    def restart_on_settings(self, root: FieldPath, document: Document | None = None) -> None:
-        """A change of the env or args below `root` replaces the pods.
+    def restart_on_settings(
+        self, root: FieldPath, document: Document | None = None, unused: FieldPath = ()
+    ) -> None:
+        """A change of the env or args below `root`, but not below `unused`, replaces the pods.
 
         A second call adds only the places that the first had nothing in.
         """
         body = (document or self._document).body
-        prefix = place_name(body, root)
+        prefix, skipped = place_name(body, root), place_name(body, (*root, *unused))
         for place, digest in settings_digests(body).items():
-            if place.startswith(prefix):
+            if place.startswith(prefix) and not (unused and place.startswith(skipped)):
                 self._settings.setdefault(place.removeprefix(prefix), digest)
         if self._settings:
             self.put(_SETTINGS, str(sorted(self._settings.items())))

@@ -6,6 +6,8 @@ from dataclasses import replace
 from itertools import chain, count, islice
 from typing import Literal
 
+from msgspec.structs import astuple
+
 from podgrid_engine.model.api import Api, decode
 from podgrid_engine.model.document import Document, ObjectKey
 from podgrid_engine.model.paths import Json, as_list, value_at
@@ -27,6 +29,7 @@ from podgrid_engine.workloads.operators.strimzi.component import (
     CLUSTER,
     CONTROLLER_ROLE,
     GROUP,
+    INIT_CONTAINER,
     NAME,
     POOL_NAME,
     RACK_KEY,
@@ -78,11 +81,14 @@ def roles_of(pool: Document) -> Sequence[str]:
     return decode(pool.body.get("spec", {}), _PoolSpec, _POOL).roles
 
 
+def _listeners(kafka: Document) -> list[Listener]:
+    path = (*KAFKA, "listeners")
+    return decode(value_at(kafka.body, path, []), list[Listener], path)
+
+
 def exposed_listeners(kafka: Document) -> list[Listener]:
     """Return the listeners that give every broker a Service of its own."""
-    path = (*KAFKA, "listeners")
-    listeners = decode(value_at(kafka.body, path, []), list[Listener], path)
-    return [each for each in listeners if each.type != "internal"]
+    return [each for each in _listeners(kafka) if each.type != "internal"]
 
 
 def brokers_without_pools(kafka: Document, component: Component) -> Expansion:
@@ -97,7 +103,7 @@ def brokers_without_pools(kafka: Document, component: Component) -> Expansion:
         component="kafka",
         replicas_at=Location(kafka, (*KAFKA, "replicas")),
     )
-    return Expansion([workload], _broker_services(kafka, component, component.name, ids))
+    return Expansion([workload], _broker_services(kafka, component, "kafka", ids))
 
 
 def _pool_layouts(pool: Document) -> list[FieldLayout]:
@@ -123,22 +129,31 @@ def _expand_pool(pool: Document, context: ExpansionContext) -> Expansion:
         )
         return Expansion(assumptions=[note])
 
-    component, name = brokers_of(cluster, release), f"{cluster}-{pool.key.name}"
-    ids = assign_ids(cluster, pools_of(key, context), context)[pool.key.name]
-    workload = _pool_workload(pool, kafka, component, ids)
-    workload = replace(workload, inputs=workload.inputs | {key})
+    component, pools = brokers_of(cluster, release), pools_of(key, context)
+    assigned = assign_ids(cluster, pools, context)
+    ids = assigned[pool.key.name]
+    quorum = [each.key for each in pools if "controller" in roles_of(each)]
+    voters = sorted(node for each in quorum for node in assigned[each.name])
+    workload = _pool_workload(pool, kafka, component, ids, voters)
+    workload = replace(workload, inputs=workload.inputs | {key, *quorum} - {pool.key})
     if kafka is None:
         note = f"{key} is not in the input, so it is taken to have no rack and no pod template."
         services = [service(f"{component.name}-brokers", component.selector)]
         return Expansion([workload], services, [note, release.note(pool.key)])
     brokers = ids if "broker" in roles_of(pool) else []
-    return Expansion([workload], _broker_services(kafka, component, name, brokers))
+    return Expansion([workload], _broker_services(kafka, component, pool.key.name, brokers))
 
 
 def _pool_workload(
-    pool: Document, kafka: Document | None, component: Component, ids: Sequence[int]
+    pool: Document,
+    kafka: Document | None,
+    component: Component,
+    ids: Sequence[int],
+    voters: Sequence[int],
 ) -> Workload:
     builder = TemplateBuilder(pool, _POOL_LAYOUT, container="kafka")
+    # Every node's settings list the controllers, and cannot change while it runs.
+    builder.restart_on(voters or None, "controllers")
     if kafka:
         _inherit(builder, pool, kafka, component.release)
     _finish(builder, component, kafka, pool, pool.key.name, roles_of(pool))
@@ -199,13 +214,20 @@ def _finish(
         CONTROLLER_ROLE: str("controller" in roles).lower(),
     }
     component.label(builder, owner, labels if number >= (0, 36) else None)
+    key = rack_key(kafka, KAFKA) if kafka else ""
+    listeners = _listeners(kafka) if kafka and "broker" in roles else []
+    has_init = "broker" in roles and (key or any(each.type == "nodeport" for each in listeners))
+    unused = () if has_init else INIT_CONTAINER
     if owner is not kafka:
-        builder.restart_on_settings(_POOL)
+        builder.restart_on_settings(_POOL, unused=unused)
     if kafka is None:
         return
-    builder.restart_on_settings(KAFKA, kafka)
-    builder.restart_on(value_at(kafka.body, (*KAFKA, "version")))
-    if key := rack_key(kafka, KAFKA):
+    if has_init:
+        component.add_init_container(builder)
+    builder.restart_on_settings(KAFKA, kafka, unused)
+    builder.restart_on(component.release.kafka_version(kafka, KAFKA))
+    builder.restart_on([astuple(each) for each in listeners] or None, "listeners")
+    if key:
         key_at = Location(kafka, (*KAFKA, *RACK_KEY))
         if number >= (0, 16) and (number < (1, 0) or "broker" in roles):
             builder.require_of_nodes(exists(key), key_at)
@@ -215,16 +237,19 @@ def _finish(
 
 
 def _broker_services(
-    kafka: Document, component: Component, pod_set: str, ids: Sequence[int]
+    kafka: Document, component: Component, pool: str, ids: Sequence[int]
 ) -> list[Json]:
     """Each narrows the scheduler's default spreading to one pod, which switches it off."""
-    services = []
+    services, pod_set = [], f"{component.cluster}-{pool}"
+    selector = component.selector
+    if component.release.number >= (0, 36):
+        selector |= {POOL_NAME: pool}
     for listener in exposed_listeners(kafka):
         is_legacy = (listener.name, listener.port) == ("external", 9094)
         stem = pod_set if is_legacy else f"{pod_set}-{listener.name}"
         for node in ids:
             pod = {component.pod_name_label: f"{pod_set}-{node}"}
-            services.append(service(f"{stem}-{node}", component.selector | pod))
+            services.append(service(f"{stem}-{node}", selector | pod))
     return services
 
 
@@ -239,6 +264,14 @@ def assign_ids(
 ) -> Mapping[str, list[int]]:
     """Return each pool's node ids. Pools take free ids in the order of their names."""
     current = {pool.key.name: _current_ids(cluster, pool, context) for pool in pools}
+    if not any(current.values()) and any(pool.baseline for pool in pools):
+        # Nothing records the ids, but a change leaves the nodes those that they had before it.
+        first = _assigned([pool.baseline or pool for pool in pools], current)
+        current = {name: set(ids) for name, ids in first.items()}
+    return _assigned(pools, current)
+
+
+def _assigned(pools: Sequence[Document], current: Mapping[str, set[int]]) -> dict[str, list[int]]:
     used = {node for ids in current.values() for node in ids}
     assigned = {}
     for pool in pools:

@@ -1,6 +1,6 @@
 """What all of Strimzi's components share: labels, pod templates, storage and budgets."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -21,7 +21,12 @@ from podgrid_engine.workloads.controllers.replica_set import (
 )
 from podgrid_engine.workloads.controllers.strimzi import PodSet, RollPhase
 from podgrid_engine.workloads.operators.companions import budget, claim_of
-from podgrid_engine.workloads.operators.field_layout import LABELS, FieldLayout, same_names
+from podgrid_engine.workloads.operators.field_layout import (
+    LABELS,
+    RESOURCES,
+    FieldLayout,
+    same_names,
+)
 from podgrid_engine.workloads.operators.strimzi.release import LAST_WITH_ZOOKEEPER, StrimziRelease
 from podgrid_engine.workloads.operators.template_builder import TemplateBuilder
 
@@ -32,6 +37,7 @@ POOL_NAME = "strimzi.io/pool-name"
 BROKER_ROLE = "strimzi.io/broker-role"
 CONTROLLER_ROLE = "strimzi.io/controller-role"
 RACK_KEY = ("rack", "topologyKey")
+INIT_CONTAINER = ("template", "initContainer")
 
 _POD_TEMPLATE = same_names(
     *("affinity", "tolerations", "topologySpreadConstraints", "priorityClassName"),
@@ -154,6 +160,10 @@ class Component:
         legacy = self.release.number <= LAST_WITH_ZOOKEEPER
         return _STATEFUL_POD_NAME if legacy else "strimzi.io/pod-name"
 
+    @property
+    def roll_group(self) -> str:
+        return f"{self.kind}/{self.cluster}"
+
     def label(self, builder: TemplateBuilder, owner: Document, more: Labels | None = None) -> None:
         written = as_mapping(value_at(owner.body, LABELS))
         labels = {
@@ -171,6 +181,15 @@ class Component:
         own = as_mapping(builder.get(LABELS))
         builder.put(LABELS, {k: v for k, v in own.items() if not k.startswith(_RESERVED)})
         builder.label(labels, overridable=True)
+        # Every pod's /tmp is one, so a drain needs --delete-emptydir-data.
+        if self.release.number >= (0, 21):
+            builder.append(("spec", "volumes"), {"name": "strimzi-tmp", "emptyDir": {}})
+
+    def add_init_container(self, builder: TemplateBuilder) -> None:
+        """It reads a node's rack or address, and asks for what the main container does."""
+        if self.release.number >= (0, 28):
+            at = builder.container("kafka-init", "initContainers")
+            builder.take((*at, "resources"), builder.locations[RESOURCES])
 
     def pod_set(
         self,
@@ -205,7 +224,7 @@ class Component:
             phase = RollPhase.CONTROLLERS
         workload = builder.workload(
             controller=PodSet(members=members, phase=phase),
-            roll_group=f"{self.kind}/{self.cluster}",
+            roll_group=self.roll_group,
             selector=Selector.of(self.selector),
             parts=_parts(name),
             inputs=self.release.inputs,
@@ -215,13 +234,17 @@ class Component:
         return replace(workload, **fields)
 
     def deployment(
-        self, builder: TemplateBuilder, replicas: int, *, recreates: bool, **fields: Any
+        self,
+        builder: TemplateBuilder,
+        replicas: int,
+        *,
+        recreates: bool,
+        controller: Callable[..., ReplicaSetController] = ReplicaSetController,
+        **fields: Any,
     ) -> Workload:
         strategy = Recreate() if recreates else RollingUpdate(1, 0)
         return builder.workload(
-            controller=ReplicaSetController(
-                replicas=replicas, name_prefix=self.name, strategy=strategy
-            ),
+            controller=controller(replicas=replicas, name_prefix=self.name, strategy=strategy),
             selector=Selector.of(self.selector),
             parts=_parts(self.name),
             inputs=self.release.inputs,

@@ -1,19 +1,20 @@
 """The workers of a KafkaConnect, and of a KafkaMirrorMaker2, which is Kafka Connect too."""
 
 from podgrid_engine.model.document import Document
-from podgrid_engine.model.paths import value_at
 from podgrid_engine.model.workload import Location
 from podgrid_engine.workloads.deployment import REPLICAS
 from podgrid_engine.workloads.expansion import Expansion, ExpansionContext, replica_count
 from podgrid_engine.workloads.operators.companions import budget, service
 from podgrid_engine.workloads.operators.field_layout import Operator
 from podgrid_engine.workloads.operators.strimzi.component import (
+    INIT_CONTAINER,
     RACK_KEY,
     Component,
     layout,
     max_unavailable,
     rack_key,
     recreates,
+    states,
     templated_claims,
 )
 from podgrid_engine.workloads.operators.strimzi.release import find_release
@@ -34,9 +35,13 @@ def _expand(document: Document, context: ExpansionContext) -> Expansion:
         document, layout(_SPEC), container=component.name[:63].replace(".", "-")
     )
     component.label(builder, document)
-    builder.restart_on(value_at(document.body, ("spec", "version")))
-    builder.restart_on_settings(_SPEC)
-    if key := rack_key(document, _SPEC):
+    # The version only chooses the image.
+    if not states(document, ("spec", "image")):
+        builder.restart_on(release.kafka_version(document, _SPEC))
+    key = rack_key(document, _SPEC)
+    builder.restart_on_settings(_SPEC, unused=() if key else INIT_CONTAINER)
+    if key:
+        component.add_init_container(builder)
         builder.require_of_nodes(exists(key), Location(document, (*_SPEC, *RACK_KEY)))
     replicas, replicas_at = replica_count(document, REPLICAS, 3), Location(document, REPLICAS)
     unavailable = max_unavailable(document, _SPEC)

@@ -1,10 +1,12 @@
 """A Kafka: brokers that are in no pool, ZooKeeper, and the Deployments that serve them."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from podgrid_engine.model.document import Document
-from podgrid_engine.model.paths import FieldPath, Json, value_at
+from podgrid_engine.model.paths import FieldPath, Json
 from podgrid_engine.model.workload import Location
+from podgrid_engine.workloads.controllers.strimzi import KafkaCompanion
 from podgrid_engine.workloads.deployment import REPLICAS
 from podgrid_engine.workloads.expansion import Expansion, ExpansionContext, replica_count
 from podgrid_engine.workloads.operators.companions import budget, service
@@ -125,7 +127,7 @@ def _zookeeper(kafka: Document, release: StrimziRelease) -> Expansion:
     builder = TemplateBuilder(kafka, layout(_ZOOKEEPER), container="zookeeper")
     builder.restart_on_settings(_ZOOKEEPER)
     component.label(builder, kafka)
-    builder.restart_on(value_at(kafka.body, (*KAFKA, "version")))
+    builder.restart_on(release.kafka_version(kafka, KAFKA))
     replicas_at = (*_ZOOKEEPER, "replicas")
     replicas = replica_count(kafka, replicas_at, 3)
     workload = component.pod_set(
@@ -161,7 +163,17 @@ def _helper(
     builder.restart_on_settings(root)
     component.label(builder, kafka)
     at_once = root == _ENTITY_OPERATOR or recreates(kafka, root)
-    workload = component.deployment(builder, 1, recreates=at_once, component=name)
+    order: list[FieldPath] = [_ENTITY_OPERATOR, _CRUISE_CONTROL, _EXPORTER]
+    if release.number >= (1, 1):
+        order = [_CRUISE_CONTROL, _ENTITY_OPERATOR, _EXPORTER]
+    workload = component.deployment(
+        builder,
+        1,
+        recreates=at_once,
+        controller=partial(KafkaCompanion, turn=order.index(root)),
+        component=name,
+        roll_group=component.roll_group,
+    )
     generated: list[Json] = []
     if root == _CRUISE_CONTROL:
         generated.append(service(component.name, component.selector))

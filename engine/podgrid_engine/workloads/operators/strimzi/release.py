@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from podgrid_engine.model.document import Document, ObjectKey
-from podgrid_engine.model.paths import as_list, value_at
+from podgrid_engine.model.paths import FieldPath, as_list, value_at
 from podgrid_engine.model.version import parse_version
 from podgrid_engine.support.errors import InputError
 from podgrid_engine.workloads.expansion import ExpansionContext
@@ -31,6 +31,18 @@ _LAST_WITH_KAFKA = {
     (4, 0): (0, 50),
     (4, 1): (1, 0),
 }
+# A Strimzi → the Kafka that it runs where no version is given, if all its patches agree.
+_DEFAULT_KAFKA = {
+    (0, 46): "4.0.0",
+    (0, 47): "4.0.0",
+    (0, 48): "4.1.0",
+    (0, 49): "4.1.1",
+    (0, 50): "4.1.1",
+    (0, 51): "4.2.0",
+    (1, 0): "4.2.0",
+    (1, 1): "4.3.0",
+    (1, 2): "4.3.1",
+}
 _OPERATOR_IMAGE = re.compile(r"strimzi[/-](?:cluster-)?operator:([^@]+)")
 
 
@@ -42,6 +54,11 @@ class StrimziRelease(NamedTuple):
 
     def note(self, resource: ObjectKey) -> str:
         return f"{resource} is modelled as Strimzi {self} runs it: {self.reason}."
+
+    def kafka_version(self, document: Document, root: FieldPath) -> object:
+        """None for the default, so that writing the default out replaces no pod."""
+        version = value_at(document.body, (*root, "version"))
+        return None if version == _DEFAULT_KAFKA.get(self.number) else version
 
     def __str__(self) -> str:
         return "{}.{}".format(*self.number)

@@ -1,0 +1,116 @@
+"""Which pods a change to a Strimzi resource replaces, and when. The real operator did the same."""
+
+import pytest
+
+from podgrid_engine.cluster.pod_store import EventType
+from podgrid_engine.formats.manifests import documents_from
+from podgrid_engine.model.document import Generated
+from podgrid_engine.model.labels import ZONE
+from podgrid_engine.model.paths import with_value
+from podgrid_engine.whatif.rollout import Rollout
+from tests.support.findings import opened
+from tests.support.operators import (
+    STRIMZI,
+    admitted,
+    budgets,
+    connect,
+    kafka,
+    names,
+    on_nodes,
+    pod_named,
+    pool,
+    resource,
+    spec_of,
+)
+
+POOLS = [pool("broker", 2), pool("controller", 1)]
+BROKERS = ["events-broker-0", "events-broker-1"]
+RACK = {"topologyKey": ZONE}
+INIT_ENV = {"initContainer": {"env": [{"name": "A", "value": "1"}]}}
+NOWHERE = {"pod": {"affinity": on_nodes("kubernetes.io/hostname", "none")}}
+TOLERANT = {"pod": {"tolerations": [{"key": "a", "operator": "Exists"}]}}
+LISTENER = {"name": "outer", "port": 9094, "type": "cluster-ip"}
+
+
+def running(*bodies):
+    return opened(*bodies, assume={"strimzi": "1.2"})
+
+
+def changed(first, *bodies):
+    return running(*first).apply(Rollout(documents_from(bodies, Generated("change"), "default")))
+
+
+def deleted(session):
+    return [each.pod.name for each in session.placement.events if each.what is EventType.DELETED]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "replaced"),
+    [
+        ({}, {"listeners": [LISTENER]}, BROKERS),
+        ({}, {"template": INIT_ENV}, []),
+        ({"rack": RACK}, {"rack": RACK, "template": INIT_ENV}, BROKERS),
+        ({}, {"version": "4.3.1"}, []),
+        ({}, {"version": "4.3.0"}, ["events-controller-2", *BROKERS]),
+    ],
+)
+def test_a_change_to_a_kafka_replaces_only_the_pods_that_it_reaches(before, after, replaced):
+    assert deleted(changed([kafka(False, **before), *POOLS], kafka(False, **after))) == replaced
+
+
+def test_the_version_of_a_connect_with_its_own_image_replaces_no_pod():
+    first = connect(image="own:1", version="4.2.0")
+    assert deleted(changed([first], connect(image="own:1", version="4.3.0"))) == []
+
+
+def test_scaling_one_pool_leaves_the_others_their_ids():
+    session = changed([kafka(False), *POOLS], pool("broker", 3))
+    assert names(session) == [*BROKERS, "events-broker-3", "events-controller-2"]
+    assert deleted(session) == []
+
+
+def test_another_controller_restarts_every_node():
+    session = changed([kafka(False), *POOLS], pool("controller", 2))
+    assert deleted(session) == ["events-controller-2", *BROKERS]
+
+
+def test_the_budget_that_strimzi_made_follows_the_replicas():
+    selector = {"matchLabels": {"strimzi.io/name": "events-kafka"}}
+    spec = {"minAvailable": 2, "selector": selector}
+    owner = {"apiVersion": STRIMZI, "kind": "Kafka", "name": "events", "controller": False}
+    made = resource("policy/v1", "PodDisruptionBudget", "events-kafka", spec)
+    made = with_value(made, ("metadata", "ownerReferences"), [owner])
+    session = running(admitted(kafka(False)), admitted(made), pool("broker", 5), POOLS[1])
+    assert budgets(session) == {"events-kafka": 5}
+
+
+def test_every_pod_has_an_empty_dir_and_a_broker_in_a_rack_has_an_init_container():
+    resources = {"requests": {"cpu": "250m"}}
+    session = running(kafka(False, rack=RACK), pool("broker", 1, resources=resources), POOLS[1])
+    assert pod_named(session, "events-controller-1").uses_empty_dir
+    assert "initContainers" not in spec_of(session, "default/KafkaNodePool/controller")
+    assert spec_of(session, "default/KafkaNodePool/broker")["initContainers"] == [
+        {"name": "kafka-init", "resources": resources}
+    ]
+
+
+def with_exporter(template=None):
+    exporter = {"template": template} if template else {}
+    return kafka(False, {"kafkaExporter": exporter})
+
+
+def test_the_exporter_is_not_made_until_the_brokers_are_ready():
+    exporter = "default/Kafka/events/kafka-exporter"
+    assert not running(with_exporter(), *POOLS).placement.waiting
+    (pod,) = running(with_exporter(), pool(template=NOWHERE)).placement.waiting[exporter]
+    assert pod.message == "not created until events-broker-0 is ready"
+
+
+@pytest.mark.parametrize(("template", "follows"), [(TOLERANT, True), (NOWHERE, False)])
+def test_the_exporter_is_changed_only_after_the_brokers(template, follows):
+    session = changed(
+        [with_exporter(), *POOLS], with_exporter(TOLERANT), pool("broker", 2, template=template)
+    )
+    assert ["exporter" in each for each in deleted(session)] == (
+        [False, False, True] if follows else [False]
+    )
