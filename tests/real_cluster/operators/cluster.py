@@ -75,8 +75,8 @@ class WatchedCluster:
     def every(self, kind):
         return list(self.objects[kind].values())
 
-    def settle(self):
-        """Serve pods and claims until nothing happens any more."""
+    def settle(self, is_enough=lambda: False):
+        """Serve pods and claims until nothing happens any more, or until `is_enough` says so."""
         self.changed_at = started = busy_at = time.monotonic()
         for turn in itertools.count():
             # A turn may take long, so only the calm before it counts.
@@ -92,6 +92,8 @@ class WatchedCluster:
                 self.plane.request("GET", "/version")
                 self._catch_up()
                 has_work += [self.is_computing("kube-"), self.program.is_busy(self)]
+                if is_enough():
+                    return
             if any(has_work) or self.changed_at > busy_at:
                 busy_at = time.monotonic()
             elif turn % 3 == 0 and calm > self.program.quiet_seconds:

@@ -22,6 +22,7 @@ from podgrid_engine.whatif.drain import Drain
 from podgrid_engine.whatif.outage import FailZone
 from podgrid_engine.whatif.rollout import Rollout
 from tests.real_cluster.operators.recorder import DRAINED_NODE, FAILED_ZONE, NODES, SURROUNDINGS
+from tests.support.recordings import RECORDED_VERSION
 from tests.support.sessions import open_objects
 
 # A real cluster breaks ties by chance, so podgrid gets so many tries, all but the first shuffled.
@@ -34,6 +35,7 @@ _JOB_LABELS = frozenset(
     for key in ("job-name", "controller-uid")
 )
 _JOB_FIELDS = ("labels", "node selector", "node affinity", "pod rules", "tolerations", "requests")
+_ASSUMED = {"kubernetes": RECORDED_VERSION}
 _SURROUNDINGS = [
     *SURROUNDINGS,
     {
@@ -80,7 +82,7 @@ def compare(program, case):
             break
         if before and program.is_setting_up(before["objects"]):
             break
-        cluster = open_objects(*_SURROUNDINGS, *objects).cluster
+        cluster = open_objects(*_SURROUNDINGS, *objects, assume=_ASSUMED).cluster
         real = _real(program, after, ignored)
         attempt = (program, cluster, [what_if] if what_if else [], after, real, ignored, name)
         differences = _fewest_differences(*attempt)
@@ -169,10 +171,28 @@ def _differences(program, placement, real, ignored, step):
         for field, value in real["pods"][name].items():
             if (foreseen := ours["pods"][name].get(field, value)) != value:
                 yield f"{name}, {field}: podgrid {foreseen}, really {value}"
+    for name in _budgets_of_unmade_pods(placement) - real["budgets"].keys():
+        del ours["budgets"][name]
     if ours["budgets"] != real["budgets"] and not step.startswith(("drain", "outage")):
         yield f"budgets: podgrid {ours['budgets']}, really {real['budgets']}"
     if step != "create":
         yield from _differences_in_order(placement, real, step)
+
+
+def _budgets_of_unmade_pods(placement):
+    """Those that cover only pods yet to be created. An operator may make both at once."""
+
+    def covering(pods):
+        budgets = placement.cluster.catalog.budgets
+        return {
+            each.document.key.name
+            for pod in pods
+            for each in budgets.get(pod.namespace, ())
+            if each.selector is not None and each.selector.matches(pod.labels)
+        }
+
+    unmade = (pod for pods in placement.waiting.values() for pod in pods)
+    return covering(unmade) - covering(placement.store.pods())
 
 
 def _differences_in_order(placement, real, step):

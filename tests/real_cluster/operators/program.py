@@ -9,7 +9,15 @@ from pathlib import Path
 from tests.real_cluster.decisions.dice import Dice
 from tests.real_cluster.decisions.stage import wait_for
 
-PROGRAMS = ("kubegres", "rabbitmq", "cloudnative_pg", "prometheus", "argo_rollouts", "eck")
+PROGRAMS = (
+    "kubegres",
+    "rabbitmq",
+    "cloudnative_pg",
+    "prometheus",
+    "argo_rollouts",
+    "eck",
+    "strimzi",
+)
 
 
 class OperatorProgram:
@@ -38,6 +46,9 @@ class OperatorProgram:
 
     def serve(self, cluster):
         """Do for the operator what the programs in its pods would do. It is called often."""
+
+    def make_room(self, cluster):
+        """Wait until it can take on another case. It is called after each creation and change."""
 
     def is_busy(self, cluster):
         """Whether it may yet do something, though nothing has changed for a while."""

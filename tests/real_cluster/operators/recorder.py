@@ -115,6 +115,7 @@ def _create(cluster, cases):
             cluster.plane.create(obj)
         # All at once, they would swamp the API server.
         time.sleep(0.2)
+        cluster.program.make_room(cluster)
 
 
 def _change(cluster, cases):
@@ -122,6 +123,7 @@ def _change(cluster, cases):
         for first, changed in zip(case["first"], case["changed"], strict=True):
             if changed != first:
                 cluster.plane.request("PATCH", address(first), _as_applied(first, changed))
+        cluster.program.make_room(cluster)
 
 
 def _as_applied(first, changed):
