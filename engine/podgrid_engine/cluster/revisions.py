@@ -13,6 +13,7 @@ from podgrid_engine.model.paths import Json, as_mapping, value_at, with_value
 from podgrid_engine.model.pod import Pod
 from podgrid_engine.model.precedent import Precedent
 from podgrid_engine.model.workload import Workload
+from podgrid_engine.workloads.controllers.argo import RolloutController
 
 _TEMPLATE = ("spec", "template")
 _REVISION_IN_STATUS = {"StatefulSet": "updateRevision", "Rollout": "currentPodHash"}
@@ -72,7 +73,11 @@ def _precedent(
     }
     if not templates and (revision := _stored_revision(first, first.document, pods)) is not None:
         templates[revision] = first.template
-    return Precedent(pods, templates, first.template)
+    precedent = Precedent(pods, templates, first.template)
+    if precedent.templates and isinstance(first.controller, RolloutController):
+        submitted = first.controller.as_submitted(first, precedent.pod)
+        return Precedent(pods, dict.fromkeys(templates, submitted), first.template)
+    return precedent
 
 
 def _stored_revision(first: Workload, document: Document, pods: Sequence[Pod]) -> str | None:

@@ -18,7 +18,7 @@ from podgrid_engine.simulation.old_templates import (
 )
 from podgrid_engine.simulation.placement import Placement
 from podgrid_engine.support.text import counted, layout, listed
-from podgrid_engine.workloads.controllers.argo import why_stable_pods_stay
+from podgrid_engine.workloads.controllers.argo import RolloutController, why_stable_pods_stay
 from podgrid_engine.workloads.controllers.replica_set import ReplicaSetController, RollingUpdate
 from podgrid_engine.workloads.controllers.stateful_set import StatefulSetController
 
@@ -237,7 +237,8 @@ def _why_operator_keeps_pods(workload: Workload, placement: Placement) -> str:
 
 def _why_nothing_is_replaced(workload: Workload, placement: Placement) -> str:
     strategy = workload.strategy_at.value if workload.strategy_at else None
-    if is_paused(workload):
+    controller = workload.controller
+    if is_paused(workload) or (isinstance(controller, RolloutController) and controller.is_paused):
         return "it is paused"
     if value_at(strategy, ("type",)) == "OnDelete":
         return "with OnDelete, a pod is replaced only when someone deletes it"

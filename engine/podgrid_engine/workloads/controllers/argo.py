@@ -8,13 +8,13 @@ from dataclasses import dataclass, field, replace
 from math import ceil
 from typing import NamedTuple
 
-from msgspec import structs
+from msgspec import json, structs
 
 from podgrid_engine.model.labels import HOSTNAME, Labels
 from podgrid_engine.model.paths import Json, as_list, value_at, with_value
 from podgrid_engine.model.pod import Pod
 from podgrid_engine.model.podspec import PREFERRED, REQUIRED
-from podgrid_engine.model.workload import Controller, ObservedState, SyncPlan, Workload
+from podgrid_engine.model.workload import Controller, DesiredPod, ObservedState, SyncPlan, Workload
 from podgrid_engine.support.lazy import lazy
 from podgrid_engine.workloads.controllers.deletion_order import DeletionQueue, crowding_of
 from podgrid_engine.workloads.controllers.owned_pods import OwnedPods
@@ -30,11 +30,24 @@ class StepSizes(NamedTuple):
     stable: int
 
 
+class RecordedRollout(NamedTuple):
+    """What a cluster says about a Rollout. Each field is empty if it says nothing."""
+
+    stable: str = ""
+    current: str = ""
+    # The revision whose nodes the current ReplicaSet avoids. The rule may outlast the rollout.
+    avoided: str = ""
+    # Whether a blue-green Rollout's active Service has been given a revision.
+    has_served: bool | None = None
+
+
 class _Progress(NamedTuple):
     revision: str
     # A pod of the stable revision. None once the new revision has become the stable one.
     stable: Pod | None
     step: int = 0
+    # False if no Service has ever pointed at the old pods, so that nothing waits for the new ones.
+    has_served: bool = True
 
 
 class _Revisions(NamedTuple):
@@ -61,15 +74,17 @@ class RolloutController(ReplicaSetController):
     # How many new pods, or what percentage, must be ready for a step to end.
     enough_pods: int | None = None
     enough_percent: int = 100
-    # The stable revision according to the Rollout's status.
-    recorded_stable: str = field(default="", compare=False)
+    is_blue_green: bool = False
+    # A paused blue-green Rollout starts its new pods, and stops there.
+    is_paused: bool = False
+    recorded: RecordedRollout = field(default=RecordedRollout(), compare=False)
 
     def plan(self, observed: ObservedState) -> SyncPlan:
         progress = self._progress(observed)
         if progress is None:
             return super().plan(observed)
         pods = _sorted_out(observed, progress)
-        while progress.stable and self._is_done(progress.step, pods):
+        while progress.stable and self._is_done(progress, pods):
             if progress.step < len(self.steps) - 1:
                 progress = progress._replace(step=progress.step + 1)
                 continue
@@ -90,15 +105,30 @@ class RolloutController(ReplicaSetController):
         self, earlier: Controller | None, observed: ObservedState
     ) -> list[tuple[SyncPlan, Pod]]:
         """In mid-rollout, the step gives each revision its size."""
-        is_settled = len({pod.revision for pod in observed.pods}) == 1
+        is_settled = not self.strategy and len({pod.revision for pod in observed.pods}) == 1
         return super().rescale(earlier, observed) if is_settled else []
+
+    def new_members(self, count: int, observed: ObservedState) -> list[DesiredPod]:
+        members, workload = super().new_members(count, observed), observed.workload
+        if not self.recorded.avoided or workload.revision != self.recorded.current:
+            return members
+        template = self._avoiding(self.recorded.avoided, workload)
+        return [replace(member, template=template) for member in members]
+
+    def as_submitted(self, workload: Workload, pod: Pod) -> Json:
+        """The template with what Argo added for this pod, lest that be taken for a webhook's."""
+        avoided = avoided_revision(json.decode(json.encode(pod.shape.spec.affinity)))
+        template = (avoided and self._avoiding(avoided, workload)) or workload.template
+        own = {k: v for k, v in pod.labels.items() if k in self.labels or k in self.canary_labels}
+        submitted: Json = with_value(template, ("metadata", "labels"), {**workload.labels, **own})
+        return submitted
 
     def _progress(self, observed: ObservedState) -> _Progress | None:
         """None if no rollout is under way."""
         if not (observed.rolls and self.strategy):
             return None
         owned, revision = OwnedPods.of(observed), observed.workload.revision
-        last, stable = len(self.steps) - 1, self.recorded_stable
+        last, stable = len(self.steps) - 1, self.recorded.stable
         if isinstance(known := observed.memory, _Progress):
             if known.revision == revision:
                 return known._replace(step=min(known.step, last))
@@ -112,7 +142,17 @@ class RolloutController(ReplicaSetController):
         # A rollout that was found half done does not start again.
         made = len(owned) - len(owned.outdated)
         step = next((at for at, each in enumerate(self.steps) if each.canary >= made), last)
-        return _Progress(revision, (old.get(stable) or next(iter(old.values())))[0], step)
+        model = (old.get(stable) or next(iter(old.values())))[0]
+        if self._has_served(observed):
+            return _Progress(revision, model, step)
+        return _Progress(revision, model, last, has_served=False)
+
+    def _has_served(self, observed: ObservedState) -> bool:
+        """Blue-green gives its Service a revision only once all the pods of one are ready."""
+        if not self.is_blue_green or self.recorded.has_served is not None:
+            return self.recorded.has_served is not False
+        are_the_first = observed.created == len(observed.pods)
+        return not are_the_first or all(pod.is_healthy for pod in observed.pods)
 
     def _sizes(self, progress: _Progress) -> StepSizes:
         return self.steps[progress.step] if progress.stable else StepSizes(self.replicas, 0)
@@ -124,9 +164,11 @@ class RolloutController(ReplicaSetController):
             enough = min(wanted, self.enough_pods) if is_last else self.enough_pods
         return _ready(new) >= enough
 
-    def _is_done(self, step: int, pods: _Revisions) -> bool:
-        sizes, is_last = self.steps[step], step == len(self.steps) - 1
-        if len(pods.new) != sizes.canary or not self._is_ready(pods.new, sizes.canary, is_last):
+    def _is_done(self, progress: _Progress, pods: _Revisions) -> bool:
+        sizes, is_last = self.steps[progress.step], progress.step == len(self.steps) - 1
+        if self.is_paused or len(pods.new) != sizes.canary:
+            return False
+        if progress.has_served and not self._is_ready(pods.new, sizes.canary, is_last):
             return False
         if is_last:
             return True
@@ -147,7 +189,7 @@ class RolloutController(ReplicaSetController):
             return None
         members = self.new_members(more_new, observed)
         if progress.stable:
-            template = self._avoiding(progress.stable.revision, observed.workload.template)
+            template = self._avoiding(progress.stable.revision, observed.workload)
             members = [replace(e, labels=self.canary_labels, template=template) for e in members]
         return SyncPlan(create=members)
 
@@ -158,7 +200,7 @@ class RolloutController(ReplicaSetController):
         cuts: list[tuple[list[Pod], int]] = []
         if self.switches_traffic:
             is_last = not progress.stable or progress.step == len(self.steps) - 1
-            is_ready = self._is_ready(pods.new, sizes.canary, is_last)
+            is_ready = not progress.has_served or self._is_ready(pods.new, sizes.canary, is_last)
             if not is_ready:
                 # Only with dynamicStableScale does the last step leave no stable pod.
                 extra_stable = len(pods.stable) - (self.steps[-1].stable or self.replicas)
@@ -198,19 +240,30 @@ class RolloutController(ReplicaSetController):
         """By stable revision, so that each is admitted only once."""
         return {}
 
-    def _avoiding(self, stable: str, template: Json) -> Json | None:
+    def _avoiding(self, stable: str, workload: Workload) -> Json | None:
         """The template with Argo's rule against the stable pods, if the Rollout asks for one."""
         if not self.anti_affinity:
             return None
         if stable not in self._templates:
             peers = {"key": ROLLOUT_HASH, "operator": "In", "values": [stable]}
             term: Json = {"labelSelector": {"matchExpressions": [peers]}, "topologyKey": HOSTNAME}
+            term["namespaces"], template = [workload.namespace], workload.template
             if self.anti_affinity == PREFERRED:
                 term = {"weight": self.anti_affinity_weight, "podAffinityTerm": term}
             path = ("spec", "affinity", "podAntiAffinity", self.anti_affinity)
             terms = [*as_list(value_at(template, path)), term]
             self._templates[stable] = with_value(template, path, terms)
         return self._templates[stable]
+
+
+def avoided_revision(affinity: object) -> str:
+    """The revision that Argo's own rule in this affinity names, if there is one."""
+    for kind, below in ((REQUIRED, ()), (PREFERRED, ("podAffinityTerm",))):
+        for term in as_list(value_at(affinity, ("podAntiAffinity", kind))):
+            peers = value_at(term, (*below, "labelSelector", "matchExpressions", 0))
+            if value_at(peers, ("key",)) == ROLLOUT_HASH:
+                return str(value_at(peers, ("values", 0), ""))
+    return ""
 
 
 def needs_room_for_two(controller: Controller) -> bool:
@@ -224,7 +277,7 @@ def is_in_mid_rollout(workload: Workload) -> bool:
     """Whether a Rollout's status names another revision than its present one as stable."""
     controller = workload.controller
     return isinstance(controller, RolloutController) and (
-        controller.recorded_stable not in ("", workload.revision)
+        controller.recorded.stable not in ("", workload.revision)
     )
 
 

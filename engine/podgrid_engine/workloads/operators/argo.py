@@ -12,7 +12,13 @@ from podgrid_engine.model.paths import as_mapping, value_at
 from podgrid_engine.model.podspec import PREFERRED, REQUIRED
 from podgrid_engine.model.selectors import Selector
 from podgrid_engine.model.workload import Location
-from podgrid_engine.workloads.controllers.argo import ROLLOUT_HASH, RolloutController, StepSizes
+from podgrid_engine.workloads.controllers.argo import (
+    ROLLOUT_HASH,
+    RecordedRollout,
+    RolloutController,
+    StepSizes,
+    avoided_revision,
+)
 from podgrid_engine.workloads.controllers.replica_set import RollingUpdate
 from podgrid_engine.workloads.deployment import REPLICAS, rolling_update
 from podgrid_engine.workloads.expansion import (
@@ -26,6 +32,7 @@ from podgrid_engine.workloads.operators.field_layout import LABELS, FieldLayout,
 from podgrid_engine.workloads.operators.template_builder import TemplateBuilder
 
 _LAYOUT = FieldLayout.of(("spec",), template="template")
+_PAUSED = ("spec", "paused")
 _REFERENCE = ("spec", "workloadRef")
 _BLUE_GREEN = ("spec", "strategy", "blueGreen")
 _CANARY = ("spec", "strategy", "canary")
@@ -89,7 +96,7 @@ def _expand(rollout: Document, context: ExpansionContext) -> Expansion:
         note = f"{rollout.key} makes no pods: {source}, which holds its template, is not there."
         return Expansion(assumptions=[note])
     workload = builder.workload(
-        controller=_controller(rollout),
+        controller=_controller(rollout, _recorded(rollout, context)),
         replicas_at=Location(rollout, REPLICAS),
         selector=_selector(rollout, context.find(source), builder),
         spreads_by_selector=True,
@@ -97,6 +104,8 @@ def _expand(rollout: Document, context: ExpansionContext) -> Expansion:
         revision_label=ROLLOUT_HASH,
     )
     notes = []
+    if _is_halted(rollout) and workload.controller.replicas != replica_count(rollout, REPLICAS):
+        notes.append(f"{rollout.key} keeps its size while it is paused.")
     if _reference(rollout).scale_down != "never":
         notes.append(f"{source} is shown as written, though {rollout.key} will scale it down.")
     return Expansion([workload], assumptions=notes)
@@ -131,11 +140,33 @@ def _selector(rollout: Document, holder: Document | None, builder: TemplateBuild
     return Selector.of({k: str(v) for k, v in as_mapping(builder.get(LABELS)).items()})
 
 
-def _controller(rollout: Document) -> RolloutController:
+def _recorded(rollout: Document, context: ExpansionContext) -> RecordedRollout:
+    status, key = as_mapping(rollout.stored.get("status")), rollout.key
+    current, service = str(status.get("currentPodHash", "")), status.get("blueGreen")
+    made = context.find(ObjectKey("apps", "ReplicaSet", key.namespace, f"{key.name}-{current}"))
+    affinity = made and value_at(made.body, ("spec", "template", "spec", "affinity"))
+    return RecordedRollout(
+        stable=str(status.get("stableRS", "")),
+        current=current,
+        avoided=avoided_revision(affinity),
+        has_served=(
+            None
+            if service is None or value_at((rollout.baseline or rollout).body, _BLUE_GREEN) is None
+            else "activeSelector" in as_mapping(service)
+        ),
+    )
+
+
+def _is_halted(rollout: Document) -> bool:
+    """Argo resizes no ReplicaSet of a paused canary, not even for a new replica count."""
+    return bool(value_at(rollout.body, _PAUSED)) and value_at(rollout.body, _BLUE_GREEN) is None
+
+
+def _controller(rollout: Document, recorded: RecordedRollout) -> RolloutController:
     is_blue_green = value_at(rollout.body, _BLUE_GREEN) is not None
     at = _BLUE_GREEN if is_blue_green else _CANARY
     strategy = decode(value_at(rollout.body, at, {}), _RolloutStrategy, at)
-    replicas = replica_count(rollout, REPLICAS)
+    replicas = replica_count((_is_halted(rollout) and rollout.baseline) or rollout, REPLICAS)
     switches_traffic = is_blue_green or strategy.traffic_routing is not None
     pace = RollingUpdate("100%", 0)
     if is_blue_green:
@@ -158,7 +189,7 @@ def _controller(rollout: Document) -> RolloutController:
     return RolloutController(
         replicas=replicas,
         name_prefix=rollout.key.name,
-        strategy=None if value_at(rollout.body, ("spec", "paused")) else pace,
+        strategy=None if _is_halted(rollout) else pace,
         steps=steps,
         switches_traffic=switches_traffic,
         labels=stable.labels,
@@ -167,7 +198,9 @@ def _controller(rollout: Document) -> RolloutController:
         anti_affinity_weight=rule.get(PREFERRED, _Weight()).weight,
         enough_pods=None if enough.type == "Percent" else enough.value,
         enough_percent=min(enough.value, 100) if enough.type == "Percent" else 100,
-        recorded_stable=str(value_at(rollout.stored, ("status", "stableRS"), "")),
+        is_blue_green=is_blue_green,
+        is_paused=bool(value_at(rollout.body, _PAUSED)),
+        recorded=recorded,
     )
 
 

@@ -141,6 +141,30 @@ def test_the_least_size_of_a_replica_set_holds_between_rollouts():
     assert states(opened(body), SHOP) == ["placed"] * 2
 
 
+def changed_to(body, **spec):
+    return with_image(body | {"spec": body["spec"] | spec}, "app:2")
+
+
+def test_a_paused_canary_stays_as_it_is_and_a_paused_blue_green_starts_its_preview():
+    canary, blue_green = rollout(2, canary={}), rollout(2, blueGreen={"previewReplicaCount": 1})
+    assert sizes(opened(canary).apply(changed_to(canary, paused=True, replicas=5))) == ""
+    session = opened(blue_green).apply(changed_to(blue_green, paused=True))
+    assert sizes(session) == "1+2"
+    assert "it is paused" in session.placement.stages[-1].verdict
+
+
+def test_more_replicas_with_a_new_image_grow_the_stable_pods_only_as_far_as_the_step():
+    body = rollout(1, canary={"steps": weights(50)})
+    assert sizes(opened(body).apply(changed_to(body, replicas=4))).split()[:2] == ["0+2", "2+2"]
+
+
+def test_blue_green_gives_up_a_first_revision_that_was_never_ready():
+    session = rolled(rollout(4, apart=True, blueGreen={}), nodes="3x1")
+    revision = session.placement.workloads[SHOP].revision
+    assert {pod.revision for pod in session.placement.pods()} == {revision}
+    assert sorted(states(session, SHOP)) == ["pending"] + ["placed"] * 3
+
+
 def test_anti_affinity_holds_a_rollout_from_files_alone_and_going_back_ends_it():
     body = rollout(3, blueGreen={"antiAffinity": {REQUIRED: {}}})
     stuck = rolled(body, nodes="3x1")
