@@ -2,7 +2,7 @@
 
 import copy
 from collections import defaultdict
-from collections.abc import Collection, Container, Iterable, Iterator, Mapping
+from collections.abc import Collection, Container, Iterable, Mapping
 from functools import lru_cache
 
 from podgrid_engine.cluster.ownership import owner_key, owner_of
@@ -130,22 +130,23 @@ class OwnerIndex:
         )
 
     def _families(self, after: "OwnerIndex", keys: list[ObjectKey]) -> set[ObjectKey]:
-        """An object that changes its owner joins two families."""
+        """`keys` are of one namespace. An object that changes its owner joins two families."""
         found = set(keys)
-        waiting = list(keys)
+        # With each key, whether it was reached from its owner.
+        waiting = [(key, False) for key in keys]
+        children = [each._children(keys[0].namespace) for each in (self, after)]
         while waiting:
-            key = waiting.pop()
-            for relative in (*self._relatives(key), *after._relatives(key)):
-                if relative not in found:
-                    found.add(relative)
-                    waiting.append(relative)
+            key, is_child = waiting.pop()
+            versions = {self.documents.get(key), after.documents.get(key)}
+            for document in () if is_child and len(versions) == 1 else filter(None, versions):
+                if (owner := _parent(document)) and owner.kind != "Node" and owner not in found:
+                    found.add(owner)
+                    waiting.append((owner, False))
+            for owned in children:
+                if key in owned:
+                    waiting += ((each, True) for each in owned[key] - found)
+                    found |= owned[key]
         return found
-
-    def _relatives(self, key: ObjectKey) -> Iterator[ObjectKey]:
-        document = self.documents.get(key)
-        if document and (parent := _parent(document)) and parent.kind != "Node":
-            yield parent
-        yield from self._children(key.namespace).get(key, ())
 
 
 def runs_an_operator(key: ObjectKey) -> bool:

@@ -190,11 +190,19 @@ def _read_affinities(text: bytes) -> _Affinities:
     return _Affinities(tie, to_pods, _encode(to_pods))
 
 
+class _SpecVolumes(Api, frozen=True):
+    volumes: tuple[Json, ...] = ()
+
+
 def _read_volumes(text: bytes) -> _Volumes:
-    volumes = _read_spec(text).volumes
-    claiming = tuple(each for each in volumes if any(claim_uses("", [each])))
+    """Each pod of a StatefulSet has a text of its own, since it names the pod's claims."""
+    volumes = decode_text(text, _SpecVolumes, ("spec",)).volumes
+    claiming = [e for e in volumes if "persistentVolumeClaim" in e or any(claim_uses("", [e]))]
     return _Volumes(
-        claiming, tuple(inline_disks(volumes)), volume_images(volumes), uses_empty_dir(volumes)
+        tuple(claiming),
+        tuple(inline_disks(volumes)),
+        volume_images(volumes),
+        uses_empty_dir(volumes),
     )
 
 

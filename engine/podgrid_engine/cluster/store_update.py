@@ -1,5 +1,6 @@
 """The second half of an update, which puts the changed pods, nodes and storage in the store."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
@@ -17,6 +18,7 @@ from podgrid_engine.model.pod import Pod
 from podgrid_engine.scheduler.framework import new_plugin_states
 from podgrid_engine.scheduler.nodes import NodeTable
 from podgrid_engine.scheduler.state import ClusterState
+from podgrid_engine.support import shortcuts
 
 # Pods that have come or gone since the scheduler's indexes were made. Each placement pays for them.
 MOST_DRIFT = 1000
@@ -41,7 +43,8 @@ def with_updated_store(
         others = (old.pods_of(id_).values() for id_ in cluster.workloads if id_ not in members)
         return chain(*others, *members.values())
 
-    if setting or any(pod.claims or pod.namespace not in catalog.namespaces for pod in moving):
+    has_new_namespace = any(pod.namespace not in catalog.namespaces for pod in moving)
+    if setting or has_new_namespace or _moves_claims(moving):
         validated = _validated_of_setting(cluster, owner_index)
         catalog = read_catalog(
             validated,
@@ -81,6 +84,12 @@ def with_updated_store(
         store.state.catalog, store.state.nodes, store.state.storage = catalog, table, storage
         store.exchange(members)
     return replace(cluster, found=store, assumptions=build_record.assumptions(cluster.inventory))
+
+
+def _moves_claims(moving: Iterable[Pod]) -> bool:
+    """A pod that only has a new status is there twice, with the same claims on the same node."""
+    uses = Counter((pod.key, pod.node, pod.claims) for pod in moving if pod.claims)
+    return any(count != 2 or not shortcuts.enabled for count in uses.values())
 
 
 def _validated_of_setting(cluster: Cluster, owner_index: OwnerIndex) -> ValidatedObjects:

@@ -164,11 +164,12 @@ class PodLineReader:
                 head = line[: line.index(TAB) + 1]
                 self._metadata, self._head = _metadata(self._restore(head)), head
             middle_at = line.index(TAB, identity_at := len(self._head))
-            status_at = line.rindex(TAB)
-            times_at = line.rindex(TAB, 0, status_at) + 1
-            if (middle := line[middle_at:times_at]) != self._middle:
-                parts = zip(self._specs, middle[1:-1].split(_SEAM), strict=True)
-                self._spec, self._middle = [read(part) for read, part in parts], middle
+            if not line.startswith(self._middle, middle_at):
+                *texts, _, _ = line[middle_at + 1 :].split(_SEAM)
+                parts = zip(self._specs, texts, strict=True)
+                self._spec = [read(part) for read, part in parts]
+                self._middle = b"\t%b\t" % _SEAM.join(texts)
+            status_at = line.index(TAB, times_at := middle_at + len(self._middle))
             own.append(_OWN % (line[identity_at:middle_at], line[times_at:status_at]))
             shared.append((self._metadata, self._spec, self._status(line[status_at + 1 :])))
         return b"[%b]" % b",".join(own), shared

@@ -250,3 +250,15 @@ def test_edits_to_autoscalers_and_targets_give_the_cluster_that_is_built_in_full
         quick += cluster.nodes is earlier.nodes
         assert picture(cluster) == picture(build_cluster(cluster.inventory, Options()))
     assert quick >= 3, "it was built anew"
+
+
+@pytest.mark.parametrize(("path", "values"), CHANGES["Pod"])
+def test_a_change_to_a_pod_with_a_claim_gives_what_a_rebuild_does(path, values):
+    claim = resource("v1", "PersistentVolumeClaim", "data", CLAIM)
+    claim = with_value(claim, ("metadata", "namespace"), POD["metadata"]["namespace"])
+    mounting = with_value(POD, ("spec", "volumes"), MOUNT)
+    cluster = build_cluster(live([*OBJECTS[:-1], mounting, admitted(claim)]), Options())
+    (changed,) = documents_of([with_value(mounting, path, values[-1])])
+    inventory = cluster.inventory.changed({changed.key: changed})
+    rebuilt = build_cluster(inventory, Options())
+    assert picture(update_cluster(cluster, inventory)) == picture(rebuilt)

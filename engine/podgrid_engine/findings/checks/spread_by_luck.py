@@ -59,7 +59,7 @@ class SpreadByLuck(Check):
         tried, untried = affordable(context)
         ahead = context.trying_ahead("Trying luck", tried, partial(_is_cleared, context))
         for workload, is_cleared in ahead:
-            chance = None if is_cleared else _first_lucky(context, workload)
+            chance = _first_lucky(context, workload, bool(is_cleared))
             if chance and (finding := self._reported_already(chance) or self._counted(chance)):
                 yield finding
         if untried:
@@ -134,12 +134,16 @@ def _is_cleared(context: CheckContext, workload: Workload) -> bool:
     return all(each.anew and not each.is_luck for each in chances_of(context, workload))
 
 
-def _first_lucky(context: CheckContext, workload: Workload) -> UnguaranteedSpread | None:
+def _first_lucky(
+    context: CheckContext, workload: Workload, is_cleared: bool
+) -> UnguaranteedSpread | None:
+    """Later apps learn the same about the workload, whichever core has cleared it."""
     earlier = context.earlier
     around = earlier and surroundings(context, workload)
     if earlier and around in earlier.without_luck:
         return None
-    found = next((each for each in chances_of(context, workload) if each.is_luck), None)
+    chances = () if is_cleared else chances_of(context, workload)
+    found = next((each for each in chances if each.is_luck), None)
     if earlier and around and not found:
         earlier.without_luck.add(around)
     return found
