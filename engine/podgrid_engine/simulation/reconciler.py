@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Iterable, Sequence
-from itertools import filterfalse
 
 from msgspec.structs import replace
 
@@ -98,7 +97,7 @@ class Reconciler:
     def restless(self) -> set[str]:
         """Before anything has happened: the workloads that may have something to do."""
         at_rest, changed = self.cluster.at_rest, self.rolling | self.trimming | self.cluster.barred
-        untried = filterfalse(at_rest.__contains__, self.cluster.workloads.values())
+        untried = self.cluster.index.outside(at_rest)
         restless = set()
         for workload in paced(untried, _CONTROLLERS_AT_A_TIME):
             if workload.id in changed or not shortcuts.enabled or self._is_short(workload):
@@ -167,7 +166,9 @@ class Reconciler:
         """Take note of an event, and name the workloads whose controllers may answer it."""
         concerned, pod = self._directly_concerned_by(event), event.pod
         is_busy = self.rolling or self.trimming or self.pods.held
-        if pod and is_busy and (peers := self._peers_of(pod.workload)):
+        # Most workloads are known to have no peers.
+        if pod and is_busy and self._peers.get(pod.workload) != []:
+            peers = self._peers_of(pod.workload)
             waiting = (id_ for id_ in peers if self._is_changing(id_) or id_ in self.pods.held)
             return (*concerned, *waiting)
         return concerned
@@ -192,7 +193,8 @@ class Reconciler:
             is_busy = id_ in self.rolling or id_ in self.trimming or id_ in self.pods.held
             return (id_,) if is_busy or id_ in self.memories else ()
         self.pods.note_change(pod, is_gone=event.what is not _CHANGED)
-        self._frees_rollout(event, pod)
+        if id_ not in self.rolling:
+            self._frees_rollout(event, pod)
         if event.what is not _CHANGED and pod.namespace in self.cluster.catalog.quotas:
             return (id_, *self.pods.over_quota, *self._resume_under_quota(pod.namespace))
         return (id_, *self.pods.over_quota)
