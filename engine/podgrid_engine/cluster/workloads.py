@@ -103,7 +103,9 @@ def _generated(resource: Resource, inventory: Inventory) -> Sequence[Document]:
             [value_at(each.body, ("spec", field)) for each in (given, made)]
             for field in ("minAvailable", "maxUnavailable")
         )
-        has_moved = any(None not in pair and pair[0] != pair[1] for pair in bounds)
+        # Only an edit turns one kind of bound into the other, or withdraws the budget.
+        is_edited = resource.document.baseline is not None
+        has_moved = any(was != now and (is_edited or None not in (was, now)) for was, now in bounds)
         return has_moved and (key.kind, key.name) in named
 
     return list(

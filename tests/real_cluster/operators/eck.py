@@ -52,7 +52,6 @@ class EckProgram(OperatorProgram):
             *("--operator-namespace=default", "--enable-leader-election=false"),
             *("--enable-webhook=false", "--metrics-port=0", "--disable-telemetry"),
             *("--elasticsearch-observation-interval=0", "--password-hash-cache-size=5000"),
-            "--max-concurrent-reconciles=6",
             *(f"--ca-dir={folder}", "--kube-client-qps=200", "--ip-family=IPv4"),
         ]
         command = [*with_hosts, hosts, binary, "manager", *options]

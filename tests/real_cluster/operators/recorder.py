@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import click
 
-from podgrid_engine.model.labels import UNREACHABLE_TAINT, ZONE
+from podgrid_engine.model.labels import UNREACHABLE_TAINT, UNSCHEDULABLE_TAINT, ZONE
 from tests.real_cluster.decisions.dice import manifest
 from tests.real_cluster.decisions.stage import address, wait_for
 from tests.real_cluster.operators.cluster import CLASSES, WatchedCluster
@@ -135,9 +135,10 @@ def _as_applied(first, changed):
 
 def _drain(cluster, cases):
     cluster.start_seconds = cluster.program.start_seconds
-    cluster.plane.request(
-        "PATCH", f"/api/v1/nodes/{DRAINED_NODE}", {"spec": {"unschedulable": True}}
-    )
+    # The node controller would add this taint, which a spread's nodeTaintsPolicy looks at.
+    taints = [{"key": UNSCHEDULABLE_TAINT, "effect": "NoSchedule"}]
+    cordoned = {"spec": {"unschedulable": True, "taints": taints}}
+    cluster.plane.request("PATCH", f"/api/v1/nodes/{DRAINED_NODE}", cordoned)
     cluster.evicting = {pod["metadata"]["uid"] for pod in _pods_on(cluster, {DRAINED_NODE})}
 
 

@@ -154,21 +154,29 @@ class RolloutController(ReplicaSetController):
         are_the_first = observed.created == len(observed.pods)
         return not are_the_first or all(pod.is_healthy for pod in observed.pods)
 
-    def _sizes(self, progress: _Progress) -> StepSizes:
-        return self.steps[progress.step] if progress.stable else StepSizes(self.replicas, 0)
+    def _sizes(self, progress: _Progress, pods: _Revisions) -> StepSizes:
+        if not progress.stable:
+            return StepSizes(self.replicas, 0)
+        sizes = self.steps[progress.step]
+        if not self.switches_traffic or self._is_ready(progress, pods):
+            return sizes
+        # The traffic has yet to move, so the stable pods must carry as much as before.
+        whole = self.steps[-1].stable or self.replicas
+        before = self.steps[progress.step - 1].stable if progress.step else whole
+        return sizes._replace(stable=max(sizes.stable, before))
 
-    def _is_ready(self, new: Sequence[Pod], wanted: int, is_last: bool) -> bool:
+    def _is_ready(self, progress: _Progress, pods: _Revisions) -> bool:
         """A step with fewer pods than `enough_pods` never ends, unless it is the last."""
+        is_last = not progress.stable or progress.step == len(self.steps) - 1
+        wanted = self.replicas if is_last else self.steps[progress.step].canary
         enough = ceil(wanted * self.enough_percent / 100)
         if self.enough_pods is not None:
             enough = min(wanted, self.enough_pods) if is_last else self.enough_pods
-        return _ready(new) >= enough
+        return _ready(pods.new) >= enough or not progress.has_served
 
     def _is_done(self, progress: _Progress, pods: _Revisions) -> bool:
         sizes, is_last = self.steps[progress.step], progress.step == len(self.steps) - 1
-        if self.is_paused or len(pods.new) != sizes.canary:
-            return False
-        if progress.has_served and not self._is_ready(pods.new, sizes.canary, is_last):
+        if self.is_paused or len(pods.new) != sizes.canary or not self._is_ready(progress, pods):
             return False
         if is_last:
             return True
@@ -178,7 +186,7 @@ class RolloutController(ReplicaSetController):
     def _grow(
         self, progress: _Progress, pods: _Revisions, observed: ObservedState
     ) -> SyncPlan | None:
-        sizes = self._sizes(progress)
+        sizes = self._sizes(progress, pods)
         more_stable, more_new = sizes.stable - len(pods.stable), sizes.canary - len(pods.new)
         if not self.switches_traffic:
             room = self.limit - sum(map(len, [pods.new, pods.stable, *pods.others]))
@@ -194,16 +202,12 @@ class RolloutController(ReplicaSetController):
         return SyncPlan(create=members)
 
     def _shrink(self, progress: _Progress, pods: _Revisions, observed: ObservedState) -> SyncPlan:
-        sizes = self._sizes(progress)
+        sizes = self._sizes(progress, pods)
         extra_new, extra_stable = len(pods.new) - sizes.canary, len(pods.stable) - sizes.stable
         needed = self.replicas - self._bounds[1]
         cuts: list[tuple[list[Pod], int]] = []
         if self.switches_traffic:
-            is_last = not progress.stable or progress.step == len(self.steps) - 1
-            is_ready = not progress.has_served or self._is_ready(pods.new, sizes.canary, is_last)
-            if not is_ready:
-                # Only with dynamicStableScale does the last step leave no stable pod.
-                extra_stable = len(pods.stable) - (self.steps[-1].stable or self.replicas)
+            is_ready = self._is_ready(progress, pods)
             cuts += [(pods.new, extra_new), (pods.stable, extra_stable)]
             for each in pods.others:
                 serving = 0 if is_ready or progress.stable else _ready(each)
