@@ -29,6 +29,7 @@ from podgrid_tui import settings
 from podgrid_tui.apps import AppList, is_in_repository
 from podgrid_tui.collecting import CycleCollector
 from podgrid_tui.explorer import Explorer
+from podgrid_tui.following import WATCHING
 from podgrid_tui.jobs import Jobs
 from podgrid_tui.painting import plain
 from podgrid_tui.sheets.choosing import ask, choose, complain
@@ -85,9 +86,13 @@ class ExplorerApp(App[InputError]):
 
     def on_mount(self) -> None:
         self.run_worker(self.typed.feed())
-        self.set_interval(1, lambda: self._collector.collect_if_due(self.jobs.quiet_seconds))
+        self.set_interval(1, self._collect_if_idle)
         self._collector.hold()
         self.open(self._request, self._select)
+
+    def _collect_if_idle(self) -> None:
+        if all(name.startswith(WATCHING) for name in self.jobs.running):
+            self._collector.collect_if_due(self.jobs.quiet_seconds)
 
     def on_unmount(self) -> None:
         self.jobs.cancel_all()
@@ -141,6 +146,7 @@ class ExplorerApp(App[InputError]):
         self.jobs.cancel_all()
         # The first frame goes before the findings.
         self.jobs.hold_back()
+        self._collector.hold()
         while len(self.screen_stack) > 1:
             self.pop_screen()
         self._request, self.explorer = apps.request, Explorer(apps, session, first, self.jobs)

@@ -10,9 +10,9 @@ _USUAL = gc.get_threshold()
 # The new objects before a search among the youngest, and then the searches of each generation
 # before one of the next. With Python's own 700, most searches look through a placement that is
 # about to be freed anyway.
-_YOUNG, _MIDDLE, _ALL = 25_000, 1, 5
-# Once the keyboard has been quiet for so many seconds, a search is due after fewer new objects.
-_QUIET_SECONDS, _YOUNG_WHEN_QUIET = 3, 5_000
+_YOUNG, _MIDDLE, _ALL = 25_000, 0, 8
+# After the keyboard has been quiet for so many seconds, a key is unlikely to come.
+_QUIET_SECONDS = 3
 # In seconds. A key that changes nothing has no frame, and a frame has yet to be written out.
 _LONGEST_FRAME, _TO_WRITE_A_FRAME = 0.1, 0.02
 
@@ -34,10 +34,9 @@ class CycleCollector:
             self._resume_in(_TO_WRITE_A_FRAME)
 
     def collect_if_due(self, quiet_seconds: float) -> None:
-        """Search before Python would, while no key is likely to wait for it."""
-        young, _, old = gc.get_count()
-        if gc.isenabled() and young > _YOUNG_WHEN_QUIET and quiet_seconds > _QUIET_SECONDS:
-            gc.collect(2 if old >= _ALL else 1)
+        """Search everything, if any object has grown old since the last time."""
+        if gc.isenabled() and gc.get_count()[2] and quiet_seconds > _QUIET_SECONDS:
+            gc.collect()
 
     def restore(self) -> None:
         self._awaits_frame = False

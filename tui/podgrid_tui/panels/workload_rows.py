@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, insort
 from collections.abc import Mapping, Sequence
-from itertools import compress, count, groupby, repeat
+from itertools import groupby
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -86,14 +86,18 @@ class WorstFirst:
         return 0, workload.namespace != self._focus, *(rank or UNDECIDED), position, workload.id
 
 
-def unfolded(rows: Sequence[Row], selected: str | None) -> list[Row]:
-    """With the fold that holds the selected workload open."""
-    # There may be thousands of rows, and only a few are folds.
-    for at in compress(count(), map(isinstance, rows, repeat(Fold))):
+def unfolded(rows: Sequence[Row], selected: str | None) -> Sequence[Row]:
+    """With the fold that holds the selected workload open. The folds must end the rows."""
+    for at in range(len(rows))[-len(_FOLDS) :]:
         if isinstance(row := rows[at], Fold) and selected in row.members:
-            heading = Heading([Span(f" ▾ {len(row.members):,} {row.title}", Tone.MUTED)])
-            return [*rows[:at], heading, *row.members, *rows[at + 1 :]]
-    return list(rows)
+            return opened(rows, row)
+    return rows
+
+
+def opened(rows: Sequence[Row], fold: Fold) -> list[Row]:
+    heading = Heading([Span(f" ▾ {len(fold.members):,} {fold.title}", Tone.MUTED)])
+    at = rows.index(fold)
+    return [*rows[:at], heading, *fold.members, *rows[at + 1 :]]
 
 
 def fold_line(fold: Fold) -> Line:

@@ -28,6 +28,7 @@ from podgrid_tui.panels.workload_rows import (
     WorstFirst,
     by_namespace,
     fold_line,
+    opened,
     unfolded,
     workload_line,
 )
@@ -90,7 +91,7 @@ class _Workloads(LineList[Row]):
             row = self.rows[index - 1]
         if isinstance(row, Fold):
             member = row.members[0 if direction > 0 else -1]
-            self.rows, self.cursor = unfolded(self.rows, member), None
+            self.rows, self.cursor = opened(self.rows, row), None
             self.set_length(len(self.rows))
             index = self.rows.index(member)
         super().move_to(index, direction)

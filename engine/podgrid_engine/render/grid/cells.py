@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import chain
 from typing import Protocol
 
 import numpy as np
@@ -26,6 +27,9 @@ _MORE, _NOTHING = Span("…", Tone.FAINT), Span("")
 # Beside a node's name there must be room for a narrow bar and a few pods.
 LEAST_BESIDE_NAME = 1 + _NARROW_BAR + 6
 
+# Pods, each after how it is drawn.
+_Styled = Sequence[tuple[PodStyle, Pod]]
+
 
 class Style(Protocol):
     """A way to draw some nodes, one beneath or after another, in a column of a given width."""
@@ -45,6 +49,7 @@ class _NodeByNode:
         self._columns, self._subject, self._width = columns, columns.subject, width
         self._nodes = columns.subject.placement.nodes
         self._names = node_names(self._nodes)
+        self._any_down = marks.any_down(self._nodes)
         self._cells: dict[int, list[Row]] = {}
         # By the identity of some shown nodes: those nodes, and the row at which each one begins.
         self._tops: dict[int, tuple[Positions, list[int]]] = {}
@@ -88,7 +93,7 @@ class _NodeByNode:
         gauge = marks.fill_bar(float(self._columns.load[position]), bar)
         if subject.overlay:
             gauge = (marks.fit_mark(subject.overlay, node),)
-        elif marks.is_down(node):
+        elif self._any_down and marks.is_down(node):
             gauge = (_DOWN if field >= len(_DOWN.text) or width > 3 * _BAR else marks.LOST,)
         names, tone = self._names, self._columns.tone(position)
         return _label(names.short[position], tone, signs, gauge, width, field, names.longest)
@@ -99,19 +104,57 @@ class _NodeByNode:
         note = f" for {shortened(cause, self._width - 5, tail=0)}" if cause else " planned"
         return Row([span(note, Tone.ACCENT)])
 
-    def _residents(self, node: str) -> list[tuple[PodStyle, Pod]]:
-        """The pods that a node shows, with those that have just left it, in the order drawn."""
-        return self._in_order(node, self._subject.placement.pods_on(node))
 
-    def _in_order(self, node: str, present: Sequence[Pod]) -> list[tuple[PodStyle, Pod]]:
-        subject = self._subject
-        pods = list(self._columns.shown_of(present))
-        looks = marks.looks_of(subject, pods) if pods else []
-        if left := self._columns.shown_of(subject.moves.left.get(node, ())):
-            pods += left
-            looks += marks.looks_of(subject, left, left=True)
-        pairs = zip(looks, pods, strict=True)
-        return sorted(pairs, key=lambda each: (each[0].rank, each[1].ordinal, each[1].name))
+def _residents(columns: Columns, node: str) -> _Styled:
+    """The pods that a node shows, with those that have just left it, in the order drawn."""
+    return _in_order(columns, node, columns.subject.placement.pods_on(node))
+
+
+def _in_order(columns: Columns, node: str, present: Sequence[Pod]) -> _Styled:
+    subject = columns.subject
+    pods = list(columns.shown_of(present))
+    looks = marks.looks_of(subject, pods) if pods else []
+    if left := columns.shown_of(subject.moves.left.get(node, ())):
+        pods += left
+        looks += marks.looks_of(subject, left, left=True)
+    pairs = zip(looks, pods, strict=True)
+    return sorted(pairs, key=lambda each: (each[0].rank, each[1].ordinal, each[1].name))
+
+
+def _notable(columns: Columns, node: str) -> _Styled:
+    """With a workload selected, the pods that are drawn one by one and not as mere dots.
+
+    Nearly every pod on the screen is a dot, so a frame does not ask how those look.
+    """
+    subject, running = columns.subject, PodState.RUNNING
+    counted, moves = subject.counted, subject.moves
+    pods = [
+        pod
+        for pod in subject.placement.pods_on(node)
+        if pod.workload in counted
+        or pod.state is not running
+        or pod.status.terminating
+        or pod in moves.arrived
+    ]
+    return _in_order(columns, node, pods) if pods or node in moves.left else []
+
+
+def _pod_spots(
+    columns: Columns, node: str, x: int, glyphs: Sequence[Line], pods: _Styled, dots: slice
+) -> Iterator[Spot]:
+    """Those of a row that has, from `x` on, `glyphs` for the first `pods` and then some `dots`.
+
+    It is no method, since a style keeps its rows. In such a cycle, each frame would keep its
+    placements alive until the cycle collector next ran.
+    """
+    for drawn, (look, pod) in zip(glyphs, pods, strict=False):
+        x += width_of(drawn)
+        if not look.left:
+            yield Spot(x - 1, 1, node, pod)
+    if dots.stop > dots.start:
+        notable = {pod for _, pod in _notable(columns, node)}
+        others = [pod for _, pod in _residents(columns, node) if pod not in notable]
+        yield from (Spot(at, 1, node, pod) for at, pod in enumerate(others[dots], x))
 
 
 @lru_cache(maxsize=2048)
@@ -127,6 +170,18 @@ def _label(
     return (*fitted(named, room + width_of(signs)), *gauge)
 
 
+@lru_cache(maxsize=2048)
+def _with_dots(label: Line, dots: int, room: int) -> tuple[Line, int]:
+    """A node's only row, and the number of dots that fit on it."""
+    count, more = _dots_that_fit(dots, room, is_last=True)
+    return compacted([*label, marks.BLANK, Span(DAEMON.text * count, Tone.FAINT), more]), count
+
+
+def _dots_that_fit(dots: int, room: int, *, is_last: bool) -> tuple[int, Span]:
+    is_cut = is_last and dots > room
+    return min(dots, room) - is_cut, _MORE if is_cut else _NOTHING
+
+
 class PodNames(_NodeByNode):
     """A line for each node, and beneath it a line for each of its pods."""
 
@@ -140,7 +195,7 @@ class PodNames(_NodeByNode):
             yield self._cause(position)
         elif found := marks.own_conditions(self._nodes, position):
             yield Row([span(f" {', '.join(words for _, words in found)}", Tone.WARNING)])
-        for look, pod in self._residents(node.name):
+        for look, pod in _residents(self._columns, node.name):
             tone = look.glyph.tone if self._subject.selected or look.left else Tone.PLAIN
             if look.glyph.tone in (Tone.FAINT, Tone.MUTED):
                 tone = Tone.MUTED
@@ -158,7 +213,7 @@ class PodGlyphs(_NodeByNode):
         name = min(node_names(self._nodes).longest + columns.sign_width, width - LEAST_BESIDE_NAME)
         is_roomy = width - name >= LEAST_BESIDE_NAME + _BAR or bool(self._subject.overlay)
         self._bar = _BAR if is_roomy else _NARROW_BAR
-        self._field = len(_DOWN.text) if marks.any_down(self._nodes) else self._bar
+        self._field = len(_DOWN.text) if self._any_down else self._bar
         self._indent = min(width, max(name, 1) + 1 + self._field)
         # With a workload selected the other pods are mere dots, which need no gaps.
         self._packed = bool(self._subject.selected)
@@ -175,6 +230,12 @@ class PodGlyphs(_NodeByNode):
     def _cell(self, position: int) -> Iterator[Row]:
         node, last = self._nodes[position], int(self._glyph_rows[position]) - 1
         rest, dots = self._glyphs_and_dots(position)
+        if self._packed and self._room > 0 and not (rest or last or node.planned):
+            # Most nodes are like this, and look the same whichever workload is selected.
+            label = self._label(position, self._indent, self._bar, self._field)
+            line, count = _with_dots(label, dots, self._room)
+            yield Row(line, self._spots(node.name, 0, (), (), slice(0, count)))
+            return
         dots_drawn = 0
         for y in range(last + 1):
             spans = [*self._label(position, self._indent, self._bar, self._field)] if y == 0 else []
@@ -189,51 +250,22 @@ class PodGlyphs(_NodeByNode):
         if node.planned:
             yield self._cause(position)
 
-    def _glyphs_and_dots(self, position: int) -> tuple[list[tuple[PodStyle, Pod]], int]:
-        """The pods that are drawn one by one, and the number of mere dots that follow them.
-
-        Nearly every pod on the screen is a dot, so a frame does not ask how those look.
-        """
+    def _glyphs_and_dots(self, position: int) -> tuple[_Styled, int]:
+        """The pods that are drawn one by one, and the number of mere dots that follow them."""
         node = self._nodes.names[position]
         if not self._packed:
-            return self._residents(node), 0
-        counted, arrived = self._subject.counted, self._subject.moves.arrived
-        running = PodState.RUNNING
-        notable = [
-            pod
-            for pod in self._subject.placement.pods_on(node)
-            if pod.workload in counted
-            or pod.state is not running
-            or pod.status.terminating
-            or pod in arrived
-        ]
-        glyphs = self._in_order(node, notable)
+            return _residents(self._columns, node), 0
+        glyphs = _notable(self._columns, node)
         return glyphs, int(self._columns.slots[position]) - len(glyphs)
 
     def _spots(
-        self,
-        node: str,
-        y: int,
-        glyphs: Sequence[Line],
-        pods: Sequence[tuple[PodStyle, Pod]],
-        dots: slice,
+        self, node: str, y: int, glyphs: Sequence[Line], pods: _Styled, dots: slice
     ) -> Iterator[Spot]:
-        """Those of one row, which has `glyphs` for the first `pods` and then some `dots`."""
-        if y == 0:
-            yield Spot(0, self._indent, node)
+        own = [Spot(0, self._indent, node)] if y == 0 else []
         x = self._indent + self._packed
-        for drawn, (look, pod) in zip(glyphs, pods, strict=False):
-            x += width_of(drawn)
-            if not look.left:
-                yield Spot(x - 1, 1, node, pod)
-        if dots.stop > dots.start:
-            notable = {pod for _, pod in self._glyphs_and_dots(self._nodes.position[node])[0]}
-            others = [pod for _, pod in self._residents(node) if pod not in notable]
-            yield from (Spot(at, 1, node, pod) for at, pod in enumerate(others[dots], x))
+        return chain(own, _pod_spots(self._columns, node, x, glyphs, pods, dots))
 
-    def _fitting(
-        self, pods: Sequence[tuple[PodStyle, Pod]], dots: int, *, is_last: bool
-    ) -> tuple[list[Line], int, Span]:
+    def _fitting(self, pods: _Styled, dots: int, *, is_last: bool) -> tuple[list[Line], int, Span]:
         """As many glyphs and dots as a row holds, and on the last row a mark for the rest."""
         glyphs: list[Line] = []
         free = self._room
@@ -244,8 +276,7 @@ class PodGlyphs(_NodeByNode):
             free -= 2 - is_bare
             glyphs.append((look.glyph,) if is_bare else look.spans)
         if len(glyphs) == len(pods) and free > 0:
-            is_cut = is_last and dots > free
-            return glyphs, min(dots, free) - is_cut, _MORE if is_cut else _NOTHING
+            return glyphs, *_dots_that_fit(dots, free, is_last=is_last)
 
         def stands_out(index: int) -> bool:
             return index < len(pods) and self._subject.stands_out(pods[index][1])

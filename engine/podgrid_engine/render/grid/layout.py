@@ -64,24 +64,24 @@ class Grid:
     def find(self, node: str, pod: str | None = None) -> tuple[int, Spot] | None:
         """The row and spot of a pod, given by key; of its node if the pod is not shown."""
         position, found = self.subject.placement.nodes.position.get(node), None
-        for y in range(0) if position is None else self._rows_of(position):
-            for spot in self.row(y).spots:
+        for y, x, part in () if position is None else self._parts_of(position):
+            for spot in part.each_spot():
                 exact = spot.pod.key == pod if spot.pod else not pod
                 if spot.node == node and (exact or not found):
-                    found = y, spot
+                    found = y, spot._replace(x=x + spot.x)
                     if exact:
                         return found
         return found
 
-    def _rows_of(self, position: int) -> range:
+    def _parts_of(self, position: int) -> Iterator[tuple[int, int, Row]]:
+        """The rows of one column that show a node, each after its y and its x in the grid."""
         index = next((n for n, each in enumerate(self._columns) if position in each.shown), None)
         for top, section in zip(self._section_tops, self._sections, strict=True):
-            if index is not None and index in section.shown:
-                for at in np.flatnonzero(section.shown[index] == position).tolist():
-                    rows = section.style.rows_of(section.shown[index], at)
-                    start = top + section.line_height
-                    return range(start + rows.start, start + rows.stop)
-        return range(0)
+            if index is not None and (shown := section.shown.get(index)) is not None:
+                x = index % self._across * (self._column_width + len(_RULE.text))
+                for at in np.flatnonzero(shown == position).tolist():
+                    for y in section.style.rows_of(shown, at):
+                        yield top + section.line_height + y, x, section.style.row(shown, y)
 
     def _fits(self, zoom: Zoom) -> bool:
         """Arranges the grid at this zoom, unless the number of nodes alone rules that out."""

@@ -1,9 +1,10 @@
 """What a grid shows, and how closely."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum
 from functools import lru_cache
+from itertools import tee
 from typing import NamedTuple
 
 from podgrid_engine.explain.explanation import Explanation
@@ -132,4 +133,9 @@ class Row:
 
     @lazy
     def spots(self) -> tuple[Spot, ...]:
-        return tuple(self._spots)
+        return tuple(self.each_spot())
+
+    def each_spot(self) -> Iterator[Spot]:
+        """For a search that may stop early. Naming the pod behind each dot takes the longest."""
+        self._spots, spots = tee(self._spots)
+        return spots
