@@ -101,8 +101,7 @@ class PodCounts:
 
     def fork(self) -> "PodCounts":
         fork = copy.copy(self)
-        fork._added = ChangingIndex(self._added.pods)
-        fork._removed = ChangingIndex(self._removed.pods)
+        fork._added, fork._removed = self._added.fork(), self._removed.fork()
         fork._followed, fork._followers = {}, QueryIndex()
         for query, each in list(self._followed.items())[-_HANDED_DOWN:]:
             fork._follow(query, each.counts.copy())

@@ -11,6 +11,7 @@ from typing import Any
 from podgrid_engine.model.labels import Labels
 from podgrid_engine.model.pod import Pod
 from podgrid_engine.model.shape import AffinityTerm
+from podgrid_engine.support import shortcuts
 from podgrid_engine.support.interruption import paced
 from podgrid_engine.support.lazy import lazy
 
@@ -20,6 +21,8 @@ _Anchor = tuple[str, str] | None
 _BY_SHAPE: set[Facet] = set()
 _BY_LABELS: set[Facet] = set()
 RUNS_AT_A_TIME = 200
+# So few pods are sorted again in each fork, which is quicker than sharing their buckets.
+_FEW_PODS = 64
 
 
 def by_shape(facet: Facet) -> Facet:
@@ -162,6 +165,22 @@ class ChangingIndex(PodIndex):
         self._changes = list(self.pods)
         self._facets: dict[Facet, tuple[dict[Any, dict[Pod, None]], int]] = {}
         self._terms = _Terms(())
+        # An index of the pods at the fork, which never changes. Its buckets are shared with it
+        # until they have to change.
+        self._base: ChangingIndex | None = None
+        # The base for forks of this index, and the number of changes for which it holds.
+        self._base_of_forks: tuple[ChangingIndex, int] | None = None
+
+    def fork(self) -> "ChangingIndex":
+        """After a large drain, every verdict forks an index of thousands of pods."""
+        if len(self.pods) <= _FEW_PODS or not shortcuts.enabled:
+            return ChangingIndex(self.pods)
+        latest = self._base_of_forks
+        if latest is None or latest[1] != len(self._changes):
+            latest = self._base_of_forks = ChangingIndex(self.pods), len(self._changes)
+        fork = ChangingIndex()
+        fork.pods, fork._base, fork._base_of_forks = self.pods.copy(), latest[0], (latest[0], 0)
+        return fork
 
     def add(self, pod: Pod) -> None:
         self.pods[pod] = None
@@ -172,18 +191,27 @@ class ChangingIndex(PodIndex):
         self._changes.append(pod)
 
     def buckets(self, facet: Facet) -> Mapping[Any, Collection[Pod]]:
-        buckets, seen = self._facets.get(facet) or (defaultdict(dict), 0)
+        shared: Mapping[Any, Any] = self._base.buckets(facet) if self._base else {}
+        buckets, seen = self._facets.get(facet) or (defaultdict(dict, shared), 0)
         for pod in self._changes[seen:]:
             for key in facet(pod):
-                buckets[key].pop(pod, None)
+                bucket = buckets[key]
+                if shared and bucket is shared.get(key):
+                    bucket = buckets[key] = bucket.copy()
+                bucket.pop(pod, None)
                 if pod in self.pods:
-                    buckets[key][pod] = None
-        self._facets[facet] = buckets, len(self._changes)
-        return buckets
+                    bucket[pod] = None
+        entry = buckets, len(self._changes)
+        # If two threads have sorted an unchanging index at once, both must go on with one result.
+        if self._facets.setdefault(facet, entry)[0] is buckets:
+            self._facets[facet] = entry
+        return self._facets[facet][0]
 
     @property
     def terms(self) -> _Terms:
         buckets = self.buckets(by_term)
+        if self._base and len(buckets) == self._base.terms.count:
+            return self._base.terms
         if not self._terms.count:
             # Threads that read an unchanging index must never see its terms half filed.
             self._terms = _Terms(buckets)

@@ -20,7 +20,7 @@ from podgrid_engine.model.storage import Claim, Volume
 from podgrid_engine.scheduler import pods_by_node, replica_batch
 from podgrid_engine.scheduler.cycle import Scheduler
 from podgrid_engine.scheduler.nodes import NodeTable
-from podgrid_engine.scheduler.pod_index import by_term
+from podgrid_engine.scheduler.pod_index import ChangingIndex, by_label, by_term
 from podgrid_engine.scheduler.queries import Having, PodSelection
 from podgrid_engine.scheduler.scoring import ByLoad
 from podgrid_engine.scheduler.storage import Storage
@@ -250,6 +250,26 @@ def test_the_volumes_for_a_claim_are_those_that_a_look_at_all_of_them_finds(seed
             assert quick == [storage.volumes_for(each, Claim(class_name="")) for each in keys]
         offered += any(quick)
     assert offered > 50
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_forked_index_files_its_pods_as_a_new_one_with_the_same_history_does(cluster, seed):
+    random, pods = Random(seed), list(cluster.found.pods())
+    start = [pod for pod in pods if not pod.shape.terms or pod.labels["app"] == "service-0"]
+    pairs = [(ChangingIndex(start), ChangingIndex(start))]
+    for _ in range(150):
+        quick, plain = random.choice(pairs[-3:])
+        if random.random() < 0.2:
+            pairs.append((quick.fork(), ChangingIndex(plain.pods)))
+        else:
+            pod = random.choice(pods)
+            for index in (quick, plain):
+                (index.remove if pod in index.pods else index.add)(pod)
+        facet, pair = random.choice((by_term, by_label("app"))), random.choice(pairs)
+        ours, theirs = ([(k, list(v)) for k, v in each.buckets(facet).items()] for each in pair)
+        assert ours == theirs
+        assert pair[0].terms.filed == pair[1].terms.filed
+    assert pairs[-1][0]._base
 
 
 def test_the_workloads_outside_a_growing_set_are_those_that_it_lacks(cluster):
