@@ -13,16 +13,14 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from msgspec import structs
 
-from podgrid_engine.model.labels import UNREACHABLE_TAINT
-from podgrid_engine.model.node import Taint
 from podgrid_engine.model.pod import Pod
-from podgrid_engine.model.podspec import tolerated
 from podgrid_engine.model.quantity import QuantityError
 from podgrid_engine.model.refusal import RefusedError
+from podgrid_engine.model.shape import Spread
 from podgrid_engine.model.workload import DesiredPod, Workload
 from podgrid_engine.multicluster.cluster_set import cluster_set
 from podgrid_engine.scheduler.framework import Framework
-from podgrid_engine.scheduler.nodes import Mask, Numbers
+from podgrid_engine.scheduler.nodes import Mask, Numbers, Topology
 from podgrid_engine.scheduler.plugin import Concern, Failure, Shortcut, passing
 from podgrid_engine.scheduler.plugins.inter_pod_affinity import InterPodAffinity
 from podgrid_engine.scheduler.plugins.pod_topology_spread import (
@@ -36,7 +34,8 @@ from podgrid_engine.scheduler.state import ClusterState
 from podgrid_engine.simulation.old_templates import is_paused
 from podgrid_engine.simulation.placement import Placement
 from podgrid_engine.support import shortcuts
-from podgrid_engine.whatif.taints import outlasts
+from podgrid_engine.support.lazy import lazy
+from podgrid_engine.whatif.outage import always_evicts, shuns_dead_nodes
 from podgrid_engine.workloads.controllers.replica_set import ReplicaSetController
 from podgrid_engine.workloads.controllers.stateful_set import StatefulSetController, keeps_names
 from podgrid_engine.workloads.pod_factory import PodFactory
@@ -93,9 +92,10 @@ class Room:
 
 
 def room_for(pod: Pod, state: ClusterState, framework: Framework) -> Room | None:
-    """None unless its only required rules about other pods are one spread and one pod to a node.
+    """The room for more pods like this one, if counting can tell it.
 
-    Its claims are left out, since those differ from replica to replica.
+    Of required rules about other pods, it may have one spread, and anti-affinities that allow one
+    pod to a node. Its claims are left out, since those differ from replica to replica.
     """
     nodes, shape, pod = state.nodes, pod.shape, structs.replace(pod, claims=())
     if pod.node or pod.disks or shape.spec.scheduling_gates or state.nominated or not nodes:
@@ -109,6 +109,7 @@ def room_for(pod: Pod, state: ClusterState, framework: Framework) -> Room | None
     if PodTopologySpread.name not in framework.profile.filters:
         return None
     failures = framework.prefilter(pod, state) + framework.filter(pod, state)
+    # A skew changes with every pod that is placed, so it closes no node for good.
     fixed = [e for e in failures if not (e.resolvable and e.plugin == PodTopologySpread.name)]
     places = state.free("pods")
     for resource, amount in shape.requests.items():
@@ -123,7 +124,7 @@ def room_for(pod: Pod, state: ClusterState, framework: Framework) -> Room | None
 
 @contextmanager
 def borrowed_state(placement: Placement) -> Iterator[ClusterState]:
-    """The final state, to look at. A look fills its caches, so no two threads get the same fork."""
+    """Lend a fork of the final state. Reading it fills its caches, so threads must not share it."""
     spare = _SPARE_STATES.setdefault(placement, [])
     try:
         state = spare.pop()
@@ -237,16 +238,12 @@ class SettledReplicas:
         return None
 
     def short_after_losing(self, dead: Mask) -> int | None:
-        """How many replacements stay Pending if a zone or a node fails, and no other pod moves."""
-        position = self.placement.nodes.position
-        positions = np.array([position[pod.node or ""] for pod in self.pods])
-        if not self._is_replaced_elsewhere or dead.all():
+        """How many replacements stay Pending if these nodes fail, and no other pod moves."""
+        nodes, spread = self.placement.nodes, self.room.spread
+        if not (self._is_replaced_elsewhere and always_evicts(nodes, dead)):
             return None
-        lost, places, spread = (
-            int(dead[positions].sum()),
-            self.room.places * ~dead,
-            self.room.spread,
-        )
+        positions = np.array([nodes.position[pod.node or ""] for pod in self.pods])
+        lost, places = int(dead[positions].sum()), self.room.places * ~dead
         if spread is None:
             return 0 if places.sum() >= lost else None
         rule, topology = spread.spread, spread.topology
@@ -255,30 +252,42 @@ class SettledReplicas:
         if not all(rule.selector.matches(pod.labels) for pod in self.pods):
             return None
         eligible = spread.eligible & ~dead if rule.honors_taints else spread.eligible
-        counted = topology.totals(eligible.astype(np.int64)) > 0
-        usable = topology.totals((self.room.suited & ~dead).astype(np.int64)) > 0
+        counted = domains_with(topology, eligible)
+        usable = domains_with(topology, self.room.suited & ~dead)
+        # Only the spread may decide, so each usable domain must count, and have room for them all.
         if (usable & ~(counted & (topology.totals(places) >= lost))).any():
             return None
         staying = positions[(eligible & ~dead)[positions]]
         counts = np.bincount(topology.codes[staying], minlength=len(counted))
-        if np.count_nonzero(counted) < max(rule.min_domains, 1):
-            minimum = 0
-        elif (closed := counted & ~usable).any():
-            minimum = counts[closed].min()
-        else:
-            return 0
-        short = max(0, lost - int(np.maximum(minimum + rule.max_skew - counts[usable], 0).sum()))
+        vacancies = vacancies_under(rule, counts, counted, usable)
+        short = 0 if vacancies is None else max(0, lost - vacancies)
         # An autoscaler might add a node for a replacement that has none.
         return None if short and self.placement.pools else short
 
-    @property
+    @lazy
     def _is_replaced_elsewhere(self) -> bool:
-        """Whether a pod on a dead node is deleted, and its successor keeps off such nodes."""
-        evicting, repelling = (
-            Taint(UNREACHABLE_TAINT, effect=each) for each in ("NoExecute", "NoSchedule")
-        )
-        return (
-            TaintToleration.name in self.framework.profile.filters
-            and not tolerated(repelling, self.sample.shape.spec.tolerations)
-            and not any(outlasts(pod, evicting) for pod in self.pods)
-        )
+        one_of_each = {pod.shape: pod for pod in (self.sample, *self.pods)}
+        minds_taints = TaintToleration.name in self.framework.profile.filters
+        return minds_taints and all(map(shuns_dead_nodes, one_of_each.values()))
+
+
+def domains_with(topology: Topology, nodes: Mask) -> Mask:
+    """By code: the domains that hold any of these nodes."""
+    holding = np.zeros(len(topology.values) + 1, dtype=bool)
+    holding[topology.codes[nodes]] = True
+    return holding
+
+
+def vacancies_under(spread: Spread, counts: Numbers, counted: Mask, usable: Mask) -> int | None:
+    """How many more pods a spread lets in. None if its minimum can rise, so that there is no limit.
+
+    By domain code, the arrays give the pods that it counts, the domains that it compares, and
+    those that can take a pod.
+    """
+    if np.count_nonzero(counted) < max(spread.min_domains, 1):
+        minimum = 0
+    elif (stuck := counted & ~usable).any():
+        minimum = counts[stuck].min()
+    else:
+        return None
+    return int(np.maximum(minimum + spread.max_skew - counts[usable], 0).sum())

@@ -5,13 +5,15 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
 from msgspec.structs import replace
 
 from podgrid_engine.cluster.pod_store import Event, EventType
 from podgrid_engine.model.labels import UNREACHABLE_TAINT, ZONE, short_key
 from podgrid_engine.model.node import Node, Taint
 from podgrid_engine.model.pod import NOW, Pod, PodState
-from podgrid_engine.scheduler.nodes import NodeTable
+from podgrid_engine.model.podspec import tolerated
+from podgrid_engine.scheduler.nodes import Mask, NodeTable
 from podgrid_engine.simulation.placement import Placement
 from podgrid_engine.simulation.simulation import Simulation
 from podgrid_engine.simulation.summaries import names, sentence, stranded
@@ -260,6 +262,25 @@ def _nodes_to_clear(nodes: NodeTable, dead_names: _Names, has_others: bool) -> l
     return [
         node for node in dead if node.cluster in alive and (node.cluster, node.zone) not in spared
     ]
+
+
+@memo(lasting=True)
+def zone_mask(nodes: NodeTable, zone: str) -> Mask:
+    """A zone's nodes, whichever of the two zone labels they have."""
+    return nodes.mask_of(node.name for node in nodes if node.zone == zone)
+
+
+def always_evicts(nodes: NodeTable, dead: Mask) -> bool:
+    """Whether these are one node or one whole zone, which is never taken for a network fault."""
+    count = int(dead.sum())
+    if not 0 < count < len(nodes):
+        return False
+    return count == 1 or np.array_equal(dead, zone_mask(nodes, nodes[int(dead.argmax())].zone))
+
+
+def shuns_dead_nodes(pod: Pod) -> bool:
+    """Whether it is deleted when its node falls silent, and is never placed on such a node."""
+    return not (outlasts(pod, _NO_EXECUTE) or tolerated(_NO_SCHEDULE, pod.shape.spec.tolerations))
 
 
 def why_never_replaced(pod: Pod, simulation: Simulation) -> str | None:

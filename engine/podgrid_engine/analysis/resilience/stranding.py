@@ -8,10 +8,11 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec import structs
 
+from podgrid_engine.analysis.room import domains_with, vacancies_under
 from podgrid_engine.model.pod import Pod
 from podgrid_engine.model.shape import AffinityTerm, Spread
 from podgrid_engine.scheduler.framework import Framework
-from podgrid_engine.scheduler.nodes import Mask, Numbers, Topology
+from podgrid_engine.scheduler.nodes import Mask, Numbers
 from podgrid_engine.scheduler.plugin import Failure
 from podgrid_engine.scheduler.plugins.inter_pod_affinity import InterPodAffinity, selection_of
 from podgrid_engine.scheduler.plugins.pod_topology_spread import (
@@ -57,15 +58,8 @@ class StrandedCounts:
         assert spread.selector
         selection = PodSelection(frozenset([self._sample.namespace]), spread.selector, False)
         counts = topology.totals(self._state.pod_counts.counts(selection) * (eligible & ~dead))
-        counted = _holding(topology, eligible)
-        usable = _holding(topology, eligible & self._reach & ~dead)
-        if np.count_nonzero(counted) < spread.min_domains:
-            minimum = 0
-        elif (stuck := counted & ~usable).any():
-            minimum = counts[stuck].min()
-        else:
-            return None
-        return int(np.maximum(minimum + spread.max_skew - counts[usable], 0).sum())
+        usable = domains_with(topology, eligible & self._reach & ~dead)
+        return vacancies_under(spread, counts, domains_with(topology, eligible), usable)
 
     def _kept_apart(self, term: AffinityTerm, dead: Mask) -> int | None:
         """None if a node without the label can take them all. Terminating pods still repel."""
@@ -73,7 +67,8 @@ class StrandedCounts:
         if (live & ~topology.present).any():
             return None
         counts = self._state.pod_counts.counts(selection_of(term, self._state.catalog))
-        return int(np.count_nonzero(_holding(topology, live) & (topology.totals(counts) == 0)))
+        vacant = domains_with(topology, live) & (topology.totals(counts) == 0)
+        return int(np.count_nonzero(vacant))
 
     def _has_room(self, rule: Spread | AffinityTerm, dead: Mask) -> bool:
         """An outage shifts every spread, and an anti-affinity also works from the other pod."""
@@ -103,10 +98,3 @@ class StrandedCounts:
     def _failures(self) -> list[Failure]:
         pod, state = self._sample, self._state
         return self._framework.prefilter(pod, state) + self._framework.filter(pod, state)
-
-
-def _holding(topology: Topology, nodes: Mask) -> Mask:
-    """By code: the domains that hold any of these nodes."""
-    holding = np.zeros(len(topology.values) + 1, dtype=bool)
-    holding[topology.codes[nodes]] = True
-    return holding

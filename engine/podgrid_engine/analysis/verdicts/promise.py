@@ -23,6 +23,7 @@ from podgrid_engine.simulation.placement import Placement
 from podgrid_engine.support.interruption import paced
 from podgrid_engine.support.memo import memo
 from podgrid_engine.support.text import counted, listed
+from podgrid_engine.whatif.outage import zone_mask
 from podgrid_engine.workloads.controllers.stateful_set import keeps_names
 
 # As in the resilience table: up to here all workloads compete for the room after an outage,
@@ -207,16 +208,11 @@ def rehearsed(
 
 @memo
 def _nodes_in(nodes: NodeTable, zone: str) -> list[Node]:
-    return [node for node in nodes if node.zone == zone]
+    return nodes.where(zone_mask(nodes, zone))
 
 
 def _mask_of(nodes: NodeTable, key: str, place: str) -> Mask:
-    return nodes.mask_of([place]) if key == HOSTNAME else _zone_mask(nodes, place)
-
-
-@memo(lasting=True)
-def _zone_mask(nodes: NodeTable, zone: str) -> Mask:
-    return nodes.mask_of(node.name for node in _nodes_in(nodes, zone))
+    return nodes.mask_of([place]) if key == HOSTNAME else zone_mask(nodes, place)
 
 
 def _safe(share: Share, most: int, worst: WorstCase) -> Verdict:

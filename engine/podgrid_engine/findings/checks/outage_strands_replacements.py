@@ -13,17 +13,14 @@ from podgrid_engine.findings.context import CheckContext, anchor
 from podgrid_engine.findings.evidence.constraints import Constraint, constraints_of
 from podgrid_engine.findings.finding import Finding, Severity, Suggestions
 from podgrid_engine.findings.fixes.suggesting import setting
-from podgrid_engine.model.labels import HOSTNAME, UNREACHABLE_TAINT, short_key
-from podgrid_engine.model.node import Taint
-from podgrid_engine.model.podspec import tolerated
+from podgrid_engine.model.labels import HOSTNAME, short_key
 from podgrid_engine.model.shape import Spread
 from podgrid_engine.model.workload import Workload
 from podgrid_engine.multicluster.cluster_set import cluster_set
 from podgrid_engine.scheduler.nodes import Mask
 from podgrid_engine.support.memo import memo
 from podgrid_engine.support.text import any_of, counted
-from podgrid_engine.whatif.lookup import find_domain
-from podgrid_engine.whatif.taints import outlasts
+from podgrid_engine.whatif.outage import shuns_dead_nodes, zone_mask
 from podgrid_engine.workloads.controllers.stateful_set import keeps_names
 
 
@@ -93,14 +90,13 @@ class OutageStrandsReplacements(Check):
 @memo
 def _short(context: CheckContext, workload: str, key: str, value: str) -> int:
     """How many replicas a rehearsed outage leaves it without."""
+    nodes, topology = context.nodes, context.nodes.topology(key)
+    is_zone = key == context.placement.zone_key
+    dead = zone_mask(nodes, value) if is_zone else topology.codes == topology.code_of.get(value, -1)
     settled = SettledReplicas.of(context.placement, context.cluster.workloads[workload])
-    # The loss of most of a zone is taken for a network fault, which only a rehearsal shows.
-    if settled and key in (context.placement.zone_key, HOSTNAME):
-        topology = context.nodes.topology(key)
-        short = settled.short_after_losing(topology.codes == topology.code_of.get(value, -1))
-        if short is not None:
-            return short
-    outage = Outage(value, find_domain(context.nodes, key, value), (key, value))
+    if settled and (short := settled.short_after_losing(dead)) is not None:
+        return short
+    outage = Outage(value, nodes.where(dead), (key, value))
     outage_result = outage_results(context.placement, outage, {workload}).get(workload)
     return outage_result.short if outage_result else 0
 
@@ -154,12 +150,7 @@ def _is_replaced(constraint: Constraint) -> bool:
     workload, pod = constraint.workload, constraint.pod
     if workload.per_node or keeps_names(workload):
         return False
-    if not (workload.is_service and workload.controller.recreates):
-        return False
-    return not (
-        outlasts(pod, Taint(UNREACHABLE_TAINT, effect="NoExecute"))
-        or tolerated(Taint(UNREACHABLE_TAINT, effect="NoSchedule"), pod.shape.spec.tolerations)
-    )
+    return workload.is_service and workload.controller.recreates and shuns_dead_nodes(pod)
 
 
 def _outages(
