@@ -214,7 +214,9 @@ class Reconciler:
     def _resume(self, workload: Workload, stuck: Pod) -> None:
         group = [workload, *roll_peers(workload.id, self.cluster)]
         ids = {each.id for each in group if has_old_pods(each, self.cluster)}
-        if workload.document and stuck.node is None and not labels_revisions(workload):
+        # Of the built-in kinds, those with no revision label never replace a running pod.
+        is_operated = workload.document and workload.document.key.is_custom
+        if is_operated and stuck.node is None and not labels_revisions(workload):
             wanted = self.pods.factory(workload, self.cluster).sample()
             pods = list(self._store.pods_of(workload.id).values())
             for pod in with_revisions(pods, stuck, wanted):

@@ -162,6 +162,18 @@ def test_deleting_a_pod_that_crashes_frees_nothing():
     assert nodes_of(session.apply(DeletePods("Delete", (crashing,))))[:2] == ["old-0", "old-1"]
 
 
+def test_a_bare_replica_set_with_pods_of_two_templates_has_no_rollout():
+    owner, labels = ("ReplicaSet", "web"), {"app": "web"}
+    objects = [
+        admitted(workload(replicas=2, kind="ReplicaSet", affinity=ON_NEW)),
+        pod_of(owner, "web-old", "old-0", labels, 1),
+        pod_of(owner, "web-new", None, labels, 2, affinity=ON_NEW),
+    ]
+    after = edited(loaded(objects), with_value(CLOSED, ("spec", "unschedulable"), None))
+    assert sorted(nodes_of(after)) == ["new-0", "old-0"]
+    assert not after.placement.stages
+
+
 def test_a_daemon_set_goes_on_when_its_full_node_has_room():
     agent = admitted(workload("agent", kind="DaemonSet", cpu="2"))
     owner, labels = ("DaemonSet", "agent"), {"app": "agent", REVISION: "old"}
