@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from podgrid_engine.model.api import Api, decode
-from podgrid_engine.model.document import Document
+from podgrid_engine.model.document import Document, ObjectKey
 from podgrid_engine.model.labels import ZONE
 from podgrid_engine.model.paths import FieldPath, Json, as_mapping, value_at
 from podgrid_engine.model.podspec import NODE_TERMS
@@ -115,7 +115,7 @@ def _expand(document: Document, context: ExpansionContext) -> Expansion:
     ends = ("http", "internal-http", "transport")
     services = [service(f"{name}-es-{end}", _TYPE | {_CLUSTER: name}) for end in ends]
     services += [service(f"{name}-es-{each.name}", _selector(name, each)) for each in sets]
-    budgets = list(_budgets(document, sets))
+    budgets = list(_budgets(document, sets, _surplus(document, sets, context)))
     budgets += withdrawn_budgets(document, context, [f"{name}-es-default"], budgets)
     return Expansion(workloads, [*services, *budgets])
 
@@ -239,12 +239,26 @@ def _spread_over_zones(
     builder.locations[*path, "topologyKey"] = key_at
 
 
-def _budgets(document: Document, sets: Sequence[_NodeSet]) -> Iterator[Json]:
+def _surplus(document: Document, sets: Sequence[_NodeSet], context: ExpansionContext) -> int:
+    """The pods that ECK was found not to have scaled away yet. Its budget still counts them."""
+    if document.baseline:
+        return 0
+    key = document.key
+    counts = {f"{key.name}-es-{each.name}": each.count for each in sets}
+    made = context.named_like(ObjectKey("apps", "StatefulSet", key.namespace, f"{key.name}-es-"))
+    return sum(
+        max(0, replica_count(each, ("spec", "replicas")) - counts.get(each.key.name, 0))
+        for each in made
+        if value_at(each.body, ("spec", "selector", "matchLabels", _CLUSTER)) == key.name
+    )
+
+
+def _budgets(document: Document, sets: Sequence[_NodeSet], surplus: int) -> Iterator[Json]:
     name = document.key.name
     written = value_at(document.body, ("spec", "podDisruptionBudget"))
     if written == {}:
         return
-    total = sum(each.count for each in sets)
+    total = sum(each.count for each in sets) + surplus
     is_green = value_at(document.stored, ("status", "health"), "green") == "green"
     has_only_one = any(
         sum(each.count for each in sets if any(map(each.has_role, roles))) == 1

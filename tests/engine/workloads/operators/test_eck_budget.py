@@ -6,7 +6,7 @@ from podgrid_engine.formats.manifests import documents_from
 from podgrid_engine.model.document import Generated
 from podgrid_engine.whatif.rollout import Rollout
 from tests.support.findings import opened
-from tests.support.operators import elasticsearch, node_set
+from tests.support.operators import elasticsearch, node_set, resource
 
 SELECTOR = {"matchLabels": {"elasticsearch.k8s.elastic.co/cluster-name": "logs"}}
 
@@ -25,6 +25,14 @@ def test_the_only_data_node_may_not_be_evicted(role, least):
     masters = node_set("masters", 3, config={"node.roles": ["master"]})
     body = elasticsearch(masters, node_set(count=1, config={"node.roles": [role]}))
     assert bounds(opened(body)) == [(least, None)]
+
+
+def test_the_budget_counts_a_node_set_that_has_yet_to_go():
+    labels = SELECTOR["matchLabels"]
+    pod = {"metadata": {"labels": labels}, "spec": {"containers": [{"name": "a", "image": "a"}]}}
+    spec = {"replicas": 2, "selector": SELECTOR, "template": pod}
+    leaving = resource("apps/v1", "StatefulSet", "logs-es-old", spec)
+    assert bounds(opened(elasticsearch(), leaving)) == [(4, None)]
 
 
 @pytest.mark.parametrize(
