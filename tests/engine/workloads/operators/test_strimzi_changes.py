@@ -69,8 +69,10 @@ def test_scaling_one_pool_leaves_the_others_their_ids():
     assert deleted(session) == []
 
 
-def test_another_controller_restarts_every_node():
-    session = changed([kafka(False), *POOLS], pool("controller", 2))
+@pytest.mark.parametrize("annotations", [{}, {"karpenter.sh/do-not-disrupt": "true"}])
+def test_another_controller_restarts_every_node(annotations):
+    first = kafka(False, template={"pod": {"metadata": {"annotations": annotations}}})
+    session = changed([first, *POOLS], pool("controller", 2))
     assert deleted(session) == ["events-controller-2", *BROKERS]
 
 

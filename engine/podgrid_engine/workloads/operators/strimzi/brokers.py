@@ -152,10 +152,10 @@ def _pool_workload(
     voters: Sequence[int],
 ) -> Workload:
     builder = TemplateBuilder(pool, _POOL_LAYOUT, container="kafka")
-    # Every node's settings list the controllers, and cannot change while it runs.
-    builder.restart_on(voters or None, "controllers")
     if kafka:
         _inherit(builder, pool, kafka, component.release)
+    # Every node's settings list the controllers, and cannot change while it runs.
+    builder.restart_on(voters or None, "controllers")
     _finish(builder, component, kafka, pool, pool.key.name, roles_of(pool))
     is_own = kafka is None or states(pool, (*_POOL, "template", "pod"))
     return component.pod_set(
