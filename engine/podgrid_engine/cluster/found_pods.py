@@ -61,9 +61,11 @@ class PodReader:
     def _as_member(self, pod: Pod, shared_fields: SharedPodFields) -> Pod:
         member = self._desired.get(pod.name) or DesiredPod(pod.name, pod.ordinal)
         claims = member.claims
-        if claims or shared_fields.volumes.claiming:
-            uses = (*claim_uses(pod.name, shared_fields.volumes.claiming), *claims)
-            claims = tuple({use.name: use for use in uses}.values())
+        if claiming := shared_fields.volumes.claiming:
+            # An old pod may lack a claim that its workload has been given since.
+            wanted = {use.name: use for use in claims}
+            mounted = {use.name: use for use in claim_uses(pod.name, claiming)}
+            claims = tuple(wanted.get(name, use) for name, use in mounted.items())
         selector = member.owner_selector or pod.owner_selector
         return replace(pod, ordinal=member.ordinal, owner_selector=selector, claims=claims)
 
