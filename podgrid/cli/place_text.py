@@ -19,7 +19,7 @@ from podgrid_engine.render.verdicts import tally, worst_first
 from podgrid_engine.session import Session
 from podgrid_engine.simulation.placement import Placement
 from podgrid_engine.simulation.timeline import timeline
-from podgrid_engine.support.text import counted, listed
+from podgrid_engine.support.text import counted, layout, listed
 from podgrid_engine.whatif.drain import StuckDrain
 from podgrid_engine.whatif.lookup import find_label
 
@@ -99,6 +99,11 @@ def _odds(placement: Placement, forecast: Forecast, id_: str) -> Iterator[Line]:
     yield [span(id_, Tone.STRONG), Span(runs if layouts else "", Tone.MUTED)]
     by_order = forecast.layouts_anew(id_, by_order=True) or forecast.layouts(id_, by_order=True)
     yield from histograms(layouts, by_order)
+    shown = tuple(sorted(placement.zones(id_).values()))
+    is_missed = all(each.zones != shown for each in (*layouts, *by_order))
+    if layouts and shown and is_missed and not (anew or placement.unstarted_of(id_)):
+        note = f"The grid's {layout(reversed(shown))} can happen too, but came up in no run."
+        yield [Span(note, Tone.MUTED)]
     yield [span(forecast.worst_case(id_, placement.zone_key).verdict, Tone.MUTED)]
 
 

@@ -12,7 +12,7 @@ from podgrid_engine.support.text import listed
 
 _MEBIBYTE = 2**20
 # What a new request is a multiple of. Other resources come in whole devices, and cannot shrink.
-_STEPS = {"cpu": 10, "memory": _MEBIBYTE}
+_STEPS = {"cpu": 10, "memory": _MEBIBYTE, "ephemeral-storage": _MEBIBYTE}
 # A program that asks for ten times what it needs is rare, so a deeper cut is no advice.
 _DEEPEST_CUT = 10
 LESS_RESERVED = "less is reserved for it, so check that it needs no more"

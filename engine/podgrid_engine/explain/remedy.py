@@ -74,6 +74,9 @@ class Admission(Aim):
     def is_met(self, trial: Trial) -> bool:
         if not trial.suggestion.edit.changes:
             return self.node(trial) is not None
+        return self.leaves_fewer_stuck(trial)
+
+    def leaves_fewer_stuck(self, trial: Trial) -> bool:
         return stuck(trial.after)[self._pod.workload] < stuck(trial.before)[self._pod.workload]
 
     def node(self, trial: Trial) -> str | None:
@@ -81,6 +84,13 @@ class Admission(Aim):
         if pod is None or pod.node is None:
             return None
         return pod.node if pod.node in self.session.placement.nodes.position else "the new node"
+
+
+class NetAdmission(Admission):
+    """A remedy must do more than admit the pod, since another replica may then be stuck instead."""
+
+    def is_met(self, trial: Trial) -> bool:
+        return super().is_met(trial) and self.leaves_fewer_stuck(trial)
 
 
 @dataclass(frozen=True)
@@ -114,7 +124,7 @@ class PendingPod:
 
     def _proved(self, suggestion: Suggestion, node: str | None) -> str | None:
         """The node that the pod gets. None if the suggestion fails its trial."""
-        aim = Admission(self.session, self.pod)
+        aim = NetAdmission(self.session, self.pod)
         if not suggestion.edit.changes:
             trial = prove(suggestion, aim)
             return (node or aim.node(trial)) if trial else None

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
+from podgrid_engine.autoscaling.obstacle import Cause
 from podgrid_engine.model.labels import HOSTNAME, short_key
 from podgrid_engine.model.paths import FieldPath, value_at
 from podgrid_engine.model.pod import Pod, PodState
@@ -52,15 +53,31 @@ def obstacle(pod: Pod) -> str:
     return message.split(". ", 1)[0].removesuffix(".")
 
 
-def plain_obstacle(pod: Pod) -> tuple[str, str]:
-    """Why a pod is pending, as a few words and as a clause, without the counts of nodes."""
+def plain_obstacle(pod: Pod, placement: Placement | None = None) -> tuple[str, str]:
+    """Why a pod is pending, as a few words and as a clause, without the counts of nodes.
+
+    Given the placement in which it is pending, this also names a rule that holds off the pools.
+    """
     message = obstacle(pod)
     matches = ((brief, why) for words, brief, why in _OBSTACLES if words.lower() in message.lower())
     brief, why = next(matches, ("Pending", message))
     # Otherwise an empty node in another zone would seem to prove the clause wrong.
     if why == _NO_ROOM and "PersistentVolume's node affinity" in message:
         why = "no node that can reach its volume has room"
+    if brief == "no room" and placement and (rule := _rule_against_new_nodes(pod, placement)):
+        why += f", and the required {rule} rules out a new one"
     return brief, why
+
+
+def _rule_against_new_nodes(pod: Pod, placement: Placement) -> str:
+    """Under an autoscaler, full nodes matter only if it can add none that the pod allows."""
+    required = {each.path for each in pod.shape.pod_rules if each.required}
+    for each in placement.pool_obstacles(pod) if required else ():
+        if each.cause is Cause.OTHER_PODS and each.path in required:
+            if "topologySpreadConstraints" in each.path:
+                return "spread"
+            return "anti-affinity" if "podAntiAffinity" in each.path else "pod affinity"
+    return ""
 
 
 def names(pods: Iterable[Pod]) -> str:
@@ -93,7 +110,8 @@ def stranded(before: Placement, after: Placement) -> str:
         return cannot_start([pod for pod in after.unstarted if pod.key not in known])
     titles = listed(dict.fromkeys(after.workloads[pod.workload].title for pod in pods), most=2)
     # The reason is for one pod, so it would mislead about another workload's.
-    why = f" ({plain_obstacle(pods[0])[1]})" * (len({pod.workload for pod in pods}) == 1)
+    is_one = len({pod.workload for pod in pods}) == 1
+    why = f" ({plain_obstacle(pods[0], after)[1]})" if is_one else ""
     return f"{counted(len(pods), 'pod')} of {titles} left Pending{why}"
 
 
@@ -187,12 +205,15 @@ def _stuck(
             "for the surge pod, and with maxUnavailable 0 no old pod makes way"
         )
         return
-    yield f"{workload.title} is stuck at {progress}"
-    if unstarted := after.unstarted_of(workload.id):
+    unready, unstarted = _unready(workload, after), after.unstarted_of(workload.id)
+    # Like the verdicts, this calls a workload stuck only for trouble with pods of its own.
+    waits_for_others = unready and all(each.workload != workload.id for each in unready)
+    yield f"{workload.title} is {'held back' if waits_for_others else 'stuck'} at {progress}"
+    if unstarted:
         yield cannot_start(unstarted)
         return
     if pod is None:
-        if unready := _unready(workload, after):
+        if unready:
             yield f"it waits for {names(unready)}, not ready"
         return
     state = "Pending" if pod.state is PodState.PENDING else "waiting"

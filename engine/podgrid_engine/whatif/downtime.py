@@ -7,8 +7,10 @@ from podgrid_engine.cluster.pod_store import EventType
 from podgrid_engine.model.workload import Workload
 from podgrid_engine.simulation.placement import Placement
 from podgrid_engine.support.interruption import paced
-from podgrid_engine.support.text import listed
+from podgrid_engine.support.text import layout, listed
 from podgrid_engine.workloads.quorum import keeps_quorum
+
+_MOST_ZONES_SHOWN = 8
 
 
 class Downtime(NamedTuple):
@@ -66,25 +68,34 @@ def what_goes_down(before: Placement, after: Placement) -> str:
 
 
 class WorseSpread(NamedTuple):
-    """How many replicas the fullest zone or node holds, before and after a change."""
+    """How a workload's replicas came closer together."""
 
-    # "in one zone" or "on one node".
-    where: str
-    was: int
-    now: int
+    # A sort key, which is larger for a worse change.
+    severity: tuple[bool, float, float, int]
+    # As in "zones 1·2·1 → 0·4·0".
+    change: str
 
 
 def worse_spread(before: Placement, after: Placement, workload: Workload) -> WorseSpread | None:
-    """Whether the same number of replicas came closer together.
+    """Whether the same number of replicas came closer together. A DaemonSet just follows its nodes.
 
-    A fuller zone always counts. A fuller node counts only if it holds half of them or more.
+    Zones are compared from the fullest down, so 2·1·1 is better than 0·2·2. A fuller node counts
+    only if it holds half of the replicas or more, and for less than any change to the zones.
     """
     id_, both = workload.id, (before, after)
     total = len(after.placed(id_))
-    if not (workload.is_service and len(before.placed(id_)) == total > 1):
+    if workload.per_node or not (workload.is_service and len(before.placed(id_)) == total > 1):
         return None
-    was, now = (max(each.zones(id_).values(), default=0) for each in both)
-    if now > was:
-        return WorseSpread("in one zone", was, now)
+    zones = [each.zones(id_) for each in both]
+    old, new = (sorted(each.values(), reverse=True) for each in zones)
+    if new > old:
+        names = {zone for each in both for zone in each.domains(id_) if zone}.union(*zones)
+        shown = [[each.get(name, 0) for name in sorted(names)] for each in zones]
+        first, second = (old, new) if len(names) > _MOST_ZONES_SHOWN else shown
+        severity = (True, new[0] / total, (new[0] - old[0]) / total, total)
+        return WorseSpread(severity, f"zones {layout(first)} → {layout(second)}")
     was, now = (max(Counter(pod.node for pod in each.placed(id_)).values()) for each in both)
-    return WorseSpread("on one node", was, now) if now > was and now * 2 >= total else None
+    if now > was and now * 2 >= total:
+        severity = (False, now / total, (now - was) / total, total)
+        return WorseSpread(severity, f"{was:,} → {now:,} pods on one node")
+    return None

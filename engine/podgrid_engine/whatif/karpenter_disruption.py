@@ -36,7 +36,7 @@ from podgrid_engine.whatif.taints import cordoned, current
 # Each node that goes costs time in proportion to the cluster, and so does each look at one.
 _EFFORT = 100_000
 _MOST_SIMULATIONS = 2000
-_MOST_NAMED = 4
+_MOST_NAMED, _MOST_WORKLOADS_NAMED = 4, 8
 _REASONS = {"Empty": "empty", "Underutilized": "underutilized", "Drifted": "drifted"}
 
 
@@ -214,7 +214,7 @@ class _DisruptionRun:
             f"Afterwards, {pending}" * bool(pending),
             f"On the way, {down}" * bool(down),
             f"Nothing brings back {listed(lost)}" if lost else "",
-            *(_spread_changes(before, after) if gone else ()),
+            _spread_changes(before, after) if gone else "",
             _nodes_that(gone, "goes", "go", _MOST_NAMED) if gone else "",
             *_staying({name: hold for name, hold in self.holds.items() if name in old}),
         ]
@@ -254,13 +254,11 @@ def _staying(holds: Mapping[str, str]) -> Iterator[str]:
         yield f"Other causes hold {counted(others, 'more node')}"
 
 
-def _spread_changes(before: Placement, after: Placement) -> Iterator[str]:
-    """Zones come before nodes, since the loss of a zone takes more."""
+def _spread_changes(before: Placement, after: Placement) -> str:
+    """A sentence on the workloads that end worse spread, with the worst first."""
     moved = {each.pod.workload for each in after.events[len(before.events) :] if each.pod}
     workloads = (after.workloads[id_] for id_ in sorted(moved))
-    worse = [(e.title, change) for e in workloads if (change := worse_spread(before, after, e))]
-    worse.sort(key=lambda each: "zone" not in each[1].where)
-    for title, (where, was, now) in worse[:_MOST_NAMED]:
-        yield f"Afterwards, {title} has {now} pods {where}, up from {was}"
-    if others := worse[_MOST_NAMED:]:
-        yield f"The spread also worsens for {counted(len(others), 'more workload')}"
+    worse = [(e.title, found) for e in workloads if (found := worse_spread(before, after, e))]
+    worse.sort(key=lambda each: each[1].severity, reverse=True)
+    phrases = [f"{title} ({found.change})" for title, found in worse]
+    return f"The spread worsens for {listed(phrases, _MOST_WORKLOADS_NAMED)}" if worse else ""

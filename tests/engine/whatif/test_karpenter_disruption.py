@@ -59,7 +59,7 @@ def test_consolidation_undoes_a_spread_that_was_only_luck():
     assert verdict.split(". ")[:4] == [
         "Consolidation removes 3 nodes and launches 1",
         "That saves 10.00 an hour",
-        "Afterwards, web has 3 pods in one zone, up from 1",
+        "The spread worsens for web (zones 1·1·1 → 0·3·0)",
         "Nodes a, b and c go.",
     ]
 
@@ -69,7 +69,7 @@ def test_pods_that_gather_on_a_node_within_one_zone_are_worse_spread():
     for each in nodes:
         each["metadata"]["labels"][ZONE] = "zone-a"
     _, verdict = after(Consolidate(), *nodes, pool(), workload(cpu="500m"))
-    assert "web has 3 pods on one node, up from 1." in verdict
+    assert "The spread worsens for web (1 → 3 pods on one node)." in verdict
 
 
 def test_no_saving_is_given_when_a_node_has_no_price():
@@ -123,7 +123,7 @@ def test_drift_replaces_every_node_whatever_it_costs():
     types, verdict = after(Drift("pool"), *THREE, pool(), web, budget(maxUnavailable=1))
     assert types == ["medium"] * 3
     assert verdict.startswith("Drift removes 3 nodes and launches 3")
-    assert "up from" not in verdict
+    assert "worsens" not in verdict
 
 
 def test_only_a_grace_period_lets_drift_pass_a_protected_pod():

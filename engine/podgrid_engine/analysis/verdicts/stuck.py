@@ -35,7 +35,7 @@ def stuck_or_unknown(placement: Placement, workload: Workload) -> Verdict | None
         verb = "is" if len(seen) == 1 else "are"
         reason = f"{counted(len(seen), 'pod')} {verb} Pending in the cluster"
         return _stuck(reason, "Pending", len(seen)) if seen else unknown
-    return _unplaced(unplaced) if unplaced else _lost(workload, pods)
+    return _unplaced(unplaced, placement) if unplaced else _lost(workload, pods)
 
 
 def unknown_because(why: str, brief: str) -> Verdict:
@@ -91,13 +91,13 @@ def _unknown(placement: Placement, workload: Workload, pods: Sequence[Pod]) -> V
     return unknown_because(f"podgrid does not model its scheduler, {name}", "other scheduler")
 
 
-def _unplaced(pods: Sequence[Pod]) -> Verdict:
+def _unplaced(pods: Sequence[Pod], placement: Placement) -> Verdict:
     pending = [pod for pod in pods if pod.state is PodState.PENDING]
     if not pending:
         verb = "is" if len(pods) == 1 else "are"
         reason = f"{counted(len(pods), 'pod')} {verb} held back: {obstacle(pods[0])}"
         return _stuck(reason, "held back", len(pods))
-    brief, why = plain_obstacle(pending[0])
+    brief, why = plain_obstacle(pending[0], placement)
     who = f"{pending[0].name} is" if len(pending) == 1 else f"{len(pending):,} pods are"
     return _stuck(f"{who} Pending: {why}", brief, len(pods))
 

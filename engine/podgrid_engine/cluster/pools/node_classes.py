@@ -16,7 +16,8 @@ from podgrid_engine.cluster.ec2.node_setup import (
 from podgrid_engine.cluster.pools.reading import amounts
 from podgrid_engine.cluster.validated_objects import ValidatedObjects
 from podgrid_engine.model.api import Api, Condition, decode
-from podgrid_engine.model.document import Document
+from podgrid_engine.model.document import Document, ObjectKey
+from podgrid_engine.model.edits import Change
 from podgrid_engine.model.paths import FieldPath
 from podgrid_engine.model.quantity import Quantity
 from podgrid_engine.model.refusal import invalid
@@ -102,6 +103,30 @@ class _NodeClassStatus(Api, frozen=True):
 
 
 @dataclass(frozen=True)
+class NodeDisk:
+    """The volume that holds a node's ephemeral storage, and where its NodeClass sizes it."""
+
+    node_class: ObjectKey
+    size: int
+    # The field that states the size, or else the place for a new entry of blockDeviceMappings.
+    path: FieldPath
+    # The name of the device, if it needs such an entry.
+    unmapped_device: str = ""
+
+    @property
+    def field_name(self) -> str:
+        return "ephemeralStorage size" if self.node_class.group == AUTO_MODE else "volumeSize"
+
+    def resized(self, size: str) -> Change:
+        if not self.unmapped_device:
+            return Change(self.node_class, self.path, size)
+        # An entry replaces Karpenter's default, which is an encrypted gp3 volume.
+        volume = {"volumeSize": size, "volumeType": "gp3", "encrypted": True}
+        entry = {"deviceName": self.unmapped_device, "ebs": volume}
+        return Change(self.node_class, self.path, entry)
+
+
+@dataclass(frozen=True)
 class NodeClass:
     reference: ClassReference
     # None if the input lacks the object.
@@ -112,6 +137,7 @@ class NodeClass:
     images: tuple[Selector, ...] = ()
     may_have_reservations: bool = True
     is_ready: bool = True
+    disk: NodeDisk | None = None
 
 
 def default_setup(group: str) -> NodeSetup:
@@ -142,9 +168,11 @@ def _read(document: Document) -> NodeClass:
     status = decode(body.get("status") or {}, _NodeClassStatus, ("status",))
     if key.group == AUTO_MODE:
         size = _bytes(spec.ephemeral_storage.size, ("spec", "ephemeralStorage"), "size")
-        setup = _auto_mode(size or _AUTO_MODE_DISK)
+        disk = NodeDisk(key, size or _AUTO_MODE_DISK, ("spec", "ephemeralStorage", "size"))
+        setup = _auto_mode(disk.size)
     else:
-        setup = _ec2_setup(spec)
+        disk = _ec2_disk(key, spec.block_device_mappings, _ami_family(spec))
+        setup = _ec2_setup(spec, disk.size)
     return NodeClass(
         ClassReference(key.group, key.kind, key.name),
         setup,
@@ -152,6 +180,7 @@ def _read(document: Document) -> NodeClass:
         tuple(Selector(each.requirements) for each in status.amis),
         bool(spec.capacity_reservation_selector_terms),
         not any(each.type == "Ready" and each.status == "False" for each in status.conditions),
+        disk if disk.path else None,
     )
 
 
@@ -162,7 +191,7 @@ def _auto_mode(volume_size: int) -> NodeSetup:
     )
 
 
-def _ec2_setup(spec: _NodeClassSpec) -> NodeSetup:
+def _ec2_setup(spec: _NodeClassSpec, volume_size: int) -> NodeSetup:
     kubelet, at = spec.kubelet, ("spec", "kubelet")
     for name, count in (("maxPods", kubelet.max_pods), ("podsPerCore", kubelet.pods_per_core)):
         if count is not None and not 0 <= count < 2**31:
@@ -177,10 +206,9 @@ def _ec2_setup(spec: _NodeClassSpec) -> NodeSetup:
             percentages[resource] = float(found[1]) % 100
         elif written is not None:
             fixed[resource] = _bytes(written, (*at, "evictionHard"), signal)
-    family = _ami_family(spec)
     return NodeSetup(
-        ami_family=family,
-        volume_size=_volume_size(spec.block_device_mappings, family),
+        ami_family=_ami_family(spec),
+        volume_size=volume_size,
         store_above=0 if spec.instance_store_policy else None,
         max_pods=kubelet.max_pods,
         pods_per_core=kubelet.pods_per_core,
@@ -203,21 +231,22 @@ def _ami_family(spec: _NodeClassSpec) -> str:
     return family
 
 
-def _volume_size(devices: tuple[_BlockDevice, ...], family: str) -> int:
-    """The root volume counts, or else the family's usual device, or the last of a custom image."""
+def _ec2_disk(key: ObjectKey, devices: tuple[_BlockDevice, ...], family: str) -> NodeDisk:
+    """The root volume counts, or else the family's usual device, or the last of a custom image.
+
+    The path is empty for a custom image that maps no device, since only its maker knows the name.
+    """
     usual, default = _STORAGE_DEVICES[family]
-    sized = [
-        (
-            each,
-            _bytes(each.ebs.volume_size, ("spec", "blockDeviceMappings", at, "ebs"), "volumeSize"),
-        )
-        for at, each in enumerate(devices)
-    ]
-    candidates = [(each, size) for each, size in sized if each.root_volume]
+    home, places = ("spec", "blockDeviceMappings"), range(len(devices))
+    sizes = [_bytes(devices[at].ebs.volume_size, (*home, at, "ebs"), "volumeSize") for at in places]
+    candidates = [at for at in places if devices[at].root_volume]
     candidates += (
-        [(e, size) for e, size in sized if e.device_name == usual] if usual else sized[-1:]
+        [at for at in places if devices[at].device_name == usual] if usual else places[-1:]
     )
-    return next((size for _, size in candidates if size), default * GI)
+    if not candidates:
+        return NodeDisk(key, default * GI, (*home, len(devices)) if usual else (), usual)
+    at = next((each for each in candidates if sizes[each]), candidates[0])
+    return NodeDisk(key, sizes[at] or default * GI, (*home, at, "ebs", "volumeSize"))
 
 
 def _reserved(written: Mapping[str, Quantity], at: FieldPath) -> tuple[tuple[str, int], ...]:

@@ -105,6 +105,7 @@ class NodePool:
             assumptions=supply.assumptions,
             known_labels=supply.known_labels,
             lists_every_type=supply.lists_every_type,
+            disk=self.node_class.disk,
         )
 
 

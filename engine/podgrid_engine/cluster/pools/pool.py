@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from podgrid_engine.cluster.ec2.instances import TYPE_LABELS
 from podgrid_engine.cluster.label_choice import labels_satisfying, standing_in
 from podgrid_engine.cluster.pools.disruption_rules import DisruptionRules
+from podgrid_engine.cluster.pools.node_classes import NodeDisk
 from podgrid_engine.model.document import Document
 from podgrid_engine.model.labels import HOSTNAME, INSTANCE_TYPE, REGION
 from podgrid_engine.model.node import Node, Taint
@@ -96,6 +97,8 @@ class Pool:
     known_labels: frozenset[str] = frozenset()
     # Whether the offers are all that the cloud has (a catalog or AWS's table), and not a guess.
     lists_every_type: bool = False
+    # None unless the input has its NodeClass.
+    disk: NodeDisk | None = None
 
     @property
     def title(self) -> str:

@@ -2,6 +2,8 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from podgrid_engine.autoscaling.obstacle import Cause, Obstacle
+from podgrid_engine.cluster.ec2.node_setup import GI, STORAGE
+from podgrid_engine.cluster.pools.node_classes import NodeDisk
 from podgrid_engine.cluster.pools.node_pools import POOL_LABEL
 from podgrid_engine.cluster.pools.pool import NODE_POOL, Pool
 from podgrid_engine.findings.check import OBSTACLE, Check, Topic
@@ -12,11 +14,13 @@ from podgrid_engine.findings.fixes.shrinking import shrinking
 from podgrid_engine.model.edits import Change, Edit
 from podgrid_engine.model.labels import ZONE, ZONE_ID
 from podgrid_engine.model.paths import FieldPath, value_at
+from podgrid_engine.model.quantity import format_amount
 from podgrid_engine.model.selectors import Requirement
 from podgrid_engine.whatif.proof import Intent, Suggestion
 
 _REQUIREMENTS: FieldPath = ("spec", "template", "spec", "requirements")
 _MOST_POOLS_NAMED = 3
+_DISK_STEP = 10 * GI
 _OTHER_NODES = Requirement(POOL_LABEL, "DoesNotExist", ())
 
 
@@ -29,8 +33,8 @@ class NoPoolFits(Check):
     asks for one that Karpenter did not make, as Karpenter's own pods do. It is also a warning where
     Karpenter adds no node because the pod waits for one that is still starting.
 
-    The fixes tolerate the taint, add the label to the NodePool, lower the request or relax the
-    spread.
+    The fixes tolerate the taint, add the label to the NodePool, enlarge the NodeClass's disk, lower
+    the request or relax the spread.
 
     ```yaml
     # The nodes of zone-a are full, and the pool has only zone-b.
@@ -49,7 +53,7 @@ class NoPoolFits(Check):
             obstacles = sorted(obstacles, key=lambda each: -each.cause.value)
             if not obstacles or any(map(_has_own_rule, obstacles)):
                 continue
-            reasons = "; ".join(map(str, obstacles[:_MOST_POOLS_NAMED]))
+            reasons = "; ".join(map(_reason, obstacles[:_MOST_POOLS_NAMED]))
             if obstacles[0].cause is Cause.STARTING:
                 waits = f"a node is on its way ({reasons})"
                 yield stuck.finding(self.id, waits, severity=Severity.WARNING)
@@ -67,6 +71,31 @@ class NoPoolFits(Check):
             )
 
 
+def _small_disk(obstacle: Obstacle) -> NodeDisk | None:
+    """The NodeClass's volume, if that and no instance store is what the pod has outgrown."""
+    disk, room = obstacle.pool.disk, obstacle.room.get(STORAGE)
+    return disk if disk and room is not None and room <= disk.size else None
+
+
+def _reason(obstacle: Obstacle) -> str:
+    if not (disk := _small_disk(obstacle)):
+        return str(obstacle)
+    owner, size = disk.node_class, format_amount(STORAGE, disk.size)
+    return f"{obstacle}; the {disk.field_name} of {owner.kind} {owner.name} is {size}"
+
+
+def _larger_disk(obstacle: Obstacle, request: int) -> Suggestion | None:
+    """What the kubelet keeps back grows no faster than the disk, so to scale it up is enough."""
+    if not (disk := _small_disk(obstacle)) or not (room := obstacle.room[STORAGE]):
+        return None
+    steps = -(-disk.size * request // (room * _DISK_STEP))
+    owner, size = disk.node_class, f"{steps * _DISK_STEP // GI}Gi"
+    title = f"Raise the {disk.field_name} of {owner.kind} {owner.name} to {size}"
+    price = "every node of that class gets the larger disk, and Karpenter replaces the present ones"
+    edit = Edit(title, (disk.resized(size),))
+    return Suggestion(title, (edit,), price=price, intent=Intent.ADDS_CAPACITY)
+
+
 def _has_own_rule(obstacle: Obstacle) -> bool:
     """No new node helps against pod affinity, so the pool is not the cause."""
     by_affinity = "topologySpreadConstraints" not in obstacle.path
@@ -80,6 +109,7 @@ def _suggest(stuck: PendingWorkload, obstacles: Sequence[Obstacle]) -> Suggestio
         elif each.cause is Cause.OTHER_PODS:
             yield from (one.relaxed() for one in stuck.constraints if one.path == each.path)
         elif each.room:
+            yield _larger_disk(each, stuck.pod.shape.requests.get(STORAGE, 0))
             yield shrinking(stuck.context, stuck.workload, stuck.pod, each.room)
         elif each.requirement:
             yield _offering(each.pool, _by_zone_id(each.pool, each.requirement))

@@ -9,6 +9,7 @@ from podgrid_engine.findings.evidence.constraints import Constraint, all_constra
 from podgrid_engine.findings.finding import SHARED_ZONE, Finding, Severity, Suggestions
 from podgrid_engine.findings.fixes.spanning import revising_all, with_fields
 from podgrid_engine.model.labels import ZONE
+from podgrid_engine.model.pod import PodState
 from podgrid_engine.model.shape import Spread
 from podgrid_engine.simulation.spread_groups import SpreadGroup, group_of
 from podgrid_engine.support.text import counted, layout, listed
@@ -56,8 +57,11 @@ class ZoneWithoutNodes(Check):
         others = len(group.members) - 1
         whose = f"The pods of this and {counted(others, 'more workload')}" if others else "The pods"
         one = len(missing) == 1
+        # Where new pods go depends on the order in which they and the nodes arrive.
+        pods = constraint.context.placement.placed(constraint.workload.id)
+        verb = "spread" if all(pod.state is PodState.RUNNING for pod in pods) else "can spread"
         message = (
-            f"{whose} spread {layout(group.counts.values())}: an autoscaler can reach "
+            f"{whose} {verb} {layout(group.counts.values())}: an autoscaler can reach "
             f"{listed(missing)}, but the scheduler does not count {'it' if one else 'them'} "
             "without a node there, so no pod waits for one."
         )

@@ -16,9 +16,10 @@ from podgrid_engine.model.labels import HOSTNAME
 from podgrid_engine.model.node import Node
 from podgrid_engine.model.quantity import format_amount
 from podgrid_engine.model.workload import Workload
+from podgrid_engine.simulation.summaries import old_pods
 from podgrid_engine.support.text import listed
 from podgrid_engine.whatif.nodes import AddNode, Cordon
-from podgrid_engine.whatif.proof import Intent, Suggestion, prove, stuck
+from podgrid_engine.whatif.proof import Intent, Suggestion, Trial, newly_stuck, prove, stuck
 
 POOL_LABELS = (*GROUP_LABELS, POOL_LABEL)
 # Each node costs a trial.
@@ -65,12 +66,19 @@ def more_room(pending: PendingWorkload) -> Iterator[Suggestion]:
         yield adding_nodes(models)
 
 
+class _AdmissionInRollout(Admission):
+    """A rollout may answer a placed pod with more pods, for which more nodes will follow."""
+
+    def is_harmed(self, trial: Trial) -> bool:
+        return bool(newly_stuck(trial.before, trial.after).keys() - {self._pod.workload})
+
+
 def _enough_nodes(pending: PendingWorkload) -> list[Node]:
     """Add nodes one at a time, each of which admits a pod, until the workload has none Pending."""
     id_, models = pending.workload.id, list[Node]()
     originals = pending.context.nodes
     while len(models) < _MOST_NODES:
-        aim = Admission(pending.context.session, pending.pod)
+        aim = _AdmissionInRollout(pending.context.session, pending.pod)
         useful = (each for each in _useful_models(pending) if each.name in originals.position)
         trials = ((each, prove(adding_nodes([each]), aim)) for each in useful)
         model, trial = next((each for each in trials if each[1]), (None, None))
@@ -96,7 +104,13 @@ def _useful_models(pending: PendingWorkload) -> Iterator[Node]:
         if each.plugin in _SAME_ON_A_COPY or each.path in zonal or each.ends_attempt
     )
     hopeful = pending.passing(lasting)
-    models = node_models(pending.context.state, pending.pod)
+    models = list(node_models(pending.context.state, pending.pod))
+    placement, workload = pending.context.placement, pending.workload
+    if old_pods(workload, placement):
+        # The new pods go where the room is and the old ones leave, so these nodes set the spread.
+        new = (pod for pod in placement.placed(workload.id) if pod.revision == workload.revision)
+        zones = Counter(node.zone for pod in new if (node := nodes.named(pod.node)))
+        models.sort(key=lambda each: zones[each.zone])
     return (each for each in models if hopeful[nodes.position[each.name]])
 
 

@@ -130,7 +130,7 @@ def _blockers(
     for pod in (*after.unplaced, *after.unstarted):
         pending_before[pod.workload] -= 1
         if pending_before[pod.workload] == -1 and not after.workloads[pod.workload].per_node:
-            why = f"a replacement never runs: {plain_obstacle(pod)[1]}"
+            why = f"a replacement never runs: {plain_obstacle(pod, after)[1]}"
             node = first_node.get(pod.workload, names[0])
             found.append(UpgradeBlocker(pod.workload, node, why, _room_for(pod)))
     # Karpenter does not wait for pods that are stuck terminating.

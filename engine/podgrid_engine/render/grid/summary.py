@@ -14,14 +14,22 @@ _MOST_DOMAINS = 6
 
 
 def readiness(placement: Placement, workload: str) -> Span:
-    """`2/3`: placed and able to start, of those that it has or wants."""
+    """`2/3`: placed and able to start, of those that it wants.
+
+    The extra pods of a rollout count as wanted, whether or not they have found a node.
+    """
     states = placement.states(workload)
+    owner = placement.workloads[workload]
     placed = sum(not pod.status.terminating for pod in placement.placed(workload))
     unstarted = len(placement.unstarted_of(workload))
-    wanted = placement.workloads[workload].controller.replicas
+    wanted = owner.controller.replicas
     # A finished Job, or a CronJob between its runs, lacks nothing.
     idle = not states and workload not in placement.unmade
-    wanted = max(wanted, placed) if wanted and not idle else states.total()
+    if wanted == 0 and owner.is_service:
+        # An operator may keep pods that are no longer wanted.
+        return Span(f"{placed - unstarted}/0", Tone.WARNING if states else Tone.MUTED)
+    made = placed + states[PodState.PENDING] + states[PodState.WAITING]
+    wanted = max(wanted, made) if wanted and not idle else states.total()
     stuck = states[PodState.PENDING] or states[PodState.WAITING] or workload in placement.unmade
     tone = Tone.BAD if stuck or unstarted else Tone.WARNING if states[PodState.LOST] else Tone.MUTED
     return Span(f"{placed - unstarted}/{wanted}", tone)
