@@ -228,12 +228,18 @@ def _fix_once(request: Request, find: _Checker) -> bool:
     write(replace(plan, unsaved=()))
     for finding, fix in repairer.saved_by(plan):
         warn(f"Fixed {finding.rule} in {finding.file or finding.workload}: {fix.title}")
+        _warn_of_caveat(fix)
     if plan.files and (plan.unsaved or repairer.mended):
         return True
     _warn_of(plan)
     for name in sorted(records):
         warn(f"{name} is a record of a cluster, so --fix leaves it alone.")
     return False
+
+
+def _warn_of_caveat(fix: Fix) -> None:
+    if fix.caveat:
+        warn(f"The fix adds a required rule, and {fix.caveat}.")
 
 
 def _warn_of(plan: SavePlan) -> None:
@@ -245,7 +251,9 @@ def _warn_of(plan: SavePlan) -> None:
 
 def _print_diff(repairer: _Repairer, report: Report) -> None:
     plan = plan_save(repairer.revisions.values())
-    count = len(repairer.saved_by(plan))
+    count = len(saved := repairer.saved_by(plan))
+    for _, fix in saved:
+        _warn_of_caveat(fix)
     _warn_of(plan)
     print_patch(plan)
     fixes = f"{count:,} safe fix{'' if count == 1 else 'es'}"

@@ -1,6 +1,7 @@
 """Getting the edits out: into files, as patches, or onto the clipboard."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from podgrid_engine.sources.saving import (
 from podgrid_engine.sources.saving.patches import object_diff
 from podgrid_engine.support.errors import InputError
 from podgrid_engine.support.text import counted, listed, printable
+from podgrid_engine.whatif.unseen_volumes import saving_notes
 from podgrid_tui.sheets.choosing import ask
 from podgrid_tui.sheets.page import Page
 
@@ -34,7 +36,8 @@ _TONES = (
 
 def plan_of(session: Session) -> SavePlan:
     inventory = session.loaded.inventory
-    return plan_save(revisions_of(inventory, session.edited), inventory.kubectl)
+    plan = plan_save(revisions_of(inventory, session.edited), inventory.kubectl)
+    return replace(plan, notes=(*saving_notes(session), *plan.notes))
 
 
 def needs_rendering(session: Session) -> bool:

@@ -11,11 +11,13 @@ from podgrid_engine.model.pod import Pod
 from podgrid_engine.model.quantity import format_amount
 from podgrid_engine.model.storage import Claim, StorageClass, Volume
 from podgrid_engine.scheduler.storage import ClaimKey, Storage
+from podgrid_engine.session import Session
 from podgrid_engine.support.text import listed
-from podgrid_engine.whatif.pods import ChangeStorage
+from podgrid_engine.whatif.pods import ChangeStorage, DeleteWithClaims
 from podgrid_engine.whatif.proof import Intent, Suggestion
+from podgrid_engine.workloads.controllers.cloudnative_pg import INSTANCE_ROLE
 
-_MOST_TRIED = 32
+_MOST_TRIED, _MOST_MOVED = 32, 8
 
 # In words, and as done to a fork of the storage.
 _Mend = tuple[str, Callable[[Storage], None]]
@@ -36,6 +38,42 @@ def storage_changes(pod: Pod, storage: Storage) -> Iterator[Suggestion]:
                 yield _replacing(step, pod, [name for name, _, _ in choice])
             else:
                 yield Suggestion(step.title, (step,))
+
+
+def moving_replicas(session: Session, workload: str) -> Suggestion | None:
+    """Deletes each replica that its volumes keep Pending, with its claims, as the rollout goes on.
+
+    Some replica has to keep its data, and a database's primary always does.
+    """
+    steps: list[DeleteWithClaims] = []
+    commands = []
+    for _ in range(_MOST_MOVED):
+        placement = session.placement
+        pod = next((each for each in placement.unplaced if each.workload == workload), None)
+        if pod is None:
+            break
+        moved = {step.pod.name for step in steps}
+        keepers = {each.name for each in placement.placed(workload) if each.is_healthy} - moved
+        claims = [f"pvc/{use.name}" for use in pod.claims if use.template and not use.ephemeral]
+        is_primary = pod.labels.get(INSTANCE_ROLE) == "primary"
+        if pod.name in moved or is_primary or not (claims and keepers):
+            return None
+        steps.append(DeleteWithClaims(f"Delete {pod.name} with its claims", pod))
+        doomed = [*claims, f"pod/{pod.name}"]
+        commands.append(shlex.join(["kubectl", "delete", "-n", pod.namespace, *doomed]))
+        session = session.apply(steps[-1])
+    if not steps:
+        return None
+    names = listed((step.pod.name for step in steps), most=_MOST_MOVED)
+    title = f"Delete {names} with {'their claims, one at a time' if steps[1:] else 'its claim'}"
+    return Suggestion(
+        f"{title}, once the data is safe elsewhere",
+        tuple(steps),
+        price="a new volume starts empty, so the program must copy the data from another replica",
+        intent=Intent.DISCARDS,
+        # Each further pod may go only when the one before it has its data again.
+        command=commands[0],
+    )
 
 
 def _replacing(step: ChangeStorage, pod: Pod, claims: list[str]) -> Suggestion:

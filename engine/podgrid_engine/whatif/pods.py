@@ -28,6 +28,26 @@ class DeletePods:
 
 
 @dataclass(frozen=True)
+class DeleteWithClaims:
+    """Deletes a pod and the claims that its controller makes, so that it starts anew elsewhere."""
+
+    title: str
+    pod: Pod
+
+    def rehearse(self, simulation: Simulation) -> str:
+        before, pod = simulation.result(), _namesake(simulation, self.pod)
+        simulation.remove(pod, EventType.DELETED, "it is deleted with its claims")
+        storage = simulation.store.state.storage.fork()
+        storage.unshare()
+        for use in pod.claims:
+            # Its volume is deleted or Released, and either way no new claim gets it.
+            if use.template and (claim := storage.claims.pop((pod.namespace, use.name), None)):
+                storage.volumes.pop(claim.volume_name, None)
+        simulation.record(Event(EventType.APPLIED, note=self.title, storage=storage))
+        return settled(simulation, before, self.title)
+
+
+@dataclass(frozen=True)
 class ChangePods:
     """Gives pods the spec of these namesakes, where no manifest has a field for the change."""
 

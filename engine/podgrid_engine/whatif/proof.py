@@ -14,6 +14,7 @@ from podgrid_engine.model.edits import Edit
 from podgrid_engine.model.refusal import RefusedError
 from podgrid_engine.session import Session, Step
 from podgrid_engine.support.errors import InputError
+from podgrid_engine.whatif.unseen_volumes import volume_caveat
 
 
 class Intent(IntEnum):
@@ -72,6 +73,8 @@ class Fix(Suggestion):
     """A suggestion that is proved, with words for what it brings about."""
 
     outcome: str = field(kw_only=True)
+    # A clause on where the proof does not hold. The outcome, or an action's price, has it too.
+    caveat: str = field(default="", kw_only=True)
 
     @property
     def suggestion(self) -> Suggestion:
@@ -90,8 +93,14 @@ class Trial(NamedTuple):
     before: Session
     after: Session
 
+    @property
+    def caveat(self) -> str:
+        return volume_caveat(self.session, self.rolled) if self.suggestion.edit.changes else ""
+
     def fix(self, outcome: str) -> Fix:
-        return Fix(**vars(self.suggestion), outcome=outcome)
+        caveat = self.caveat
+        outcome = "; ".join(filter(None, [outcome, caveat]))
+        return Fix(**vars(self.suggestion), outcome=outcome, caveat=caveat)
 
 
 class Aim:

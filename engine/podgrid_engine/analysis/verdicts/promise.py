@@ -24,6 +24,7 @@ from podgrid_engine.support.interruption import paced
 from podgrid_engine.support.memo import memo
 from podgrid_engine.support.text import counted, listed
 from podgrid_engine.whatif.outage import zone_mask
+from podgrid_engine.whatif.unseen_volumes import has_unseen_volumes
 from podgrid_engine.workloads.controllers.stateful_set import keeps_names
 
 # As in the resilience table: up to here all workloads compete for the room after an outage,
@@ -62,7 +63,7 @@ def lucky_or_safe(session: Session, workload: Workload, rehearsals: Rehearsals) 
         or _stranded(placement, workload, fullest, rehearsals)
         or _misplaced(placement, workload)
         or _scaled_down(workload, limits)
-        or _safe(*limits[0])
+        or _safe(*limits[0], has_unseen_volumes(placement, workload.id))
     )
 
 
@@ -215,12 +216,15 @@ def _mask_of(nodes: NodeTable, key: str, place: str) -> Mask:
     return nodes.mask_of([place]) if key == HOSTNAME else zone_mask(nodes, place)
 
 
-def _safe(share: Share, most: int, worst: WorstCase) -> Verdict:
+def _safe(share: Share, most: int, worst: WorstCase, is_unseen: bool) -> Verdict:
     rule = worst.rule if worst.rule and most == worst.at_creation else "its required rules"
-    reason = (
-        f"At most {most:,} of {share.total:,} replicas can be {in_one(share.key)}, "
-        f"even after a rollout, because of {rule}"
-    )
+    limit = f"{most:,} of {share.total:,} replicas can be {in_one(share.key)}"
+    reason = f"At most {limit}, even after a rollout, because of {rule}"
+    if is_unseen:
+        reason = (
+            f"In a new deployment, at most {limit}, because of {rule}; "
+            "volumes that were made under other rules stay where they are"
+        )
     if share.key == HOSTNAME:
         reason += "; the cluster has no second zone, so only nodes are judged."
         return Verdict(VerdictLevel.SAFE, reason, "from node loss", faults=0)

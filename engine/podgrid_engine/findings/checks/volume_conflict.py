@@ -3,6 +3,7 @@ from dataclasses import replace
 from functools import partial
 
 from podgrid_engine.editing.draft import Draft
+from podgrid_engine.explain.storage_remedies import moving_replicas
 from podgrid_engine.findings.check import OBSTACLE, Check, Topic
 from podgrid_engine.findings.context import CheckContext
 from podgrid_engine.findings.evidence.node_requirements import demands_of
@@ -170,7 +171,7 @@ def _supplying_class(stuck: PendingWorkload, at: Location | None, name: str) -> 
 
 
 def _suggest(stuck: PendingWorkload, beside: int) -> Suggestions:
-    """The volume cannot move, so whatever keeps the pod from it has to go."""
+    """The volume cannot move, so either it has to go, or whatever keeps the pod from it."""
     context = stuck.context
     for each in demands_of(context, stuck.workload):
         if each.required and not context.nodes.satisfying(each.requirement)[beside]:
@@ -179,3 +180,4 @@ def _suggest(stuck: PendingWorkload, beside: int) -> Suggestions:
         if stuck.ruled_out_by(constraint)[beside]:
             yield constraint.relaxed()
     yield stuck.tolerating(beside)
+    yield moving_replicas(context.session, stuck.workload.id)

@@ -1,6 +1,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from podgrid_engine.explain.storage_remedies import moving_replicas
 from podgrid_engine.findings.check import Check, Topic
 from podgrid_engine.findings.context import CheckContext, anchor
 from podgrid_engine.findings.evidence.constraints import constraints_of
@@ -56,7 +57,10 @@ class VolumesPinPods(Check):
             f"{rule} sends {pod.name} away from {pin[1]}, where its claim {pin[0]} holds it. "
             + HOW_TO_MOVE,
             culprits[0].path if culprits else (),
-            lambda: (each.relaxed() for each in culprits),
+            lambda: (
+                *(each.relaxed() for each in culprits),
+                moving_replicas(stuck.context.session, stuck.workload.id),
+            ),
         )
 
     def _crowded(self, context: CheckContext, workload: Workload) -> Finding | None:

@@ -32,6 +32,7 @@ from podgrid_engine.whatif.proof import (
     newly_stuck,
     prove,
 )
+from podgrid_engine.whatif.unseen_volumes import has_unseen_volumes
 
 _MOST_ALTERNATIVES = 3
 
@@ -73,12 +74,17 @@ class _Goals(Aim):
         if reason := why_nodes_are_unknown(self.session.placement, self._id):
             return GoalAnswer((), f"Unknown: {reason}.")
         if proofs := self._proofs(start):
-            return self._already_met(f"Already met: {'; '.join(proofs)}.")
+            is_unseen = has_unseen_volumes(self.session.placement, self._id)
+            given = ", if its volumes were made under these rules" * is_unseen
+            return self._already_met(f"Already met: {'; '.join(proofs)}{given}.")
         unmet = (goal for goal in self._goals if not goal.proof(start, workload))
         if lacks := list(dict.fromkeys(filter(None, (g.lack(start, workload) for g in unmet)))):
             return GoalAnswer((), " ".join(lacks))
         found = self._extend(self.session, start, (), self._goals)
         if fixes := list(islice(found, _MOST_ALTERNATIVES)):
+            if any(each.caveat for each in fixes):
+                unproved = "podgrid has not seen where its volumes are, if it runs already"
+                return GoalAnswer(fixes, f"Proved only for a new deployment: {unproved}.")
             return GoalAnswer(
                 fixes, "Proved on these nodes, for every choice that the scheduler has."
             )

@@ -129,8 +129,10 @@ def _action(trial: Trial, workload: str, found: Verdict) -> Action:
     outcome = own_effect(trial.before, trial.after, workload).text
     # An action that leaves the level as it is must say what is still wrong.
     rest = uncapitalised(now.reason.removesuffix(".")) if now.level is found.level else ""
-    price = "; ".join(filter(None, [trial.suggestion.price, rest]))
-    return Action(**vars(replace(trial.suggestion, price=price)), outcome=outcome, verdict=now)
+    caveat = trial.caveat
+    price = "; ".join(filter(None, [caveat, trial.suggestion.price, rest]))
+    suggestion = replace(trial.suggestion, price=price)
+    return Action(**vars(suggestion), outcome=outcome, caveat=caveat, verdict=now)
 
 
 def _moved(before: Session, after: Session) -> set[str]:

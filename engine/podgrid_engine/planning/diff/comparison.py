@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Container, Hashable, Iterator, Sequence
+from itertools import islice
 
 from podgrid_engine.analysis.verdicts import VerdictLevel, quick_verdict, verdict
 from podgrid_engine.cluster.pod_store import Event, EventType
@@ -17,10 +18,12 @@ from podgrid_engine.model.node import Node
 from podgrid_engine.model.paths import value_at
 from podgrid_engine.model.workload import Workload
 from podgrid_engine.planning.diff.differences import changed_paths, placing_paths
+from podgrid_engine.planning.diff.disclosures import assumed_labels, unexplained
 from podgrid_engine.planning.diff.outcome import (
     MOST_FIXES,
     ChangedFinding,
     ChangeKind,
+    Excuse,
     NotJudged,
     Regression,
     RevisionComparison,
@@ -32,16 +35,16 @@ from podgrid_engine.planning.diff.pairing import AppChange, AppVersion
 from podgrid_engine.planning.diff.preview import ChangePreview
 from podgrid_engine.planning.diff.regressions import (
     Symptom,
+    blame,
     is_accepted,
     is_refusal,
-    regressions_of,
 )
 from podgrid_engine.session import Session
 from podgrid_engine.simulation.old_templates import partition_of
 from podgrid_engine.simulation.summaries import old_pods
 from podgrid_engine.support import workers
 from podgrid_engine.support.lazy import lazy
-from podgrid_engine.whatif.proof import Fix
+from podgrid_engine.whatif.proof import Fix, Intent
 from podgrid_engine.workloads.operators.unmodelled import NOTE_START, unchecked_in
 
 # In a larger cluster, only the namespaces of the change and the workloads whose pods move are
@@ -139,12 +142,21 @@ class _AppComparison:
         troubled = set()
         for id_ in dict.fromkeys([*examined, *(each.workload for each in new)]):
             own = [each for each in new if each.workload == id_]
-            for each in () if id_ in self._gone else regressions_of(self._preview, id_, own):
+            if id_ in self._gone:
+                continue
+            found = blame(self._preview, id_, own)
+            for each in found.regressions:
                 troubled.add(id_)
                 self._report(each)
+            excuses = (Excuse(self._app, id_, e.rule, e.message, why) for e, why in found.excused)
+            result.excused += islice(excuses, 1)
         result.workloads += (listed := list(self._changes(examined, troubled)))
         self._compare_findings(earlier, later, new, examined)
+        result.excused += unexplained(result, self._preview.touches_placement)
         result.unchecked += self._unchecked(listed)
+        for label, entry in assumed_labels(self._preview, listed):
+            result.assumed_labels.append(label)
+            result.unchecked.append(entry)
         notes = (each for each in self._now.assumptions if NOTE_START not in each)
         result.assumptions += [each for each in notes if each not in result.assumptions]
 
@@ -275,7 +287,7 @@ class _AppComparison:
         written = (finding and finding.written) or (workload and self._written(workload)) or None
         if symptom.rule == SINGLE_REPLICA and workload and (at := workload.replicas_at):
             written = at.document.locate(at.path)
-        accepted = is_accepted(symptom, self._after)
+        accepted = is_accepted(symptom, symptom.seen_in or self._after)
         fix = "" if accepted or len(result.regressions) >= self._most_fixes else self._fix(symptom)
         regression = Regression(
             self._app, symptom.workload, symptom.rule, symptom.message, written, fix
@@ -286,23 +298,27 @@ class _AppComparison:
         id_, finding = symptom.workload or "", symptom.finding
         if symptom.rule == SINGLE_REPLICA:
             return f"Keep its {self._was.workloads[id_].controller.replicas} replicas."
+        session = symptom.seen_in or self._after
         if finding:
-            fixes = proven_fixes(self._after, finding, amended)
+            fixes = proven_fixes(session, finding, amended)
         else:
-            fixes = list(advice(self._after, id_, amended).actions)
-        for fix in fixes:
-            if self._cures(fix, symptom):
-                return f"{fix.title} ({fix.outcome})." if fix.outcome else f"{fix.title}."
-        return ""
+            fixes = list(advice(session, id_, amended).actions)
+        cures = (fix for fix in fixes if self._cures(fix, symptom))
+        if (first := next(cures, None)) is None:
+            return ""
+        # To loosen a rule takes the change back, so a way to keep it is worth naming too.
+        others = cures if first.rank is Intent.LOOSENS else ()
+        other = next((each for each in others if each.rank is Intent.DISCARDS), None)
+        words = " Or: ".join(map(_in_words, filter(None, (first, other))))
+        return f"In that case: {words}" if symptom.seen_in else words
 
     def _cures(self, fix: Fix, symptom: Symptom) -> bool:
         """A remedy is proved for one pending pod, and may leave the others as they are."""
-        session, id_ = self._after, symptom.workload
+        session = start = symptom.seen_in or self._after
+        id_ = symptom.workload
         for step in fix.steps:
             session = amended(session, step) if isinstance(step, Edit) else session.apply(step)
-        was, now = (
-            sum(e.workload == id_ for e in p.unplaced) for p in (self._now, session.placement)
-        )
+        was, now = (sum(e.workload == id_ for e in s.placement.unplaced) for s in (start, session))
         return not symptom.is_in(session) and (now < was or not now)
 
     def _compare_findings(
@@ -358,6 +374,11 @@ class _AppComparison:
             found = change.after and quick_verdict(self._after, change.id)
             if found and found.level is VerdictLevel.UNKNOWN:
                 yield NotJudged(change.id, found.reason, change.written)
+
+
+def _in_words(fix: Fix) -> str:
+    about = "; ".join(filter(None, [fix.outcome, fix.caveat * (fix.caveat not in fix.outcome)]))
+    return f"{fix.title} ({about})." if about else f"{fix.title}."
 
 
 def _state(session: Session, id_: str) -> WorkloadState:

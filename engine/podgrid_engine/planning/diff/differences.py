@@ -70,6 +70,14 @@ def selected_labels(documents: Iterable[Document]) -> set[str]:
     return {word for each in wanted for word in words(each.body, False)}
 
 
+def has_other_needs(old: Workload, new: Workload) -> bool:
+    """Whether its rules or its containers' resources and ports differ, or it has more replicas."""
+    was, now = ({"spec": each.template.get("spec")} for each in (old, new))
+    is_resized = any(_PLACED_BY.intersection(path) for path in changed_paths(was, now))
+    has_grown = (new.controller.replicas or 0) > (old.controller.replicas or 0)
+    return is_resized or has_grown or has_other_rules(old, new)
+
+
 def has_other_rules(old: Workload, new: Workload) -> bool:
     was, now = (as_mapping(each.template.get("spec")) for each in (old, new))
     return any((was.get(field) or None) != (now.get(field) or None) for field in _RULES)

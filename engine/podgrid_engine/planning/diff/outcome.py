@@ -66,6 +66,16 @@ class Regression:
     fix: str = ""
 
 
+class Excuse(NamedTuple):
+    """Something that the report shows as worse, and why it is no regression."""
+
+    app: str
+    workload: str | None
+    rule: str
+    message: str
+    why: str
+
+
 class ChangedFinding(NamedTuple):
     app: str
     workload: str | None
@@ -93,9 +103,12 @@ class RevisionComparison:
     regressions: list[Regression] = field(default_factory=list)
     # Regressions that an annotation or the repository's settings accept.
     accepted: list[Regression] = field(default_factory=list)
+    excused: list[Excuse] = field(default_factory=list)
     new_findings: list[ChangedFinding] = field(default_factory=list)
     fixed_findings: list[ChangedFinding] = field(default_factory=list)
     unchecked: list[NotJudged] = field(default_factory=list)
+    # The node labels that only the change asks for. Each is among the unchecked too.
+    assumed_labels: list[str] = field(default_factory=list)
     assumptions: list[str] = field(default_factory=list)
 
     def add(self, other: "RevisionComparison") -> None:
@@ -106,7 +119,9 @@ class RevisionComparison:
             is_early = len(self.regressions) < MOST_FIXES
             self.regressions.append(each if is_early else replace(each, fix=""))
         self.accepted += other.accepted
+        self.excused += other.excused
         self.new_findings += other.new_findings
         self.fixed_findings += other.fixed_findings
         self.unchecked += other.unchecked
+        self.assumed_labels = list(dict.fromkeys((*self.assumed_labels, *other.assumed_labels)))
         self.assumptions = list(dict.fromkeys((*self.assumptions, *other.assumptions)))

@@ -163,8 +163,8 @@ class ChangePreview:
         self._rehearsals: dict[int, Rehearsal] = {}
 
     @lazy
-    def before(self) -> Session:
-        """The old side on top of the cluster. If the cluster runs another, that is rolled first."""
+    def old_side(self) -> Session:
+        """Any nodes that are made up for it know nothing of the change."""
         change, replaced = self.change, {each.key for each in self.applied}
         # An object that stays as it is takes its new place, where the user would now edit it.
         documents = [
@@ -172,7 +172,12 @@ class ChangePreview:
             for key, each in change.before.items()
         ]
         inventory = change.latest.inventory_with(documents)
-        session = self._opener(replace(inventory, app=replace(change.latest.app, errors=())))
+        return self._opener(replace(inventory, app=replace(change.latest.app, errors=())))
+
+    @lazy
+    def before(self) -> Session:
+        """The old side on top of the cluster. If the cluster runs another, that is rolled first."""
+        change, session = self.change, self.old_side
         options = options_for_both(
             session.loaded,
             lambda: load_cluster(

@@ -2,11 +2,12 @@
 
 Each thing that is wrong after the change is a `Symptom`, which can be looked for in any session.
 It is the change's doing if it is there under every seed, while under at least half of them it is
-absent both before the change and from the control.
+absent both before the change and from the control. Stuck pods are held to more: one layout that
+the old rules allow is enough, if only the change gets stuck from there.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from podgrid_engine.analysis.verdicts import VerdictLevel, quick_verdict, verdict
@@ -26,13 +27,17 @@ from podgrid_engine.findings.finding import (
 from podgrid_engine.findings.run import IGNORE_ANNOTATION
 from podgrid_engine.model.paths import value_at
 from podgrid_engine.model.workload import Workload
-from podgrid_engine.planning.diff.differences import has_other_rules
-from podgrid_engine.planning.diff.preview import ChangePreview
+from podgrid_engine.planning.diff.differences import has_other_needs, has_other_rules
+from podgrid_engine.planning.diff.layouts import from_other_layouts
+from podgrid_engine.planning.diff.preview import ChangePreview, Rehearsal
 from podgrid_engine.session import Session
 from podgrid_engine.simulation.summaries import obstacle, old_pods
-from podgrid_engine.support.text import counted
+from podgrid_engine.support.text import counted, layout, listed, uncapitalised
+from podgrid_engine.whatif.unseen_volumes import has_unseen_volumes, may_run_unseen
 
 _SEEDS = 10
+# Among more pods than this, the other seeds are tried only if the first shows a symptom.
+_MOST_PODS_TO_TRY_ALL = 300
 _POD_PENDING, _BLOCKS_DRAIN, _DEADLOCK = "pod-pending", "budget-blocks-drain", "rollout-deadlock"
 _LUCK_CHECKS = ("spread-by-luck", "rollout-skew", "outage-strands-replacements")
 
@@ -50,25 +55,57 @@ class Symptom:
     is_chancy: bool = True
     # Whether it counts even if a plain restart would bring it about too.
     needs_no_control: bool = False
+    # Where it appears, if that depends on the layout that the change starts from.
+    seen_in: Session | None = None
 
 
-def regressions_of(
-    preview: ChangePreview, id_: str | None, new: Sequence[Finding]
-) -> list[Symptom]:
+@dataclass
+class Blame:
+    regressions: list[Symptom] = field(default_factory=list)
+    # What is worse in the session that is shown, each with why the change is not to blame.
+    excused: list[tuple[Symptom, str]] = field(default_factory=list)
+
+
+def blame(preview: ChangePreview, id_: str | None, new: Sequence[Finding]) -> Blame:
     """`new` are the findings about this workload that it did not have before."""
+    result = Blame()
+
+    def caused(symptom: Symptom) -> bool:
+        if why := _excuse(preview, symptom):
+            result.excused.append((symptom, why))
+        return why is None
+
+    result.regressions = _regressions(preview, id_, new, caused)
+    # A regression that is about Pending pods stands for every other sign of them.
+    if any(map(_is_about_pending, result.regressions)):
+        result.excused = [each for each in result.excused if not _is_about_pending(each[0])]
+    return result
+
+
+def _is_about_pending(symptom: Symptom) -> bool:
+    return PENDING in (symptom.finding.explains if symptom.finding else symptom.akin)
+
+
+def _regressions(
+    preview: ChangePreview,
+    id_: str | None,
+    new: Sequence[Finding],
+    caused: Callable[[Symptom], bool],
+) -> list[Symptom]:
     errors = [each for each in new if each.severity is Severity.ERROR]
     if refusals := [each for each in errors if is_refusal(each)]:
         return [_of_finding(each) for each in refusals]
     if not preview.touches_placement:
         return []
-    caused = partial(_is_caused, preview)
     found = list(filter(caused, map(_of_finding, errors)))
     if id_ not in preview.after.placement.workloads or id_ is None:
         return found
-    if any(each.finding and PENDING in each.finding.explains for each in found):
+    if any(map(_is_about_pending, found)):
         return found
-    if stuck := list(filter(caused, _stuck(preview, id_))):
+    if stuck := list(filter(caused, _stuck(preview.rehearsal(), id_))):
         return stuck + found
+    if possible := _stuck_from_some_layout(preview, id_):
+        return [possible, *found]
     if id_ in preview.before.placement.workloads:
         found += filter(caused, map(_of_finding, filter(_stops_next_rollout, new)))
     found += filter(caused, _blocked_drain(preview.after, id_))
@@ -86,20 +123,71 @@ def is_refusal(finding: Finding) -> bool:
     return all_checks()[finding.rule].topic is Topic.REFUSALS
 
 
-def _is_caused(preview: ChangePreview, symptom: Symptom) -> bool:
+def _excuse(preview: ChangePreview, symptom: Symptom) -> str | None:
+    """None if the change is to blame. Empty if the symptom is nothing new."""
     if not symptom.is_chancy:
-        return not symptom.is_in(preview.before)
+        return "" if symptom.is_in(preview.before) else None
     spared = 0
     for number in range(_SEEDS):
         before, control, after = preview.rehearsal(number)
         if not symptom.is_in(after):
-            return False
+            seed = after.options.seed
+            return f"It depends on the scheduler's luck: with --seed {seed} it does not happen."
         if spared < _SEEDS / 2:
             earlier = (before,) if symptom.needs_no_control else (before, control)
             spared += not any(map(symptom.is_in, earlier))
         if number + 1 - spared > _SEEDS / 2:
-            return False
-    return True
+            return "In most runs it happens without the change too, or after a plain restart."
+    return None
+
+
+def _stuck_from_some_layout(preview: ChangePreview, id_: str) -> Symptom | None:
+    """Which layout the old side has is unknown, but it is settled, so no retry can help."""
+    was, now = preview.before.placement, preview.after.placement
+    old = was.workloads.get(id_)
+
+    def only_after(rehearsal: Rehearsal) -> Symptom | None:
+        symptom = next(_stuck(rehearsal, id_), None)
+        if symptom is None or symptom.is_in(rehearsal.control):
+            return None
+        return replace(symptom, message=_depending(rehearsal, id_), seen_in=rehearsal.after)
+
+    is_pinned = bool(old) and has_unseen_volumes(was, id_)
+    is_shown = any(_stuck(preview.rehearsal(), id_))
+    may_hide = (
+        may_run_unseen(was, id_)
+        and was.pod_count <= _MOST_PODS_TO_TRY_ALL
+        and (old is None or has_other_needs(old, now.workloads[id_]))
+    )
+    seeds = range(_SEEDS if is_shown or may_hide else 0)
+    found = next(filter(None, (only_after(preview.rehearsal(n)) for n in seeds)), None)
+    if is_pinned:
+        return found or next(filter(None, map(only_after, from_other_layouts(preview, id_))), None)
+    if found:
+        # If the old side sticks under another seed, the change has only reshuffled the luck.
+        earlier = (each for n in seeds for each in preview.rehearsal(n)[:2])
+        known = min(_stuck_pods(preview.rehearsal(n).before, id_) for n in seeds)
+        if any(_stuck_pods(each, id_) > known for each in earlier):
+            return None
+    return found
+
+
+def _depending(rehearsal: Rehearsal, id_: str) -> str:
+    was = rehearsal.before.placement
+    reason = uncapitalised(_why_stuck(rehearsal.after, id_))
+    if not has_unseen_volumes(was, id_):
+        return (
+            "It can get stuck, depending on which nodes the pods get, and no run without the "
+            f"change does. With --seed {was.seed}, {reason}"
+        )
+    counts = [count for zone, count in was.domains(id_).items() if zone]
+    nodes = listed(sorted({pod.node or "" for pod in was.placed(id_)}))
+    start = f"zones {layout(counts)} ({nodes})" if counts[1:] else nodes
+    return (
+        "Its rollout can get stuck, depending on where its volumes are, which podgrid has not "
+        f"seen. The old rules allow {start}, and from there {reason} "
+        "To know, give the cluster's snapshot with -f."
+    )
 
 
 def _of_finding(finding: Finding) -> Symptom:
@@ -127,15 +215,20 @@ def _stuck_pods(session: Session, id_: str) -> int:
     return sum(pod.workload == id_ for pod in session.placement.unplaced)
 
 
-def _stuck(preview: ChangePreview, id_: str) -> Iterator[Symptom]:
-    known, placement = _stuck_pods(preview.before, id_), preview.after.placement
-    if _stuck_pods(preview.after, id_) <= known:
+def _why_stuck(session: Session, id_: str) -> str:
+    if found := quick_verdict(session, id_):
+        return found.reason
+    pods = [pod for pod in session.placement.unplaced if pod.workload == id_]
+    return f"{counted(len(pods), 'pod')} cannot start: {obstacle(pods[0])}."
+
+
+def _stuck(rehearsal: Rehearsal, id_: str) -> Iterator[Symptom]:
+    after = rehearsal.after
+    count = _stuck_pods(after, id_)
+    known = count and _stuck_pods(rehearsal.before, id_)
+    if count <= known:
         return
-    if found := quick_verdict(preview.after, id_):
-        reason = found.reason
-    else:
-        pods = [pod for pod in placement.unplaced if pod.workload == id_]
-        reason = f"{counted(len(pods), 'pod')} cannot start: {obstacle(pods[0])}."
+    placement, reason = after.placement, _why_stuck(after, id_)
     is_rolling = old_pods(placement.workloads[id_], placement)
     message = f"{'Its rollout' if is_rolling else 'It'} gets stuck. {reason}"
     yield Symptom(

@@ -22,6 +22,7 @@ def comparison_json(result: RevisionComparison) -> Json:
         },
         "regressions": list(map(_regression, result.regressions)),
         "accepted": list(map(_regression, result.accepted)),
+        "excused": [each._asdict() for each in result.excused],
         "unchecked": [
             {"what": e.what, **_place(e.written), "why": e.why} for e in result.unchecked
         ],

@@ -6,6 +6,7 @@ from typing import TypeVar
 from podgrid_engine.planning.diff.outcome import (
     ChangedFinding,
     ChangeKind,
+    Excuse,
     NotJudged,
     Regression,
     RevisionComparison,
@@ -36,8 +37,8 @@ def comparison_markdown(result: RevisionComparison) -> str:
 
 
 def _sections(result: RevisionComparison, against: str, most: int) -> Iterator[str]:
-    sign = "❌" if result.regressions else "⚠️" if result.unchecked else "✅"
-    yield f"### {sign} podgrid: {wording.tally(result)}"
+    sign = "❌" if result.regressions else "⚠️" if wording.has_doubts(result) else "✅"
+    yield f"### {sign} podgrid: {prose(wording.tally(result))}"
     changes = {(each.app, each.id): each for each in result.workloads}
     for number, each in enumerate(result.regressions[:most]):
         # A workload's picture goes with the first of its regressions.
@@ -51,6 +52,7 @@ def _sections(result: RevisionComparison, against: str, most: int) -> Iterator[s
         )
     removed = [each for each in result.workloads if each.change is ChangeKind.REMOVED]
     yield _titled("**Removed**", _list(removed, most, _removal))
+    yield _titled("**Worse, but excused**", _list(result.excused, most, _excuse))
     yield _titled("**Not judged**", _list(result.unchecked, most, _unchecked))
     if rows := _lines(wording.in_order(result), most, _row):
         table = f"{_TABLE}\n{rows}\n\n{_more(result.workloads, most)}".rstrip()
@@ -86,6 +88,11 @@ def _subject(regression: Regression) -> str:
 def _removal(change: WorkloadChange) -> str:
     pods = counted(change.before.placed if change.before else 0, "pod")
     return f"{code(wording.short_id(change.id))} in {code(change.app)}, with {pods}"
+
+
+def _excuse(each: Excuse) -> str:
+    subject = code(wording.short_id(each.workload or each.app))
+    return f"{subject}: {prose(each.message)} {prose(each.why)}"
 
 
 def _unchecked(each: NotJudged) -> str:

@@ -16,7 +16,8 @@ def comparison_text(result: RevisionComparison, width: int) -> list[Line]:
     if wording.is_quiet(result):
         line = [span(f"No change to placement since {against}: {wording.scope(result)}.")]
         return list(wrapped(line, width))
-    tone = Tone.BAD if result.regressions else Tone.WARNING if result.unchecked else Tone.GOOD
+    has_doubts = wording.has_doubts(result)
+    tone = Tone.BAD if result.regressions else Tone.WARNING if has_doubts else Tone.GOOD
     last = [span(wording.tally(result), tone), span(f" · against {against}", Tone.MUTED)]
     regressions = [*_regressions(result), *_more(result.regressions, _MOST_REGRESSIONS)]
     return paragraphs(
@@ -80,6 +81,10 @@ def _others(result: RevisionComparison) -> Iterator[Line]:
     for accepted in result.accepted[:_MOST_OTHERS]:
         yield [Span("Accepted: ", Tone.MUTED), span(f"{_subject(accepted)}: {accepted.message}")]
     yield from _more(result.accepted, _MOST_OTHERS)
+    for excuse in result.excused[:_MOST_OTHERS]:
+        subject = wording.short_id(excuse.workload or excuse.app)
+        yield [Span("Excused: ", Tone.WARNING), span(f"{subject}: {excuse.message} {excuse.why}")]
+    yield from _more(result.excused, _MOST_OTHERS)
     for label, findings in (("new", result.new_findings), ("fixed", result.fixed_findings)):
         if findings:
             names = (f"{e.rule} in {wording.short_id(e.workload or e.app)}" for e in findings)

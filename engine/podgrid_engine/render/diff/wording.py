@@ -28,15 +28,22 @@ def tally(result: RevisionComparison) -> str:
     parts = [
         regressions if result.regressions else "No regressions",
         f"{len(result.accepted):,} accepted" * bool(result.accepted),
+        f"{len(result.excused):,} worse but excused" * bool(result.excused),
         ", ".join(changes),
         f"{len(result.unchecked):,} unchecked" * bool(result.unchecked),
+        f"assumed that nodes have {listed(result.assumed_labels)}" * bool(result.assumed_labels),
     ]
     return " · ".join(filter(None, parts))
 
 
+def has_doubts(result: RevisionComparison) -> bool:
+    """Whether a report with no regression is still not all clear."""
+    return bool(result.unchecked or result.excused)
+
+
 def is_quiet(result: RevisionComparison) -> bool:
     findings = result.new_findings or result.fixed_findings
-    return not (result.workloads or result.regressions or result.unchecked or findings)
+    return not (result.workloads or result.regressions or has_doubts(result) or findings)
 
 
 def scope(result: RevisionComparison) -> str:
