@@ -5,18 +5,24 @@ what-if removes what held it: a pod that could not be scheduled or started, or a
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from weakref import WeakKeyDictionary
 
 from msgspec.structs import replace
 
+from podgrid_engine.admission.quota import QuotaLedger
 from podgrid_engine.cluster.cluster import Cluster
 from podgrid_engine.cluster.pod_store import Event, EventType
-from podgrid_engine.model.document import ObjectKey
+from podgrid_engine.model.document import Document, ObjectKey
 from podgrid_engine.model.inventory import Inventory
 from podgrid_engine.model.overlay import Overlay
 from podgrid_engine.model.pod import Pod, PodState, active_pods
+from podgrid_engine.model.policies import read_quota
+from podgrid_engine.model.quantity import QuantityError
+from podgrid_engine.model.refusal import RefusedError
 from podgrid_engine.model.workload import Workload
 from podgrid_engine.simulation.old_templates import has_replica_sets
+from podgrid_engine.workloads.pod_factory import PodFactory
 
 # The revision of an old pod whose labels name none.
 _EARLIER = "earlier"
@@ -29,6 +35,8 @@ _TRAITS: tuple[Callable[[Pod], object], ...] = (
     lambda pod: pod.shape.requests,
     lambda pod: [each.image for each in pod.shape.spec.containers[:1]],
 )
+# Objects of these groups describe a cluster. No API server holds them, so they change nothing.
+_DESCRIPTIVE_GROUPS = ("podgrid.io", "kubescheduler.config.k8s.io")
 _HAS_EDITS: WeakKeyDictionary[Inventory, bool] = WeakKeyDictionary()
 
 
@@ -41,10 +49,10 @@ def has_edits(inventory: Inventory) -> bool:
         return True
     if inventory not in _HAS_EDITS:
         documents = inventory.documents.values()
-        _HAS_EDITS[inventory] = (
-            any(each.baseline for each in documents)
-            or len({each.admitted for each in documents}) > 1
-        )
+        admitted = {
+            each.admitted for each in documents if each.key.group not in _DESCRIPTIVE_GROUPS
+        }
+        _HAS_EDITS[inventory] = len(admitted) > 1 or any(each.baseline for each in documents)
     return _HAS_EDITS[inventory]
 
 
@@ -77,28 +85,47 @@ def has_old_pods(workload: Workload, cluster: Cluster) -> bool:
     return any(pod.revision not in (workload.revision, "") for pod in pods)
 
 
+def _quota_documents(namespace: str, cluster: Cluster) -> Iterator[Document]:
+    for quota in cluster.catalog.quotas.get(namespace, ()):
+        key = ObjectKey("", "ResourceQuota", namespace, quota.name)
+        if document := cluster.inventory.documents.get(key):
+            yield document
+
+
 def with_edited_quotas(cluster: Cluster) -> Iterator[str]:
     """The namespaces in which a quota differs from the one that was loaded."""
-    for namespace, quotas in cluster.catalog.quotas.items():
-        for quota in quotas:
-            now = cluster.inventory.documents.get(
-                ObjectKey("", "ResourceQuota", namespace, quota.name)
-            )
-            if now and now.baseline and now.body.get("spec") != now.baseline.body.get("spec"):
+    for namespace in cluster.catalog.quotas:
+        for now in _quota_documents(namespace, cluster):
+            if now.baseline and now.body.get("spec") != now.baseline.body.get("spec"):
                 yield namespace
 
 
-def held_by_quota(namespace: str, cluster: Cluster) -> Iterator[str]:
-    """The ids of the rollouts that stand still although all their pods are ready."""
-    for workload in cluster.index.in_namespace(namespace):
-        pods = cluster.found.pods_of(workload.id).values()
-        # An Argo Rollout in that state is at a pause.
-        if (
-            workload.kind != "Rollout"
-            and has_old_pods(workload, cluster)
-            and all(pod.is_healthy for pod in pods)
-        ):
-            yield workload.id
+def held_by_quota(namespace: str, cluster: Cluster) -> list[str]:
+    """The ids of the rollouts whose next pod a quota refused, as the cluster was found."""
+    workloads, found = cluster.index.in_namespace(namespace), cluster.found
+    waiting = [each for each in workloads if _needs_another_pod(each, cluster)]
+    if not waiting:
+        return []
+    held = []
+    with suppress(RefusedError, QuantityError):
+        quotas = [read_quota(e.baseline or e) for e in _quota_documents(namespace, cluster)]
+        ledger = QuotaLedger(quotas, (p for e in workloads for p in found.pods_of(e.id).values()))
+        for workload in waiting:
+            with suppress(RefusedError, QuantityError):
+                if ledger.objection(PodFactory(workload, cluster.catalog).sample()):
+                    held.append(workload.id)
+    return held
+
+
+def _needs_another_pod(workload: Workload, cluster: Cluster) -> bool:
+    """Whether it was found in a rollout with all its pods ready, and has to create one next."""
+    # An Argo Rollout in that state is at a pause.
+    if workload.kind == "Rollout" or not has_old_pods(workload, cluster):
+        return False
+    pods, wanted = cluster.found.pods_of(workload.id).values(), workload.controller.replicas
+    # A StatefulSet deletes a pod before it creates one, so no quota holds a complete one.
+    may_create = has_replica_sets(workload) or wanted is None or len(pods) < wanted
+    return may_create and all(pod.is_healthy for pod in pods)
 
 
 def with_revisions(pods: Iterable[Pod], stuck: Pod, wanted: Pod) -> list[Pod]:

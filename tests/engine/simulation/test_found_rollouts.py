@@ -12,8 +12,10 @@ from podgrid_engine.whatif.scaling import Scale
 from tests.support.findings import container, node, opened, workload
 from tests.support.operators import (
     admitted,
+    elasticsearch,
     kafka,
     kubegres,
+    mapping,
     owned,
     postgres,
     rabbitmq,
@@ -22,6 +24,7 @@ from tests.support.operators import (
 )
 
 HASH, REVISION = "pod-template-hash", "controller-revision-hash"
+SCHEDULER_API = "kubescheduler.config.k8s.io/v1"
 NEW = {"generation": "new"}
 OLD_NODES = [node(f"old-{n}", "zone-a") for n in range(3)]
 CLOSED = node("new-0", "zone-a", NEW, cpu="64", unschedulable=True)
@@ -121,8 +124,13 @@ def test_a_what_if_or_an_edit_frees_a_stuck_rollout(objects):
     assert (stage.title, stage.verdict.split(";")[0]) == ("Roll out web", "web rolls out 3 pods")
 
 
-def test_loading_alone_moves_no_running_pod():
-    session = loaded(stateful_set(), last=node("new-0", "zone-a", NEW))
+@pytest.mark.parametrize(
+    "beside",
+    [[], [mapping()], [{"apiVersion": SCHEDULER_API, "kind": "KubeSchedulerConfiguration"}]],
+    ids=["nothing", "a mapping", "the scheduler's configuration"],
+)
+def test_loading_alone_moves_no_running_pod(beside):
+    session = loaded(stateful_set(), *beside, last=node("new-0", "zone-a", NEW))
     assert nodes_of(session) == ["old-0", "old-1", "new-0"]
     assert not session.placement.stages
 
@@ -194,10 +202,34 @@ def test_a_daemon_set_goes_on_when_its_full_node_has_room():
     assert [pod.revision for pod in after.placed("default/DaemonSet/agent")] == ["new"] * 3
 
 
-def test_a_larger_quota_frees_a_rollout_that_could_make_no_pod():
-    def quota(pods):
-        return admitted(resource("v1", "ResourceQuota", "pods", {"hard": {"pods": pods}}))
+def quota(pods):
+    return admitted(resource("v1", "ResourceQuota", "pods", {"hard": {"pods": pods}}))
 
+
+def beside_one_pod(objects, most):
+    """The cluster after a pod of another workload has gone, under a quota of `most` pods."""
+    other = admitted(workload("other", 1, "StatefulSet"))
+    pod = pod_of(("StatefulSet", "other"), "other-0", "old-0", {"app": "other"}, 1)
+    session = loaded(objects, other, pod, quota(most), last=node("new-0", "zone-a", NEW))
+    return session.apply(Scale("default/StatefulSet/other", 0))
+
+
+@pytest.mark.parametrize(("most", "nodes"), [(4, ["new-0"] * 3), (5, ["old-0", "old-1", "old-2"])])
+def test_a_pod_that_goes_frees_a_rollout_only_if_the_quota_was_full(most, nodes):
+    assert nodes_of(beside_one_pod(deployment(stuck=False), most)) == nodes
+
+
+def test_a_full_quota_is_not_what_holds_a_stateful_set_that_has_all_its_pods():
+    pods = running_pods(elasticsearch(), *OLD_NODES)
+    for minute, (pod, revision) in enumerate(zip(pods, ("old", "old", "new"), strict=True)):
+        pod["spec"]["volumes"] = []
+        pod["metadata"]["labels"][REVISION] = revision
+        pod["metadata"]["creationTimestamp"] = f"2026-01-01T00:0{minute}:00Z"
+    after = beside_one_pod([admitted(elasticsearch()), *pods], 4).placement
+    assert [pod.state.value for pod in after.pods()] == ["running"] * 3
+
+
+def test_a_larger_quota_frees_a_rollout_that_could_make_no_pod():
     session = loaded(deployment(stuck=False), quota(3), last=node("new-0", "zone-a", NEW))
     assert nodes_of(edited(session, quota(3))) == ["old-0", "old-1", "old-2"]
     assert nodes_of(edited(session, quota(4))) == ["new-0"] * 3
