@@ -261,6 +261,8 @@ def _why_nothing_is_replaced(workload: Workload, placement: Placement) -> str:
     controller = workload.controller
     if is_paused(workload) or (isinstance(controller, RolloutController) and controller.is_paused):
         return "it is paused"
+    if isinstance(controller, RolloutController) and controller.is_aborted(workload):
+        return "it was aborted"
     if value_at(strategy, ("type",)) == "OnDelete":
         return "with OnDelete, a pod is replaced only when someone deletes it"
     if isinstance(workload.controller, ReplicaSetController) and not workload.controller.strategy:

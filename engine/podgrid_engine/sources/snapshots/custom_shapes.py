@@ -254,7 +254,7 @@ CUSTOM_FIELDS: dict[tuple[str, str], Fields] = {
             "template": kept_template,
             "strategy": dict.fromkeys(("blueGreen", "canary"), _ROLLOUT_STRATEGY),
         },
-        "status": {**whole("stableRS currentPodHash"), "blueGreen": whole("activeSelector")},
+        "status": {**whole("stableRS currentPodHash abort"), "blueGreen": whole("activeSelector")},
     },
     ("acid.zalan.do", "postgresql"): {
         "spec": {

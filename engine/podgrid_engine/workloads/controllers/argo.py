@@ -39,6 +39,7 @@ class RecordedRollout(NamedTuple):
     avoided: str = ""
     # Whether a blue-green Rollout's active Service has been given a revision.
     has_served: bool | None = None
+    is_aborted: bool = False
 
 
 class _Progress(NamedTuple):
@@ -80,6 +81,8 @@ class RolloutController(ReplicaSetController):
     recorded: RecordedRollout = field(default=RecordedRollout(), compare=False)
 
     def plan(self, observed: ObservedState) -> SyncPlan:
+        if self.is_aborted(observed.workload) and (plan := self._resize_stable(observed)):
+            return plan
         progress = self._progress(observed)
         if progress is None:
             return super().plan(observed)
@@ -97,7 +100,7 @@ class RolloutController(ReplicaSetController):
 
     def retire(self, observed: ObservedState) -> SyncPlan:
         progress = self._progress(observed)
-        if progress is None:
+        if progress is None or self.is_aborted(observed.workload):
             return SyncPlan()
         return self._shrink(progress, _sorted_out(observed, progress), observed)
 
@@ -122,6 +125,21 @@ class RolloutController(ReplicaSetController):
         own = {k: v for k, v in pod.labels.items() if k in self.labels or k in self.canary_labels}
         submitted: Json = with_value(template, ("metadata", "labels"), {**workload.labels, **own})
         return submitted
+
+    def is_aborted(self, workload: Workload) -> bool:
+        """An abort holds until the template changes."""
+        return self.recorded.is_aborted and workload.revision == self.recorded.current
+
+    def _resize_stable(self, observed: ObservedState) -> SyncPlan | None:
+        """Give it all the replicas. None if no pod is left to show its template."""
+        active = OwnedPods.of(observed).active()
+        if not (stable := by_revision(active).get(self.recorded.stable)):
+            return None
+        surplus = len(stable) - self.replicas
+        if surplus > 0 and observed.trims:
+            queue = DeletionQueue(stable, observed.seed)
+            return SyncPlan(delete=queue.first_to_go(surplus, crowding_of(active)))
+        return SyncPlan(create=super().new_members(-surplus, observed), model=stable[0])
 
     def _progress(self, observed: ObservedState) -> _Progress | None:
         """None if no rollout is under way."""

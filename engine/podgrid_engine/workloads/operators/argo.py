@@ -149,6 +149,7 @@ def _recorded(rollout: Document, context: ExpansionContext) -> RecordedRollout:
         stable=str(status.get("stableRS", "")),
         current=current,
         avoided=avoided_revision(affinity),
+        is_aborted=status.get("abort") is True,
         has_served=(
             None
             if service is None or value_at((rollout.baseline or rollout).body, _BLUE_GREEN) is None
