@@ -49,6 +49,14 @@ def argo_rollout(image):
     return body | {"apiVersion": "argoproj.io/v1alpha1"}
 
 
+def test_a_rollout_that_only_room_can_free_is_offered_all_the_nodes_that_it_needs(said):
+    bodies = [*three_zones(), node("a2", "zone-a"), argo_rollout("api:1")]
+    text = said("place", bodies, rollout=argo_rollout("api:2"))
+    assert "default/Rollout/api 8/9" in text
+    assert "Fix: Add one more node like b1 in zone-b and one more node like c1 in zone-c" in text
+    assert "(the rollout finishes; Pending 1 → 0; zones 4·2·2 → 2·2·2;" in text
+
+
 def test_no_pod_is_to_be_removed_just_so_that_other_replicas_are_pending(said):
     bodies = [*three_zones(), node("a2", "zone-a"), argo_rollout("api:1")]
     text = said("check", bodies, rollout=argo_rollout("api:2"))
@@ -72,6 +80,15 @@ def elasticsearch(**tiers):
 
 
 LOGS = [*three_zones(labels={"tier": "data"}), elasticsearch(master="data", data="data")]
+
+
+def test_a_mistake_in_two_node_sets_is_fixed_in_the_file_and_the_second_is_named(said):
+    text = said("place", LOGS, rollout=elasticsearch(master="search", data="search"))
+    assert "logs/master is held back at 0 new and 3 old pods; it waits for logs-es-data-2" in text
+    assert "Not touched" not in text
+    assert "Fix: Remove tier=search from the nodeSelector (Pending 1 → 0;" in text
+    assert "the rollout then sticks at logs/master" in text
+    assert "not in a file" not in text
 
 
 def test_a_removed_node_set_that_keeps_pods_has_a_row_and_wants_none(said):
@@ -119,6 +136,19 @@ def test_a_zone_without_nodes_is_a_risk_for_new_pods_and_a_fact_for_running_ones
     web = workload(replicas=6, topologySpreadConstraints=[spread()])
     assert "The pods can spread 3·3·0" in said("check", [*bodies, web])
     assert "The pods spread 3·3·0" in said("check", [*bodies, *running(web, *"aaabbb")])
+
+
+@pytest.mark.parametrize(
+    ("zones", "words"),
+    [
+        ("aabb", "is in only 2 of 3 zones now, and"),
+        ("aabc", "is spread now"),
+        ("ab", "is spread now"),
+    ],
+)
+def test_a_workload_that_leaves_out_a_zone_it_could_fill_is_not_called_spread(said, zones, words):
+    pods = running(workload(replicas=len(zones)), *(f"{zone}1" for zone in zones))
+    assert f"lucky: It {words}" in said("place", [*three_zones(), *pods])
 
 
 def test_the_odds_own_up_to_a_layout_in_the_grid_that_no_run_gave(said):

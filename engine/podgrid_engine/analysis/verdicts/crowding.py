@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -29,6 +29,8 @@ class Share:
     # How many zones or nodes the cluster has, whether or not the workload's rules let it use them.
     domains: int
     quorum: bool
+    # How many of them hold a replica.
+    used: int = field(default=0, compare=False)
 
     @property
     def noun(self) -> str:
@@ -97,7 +99,7 @@ def _counted_shares(placement: Placement, workload: Workload, ready: bool) -> li
     def fullest(key: str, counts: Counter[str], domains: int) -> Share:
         most = max(counts.values())
         place = min([each for each, count in counts.items() if count == most])
-        return Share(key, place, most, len(pods), domains, quorum)
+        return Share(key, place, most, len(pods), domains, quorum, len(counts))
 
     found = [fullest(placement.zone_key, by_zone, len(zones))] if by_zone and len(zones) > 1 else []
     return [*found, fullest(HOSTNAME, by_node, node_count)]

@@ -88,7 +88,10 @@ def _by_luck(share: Share, most: int, worst: WorstCase | None) -> Verdict:
         many = "both" if most == 2 else f"all {most:,}"
     crowd = f"{many} replicas {in_one(share.key)}"
     if worst is None or share.exposes(worst.at_creation):
-        reason, brief = f"It is spread now, but no required rule forbids {crowd}.", "by luck"
+        now = "It is spread now, but"
+        if share.key != HOSTNAME and share.used < min(share.total, share.domains):
+            now = f"It is in only {share.used:,} of {share.domains:,} zones now, and"
+        reason, brief = f"{now} no required rule forbids {crowd}.", "by luck"
     elif not worst.at_creation:
         reason, brief = "It runs now, but no node could take a new replica.", "cannot restart"
     else:

@@ -1,13 +1,12 @@
 """A suggestion becomes a fix when placing again with it cures the finding and breaks nothing."""
 
-from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing, suppress
 from itertools import takewhile
 
 from podgrid_engine.editing.one_key import Apply
 from podgrid_engine.explain.explanation import explain
-from podgrid_engine.explain.remedy import Admission
+from podgrid_engine.explain.remedy import NetAdmission
 from podgrid_engine.findings.check import MISTAKE, all_checks
 from podgrid_engine.findings.context import CheckContext
 from podgrid_engine.findings.evidence.pending import PendingWorkload, stuck_of
@@ -19,13 +18,16 @@ from podgrid_engine.findings.fixes.pacing import with_pace
 from podgrid_engine.model.document import ObjectKey
 from podgrid_engine.model.edits import Edit
 from podgrid_engine.session import Session
+from podgrid_engine.simulation.old_templates import roll_peers
 from podgrid_engine.simulation.placement import Placement
+from podgrid_engine.simulation.summaries import old_pods
 from podgrid_engine.support import shortcuts
 from podgrid_engine.support.errors import InputError
 from podgrid_engine.support.interruption import paced
 from podgrid_engine.support.lazy import lazy
-from podgrid_engine.support.text import counted
+from podgrid_engine.support.text import counted, listed
 from podgrid_engine.whatif.nodes import Cordon, Relabel, SetTaint
+from podgrid_engine.whatif.pods import ChangePods
 from podgrid_engine.whatif.proof import (
     Aim,
     Fix,
@@ -53,10 +55,26 @@ def _command(trial: Trial) -> str:
     return inventory.kubectl.completed(trial.suggestion.command)
 
 
-def new_errors(before: Session, after: Session, edit: Edit, displaces: bool = False) -> list[str]:
-    """The messages of the errors that an edit brings about, or uncovers in a refused object."""
+def _by_hand(suggestion: Suggestion) -> str:
+    """Where the user makes a change that is no edit."""
+    if any(isinstance(each, ChangePods) for each in suggestion.steps):
+        return "podgrid cannot write this, so change it where the pod is defined"
+    return "" if suggestion.edit.changes else "you do this in the cluster, not in a file"
+
+
+def new_errors(
+    before: Session,
+    after: Session,
+    edit: Edit,
+    displaces: bool = False,
+    doomed: Collection[str] = (),
+) -> list[str]:
+    """The messages of the errors that an edit brings about, or uncovers in a refused object.
+
+    `doomed` are the ids of workloads whose pods would get stuck whatever the edit is.
+    """
     was, now = before.placement, after.placement
-    stuck = Counter[str]() if displaces else newly_stuck(before, after)
+    stuck = [] if displaces else [id_ for id_ in newly_stuck(before, after) if id_ not in doomed]
     edited = _edited_workloads(before, after, edit)
     # Other workloads' selectors may rely on a label.
     relabelled = any(
@@ -66,7 +84,7 @@ def new_errors(before: Session, after: Session, edit: Edit, displaces: bool = Fa
     scope = None if relabelled else {*edited, *stuck}
     errors = _errors(after, scope)
     known = {each.identity for each in _errors(before, scope)} if errors else set()
-    already_stuck = {pod.workload for pod in was.unplaced} - stuck.keys()
+    already_stuck = {pod.workload for pod in was.unplaced} - set(stuck) | set(doomed)
     return [
         each.message
         for each in errors
@@ -143,6 +161,9 @@ class Cure(Aim):
             if pending and not offered:
                 yield from more_room(pending)
             yield from own[len(keeping) :]
+            # A rollout that no other pace can free has to be given room.
+            if self._check.rehearses and not offered and self._pending:
+                yield from more_room(self._pending)
 
         for fix in self._proved(suggestions(), apply):
             if all(fix.title != each.title for each in offered):
@@ -185,13 +206,10 @@ class Cure(Aim):
             return
         if but_nodes and remedy.suggestion.rank is Intent.ADDS_CAPACITY:
             return
-        if trial := prove(remedy.suggestion, Admission(self.session, pending.pod)):
+        if trial := prove(remedy.suggestion, NetAdmission(self.session, pending.pod)):
             errors = new_errors(trial.before, trial.after, trial.suggestion.edit, displaces=True)
-            by_hand = (
-                "" if trial.suggestion.edit.changes else "you do this in the cluster, not in a file"
-            )
             self._after = self._context(trial.after)
-            yield self._fix(trial, "", self._after, errors, by_hand)
+            yield self._fix(trial, "", self._after, errors, _by_hand(trial.suggestion))
 
     @lazy
     def _pending(self) -> PendingWorkload | None:
@@ -217,7 +235,9 @@ class Cure(Aim):
         urgent = self.finding.severity is Severity.ERROR or suggestion.safe
         if not (urgent or suggestion.displaces) and newly_stuck(trial.session, trial.rolled):
             return True
-        self._errors = new_errors(trial.before, trial.after, suggestion.edit, suggestion.displaces)
+        self._errors = new_errors(
+            trial.before, trial.after, suggestion.edit, suggestion.displaces, self._doomed
+        )
         # What was wrong behind a refusal was wrong already.
         return bool(self._errors) and not self._was_refused(suggestion.edit)
 
@@ -225,6 +245,8 @@ class Cure(Aim):
         self, trial: Trial, gain: str, after: CheckContext, errors: list[str], note: str = ""
     ) -> Fix:
         command = _command(trial)
+        stuck = newly_stuck(trial.session, trial.rolled) if self._doomed else ()
+        reached = listed(title for id_, title in self._doomed.items() if id_ in stuck)
         parts = [
             gain,
             *describe(self.finding.workload, self._now, after, trial.rolled),
@@ -233,12 +255,24 @@ class Cure(Aim):
                 for id_, number in newly_stuck(trial.before, trial.after).items()
                 if trial.suggestion.displaces
             ),
+            reached and f"the rollout then sticks at {reached}, whose new pods fit no node either",
             trial.suggestion.price,
             note,
             command and f"run: {command}",
             *(f"still to mend: {message.removesuffix('.')}" for message in errors[:1]),
         ]
         return trial.fix("; ".join(filter(None, parts)))
+
+    @lazy
+    def _doomed(self) -> dict[str, str]:
+        """The titles, by id, of the workloads that roll after this one and suit no node either.
+
+        Any cure lets the rollout reach them, so their trouble is not held against it.
+        """
+        now, pending = self._now, self._pending
+        peers = roll_peers(pending.workload.id, now.cluster) if pending else ()
+        samples = ((each, now.sample(each)) for each in peers if old_pods(each, now.placement))
+        return {each.id: each.title for each, pod in samples if pod and not now.fits(pod)}
 
     @lazy
     def _fresh(self) -> Session | None:
