@@ -49,7 +49,9 @@ def build_cluster(inventory: Inventory, options: Options) -> Cluster:
     known_kinds = inventory.listed_kinds | (
         validated.kinds - _STORED if pods_unlisted else validated.kinds
     )
-    context = ExpansionContext(validated.documents, nearest_known(release), options.assume)
+    context = ExpansionContext(
+        validated.documents, nearest_known(release), options.assume, options.node_ids
+    )
     expanded = expand_all(validated, inventory, context)
     validated.absorb(expanded.generated)
     platform = find_platform(inventory, validated, options)

@@ -26,8 +26,8 @@ from podgrid_engine.support.lazy import lazy
 class BuildRecord:
     """What an update needs to know of how its cluster came about."""
 
-    # What operators would add to the input.
-    generated: Mapping[ObjectKey, Document]
+    # What operators would add to the input, or with None delete from it.
+    generated: Mapping[ObjectKey, Document | None]
     node_notes: Sequence[str]
     stray_notes: Sequence[str]
     other_notes: Sequence[str]

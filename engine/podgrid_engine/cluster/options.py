@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from podgrid_engine.model.document import ObjectKey
 from podgrid_engine.model.inventory import Inventory
 from podgrid_engine.model.platform import Provider
 from podgrid_engine.model.shape import PodShape
@@ -45,3 +46,5 @@ class Options:
     # If given, invented nodes suit these pods, each so many times, and not the input's own. Two
     # revisions can then be compared on the same nodes.
     demand: tuple[tuple[PodShape, int], ...] = ()
+    # The node ids that each KafkaNodePool had before a what-if, which no manifest records.
+    node_ids: Mapping[ObjectKey, frozenset[int]] = field(default_factory=dict)

@@ -129,4 +129,5 @@ def _effects(expanded: Expanded) -> object:
 
 
 def context_of(cluster: Cluster, validated: ValidatedObjects) -> ExpansionContext:
-    return ExpansionContext(validated.documents, cluster.catalog.version, cluster.options.assume)
+    options, version = cluster.options, cluster.catalog.version
+    return ExpansionContext(validated.documents, version, options.assume, options.node_ids)

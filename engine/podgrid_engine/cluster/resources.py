@@ -1,12 +1,12 @@
 """Expands custom resources: first what the API server accepts, then what operators make of it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
 from podgrid_engine.cluster.validated_objects import ValidatedObjects
-from podgrid_engine.model.document import Document
+from podgrid_engine.model.document import Document, ObjectKey
 from podgrid_engine.model.quantity import QuantityError
 from podgrid_engine.model.refusal import Fault, Refusal, RefusedError, Violation
 from podgrid_engine.model.version import Version
@@ -23,6 +23,9 @@ class Resource(NamedTuple):
     expansion: Expansion
     # Its workloads as first given, if it or anything that shapes them was given again or edited.
     baselines: list[Workload]
+    # The Services that the change to it calls for, and those that its operator deletes.
+    new_services: Set[ObjectKey] = frozenset()
+    deleted_services: Set[ObjectKey] = frozenset()
 
     @property
     def retired(self) -> list[Workload]:
@@ -67,12 +70,21 @@ def expand_resources(
 def _expand(document: Document, operator: Operator, context: ExpansionContext) -> Resource:
     expansion = operator.expand(document, context)
     inputs = (context.find(key) for workload in expansion.workloads for key in workload.inputs)
-    baselines: list[Workload] = []
     if document.baseline or any(each and each.baseline for each in inputs):
         with suppress(RefusedError, QuantityError):
             first = operator.expand(document.baseline or document, replace(context, as_loaded=True))
-            baselines += first.workloads
-    return Resource(document, expansion, baselines)
+            was, now = (_services(each, document.key.namespace) for each in (first, expansion))
+            deleted = was - now if operator.prunes_services else set()
+            return Resource(document, expansion, list(first.workloads), now - was, deleted)
+    return Resource(document, expansion, [])
+
+
+def _services(expansion: Expansion, namespace: str) -> set[ObjectKey]:
+    return {
+        ObjectKey("", "Service", namespace, each["metadata"]["name"])
+        for each in expansion.generated
+        if each["kind"] == "Service"
+    }
 
 
 def _accepted(

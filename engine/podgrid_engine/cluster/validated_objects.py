@@ -53,11 +53,12 @@ class ValidatedObjects:
             else:
                 yield document
 
-    def absorb(self, generated: Mapping[ObjectKey, Document]) -> None:
-        """Add objects, or put them in place of those with the same keys."""
+    def absorb(self, generated: Mapping[ObjectKey, Document | None]) -> None:
+        """Add objects, or put them in place of those with the same keys. None removes one."""
         for kind in {key[:2] for key in generated}:
             by_key = {**{each.key: each for each in self.documents[kind]}, **generated}
-            self.documents[kind] = [by_key[key] for key in sorted(by_key) if key[:2] == kind]
+            kept = (by_key[key] for key in sorted(by_key) if key[:2] == kind)
+            self.documents[kind] = list(filter(None, kept))
 
     def read(
         self, group: str, kind: str, reader: Callable[[Document], T]

@@ -32,8 +32,8 @@ class Expanded:
     replica_sets: dict[ObjectKey, list[Document]] = field(default_factory=lambda: defaultdict(list))
     # By id: the revision that an operator's one StatefulSet is to run.
     update_revisions: dict[str, str] = field(default_factory=dict)
-    # What operators would add to the input, or put in place of what it holds.
-    generated: dict[ObjectKey, Document] = field(default_factory=dict)
+    # What operators would add to the input, or put in place of what it holds. None deletes one.
+    generated: dict[ObjectKey, Document | None] = field(default_factory=dict)
     assumptions: list[str] = field(default_factory=list)
 
     def add(self, workloads: Sequence[Workload]) -> None:
@@ -42,7 +42,7 @@ class Expanded:
     @property
     def effects(self) -> object:
         """What it decides besides workloads."""
-        return {key: each.body for key, each in self.generated.items()}, self.assumptions
+        return {key: each and each.body for key, each in self.generated.items()}, self.assumptions
 
 
 def expand_all(
@@ -68,6 +68,8 @@ def expand_custom(
     for resource in resources:
         expanded.add(resource.expansion.workloads)
         expanded.baselines |= {each.id: each for each in resource.baselines}
+        deleted = (inventory.documents.get(key) for key in resource.deleted_services)
+        expanded.generated |= {each.key: None for each in deleted if each and each.admitted}
         expanded.generated |= {each.key: each for each in _generated(resource, inventory)}
         expanded.assumptions += resource.expansion.assumptions
     for workload in expanded.workloads.values():
@@ -95,7 +97,8 @@ def _generated(resource: Resource, inventory: Inventory) -> Sequence[Document]:
         given = inventory.documents.get(made.key)
         if given is None:
             # An operator that has done its work and left one out was configured to.
-            return not (reconciled and made.key.kind in inventory.listed_kinds)
+            is_left_out = reconciled and made.key.kind in inventory.listed_kinds
+            return not is_left_out or made.key in resource.new_services
         # A budget follows its resource. Strimzi's name it as an owner, but not as the controller.
         references = as_list(value_at(given.stored, ("metadata", "ownerReferences")))
         named = [(value_at(each, ("kind",)), value_at(each, ("name",))) for each in references]

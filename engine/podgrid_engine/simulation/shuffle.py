@@ -1,12 +1,14 @@
 """The order of things that happen at their own pace, drawn from a seed."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from enum import Enum, auto
 from random import Random
 from typing import TypeVar
 
+from podgrid_engine.model.paths import value_at
 from podgrid_engine.model.pod import Pod
+from podgrid_engine.model.workload import Workload
 
 T = TypeVar("T")
 
@@ -65,3 +67,18 @@ class Shuffle:
 
     def steps_in_a_pause(self) -> int:
         return int(2 ** self._random.uniform(-5, 4))
+
+
+def without_latecomers(workloads: Iterable[Workload]) -> Iterator[Workload]:
+    """Return the workloads whose pods are all in the scheduler's queue when a run starts.
+
+    An operator makes the pools of one resource in no fixed order, so a pool may take its nodes
+    before one of a higher priority has any pods. Those that differ from the first come later.
+    """
+    first: dict[tuple[str, str], object] = {}
+    for each in workloads:
+        if each.roll_group:
+            priority = value_at(each.template, ("spec", "priorityClassName"))
+            if first.setdefault((each.namespace, each.roll_group), priority) != priority:
+                continue
+        yield each

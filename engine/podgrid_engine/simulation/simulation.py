@@ -34,7 +34,7 @@ from podgrid_engine.simulation.placement import Placement
 from podgrid_engine.simulation.provisioning import Provisioning, pod_id
 from podgrid_engine.simulation.reconciler import as_terminating
 from podgrid_engine.simulation.scheduling import Queue
-from podgrid_engine.simulation.shuffle import Lag, Shuffle
+from podgrid_engine.simulation.shuffle import Lag, Shuffle, without_latecomers
 from podgrid_engine.simulation.startup import (
     bears_on,
     failing,
@@ -354,9 +354,10 @@ class Simulation:
             # The missing pods all wait at the start, so that priority decides among them.
             for key in sorted(self.store.pending):
                 self._enqueue(self.store.pending[key])
-            for id_ in shuffle.mixed(sorted(state.disturbed - state.reconciler.rolling)):
-                state.reconciler.reconcile(self.cluster.workloads[id_])
-                state.disturbed.discard(id_)
+            starting = shuffle.mixed(sorted(state.disturbed - state.reconciler.rolling))
+            for workload in without_latecomers(map(self.cluster.workloads.__getitem__, starting)):
+                state.reconciler.reconcile(workload)
+                state.disturbed.discard(workload.id)
         while self._step(shuffle):
             pass
 

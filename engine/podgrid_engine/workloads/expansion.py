@@ -4,7 +4,7 @@ import re
 import sys
 from bisect import bisect_left
 from collections.abc import Callable, Container, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Any
 
@@ -33,6 +33,8 @@ class ExpansionContext:
     version: Version
     # From --assume.
     assumed: Mapping[str, str]
+    # The node ids that each KafkaNodePool had before a what-if.
+    node_ids: Mapping[ObjectKey, frozenset[int]] = field(default_factory=dict)
     refused: Container[ObjectKey] = frozenset()
     # Whether to see each object as it was first given.
     as_loaded: bool = False

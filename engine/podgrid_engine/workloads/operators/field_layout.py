@@ -77,6 +77,8 @@ class Operator:
     expand: Expander
     # The field that its scale subresource writes, if it has one.
     scale: FieldPath | None = None
+    # Whether it deletes the Services that a change to a resource leaves over.
+    prunes_services: bool = False
 
     def violations(self, document: Document, version: Version) -> list[Violation]:
         return list(_violations(self, document, version))

@@ -1,14 +1,20 @@
 """Which pods a change to a Strimzi resource replaces, and when. The real operator did the same."""
 
+from dataclasses import replace
+
 import pytest
 
+from podgrid_engine.cluster.build import build_cluster
+from podgrid_engine.cluster.options import Options
 from podgrid_engine.cluster.pod_store import EventType
 from podgrid_engine.formats.manifests import documents_from
 from podgrid_engine.model.document import Generated
 from podgrid_engine.model.labels import ZONE
 from podgrid_engine.model.paths import with_value
+from podgrid_engine.simulation.simulation import place
 from podgrid_engine.whatif.rollout import Rollout
-from tests.support.findings import opened
+from podgrid_engine.whatif.scaling import Scale
+from tests.support.findings import node, opened
 from tests.support.operators import (
     STRIMZI,
     admitted,
@@ -116,3 +122,63 @@ def test_the_exporter_is_changed_only_after_the_brokers(template, follows):
     assert ["exporter" in each for each in deleted(session)] == (
         [False, False, True] if follows else [False]
     )
+
+
+@pytest.mark.parametrize("kafka_too", [[], [kafka(False)]])
+def test_a_new_pool_takes_free_ids_and_leaves_the_others_theirs(kafka_too):
+    session = changed([kafka(False), *POOLS], pool("added", 1, ["broker"]), *kafka_too)
+    assert names(session) == ["events-added-3", *BROKERS, "events-controller-2"]
+    assert deleted(session) == []
+
+
+def test_node_ids_last_through_one_change_after_another():
+    session = running(kafka(False), *POOLS).apply(Scale("KafkaNodePool/broker", 3))
+    for name in ("b", "a"):
+        added = documents_from([pool(name, 1, ["broker"])], Generated("change"), "default")
+        session = session.apply(Rollout(added))
+    first = ["events-a-5", "events-b-4"]
+    assert names(session) == [*first, *BROKERS, "events-broker-3", "events-controller-2"]
+    assert deleted(session) == []
+
+
+def selected_by_services(session):
+    """Return the pods that have a Service of their own."""
+    selectors = session.placement.cluster.catalog.service_selectors["default"]
+    pods = list(session.placement.pods())
+    selected = ([pod.name for pod in pods if each.matches(pod.labels)] for each in selectors)
+    return sorted(each[0] for each in selected if len(each) == 1)
+
+
+def test_the_services_of_a_removed_listener_are_deleted():
+    def found(name, pod):
+        spec = {"selector": {"strimzi.io/pod-name": pod}}
+        return admitted(resource("v1", "Service", name, spec))
+
+    services = [found(f"events-broker-outer-{n}", f"events-broker-{n}") for n in (0, 1)]
+    first = [kafka(False, listeners=[LISTENER]), *POOLS, *services, found("mine", BROKERS[1])]
+    assert selected_by_services(running(*first)) == [*BROKERS, BROKERS[1]]
+    assert selected_by_services(changed(first, kafka(False))) == [BROKERS[1]]
+
+
+def test_a_listener_that_is_added_to_a_running_kafka_gets_its_services():
+    bodies = [admitted(each, observedGeneration=1) for each in (kafka(False), *POOLS)]
+    inventory = replace(running(*bodies).cluster.inventory, listed_kinds=frozenset({"Service"}))
+    exposed = documents_from([kafka(False, listeners=[LISTENER])], Generated("change"), "default")
+    cluster = build_cluster(inventory.overlaid(exposed), Options())
+    assert sorted(key.name for key in cluster.build_record.generated if key.kind == "Service") == [
+        "events-broker-outer-0",
+        "events-broker-outer-1",
+        "events-kafka-outer-bootstrap",
+    ]
+
+
+def test_either_of_two_pools_may_get_a_node_first_whatever_their_priorities():
+    high = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "value": 9}
+    high |= {"metadata": {"name": "high"}, "preemptionPolicy": "Never"}
+    large = {"requests": {"cpu": "3"}}
+    urgent = pool("controller", 1, resources=large, template={"pod": {"priorityClassName": "high"}})
+    pools = [urgent, pool("broker", 1, resources=large)]
+    cluster = running(kafka(False), *pools, high, node("a1", "zone-a", cpu="4")).cluster
+    runs = (place(cluster, seed=seed, shuffled=True) for seed in range(12))
+    winners = {pod.name for run in runs for pod in run.pods() if pod.node}
+    assert winners == {"events-broker-0", "events-controller-1"}

@@ -1,7 +1,7 @@
 """Kafka's own pods, whether a KafkaNodePool or the Kafka itself asks for them."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, count, islice
 from typing import Literal
@@ -13,6 +13,7 @@ from podgrid_engine.model.document import Document, ObjectKey
 from podgrid_engine.model.paths import Json, as_list, value_at
 from podgrid_engine.model.selectors import Selector
 from podgrid_engine.model.workload import Location, OverriddenDefaults, Workload
+from podgrid_engine.workloads.controllers.strimzi import PodSet
 from podgrid_engine.workloads.deployment import REPLICAS
 from podgrid_engine.workloads.expansion import Expansion, ExpansionContext, replica_count
 from podgrid_engine.workloads.operators.companions import service
@@ -49,6 +50,7 @@ from podgrid_engine.workloads.operators.strimzi.release import (
 from podgrid_engine.workloads.operators.template_builder import TemplateBuilder, exists
 
 KAFKA = ("spec", "kafka")
+POOL_KIND = "KafkaNodePool"
 _POOL = ("spec",)
 _POOL_LAYOUT = FieldLayout({**pod_layout(_POOL).fields, RESOURCES: ("spec", "resources")})
 _RULES = [path for name, path in PLACEMENT_FIELDS.items() if name != "affinity"]
@@ -69,7 +71,7 @@ def brokers_of(cluster: str, release: StrimziRelease) -> Component:
 
 
 def pools_of(kafka: ObjectKey, context: ExpansionContext) -> list[Document]:
-    pools = context.named_like(ObjectKey(GROUP, "KafkaNodePool", kafka.namespace, ""))
+    pools = context.named_like(ObjectKey(GROUP, POOL_KIND, kafka.namespace, ""))
     return [pool for pool in pools if value_at(pool.body, (*LABELS, CLUSTER)) == kafka.name]
 
 
@@ -253,7 +255,7 @@ def _broker_services(
     return services
 
 
-KAFKA_NODE_POOL = Operator(_pool_layouts, _expand_pool, REPLICAS)
+KAFKA_NODE_POOL = Operator(_pool_layouts, _expand_pool, REPLICAS, prunes_services=True)
 
 _RANGE = r"[0-9]{1,9}(?:-[0-9]{1,9})?"
 _RANGES = re.compile(rf"\[{_RANGE}(?:,{_RANGE})*\]")
@@ -269,6 +271,15 @@ def assign_ids(
         first = _assigned([pool.baseline or pool for pool in pools], current)
         current = {name: set(ids) for name, ids in first.items()}
     return _assigned(pools, current)
+
+
+def node_ids_in(workloads: Iterable[Workload]) -> dict[ObjectKey, frozenset[int]]:
+    """Return what Strimzi would have written into the status of each pool."""
+    return {
+        each.document.key: frozenset(pod.ordinal for pod in each.controller.members)
+        for each in workloads
+        if isinstance(each.controller, PodSet) and each.document and each.kind == POOL_KIND
+    }
 
 
 def _assigned(pools: Sequence[Document], current: Mapping[str, set[int]]) -> dict[str, list[int]]:
@@ -290,7 +301,8 @@ def _assigned(pools: Sequence[Document], current: Mapping[str, set[int]]) -> dic
 def _current_ids(cluster: str, pool: Document, context: ExpansionContext) -> set[int]:
     recorded = as_list(value_at(pool.stored, ("status", "nodeIds")))
     ids = {node for node in recorded if type(node) is int}
-    return ids or set(context.pods_named(pool.key.namespace, f"{cluster}-{pool.key.name}-{{}}"))
+    ids = ids or set(context.pods_named(pool.key.namespace, f"{cluster}-{pool.key.name}-{{}}"))
+    return ids if ids and context.as_loaded else set(context.node_ids.get(pool.key, ids))
 
 
 def _claim_free(offered: Iterator[int], used: set[int]) -> Iterator[int]:

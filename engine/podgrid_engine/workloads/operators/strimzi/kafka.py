@@ -183,4 +183,4 @@ def _helper(
     return Expansion([workload], generated)
 
 
-KAFKA_CLUSTER = Operator(_layouts, _expand)
+KAFKA_CLUSTER = Operator(_layouts, _expand, prunes_services=True)
