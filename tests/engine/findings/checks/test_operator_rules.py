@@ -209,8 +209,10 @@ def test_a_required_rule_cannot_take_a_pod_from_its_volume():
     errors = [each for each in check(session, rehearse=False) if each.severity == "error"]
     assert [each.rule for each in errors] == ["volumes-pin-pods"]
     assert "data-events-kafka-0" in errors[0].message
-    (fix,) = proven_fixes(session, errors[0])
-    assert states(session.apply(fix.edit), BROKERS) == ["placed"] * 3
+    loosening, deleting = proven_fixes(session, errors[0])
+    assert states(session.apply(loosening.edit), BROKERS) == ["placed"] * 3
+    assert deleting.title.startswith("Delete events-kafka-0 with its claim")
+    assert states(session.apply(*deleting.steps), BROKERS) == ["placed"] * 3
 
 
 @pytest.mark.parametrize(("nodes", "count"), [(("a1", "a2", "b1"), 1), (("a1", "b1", "c1"), 0)])
