@@ -41,7 +41,7 @@ def sessions_to_check(
     for number, app in enumerate(apps):
         progress("Checking")
         if number in independent and (coverage := next(results)[1]):
-            report.add_sound(app.inventory(), coverage)
+            report.add_coverage(app.inventory(), coverage)
         else:
             yield open_(app.inventory(), progress)
 

@@ -164,10 +164,10 @@ class Report:
         self._assumptions: dict[str, list[str]] = {}
         self._found_by_owner: set[Reported] = set()
 
-    def add_sound(
+    def add_coverage(
         self, inventory: Inventory, coverage: Coverage, unjudged: Iterable[Unchecked] = ()
     ) -> None:
-        """Add an app, with no findings."""
+        """What was and was not looked at in one app. One without findings needs no more."""
         app, self.title = inventory.app, self.title or inventory.title
         self.releases += sum(bool(each.values) for each in app.unchecked) if app else 0
         self.has_subject |= bool(coverage.has_subject or self.releases or (app and app.errors))
@@ -181,7 +181,7 @@ class Report:
 
     def add(self, session: Session, findings: Sequence[Finding], *, with_fixes: bool) -> None:
         placement, inventory = session.placement, last_versions(session)
-        self.add_sound(inventory, coverage_of(session), unjudged_in(placement))
+        self.add_coverage(inventory, coverage_of(session), unjudged_in(placement))
         self.has_subject |= bool(findings)
         app, own = inventory.app, _own_sources(inventory)
         written = {id_: each.document for id_, each in placement.workloads.items()}

@@ -70,14 +70,16 @@ def checking(session: Session, selected: str | None = None) -> Iterator[list[Fin
         yield _reported(found + passes[-1](), context)
 
 
-def _quick(context: CheckContext) -> list[Finding]:
-    checks = (each for each in all_checks().values() if not each.rehearses)
-    return [finding for each in paced(checks) for finding in each.check(context)]
+def _run(context: CheckContext, *, rehearsing: bool) -> list[Finding]:
+    found = []
+    for each in paced(e for e in all_checks().values() if e.rehearses is rehearsing):
+        found += (own := list(each.check(context)))
+        # Proofs rely on this promise to skip the check.
+        assert each.finds_errors or all(e.severity is not Severity.ERROR for e in own), each.id
+    return found
 
 
-def _rehearsed(context: CheckContext) -> list[Finding]:
-    checks = (each for each in all_checks().values() if each.rehearses)
-    return [finding for each in paced(checks) for finding in each.check(context)]
+_quick, _rehearsed = partial(_run, rehearsing=False), partial(_run, rehearsing=True)
 
 
 def _reported(findings: list[Finding], context: CheckContext) -> list[Finding]:
