@@ -108,7 +108,7 @@ def room_for(pod: Pod, state: ClusterState, framework: Framework) -> Room | None
         return None
     if PodTopologySpread.name not in framework.profile.filters:
         return None
-    failures = framework.prefilter(pod, state) + framework.filter(pod, state)
+    failures = framework.failures(pod, state)
     # A skew changes with every pod that is placed, so it closes no node for good.
     fixed = [e for e in failures if not (e.resolvable and e.plugin == PodTopologySpread.name)]
     places = state.free("pods")
@@ -187,7 +187,7 @@ def _suits_a_node(pod: Pod, state: ClusterState, framework: Framework | None) ->
         return False
     if not framework.allows(Shortcut.ANALYSIS, pod):
         return True
-    failures = framework.prefilter(pod, state) + framework.filter(pod, state)
+    failures = framework.failures(pod, state)
     return bool(passing((each.nodes for each in failures if _lasts(each)), state.nodes).any())
 
 

@@ -107,7 +107,7 @@ class ClusterAutoscaler:
         if (framework := self._pool_options.scheduler.framework(pod)) is None:
             return None
         fits = state.nodes.all
-        for failure in framework.prefilter(pod, state) + framework.filter(pod, state):
+        for failure in framework.failures(pod, state):
             fits = fits & ~failure.nodes
         return state.nodes.names[int(fits.argmax())] if fits.any() else None
 

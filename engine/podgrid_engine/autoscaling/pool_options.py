@@ -106,7 +106,7 @@ class PoolOptions:
             name, trial = _offer_name(at), state.fork()
             for other in beside:
                 trial.reserve(replace(other, node=name))
-            failures = framework.prefilter(pod, trial) + framework.filter(pod, trial)
+            failures = framework.failures(pod, trial)
             position = trial.nodes.position[name]
             accepted[at] = not any(f.nodes[position] for f in failures if f.plugin in unknown)
         return accepted
@@ -185,7 +185,7 @@ class PoolOptions:
             self._empty_states[pool] = state
         state, framework = self._empty_states[pool], self.scheduler.framework(pod)
         if framework:
-            for failure in framework.prefilter(pod, state) + framework.filter(pod, state):
+            for failure in framework.failures(pod, state):
                 if failure.plugin in _VOLUME_PLUGINS or failure.ends_attempt:
                     options = options & ~failure.nodes
         return options

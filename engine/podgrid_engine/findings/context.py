@@ -159,7 +159,7 @@ class CheckContext:
             and is_tried
             and cluster_set(self.cluster).has_one_scheduler
         ):
-            failures = framework.prefilter(pod, self.state) + framework.filter(pod, self.state)
+            failures = framework.failures(pod, self.state)
             if not any(each.is_error for each in failures):
                 return passing((each.nodes for each in failures), self.nodes)
         return self.scheduler.attempt(pod, self.state).feasible

@@ -79,7 +79,7 @@ class Scheduler:
         nodes, framework = state.nodes, self.framework(pod)
         if framework is None or pod.shape.spec.scheduling_gates or not nodes:
             return Attempt([], nodes.none, start, message=self._why_not_tried(pod))
-        failures = framework.prefilter(pod, state) + framework.filter(pod, state)
+        failures = framework.failures(pod, state)
         if error := _first_error(failures, nodes):
             return Attempt([error, *failures], nodes.none, start, message=error.reason)
         attempt = Attempt(failures, passing((each.nodes for each in failures), nodes), start)

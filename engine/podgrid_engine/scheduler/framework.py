@@ -84,6 +84,10 @@ class Framework:
         failures = self._beside_nominees(pod, state) if state.nominated else []
         return failures + self._filter(pod, state)
 
+    def failures(self, pod: Pod, state: ClusterState) -> list[Failure]:
+        """Those of both phases. The filters run even if the whole pod is rejected."""
+        return self.prefilter(pod, state) + self.filter(pod, state)
+
     def _filter(self, pod: Pod, state: ClusterState) -> list[Failure]:
         plugins = _applying(self._filters, pod)
         return [each for plugin in plugins for each in plugin.filter(pod, state)]

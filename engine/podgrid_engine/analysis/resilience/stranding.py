@@ -97,4 +97,4 @@ class StrandedCounts:
     @lazy
     def _failures(self) -> list[Failure]:
         pod, state = self._sample, self._state
-        return self._framework.prefilter(pod, state) + self._framework.filter(pod, state)
+        return self._framework.failures(pod, state)

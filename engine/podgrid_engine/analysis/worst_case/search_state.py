@@ -143,7 +143,7 @@ class SearchState:
 
     def _checks(self, pod: Pod) -> list[Failure]:
         checkpoint()
-        return self.framework.prefilter(pod, self.state) + self.framework.filter(pod, self.state)
+        return self.framework.failures(pod, self.state)
 
     def _passing(self, failures: Iterable[Failure]) -> Mask:
         failed = self.state.nodes.none.copy()

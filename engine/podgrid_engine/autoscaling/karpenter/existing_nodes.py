@@ -153,7 +153,7 @@ class ExistingNodes:
         refused, framework = self.nodes.none, self._pool_options.scheduler.framework(pod)
         unknown = framework.forbidding(Shortcut.PACKING, pod) if framework else ()
         if framework and (unknown or pod.claims or pod.shape.host_ports):
-            for each in framework.prefilter(pod, self._state) + framework.filter(pod, self._state):
+            for each in framework.failures(pod, self._state):
                 if each.plugin in _SHARED_PLUGINS or each.plugin in unknown:
                     refused = refused | each.nodes
         return refused

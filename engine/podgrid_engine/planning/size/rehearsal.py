@@ -103,7 +103,7 @@ def shortages(placement: Placement, kinds: NodeTable, usable: Mask) -> Iterator[
     for pod in sorted(pods.values(), key=lambda each: -each.shape.requests.get("cpu", 0)):
         if not belongs_to_node(pod, placement) and (framework := scheduler.framework(pod)):
             fits = state.nodes.all
-            for failure in framework.prefilter(pod, state) + framework.filter(pod, state):
+            for failure in framework.failures(pod, state):
                 fits = fits & ~failure.nodes
             if (helping := kinds.mask_of(state.nodes.names_where(fits))).any():
                 yield pod, helping
