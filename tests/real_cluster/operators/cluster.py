@@ -4,6 +4,7 @@ import http.client
 import itertools
 import json
 import queue
+import re
 import ssl
 import threading
 import time
@@ -17,7 +18,7 @@ import click
 from podgrid_engine.model.labels import HOSTNAME, ZONE
 from tests.real_cluster.controllers.kubelets import condition
 from tests.real_cluster.decisions.dice import manifest
-from tests.real_cluster.decisions.stage import address
+from tests.real_cluster.decisions.stage import address, wait_for
 from tests.support.controlplane import TOKEN, ApiError
 
 BUILT_IN = (
@@ -42,6 +43,7 @@ PATIENCE_SECONDS = 180
 _LONGEST_STEP = 1200
 # On a crowded machine even an idle program waits for a processor, so this many seconds must do.
 LONGEST_SILENCE = 30
+_ATTEMPTS = re.compile(r'point_duration_seconds_count\{extension_point="PreFilter".*\} (\S+)')
 
 
 def is_unschedulable(pod):
@@ -102,6 +104,28 @@ class WatchedCluster:
                 click.echo("The cluster did not come to rest.", err=True)
                 return
             time.sleep(0.3)
+
+    def retry_pending_pods(self):
+        """Have the scheduler try every Pending pod again, and settle, until no more find a node.
+
+        It overlooks some events that make room, and tries such a pod again only after five
+        minutes. A scheduler that has just started tries them all at once.
+        """
+        tried = set()
+        while pending := {e["metadata"]["uid"] for e in self.every("Pod") if is_unschedulable(e)}:
+            if pending == tried:
+                return
+            self.plane.stop("kube-scheduler")
+            self.plane.start_scheduler()
+            wait_for(lambda: self._attempts() >= len(pending), "the scheduler to try again")
+            self.settle()
+            tried = pending
+
+    def _attempts(self):
+        """How many times the scheduler has looked at a pod since it started."""
+        with suppress(OSError):
+            return sum(map(float, _ATTEMPTS.findall(self.plane.scheduler_metrics())))
+        return 0
 
     def is_computing(self, prefix):
         """Whether these programs have run, or waited for a processor, much since the last call."""

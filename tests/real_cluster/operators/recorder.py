@@ -79,6 +79,7 @@ def record(program, binary, crds, cases):
             cluster.history.clear()
             step(cluster, cases)
             cluster.settle()
+            cluster.retry_pending_pods()
             cluster.evicting.clear()
             if not cluster.every("Pod"):
                 log = "".join(each.read_text() for each in plane.dir.glob(f"{program.name}*.log"))
