@@ -13,9 +13,14 @@ from podgrid_engine.model.selectors import Selector
 from podgrid_engine.multicluster.cluster_set import cluster_set
 from podgrid_engine.scheduler.plugins.default_preemption import Allowance
 from podgrid_engine.scheduler.queries import PodSelection, QueryIndex
+from podgrid_engine.simulation.old_templates import roll_peers
 from podgrid_engine.support import shortcuts
 from podgrid_engine.support.text import counted, listed
 from podgrid_engine.workloads.controllers.cloudnative_pg import INSTANCE_ROLE
+from podgrid_engine.workloads.controllers.elasticsearch import (
+    NodeSetController,
+    least_during_scale_down,
+)
 from podgrid_engine.workloads.controllers.stateful_set import StatefulSetController
 
 # With no scale subresource, they give the controller no total, so it allows nothing.
@@ -123,6 +128,8 @@ class _Tally:
     def of(self, store: PodStore) -> BudgetStatus:
         budget, cluster = self.budget, self._cluster
         status = _status(budget, self._healthy, self._by_workload, cluster)
+        if (least := self._operators_minimum(store)) is not None and least != budget.min_available:
+            return replace(status, desired=least, allowed=max(0, status.healthy - least))
         if (
             budget.recorded_allowance is not None
             and not self._new
@@ -130,6 +137,18 @@ class _Tally:
         ):
             status = replace(status, allowed=budget.recorded_allowance)
         return status
+
+    def _operators_minimum(self, store: PodStore) -> int | None:
+        """The minAvailable that ECK has set for now, if it depends on the present pods."""
+        name, cluster = self.budget.document.key.name, self._cluster
+        if not name.endswith("-es-default"):
+            return None
+        owners = [cluster.workloads[id_] for id_, count in self._by_workload.items() if count]
+        node_set = next((e for e in owners if isinstance(e.controller, NodeSetController)), None)
+        if node_set is None:
+            return None
+        group = (*owners, *roll_peers(node_set.id, cluster))
+        return least_during_scale_down(name, {e: store.pods_of(e.id).values() for e in group})
 
 
 class _Tallies:

@@ -16,6 +16,7 @@ from podgrid_engine.model.document import Generated
 from podgrid_engine.model.pod import PodState
 from podgrid_engine.model.quantity import to_amounts
 from podgrid_engine.model.template_parts import is_needed_annotation
+from podgrid_engine.simulation.budgets import budget_status
 from podgrid_engine.simulation.scheduling import SchedulingLoop
 from podgrid_engine.simulation.simulation import place
 from podgrid_engine.whatif.drain import Drain
@@ -260,12 +261,20 @@ def _described(program, cluster, store, ignored):
             name = f"{stem}-#{counts[stem]}"
         pods[name], states[name] = fields, _state(pod)
     budgets = {
-        each.document.key.name: (_selector(each.selector), each.min_available, each.max_unavailable)
+        each.document.key.name: _budget(each, store, cluster)
         for namespace in cluster.catalog.budgets.values()
         for each in namespace
         if each.selector is not None
     }
     return {"pods": pods, "states": dict(sorted(states.items())), "budgets": budgets}
+
+
+def _budget(budget, store, cluster):
+    """ECK moves a minAvailable as its pods go, so it is the one that evictions are held to now."""
+    least = budget.min_available
+    if isinstance(least, int):
+        least = budget_status(budget, store, cluster).desired
+    return _selector(budget.selector), least, budget.max_unavailable
 
 
 def _state(pod):

@@ -4,7 +4,7 @@ ECK also asks Elasticsearch about its health and its shards. podgrid takes the a
 """
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from podgrid_engine.model.labels import Labels
@@ -22,6 +22,12 @@ _SERVING_ROLES = (
     *_TIERS,
     *("data", "data_content", "ingest", "ml", "remote_cluster_client", "transform"),
 )
+# The roles that the default budget protects. A frozen tier does not count as data there.
+_PROTECTED_ROLES = (
+    ("master",),
+    ("data", "data_content", "data_hot", "data_warm", "data_cold"),
+    ("ingest",),
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +37,9 @@ class NodeSetController(StatefulSetController):
     max_surge: int | None = None
     # Its place in `nodeSets`. Where maxSurge leaves too little room, the earlier sets grow first.
     position: int = field(default=0, compare=False)
+    # The name of the disruption budget that ECK sizes. Empty if the user wrote one, or wants none.
+    default_budget: str = field(default="", compare=False)
+    is_green: bool = field(default=True, compare=False)
 
     def plan(self, observed: ObservedState) -> SyncPlan:
         """It remembers the size of its StatefulSet, which grows only as maxSurge allows."""
@@ -75,9 +84,7 @@ class _Upgrade:
             for each in node_sets
             if isinstance(each.workload.controller, NodeSetController)
         }
-        # A node set that has been removed still has the change budget of that time.
-        present = max(self._controllers.values(), key=lambda each: each.replicas)
-        self._change_budget, self._max_surge = present.change_budget, present.max_surge
+        self._change_budget = _present(self._controllers).change_budget
         self.pods = [pod for each in node_sets for pod in each.pods]
         self.healthy = {pod.name for pod in self.pods if pod.is_healthy}
         # By pod name: the labels that it is to have.
@@ -108,13 +115,7 @@ class _Upgrade:
     def sizes(self) -> dict[str, int]:
         """By workload id: the replicas that each StatefulSet has, once it has grown if it may."""
         sizes = {each.workload.id: _size(each) for each in self._node_sets}
-        room = len(self.wanted)
-        if self._max_surge is not None:
-            room = max(0, room + self._max_surge - sum(sizes.values()))
-        for id_, controller in sorted(self._controllers.items(), key=lambda e: e[1].position):
-            more = min(room, max(0, controller.replicas - sizes[id_]))
-            sizes[id_], room = sizes[id_] + more, room - more
-        return sizes
+        return _grown(sizes, self._controllers)
 
     def pods_to_delete(self) -> list[Pod]:
         """ECK scales down before it rolls, and does neither while pods come or go."""
@@ -205,6 +206,51 @@ class _Upgrade:
                 if up[True] == 1 and up[False]:
                     return True
         return False
+
+
+def least_available(sizes: Sequence[tuple[Labels, int]], *, is_green: bool) -> int:
+    """The minAvailable of the default budget, from each StatefulSet's pod labels and replicas."""
+    total = sum(size for _, size in sizes)
+    has_only_one = any(
+        sum(size for labels, size in sizes if any(_has(labels, role) for role in roles)) == 1
+        for roles in _PROTECTED_ROLES
+    )
+    return max(0, total - (total == 1 or (is_green and not has_only_one)))
+
+
+def least_during_scale_down(budget: str, pods: Mapping[Workload, Collection[Pod]]) -> int | None:
+    """The default budget goes by the StatefulSets, so it counts pods that ECK has yet to remove.
+
+    `pods` are those of the whole Elasticsearch. None for another budget, or if no pod is surplus.
+    """
+    controllers = {
+        each.id: each.controller for each in pods if isinstance(each.controller, NodeSetController)
+    }
+    sizes = {each.id: max(map(_ordinal, own), default=-1) + 1 for each, own in pods.items()}
+    is_shrinking = any(sizes[id_] > each.replicas for id_, each in controllers.items())
+    if not is_shrinking or (present := _present(controllers)).default_budget != budget:
+        return None
+    sizes = _grown(sizes, controllers)
+    labelled = [(each.labels, sizes[each.id]) for each in pods]
+    return least_available(labelled, is_green=present.is_green)
+
+
+def _present(controllers: Mapping[str, NodeSetController]) -> NodeSetController:
+    """One with the present settings. A node set that was removed has those of that time."""
+    return max(controllers.values(), key=lambda each: each.replicas)
+
+
+def _grown(
+    sizes: Mapping[str, int], controllers: Mapping[str, NodeSetController]
+) -> dict[str, int]:
+    """Let the StatefulSets grow as far as maxSurge allows. Both mappings are by workload id."""
+    grown, room = dict(sizes), sum(each.replicas for each in controllers.values())
+    if (surge := _present(controllers).max_surge) is not None:
+        room = max(0, room + surge - sum(sizes.values()))
+    for id_, controller in sorted(controllers.items(), key=lambda each: each[1].position):
+        more = min(room, max(0, controller.replicas - grown[id_]))
+        grown[id_], room = grown[id_] + more, room - more
+    return grown
 
 
 def _size(node_set: ObservedState) -> int:

@@ -6,8 +6,8 @@ from typing import Any
 
 from podgrid_engine.model.api import Api, decode
 from podgrid_engine.model.document import Document, ObjectKey
-from podgrid_engine.model.labels import ZONE
-from podgrid_engine.model.paths import FieldPath, Json, as_mapping, value_at
+from podgrid_engine.model.labels import ZONE, Labels
+from podgrid_engine.model.paths import FieldPath, Json, as_list, as_mapping, value_at
 from podgrid_engine.model.podspec import NODE_TERMS
 from podgrid_engine.model.refusal import invalid
 from podgrid_engine.model.storage import Claim
@@ -17,6 +17,7 @@ from podgrid_engine.workloads.controllers.elasticsearch import (
     LABEL_PREFIX,
     VERSION_LABEL,
     NodeSetController,
+    least_available,
 )
 from podgrid_engine.workloads.expansion import Expansion, ExpansionContext, replica_count
 from podgrid_engine.workloads.operators.companions import (
@@ -46,12 +47,7 @@ _DATA = "elasticsearch-data"
 _DEFAULT_RESOURCES = {"limits": {"memory": "2Gi"}, "requests": {"memory": "2Gi"}}
 _INIT_RESOURCES = {side: {"cpu": "100m", "memory": "50Mi"} for side in ("limits", "requests")}
 _CHANGE_BUDGET = ("spec", "updateStrategy", "changeBudget")
-# The roles that the default budget protects. A frozen tier does not count as data there.
-_PROTECTED_ROLES = (
-    ("master",),
-    ("data", "data_content", "data_hot", "data_warm", "data_cold"),
-    ("ingest",),
-)
+_BUDGET = ("spec", "podDisruptionBudget")
 # Each with the first version of Elasticsearch whose pods have a label for it.
 _ROLES = {
     **dict.fromkeys(("master", "data", "ingest", "ml"), (0, 0)),
@@ -114,19 +110,23 @@ def _expand(document: Document, context: ExpansionContext) -> Expansion:
     workloads = [_workload(document, sets, index) for index in range(len(sets))]
     ends = ("http", "internal-http", "transport")
     services = [service(f"{name}-es-{end}", _TYPE | {_CLUSTER: name}) for end in ends]
-    services += [service(f"{name}-es-{each.name}", _selector(name, each)) for each in sets]
-    budgets = list(_budgets(document, sets, _surplus(document, sets, context)))
+    # A node set that is removed keeps its Service for as long as it has pods.
+    earlier = as_list(value_at((document.baseline or document).body, _NODE_SETS))
+    names = [*(each.name for each in sets), *(str(value_at(e, ("name",))) for e in earlier)]
+    services += [service(f"{name}-es-{e}", _selector(name, e)) for e in dict.fromkeys(names)]
+    sizes = [(each.labels, each.controller.replicas or 0) for each in workloads]
+    budgets = list(_budgets(document, [*sizes, *_surplus(document, sets, context)]))
     budgets += withdrawn_budgets(document, context, [f"{name}-es-default"], budgets)
     return Expansion(workloads, [*services, *budgets])
 
 
-def _selector(name: str, node_set: _NodeSet) -> dict[str, str]:
-    return _TYPE | {_CLUSTER: name, _SET: f"{name}-es-{node_set.name}"}
+def _selector(name: str, node_set: str) -> dict[str, str]:
+    return _TYPE | {_CLUSTER: name, _SET: f"{name}-es-{node_set}"}
 
 
 def _workload(document: Document, sets: Sequence[_NodeSet], index: int) -> Workload:
     node_set, root = sets[index], Location(document, (*_NODE_SETS, index))
-    selector = _selector(document.key.name, node_set)
+    selector = _selector(document.key.name, node_set.name)
     builder = TemplateBuilder(document, _layout(index))
     # A template with containers is compared whole, with its settings.
     if builder.get(("spec", "containers")) is None:
@@ -156,6 +156,8 @@ def _workload(document: Document, sets: Sequence[_NodeSet], index: int) -> Workl
             change_budget=None if pace.max_unavailable < 0 else pace.max_unavailable,
             max_surge=None if pace.max_surge < 0 else pace.max_surge,
             position=index,
+            default_budget=_default_budget(document),
+            is_green=_is_green(document),
         ),
         roll_group=f"Elasticsearch/{document.key.name}",
         component=node_set.name,
@@ -239,34 +241,43 @@ def _spread_over_zones(
     builder.locations[*path, "topologyKey"] = key_at
 
 
-def _surplus(document: Document, sets: Sequence[_NodeSet], context: ExpansionContext) -> int:
+def _surplus(
+    document: Document, sets: Sequence[_NodeSet], context: ExpansionContext
+) -> list[tuple[Labels, int]]:
     """The pods that ECK was found not to have scaled away yet. Its budget still counts them."""
     if document.baseline:
-        return 0
+        return []
     key = document.key
     counts = {f"{key.name}-es-{each.name}": each.count for each in sets}
     made = context.named_like(ObjectKey("apps", "StatefulSet", key.namespace, f"{key.name}-es-"))
-    return sum(
-        max(0, replica_count(each, ("spec", "replicas")) - counts.get(each.key.name, 0))
+    return [
+        (
+            as_mapping(value_at(each.body, ("spec", "template", "metadata", "labels"))),
+            max(0, replica_count(each, ("spec", "replicas")) - counts.get(each.key.name, 0)),
+        )
         for each in made
         if value_at(each.body, ("spec", "selector", "matchLabels", _CLUSTER)) == key.name
+    ]
+
+
+def _is_green(document: Document) -> bool:
+    return bool(value_at(document.stored, ("status", "health"), "green") == "green")
+
+
+def _default_budget(document: Document) -> str:
+    """Its name, unless the resource switches it off or gives it a spec of its own."""
+    written = value_at(document.body, _BUDGET)
+    return (
+        "" if written == {} or value_at(written, ("spec",)) else f"{document.key.name}-es-default"
     )
 
 
-def _budgets(document: Document, sets: Sequence[_NodeSet], surplus: int) -> Iterator[Json]:
-    name = document.key.name
-    written = value_at(document.body, ("spec", "podDisruptionBudget"))
-    if written == {}:
-        return
-    total = sum(each.count for each in sets) + surplus
-    is_green = value_at(document.stored, ("status", "health"), "green") == "green"
-    has_only_one = any(
-        sum(each.count for each in sets if any(map(each.has_role, roles))) == 1
-        for roles in _PROTECTED_ROLES
-    )
-    spare = total == 1 or (is_green and not has_only_one)
-    default = budget(f"{name}-es-default", {_CLUSTER: name}, minAvailable=max(0, total - spare))
-    yield default | {"spec": value_at(written, ("spec",)) or default["spec"]}
+def _budgets(document: Document, sizes: Sequence[tuple[Labels, int]]) -> Iterator[Json]:
+    name, written = document.key.name, value_at(document.body, _BUDGET)
+    if written != {}:
+        least = least_available(sizes, is_green=_is_green(document))
+        default = budget(f"{name}-es-default", {_CLUSTER: name}, minAvailable=least)
+        yield default | {"spec": value_at(written, ("spec",)) or default["spec"]}
 
 
 ELASTICSEARCH = Operator(_layouts, _expand)

@@ -4,6 +4,8 @@ import pytest
 
 from podgrid_engine.formats.manifests import documents_from
 from podgrid_engine.model.document import Generated
+from podgrid_engine.simulation.budgets import budget_status
+from podgrid_engine.whatif.drain import Drain
 from podgrid_engine.whatif.rollout import Rollout
 from tests.support.findings import opened
 from tests.support.operators import elasticsearch, node_set, resource
@@ -47,3 +49,45 @@ def test_a_budget_in_the_cluster_follows_a_change(changed, expected):
     change = [elasticsearch(podDisruptionBudget=changed)]
     rollout = Rollout(documents_from(change, Generated("change"), "default"))
     assert bounds(opened(first, made | written(1)).apply(rollout)) == expected
+
+
+def changed_to(first, changed):
+    return opened(first).apply(Rollout(documents_from([changed], Generated("change"), "default")))
+
+
+def needed_and_allowed(session):
+    placement = session.placement
+    (budget,) = placement.cluster.catalog.budgets["default"]
+    status = budget_status(budget, placement.store, placement.cluster)
+    return status.desired, status.allowed
+
+
+def paced(*node_sets, budget=None, **change_budget):
+    strategy = {"changeBudget": change_budget}
+    return elasticsearch(*node_sets, updateStrategy=strategy, podDisruptionBudget=budget)
+
+
+@pytest.mark.parametrize(
+    ("surge", "budget", "expected"),
+    [
+        (-1, None, (5, 0)),
+        (1, None, (3, 0)),
+        (-1, {"spec": {"selector": SELECTOR, "minAvailable": 1}}, (1, 2)),
+    ],
+)
+def test_the_budget_counts_the_pods_that_a_stuck_change_keeps(surge, budget, expected):
+    nowhere = node_set("renamed", podTemplate={"spec": {"schedulingGates": [{"name": "wait"}]}})
+    first, changed = (
+        paced(each, budget=budget, maxUnavailable=0, maxSurge=surge)
+        for each in (node_set(), nowhere)
+    )
+    session = changed_to(first, changed)
+    assert needed_and_allowed(session) == expected
+    old = session.placement.placed("default/Elasticsearch/logs/data")
+    after = session.apply(Drain(old[0].node)).placement.placed(old[0].workload)
+    assert (old[0] in after) == (budget is None)
+
+
+def test_the_budget_shrinks_once_the_pods_have_gone():
+    session = changed_to(elasticsearch(node_set(count=5)), elasticsearch())
+    assert needed_and_allowed(session) == (2, 1)
