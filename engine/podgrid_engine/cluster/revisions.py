@@ -16,7 +16,6 @@ from podgrid_engine.model.workload import Workload
 from podgrid_engine.workloads.controllers.argo import RolloutController
 
 _TEMPLATE = ("spec", "template")
-_REVISION_IN_STATUS = {"StatefulSet": "updateRevision", "Rollout": "currentPodHash"}
 # In the status of a Deployment and of a DaemonSet: all its pods, and those that are up to date.
 _PROGRESS = (("replicas", "updatedReplicas"), ("currentNumberScheduled", "updatedNumberScheduled"))
 
@@ -33,6 +32,9 @@ def revised(workload: Workload, expanded: Expanded, pods: Sequence[Pod]) -> Work
             # A dump may also have been edited before it reached podgrid.
             hashes = (_hash_of(each, workload.revision_label) for each in replica_sets)
             changed |= _newest_running(workload, pods) in hashes
+        # An Argo Rollout keeps its revision while it has no pods.
+        if isinstance(workload.controller, RolloutController) and not changed:
+            revision = _named_revision(workload) or None
         if revision is None and (changed or not pods):
             identity = [workload.id, template.digest]
             # The digest leaves out env values, but pods that podgrid made must see those change.
@@ -85,9 +87,8 @@ def _stored_revision(first: Workload, document: Document, pods: Sequence[Pod]) -
     # A manifest may be ahead of its pods, and an operator's template is podgrid's reconstruction.
     if not document.admitted or (document.key.is_custom and first.kind != "Rollout"):
         return None
-    for field in _REVISION_IN_STATUS.values():
-        if recorded := value_at(document.body, ("status", field)):
-            return str(recorded)
+    if recorded := _named_revision(first):
+        return recorded
     if value_at(document.body, ("spec", "paused")) or first.kind == "CronJob":
         return None
     # A rollout that has yet to make its first pod leaves only those of an earlier template.
@@ -113,10 +114,17 @@ def _recorded_revision(
     return None
 
 
+def _named_revision(workload: Workload) -> str:
+    """The revision that the cluster says it is to run. Empty if it does not say."""
+    if isinstance(workload.controller, RolloutController):
+        return workload.controller.recorded.current
+    if workload.document and workload.kind == "StatefulSet":
+        return str(value_at(workload.document.stored, ("status", "updateRevision"), ""))
+    return ""
+
+
 def _newest_running(workload: Workload, pods: Sequence[Pod]) -> str:
-    stored = workload.document.stored if workload.document else {}
     # In mid-rollout, the newest pod may well be a replacement of an old one.
-    field = _REVISION_IN_STATUS.get(workload.kind)
-    if field and (recorded := value_at(stored, ("status", field))):
-        return str(recorded)
+    if recorded := _named_revision(workload):
+        return recorded
     return max(pods, key=attrgetter("status.created")).revision if pods else ""

@@ -82,6 +82,8 @@ class ObservedState(msgspec.Struct, frozen=True):
     memory: object = None
     # While it rolls or trims: what the other workloads of its `roll_group` see.
     peers: Sequence["ObservedState"] = ()
+    # For an Argo Rollout that was changed while it had no pods: a pod of its stable revision.
+    stable_model: Pod | None = None
 
     @property
     def group(self) -> list["ObservedState"]:

@@ -10,12 +10,14 @@ from podgrid_engine.cluster.pod_store import PodStore
 from podgrid_engine.model.pod import Pod, PodState
 from podgrid_engine.model.policies import Budget, resolve_count
 from podgrid_engine.model.selectors import Selector
+from podgrid_engine.model.workload import Controller
 from podgrid_engine.multicluster.cluster_set import cluster_set
 from podgrid_engine.scheduler.plugins.default_preemption import Allowance
 from podgrid_engine.scheduler.queries import PodSelection, QueryIndex
 from podgrid_engine.simulation.old_templates import roll_peers
 from podgrid_engine.support import shortcuts
 from podgrid_engine.support.text import counted, listed
+from podgrid_engine.workloads.controllers.argo import RolloutController
 from podgrid_engine.workloads.controllers.cloudnative_pg import INSTANCE_ROLE
 from podgrid_engine.workloads.controllers.elasticsearch import (
     NodeSetController,
@@ -199,7 +201,7 @@ def _status(
     expected = sum(by_workload.values())
     if not isinstance(budget.min_available, int):
         owners = [cluster.workloads[id_] for id_, count in by_workload.items() if count]
-        expected = sum(each.controller.replicas or 0 for each in owners if each.kind != "Pod")
+        expected = sum(_scale_of(each.controller) for each in owners if each.kind != "Pod")
         if any(each.kind in _UNSCALABLE for each in owners):
             expected = 0
     if budget.max_unavailable is not None:
@@ -210,6 +212,13 @@ def _status(
         desired = expected = 0
     allowed = max(0, healthy - desired) if expected else 0
     return BudgetStatus(expected, healthy, desired, allowed)
+
+
+def _scale_of(controller: Controller) -> int:
+    """What the scale subresource says."""
+    if isinstance(controller, RolloutController):
+        return controller.spec_replicas
+    return controller.replicas or 0
 
 
 def eviction_objection(pod: Pod, store: PodStore, cluster: Cluster) -> EvictionRefusal | None:

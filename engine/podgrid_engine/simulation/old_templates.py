@@ -1,5 +1,6 @@
 """Pods that a controller makes from an earlier template, which only its pods still show."""
 
+import dataclasses
 from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
@@ -7,9 +8,13 @@ from msgspec.structs import replace
 from podgrid_engine.cluster.cluster import Cluster
 from podgrid_engine.model.paths import value_at
 from podgrid_engine.model.pod import Pod, PodState, PodStatus
+from podgrid_engine.model.quantity import QuantityError
+from podgrid_engine.model.refusal import RefusedError
 from podgrid_engine.model.workload import DesiredPod, Workload
+from podgrid_engine.workloads.controllers.argo import RolloutController
 from podgrid_engine.workloads.controllers.replica_set import ReplicaSetController
 from podgrid_engine.workloads.controllers.stateful_set import StatefulSetController
+from podgrid_engine.workloads.pod_factory import PodFactory
 
 
 def has_replica_sets(workload: Workload) -> bool:
@@ -72,6 +77,24 @@ def keeps_old_template(member: DesiredPod, workload: Workload) -> bool:
     if isinstance(controller, StatefulSetController):
         return member.ordinal - controller.members[0].ordinal < partition_of(workload)
     return is_paused(workload)
+
+
+def stable_model(workload: Workload, cluster: Cluster, *, is_as_found: bool) -> Pod | None:
+    """A pod that an Argo Rollout's stable ReplicaSet would make. None if it could make none.
+
+    Until the Rollout has acted, the cluster's own word on the stable revision holds.
+    """
+    controller = workload.controller
+    if not isinstance(controller, RolloutController) or workload.id in cluster.barred:
+        return None
+    if is_as_found and (template := controller.recorded.stable_template):
+        revision = controller.recorded.stable
+        workload = dataclasses.replace(workload, template=template, revision=revision)
+    member = DesiredPod(workload.name, 0, controller.labels)
+    try:
+        return PodFactory(workload, cluster.catalog).make(member)
+    except (RefusedError, QuantityError):
+        return None
 
 
 def oldest(pods: Iterable[Pod]) -> Pod | None:

@@ -35,6 +35,7 @@ from podgrid_engine.simulation.old_templates import (
     partition_of,
     roll_peers,
     rolls_at_once,
+    stable_model,
 )
 from podgrid_engine.simulation.pod_control import PodControl
 from podgrid_engine.support import shortcuts
@@ -79,6 +80,10 @@ class Reconciler:
         self._freed: dict[str, Pod] = {}
         # The namespaces whose quotas have made room.
         self._eased: set[str] = set()
+        # Argo scales the stable revision up too, though no pod of it is there to copy.
+        self._stable_models: dict[str, Pod | None] = {}
+        for workload in edited:
+            self._remember_stable(workload, cluster)
         self._resume_under_edited_quotas()
 
     def fork(self, store: PodStore) -> "Reconciler":
@@ -262,7 +267,7 @@ class Reconciler:
     def switch_to(self, cluster: Cluster) -> list[str]:
         """Go on with other objects, and return the workloads that this disturbs."""
         earlier, admitted = self.cluster.index, self.cluster.barred - cluster.barred
-        self.cluster = continued(self.cluster, cluster, self._restarts)
+        former, self.cluster = self.cluster, continued(self.cluster, cluster, self._restarts)
         self.pods.forget_objects()
         for memo in (self._owned_by_workload, self._daemon_nodes, self._peers):
             memo.clear()
@@ -270,6 +275,8 @@ class Reconciler:
         disturbed |= self._resume_under_edited_quotas()
         for id_ in self.cluster.index.differing_from(earlier):
             before, workload = earlier.workloads.get(id_), self.cluster.workloads[id_]
+            if before:
+                self._remember_stable(before, former)
             if before is None or before.revision != workload.revision:
                 if before and not is_paused(before) and not partition_of(before):
                     self.pods.models.pop(id_, None)
@@ -287,6 +294,15 @@ class Reconciler:
         # A change to one workload may be what its peers were waiting for.
         peers = {peer for id_ in disturbed for peer in self._peers_of(id_)}
         return sorted(disturbed.union(filter(self._is_changing, peers)))
+
+    def _remember_stable(self, workload: Workload, cluster: Cluster) -> None:
+        """Call this with the workload as it is before a change."""
+        id_ = workload.id
+        if self._store.pods_of(id_):
+            self._stable_models.pop(id_, None)
+        elif not (id_ in self._stable_models and is_paused(workload)):
+            is_as_found = id_ not in self.memories
+            self._stable_models[id_] = stable_model(workload, cluster, is_as_found=is_as_found)
 
     def _is_changing(self, id_: str) -> bool:
         return id_ in self.rolling or id_ in self.trimming
@@ -323,6 +339,7 @@ class Reconciler:
             self._seed,
             self.cluster.catalog.version,
             self.memories.get(id_),
+            stable_model=self._stable_models.get(id_),
         )
 
     def _owned(self, id_: str, revision: str | None) -> OwnedPods:

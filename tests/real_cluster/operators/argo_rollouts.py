@@ -76,8 +76,7 @@ class ArgoRolloutsProgram(OperatorProgram):
         if not all(each in remaining for each, _ in groupby(paused)):
             yield f"steps: podgrid passes {passed}, really {paused}"
 
-        (rollout,) = (each for each in step["objects"] if each["kind"] == "Rollout")
-        current = rollout["status"].get("currentPodHash")
+        current = _newest_hash(step["objects"])
         ours = Counter(
             _described(pod.revision == workload.revision, pod.node)
             for pod in placement.store.pods_of(workload.id).values()
@@ -137,6 +136,17 @@ def _sizes(cluster, rollout):
         for each in cluster.plane.request("GET", path)["items"]
     }
     return "+".join(str(size_of[rollout["status"][key]]) for key in ("currentPodHash", "stableRS"))
+
+
+def _newest_hash(objects):
+    """The status of a paused canary may still name the ReplicaSet before the newest."""
+    numbered = [
+        (int(metadata["annotations"]["rollout.argoproj.io/revision"]), revision)
+        for each in objects
+        if each["kind"] == "ReplicaSet"
+        if (revision := (metadata := each["metadata"])["labels"].get(ROLLOUT_HASH))
+    ]
+    return max(numbered, default=(0, None))[1]
 
 
 def _described(is_new, node):

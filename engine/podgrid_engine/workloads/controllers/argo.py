@@ -40,6 +40,9 @@ class RecordedRollout(NamedTuple):
     # Whether a blue-green Rollout's active Service has been given a revision.
     has_served: bool | None = None
     is_aborted: bool = False
+    # The template of the stable ReplicaSet, and the replica count that it was last sized for.
+    stable_template: Json | None = None
+    replicas_taken: int | None = None
 
 
 class _Progress(NamedTuple):
@@ -78,6 +81,8 @@ class RolloutController(ReplicaSetController):
     is_blue_green: bool = False
     # A paused blue-green Rollout starts its new pods, and stops there.
     is_paused: bool = False
+    # Its spec.replicas, which a disruption budget goes by even if Argo keeps another size.
+    spec_replicas: int = field(default=0, compare=False)
     recorded: RecordedRollout = field(default=RecordedRollout(), compare=False)
 
     def plan(self, observed: ObservedState) -> SyncPlan:
@@ -131,15 +136,16 @@ class RolloutController(ReplicaSetController):
         return self.recorded.is_aborted and workload.revision == self.recorded.current
 
     def _resize_stable(self, observed: ObservedState) -> SyncPlan | None:
-        """Give it all the replicas. None if no pod is left to show its template."""
+        """Give it all the replicas. None if its template is not known."""
         active = OwnedPods.of(observed).active()
-        if not (stable := by_revision(active).get(self.recorded.stable)):
+        stable = by_revision(active).get(self.recorded.stable, [])
+        if not (model := stable[0] if stable else observed.stable_model):
             return None
         surplus = len(stable) - self.replicas
         if surplus > 0 and observed.trims:
             queue = DeletionQueue(stable, observed.seed)
             return SyncPlan(delete=queue.first_to_go(surplus, crowding_of(active)))
-        return SyncPlan(create=super().new_members(-surplus, observed), model=stable[0])
+        return SyncPlan(create=super().new_members(-surplus, observed), model=model)
 
     def _progress(self, observed: ObservedState) -> _Progress | None:
         """None if no rollout is under way."""
@@ -147,13 +153,14 @@ class RolloutController(ReplicaSetController):
             return None
         owned, revision = OwnedPods.of(observed), observed.workload.revision
         last, stable = len(self.steps) - 1, self.recorded.stable
+        unmade = observed.outdated(filter(None, [observed.stable_model]))
         if isinstance(known := observed.memory, _Progress):
             if known.revision == revision:
                 return known._replace(step=min(known.step, last))
             stable = known.stable.revision if known.stable else known.revision
-        elif not owned.outdated:
+        elif not (owned.outdated or unmade):
             return None
-        old = by_revision(observed.outdated(owned))
+        old = by_revision(observed.outdated(owned) or unmade)
         if stable == revision or not old:
             # A return to the stable revision skips the steps.
             return _Progress(revision, None)

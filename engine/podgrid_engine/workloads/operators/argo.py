@@ -1,5 +1,6 @@
 """An Argo Rollout: its pod template, and the sizes of its ReplicaSets at each step."""
 
+import re
 from collections.abc import Iterator
 from math import ceil
 from typing import Annotated
@@ -8,7 +9,7 @@ from msgspec import Meta
 
 from podgrid_engine.model.api import Api, decode
 from podgrid_engine.model.document import Document, ObjectKey
-from podgrid_engine.model.paths import as_mapping, value_at
+from podgrid_engine.model.paths import Json, as_mapping, value_at
 from podgrid_engine.model.podspec import PREFERRED, REQUIRED
 from podgrid_engine.model.selectors import Selector
 from podgrid_engine.model.workload import Location
@@ -32,6 +33,7 @@ from podgrid_engine.workloads.operators.field_layout import LABELS, FieldLayout,
 from podgrid_engine.workloads.operators.template_builder import TemplateBuilder
 
 _LAYOUT = FieldLayout.of(("spec",), template="template")
+_TEMPLATE = ("spec", "template")
 _PAUSED = ("spec", "paused")
 _REFERENCE = ("spec", "workloadRef")
 _BLUE_GREEN = ("spec", "strategy", "blueGreen")
@@ -129,7 +131,7 @@ def _source(
     if (holder := context.find(key)) is None:
         return key, None
     builder = TemplateBuilder(rollout, FieldLayout({}))
-    builder.take((), Location(holder, ("template",) if is_bare else ("spec", "template")))
+    builder.take((), Location(holder, ("template",) if is_bare else _TEMPLATE))
     return key, builder
 
 
@@ -142,11 +144,16 @@ def _selector(rollout: Document, holder: Document | None, builder: TemplateBuild
 
 def _recorded(rollout: Document, context: ExpansionContext) -> RecordedRollout:
     status, key = as_mapping(rollout.stored.get("status")), rollout.key
-    current, service = str(status.get("currentPodHash", "")), status.get("blueGreen")
-    made = context.find(ObjectKey("apps", "ReplicaSet", key.namespace, f"{key.name}-{current}"))
-    affinity = made and value_at(made.body, ("spec", "template", "spec", "affinity"))
+    stable, current = (str(status.get(each, "")) for each in ("stableRS", "currentPodHash"))
+    service, made = status.get("blueGreen"), _replica_sets(key, context)
+    if made and _is_halted(rollout.baseline or rollout):
+        # While a new replica count waits, the status does not follow the template either.
+        current = max(made, key=lambda e: (_number(made[e], "revision") or 0, e == current))
+    affinity = value_at(made.get(current), (*_TEMPLATE, "spec", "affinity"))
     return RecordedRollout(
-        stable=str(status.get("stableRS", "")),
+        stable=stable,
+        stable_template=value_at(made.get(stable), _TEMPLATE),
+        replicas_taken=_number(made.get(stable), "desired-replicas"),
         current=current,
         avoided=avoided_revision(affinity),
         is_aborted=status.get("abort") is True,
@@ -156,6 +163,23 @@ def _recorded(rollout: Document, context: ExpansionContext) -> RecordedRollout:
             else "activeSelector" in as_mapping(service)
         ),
     )
+
+
+def _replica_sets(rollout: ObjectKey, context: ExpansionContext) -> dict[str, Json]:
+    """By the hash in their names."""
+    prefix = ObjectKey("apps", "ReplicaSet", rollout.namespace, f"{rollout.name}-")
+    return {
+        suffix: each.body
+        for each in context.named_like(prefix)
+        if (suffix := each.key.name.removeprefix(prefix.name))
+        == value_at(each.body, (*_TEMPLATE, *LABELS, ROLLOUT_HASH))
+    }
+
+
+def _number(replica_set: Json | None, annotation: str) -> int | None:
+    path = ("metadata", "annotations", f"rollout.argoproj.io/{annotation}")
+    text = str(value_at(replica_set, path, ""))
+    return int(text) if re.fullmatch("[0-9]{1,9}", text) else None
 
 
 def _is_halted(rollout: Document) -> bool:
@@ -168,6 +192,8 @@ def _controller(rollout: Document, recorded: RecordedRollout) -> RolloutControll
     at = _BLUE_GREEN if is_blue_green else _CANARY
     strategy = decode(value_at(rollout.body, at, {}), _RolloutStrategy, at)
     replicas = replica_count((_is_halted(rollout) and rollout.baseline) or rollout, REPLICAS)
+    if _is_halted(rollout) and recorded.replicas_taken is not None:
+        replicas = recorded.replicas_taken
     switches_traffic = is_blue_green or strategy.traffic_routing is not None
     pace = RollingUpdate("100%", 0)
     if is_blue_green:
@@ -201,6 +227,7 @@ def _controller(rollout: Document, recorded: RecordedRollout) -> RolloutControll
         enough_percent=min(enough.value, 100) if enough.type == "Percent" else 100,
         is_blue_green=is_blue_green,
         is_paused=bool(value_at(rollout.body, _PAUSED)),
+        spec_replicas=replica_count(rollout, REPLICAS),
         recorded=recorded,
     )
 

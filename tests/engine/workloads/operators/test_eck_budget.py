@@ -83,9 +83,9 @@ def test_the_budget_counts_the_pods_that_a_stuck_change_keeps(surge, budget, exp
     )
     session = changed_to(first, changed)
     assert needed_and_allowed(session) == expected
-    old = session.placement.placed("default/Elasticsearch/logs/data")
-    after = session.apply(Drain(old[0].node)).placement.placed(old[0].workload)
-    assert (old[0] in after) == (budget is None)
+    node = session.placement.placed("default/Elasticsearch/logs/data")[0].node
+    verdict = session.apply(Drain(node)).placement.stages[-1].verdict
+    assert ("cannot be evicted" in verdict) == (budget is None)
 
 
 def test_the_budget_shrinks_once_the_pods_have_gone():
