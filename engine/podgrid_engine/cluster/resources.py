@@ -70,7 +70,9 @@ def expand_resources(
 def _expand(document: Document, operator: Operator, context: ExpansionContext) -> Resource:
     expansion = operator.expand(document, context)
     inputs = (context.find(key) for workload in expansion.workloads for key in workload.inputs)
-    if document.baseline or any(each and each.baseline for each in inputs):
+    # Beside a running resource, an input that no server has admitted is new, and so a change too.
+    changes = (e.baseline or (document.admitted and not e.admitted) for e in inputs if e)
+    if document.baseline or any(changes):
         with suppress(RefusedError, QuantityError):
             first = operator.expand(document.baseline or document, replace(context, as_loaded=True))
             was, now = (_services(each, document.key.namespace) for each in (first, expansion))

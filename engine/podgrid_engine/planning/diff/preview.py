@@ -22,7 +22,7 @@ from podgrid_engine.session import Session
 from podgrid_engine.simulation.simulation import Simulation
 from podgrid_engine.support.lazy import lazy
 from podgrid_engine.support.text import listed
-from podgrid_engine.whatif.rollout import Rollout, refusal_verdict, restart
+from podgrid_engine.whatif.rollout import Rollout, keep_node_ids, refusal_verdict, restart
 
 # Opens an inventory with the user's options.
 Opener = Callable[[Inventory], Session]
@@ -93,6 +93,7 @@ def _immutable(cluster: Cluster, document: Document) -> Refusal | None:
 
 def _delete(simulation: Simulation, removed: Collection[ObjectKey]) -> list[str]:
     """Deletes the objects with all that they own, and returns the titles of their workloads."""
+    keep_node_ids(simulation, removed)
     cluster = simulation.cluster
     keys = _with_dependents(cluster.inventory, removed)
     gone = [e for e in cluster.workloads.values() if e.document and e.document.key in keys]

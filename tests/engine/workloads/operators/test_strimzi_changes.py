@@ -8,9 +8,10 @@ from podgrid_engine.cluster.build import build_cluster
 from podgrid_engine.cluster.options import Options
 from podgrid_engine.cluster.pod_store import EventType
 from podgrid_engine.formats.manifests import documents_from
-from podgrid_engine.model.document import Generated
+from podgrid_engine.model.document import Generated, ObjectKey
 from podgrid_engine.model.labels import ZONE
 from podgrid_engine.model.paths import with_value
+from podgrid_engine.planning.diff.preview import PruningRollout
 from podgrid_engine.simulation.simulation import place
 from podgrid_engine.whatif.rollout import Rollout
 from podgrid_engine.whatif.scaling import Scale
@@ -26,6 +27,7 @@ from tests.support.operators import (
     pod_named,
     pool,
     resource,
+    running_pods,
     spec_of,
 )
 
@@ -182,3 +184,20 @@ def test_either_of_two_pools_may_get_a_node_first_whatever_their_priorities():
     runs = (place(cluster, seed=seed, shuffled=True) for seed in range(12))
     winners = {pod.name for run in runs for pod in run.pods() if pod.node}
     assert winners == {"events-broker-0", "events-controller-1"}
+
+
+def test_removing_a_pool_leaves_the_others_their_ids():
+    removed = ObjectKey("kafka.strimzi.io", "KafkaNodePool", "default", "a")
+    session = running(kafka(False), pool("a", 1, ["broker"]), *POOLS)
+    session = session.apply(PruningRollout([], [removed]))
+    assert names(session) == ["events-broker-1", "events-broker-2", "events-controller-3"]
+    assert deleted(session) == ["events-a-0"]
+
+
+@pytest.mark.parametrize(
+    ("role", "replaced"), [("broker", []), ("controller", ["events-controller-2", *BROKERS])]
+)
+def test_a_new_pool_restarts_a_running_kafka_only_if_it_has_controllers(role, replaced):
+    bodies = [kafka(False), *POOLS]
+    found = [*map(admitted, bodies), *running_pods(*bodies, assume={"strimzi": "1.2"})]
+    assert deleted(changed(found, pool("added", 1, [role]))) == replaced

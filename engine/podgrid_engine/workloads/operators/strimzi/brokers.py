@@ -134,6 +134,8 @@ def _expand_pool(pool: Document, context: ExpansionContext) -> Expansion:
     component, pools = brokers_of(cluster, release), pools_of(key, context)
     assigned = assign_ids(cluster, pools, context)
     ids = assigned[pool.key.name]
+    if context.as_loaded and pool.admitted:
+        pools = [each for each in pools if each.admitted]
     quorum = [each.key for each in pools if "controller" in roles_of(each)]
     voters = sorted(node for each in quorum for node in assigned[each.name])
     workload = _pool_workload(pool, kafka, component, ids, voters)
