@@ -240,7 +240,8 @@ def test_expired_credentials_are_read_again(plane, spec, tmp_path):
     with followed(spec, inventory) as follower:
         follower.until(lambda: follower.messages)
         plane.create(node("logged-out"))
-        (tmp_path / "token").write_text(TOKEN)
+        (tmp_path / "renewed").write_text(TOKEN)
+        (tmp_path / "renewed").replace(tmp_path / "token")
         follower.until_seen("logged-out")
         follower.until_well()
     assert "log in again" in follower.messages[0]

@@ -109,6 +109,7 @@ CASES = {
         {"authorization": "Bearer fresh"}, {**TOKEN, "tokenFile": "token"}
     ),
     "a missing tokenFile beside a token": case(BEARER, {**TOKEN, "tokenFile": "gone"}),
+    "an empty tokenFile": case(REFUSED, {"tokenFile": os.devnull}),
     "a missing tokenFile": case(REFUSED, {"tokenFile": "gone"}),
     "a password": case({"authorization": BASIC}, {"username": "me", "password": "p@ss:é"}),
     "a password and a token": case(REFUSED, {**TOKEN, "username": "me", "password": "p"}),

@@ -206,8 +206,9 @@ def test_a_crash_leaves_the_edits_as_a_patch(web, tmp_path, monkeypatch, capsys)
 
     unattended = partialmethod(ExplorerApp.run, headless=True, auto_pilot=script_for(script))
     monkeypatch.setattr(ExplorerApp, "run", unattended)
-    for process_wide in ("_favour_the_keyboard", "_unwind_on_signals", "gc.freeze"):
+    for process_wide in ("_favour_the_keyboard", "_unwind_on_signals"):
         monkeypatch.setattr(f"podgrid.cli.explore.{process_wide}", lambda: None)
+    monkeypatch.setattr("gc.freeze", lambda: None)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     monkeypatch.setattr(sys, "__stderr__", None)
     for name in ("stdin", "stdout"):

@@ -82,7 +82,10 @@ def _token(user: User) -> str:
     if not user.token_file:
         return user.token
     try:
-        return Path(user.token_file).read_text("utf-8", "replace").strip() or user.token
+        # A file is empty for a moment while it is renewed. That must not make the user anonymous.
+        if not (token := Path(user.token_file).read_text("utf-8", "replace").strip()):
+            raise ValueError("it is empty")
+        return token
     except (OSError, ValueError) as error:
         if user.token:
             return user.token
