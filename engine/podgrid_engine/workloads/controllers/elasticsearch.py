@@ -40,11 +40,13 @@ class NodeSetController(StatefulSetController):
     # The name of the disruption budget that ECK sizes. Empty if the user wrote one, or wants none.
     default_budget: str = field(default="", compare=False)
     is_green: bool = field(default=True, compare=False)
+    # The size that its StatefulSet was found with, where maxSurge keeps it below `replicas`.
+    held_at: int | None = field(default=None, compare=False)
 
     def plan(self, observed: ObservedState) -> SyncPlan:
         """It remembers the size of its StatefulSet, which grows only as maxSurge allows."""
         if not observed.trims:
-            return super().plan(observed)
+            return self._within_surge(super().plan(observed))
         cluster, owned = _Upgrade(observed.group), OwnedPods.of(observed)
         size = cluster.sizes()[observed.workload.id]
         old = observed.outdated(owned)
@@ -63,6 +65,15 @@ class NodeSetController(StatefulSetController):
             waiting=missing,
             blocker=next((pod for pod in cluster.pods if not pod.is_healthy), None),
             memory=memory,
+        )
+
+    def _within_surge(self, plan: SyncPlan) -> SyncPlan:
+        if self.held_at is None:
+            return plan
+        return SyncPlan(
+            create=[each for each in plan.create if each.ordinal < self.held_at],
+            waiting=[each for each in plan.create if each.ordinal >= self.held_at],
+            reason="not created while the changeBudget's maxSurge is used up",
         )
 
     def why_pods_are_kept(self, workload: Workload, pods: Sequence[Pod]) -> str:

@@ -1,6 +1,6 @@
 """ECK's Elasticsearch: a StatefulSet for each node set."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -107,15 +107,23 @@ def _layouts(document: Document) -> list[FieldLayout]:
 
 def _expand(document: Document, context: ExpansionContext) -> Expansion:
     sets, name = _node_sets(document), document.key.name
-    workloads = [_workload(document, sets, index) for index in range(len(sets))]
+    pace = decode(value_at(document.body, _CHANGE_BUDGET, {}), _ChangeBudget, _CHANGE_BUDGET)
+    found = _found_sizes(document, context)
+    held = _held_sizes(sets, pace, found)
+    workloads = [_workload(document, sets, at, pace, held.get(e.name)) for at, e in enumerate(sets)]
     ends = ("http", "internal-http", "transport")
     services = [service(f"{name}-es-{end}", _TYPE | {_CLUSTER: name}) for end in ends]
     # A node set that is removed keeps its Service for as long as it has pods.
     earlier = as_list(value_at((document.baseline or document).body, _NODE_SETS))
     names = [*(each.name for each in sets), *(str(value_at(e, ("name",))) for e in earlier)]
     services += [service(f"{name}-es-{e}", _selector(name, e)) for e in dict.fromkeys(names)]
-    sizes = [(each.labels, each.controller.replicas or 0) for each in workloads]
-    budgets = list(_budgets(document, [*sizes, *_surplus(document, sets, context)]))
+    # The budget goes by the StatefulSets, with the pods that ECK has yet to scale away.
+    sizes = dict(found)
+    for each in workloads:
+        _, size = found.get(each.component, (None, 0))
+        size = held.get(each.component, max(size, each.controller.replicas or 0))
+        sizes[each.component] = each.labels, size
+    budgets = list(_budgets(document, list(sizes.values())))
     budgets += withdrawn_budgets(document, context, [f"{name}-es-default"], budgets)
     return Expansion(workloads, [*services, *budgets])
 
@@ -124,7 +132,13 @@ def _selector(name: str, node_set: str) -> dict[str, str]:
     return _TYPE | {_CLUSTER: name, _SET: f"{name}-es-{node_set}"}
 
 
-def _workload(document: Document, sets: Sequence[_NodeSet], index: int) -> Workload:
+def _workload(
+    document: Document,
+    sets: Sequence[_NodeSet],
+    index: int,
+    pace: _ChangeBudget,
+    held_at: int | None,
+) -> Workload:
     node_set, root = sets[index], Location(document, (*_NODE_SETS, index))
     selector = _selector(document.key.name, node_set.name)
     builder = TemplateBuilder(document, _layout(index))
@@ -145,7 +159,6 @@ def _workload(document: Document, sets: Sequence[_NodeSet], index: int) -> Workl
     volumes = [value_at(each, ("name",)) for each in builder.entries(POD_FIELDS["volumes"])]
     if not claims and _DATA not in volumes:
         claims = {_DATA: Claim(size=2**30)}
-    pace = decode(value_at(document.body, _CHANGE_BUDGET, {}), _ChangeBudget, _CHANGE_BUDGET)
     return builder.stateful_set(
         selector[_SET],
         replica_count(document, (*root.path, "count"), 0),
@@ -156,6 +169,7 @@ def _workload(document: Document, sets: Sequence[_NodeSet], index: int) -> Workl
             change_budget=None if pace.max_unavailable < 0 else pace.max_unavailable,
             max_surge=None if pace.max_surge < 0 else pace.max_surge,
             position=index,
+            held_at=held_at,
             default_budget=_default_budget(document),
             is_green=_is_green(document),
         ),
@@ -241,23 +255,31 @@ def _spread_over_zones(
     builder.locations[*path, "topologyKey"] = key_at
 
 
-def _surplus(
-    document: Document, sets: Sequence[_NodeSet], context: ExpansionContext
-) -> list[tuple[Labels, int]]:
-    """The pods that ECK was found not to have scaled away yet. Its budget still counts them."""
+def _found_sizes(document: Document, context: ExpansionContext) -> dict[str, tuple[Labels, int]]:
+    """By node set: the pod labels and replicas of its StatefulSet, unless an edit outdates them."""
     if document.baseline:
-        return []
+        return {}
     key = document.key
-    counts = {f"{key.name}-es-{each.name}": each.count for each in sets}
-    made = context.named_like(ObjectKey("apps", "StatefulSet", key.namespace, f"{key.name}-es-"))
-    return [
-        (
+    prefix = ObjectKey("apps", "StatefulSet", key.namespace, f"{key.name}-es-")
+    return {
+        each.key.name.removeprefix(prefix.name): (
             as_mapping(value_at(each.body, ("spec", "template", "metadata", "labels"))),
-            max(0, replica_count(each, ("spec", "replicas")) - counts.get(each.key.name, 0)),
+            replica_count(each, ("spec", "replicas")),
         )
-        for each in made
+        for each in context.named_like(prefix)
         if value_at(each.body, ("spec", "selector", "matchLabels", _CLUSTER)) == key.name
-    ]
+    }
+
+
+def _held_sizes(
+    sets: Sequence[_NodeSet], pace: _ChangeBudget, found: Mapping[str, tuple[Labels, int]]
+) -> dict[str, int]:
+    """The node sets that cannot grow until ECK has removed other pods, with their sizes."""
+    counts = {each.name: each.count for each in sets}
+    sizes = {name: size for name, (_, size) in found.items()}
+    if pace.max_surge < 0 or sum(sizes.values()) < sum(counts.values()) + pace.max_surge:
+        return {}
+    return {name: sizes.get(name, 0) for name in counts if sizes.get(name, 0) < counts[name]}
 
 
 def _is_green(document: Document) -> bool:

@@ -29,12 +29,22 @@ def test_the_only_data_node_may_not_be_evicted(role, least):
     assert bounds(opened(body)) == [(least, None)]
 
 
-def test_the_budget_counts_a_node_set_that_has_yet_to_go():
+def leaving():
     labels = SELECTOR["matchLabels"]
     pod = {"metadata": {"labels": labels}, "spec": {"containers": [{"name": "a", "image": "a"}]}}
     spec = {"replicas": 2, "selector": SELECTOR, "template": pod}
-    leaving = resource("apps/v1", "StatefulSet", "logs-es-old", spec)
-    assert bounds(opened(elasticsearch(), leaving)) == [(4, None)]
+    return resource("apps/v1", "StatefulSet", "logs-es-old", spec)
+
+
+def test_the_budget_counts_a_node_set_that_has_yet_to_go():
+    assert bounds(opened(elasticsearch(), leaving())) == [(4, None)]
+
+
+@pytest.mark.parametrize(("surge", "made", "least"), [(0, 0, 1), (2, 2, 3)])
+def test_a_node_set_is_not_made_while_one_that_has_yet_to_go_uses_up_the_surge(surge, made, least):
+    session = opened(paced(node_set(count=2), maxSurge=surge), leaving())
+    assert len(session.placement.store.pods_of("default/Elasticsearch/logs/data")) == made
+    assert bounds(session) == [(least, None)]
 
 
 @pytest.mark.parametrize(
