@@ -201,3 +201,12 @@ def test_a_new_pool_restarts_a_running_kafka_only_if_it_has_controllers(role, re
     bodies = [kafka(False), *POOLS]
     found = [*map(admitted, bodies), *running_pods(*bodies, assume={"strimzi": "1.2"})]
     assert deleted(changed(found, pool("added", 1, [role]))) == replaced
+
+
+def test_a_new_templated_volume_replaces_the_pods():
+    volume = {"name": "extra", "persistentVolumeClaim": {"claimName": "extra-{nodeId}"}}
+    template = {"pod": {"templatedVolumes": [volume]}}
+    workers = changed([connect(replicas=1)], connect(replicas=1, template=template))
+    assert deleted(workers) == ["sink-connect-0"]
+    brokers = changed([kafka(False), *POOLS], pool("broker", 2, template=template))
+    assert deleted(brokers) == BROKERS

@@ -1,6 +1,6 @@
 """What all of Strimzi's components share: labels, pod templates, storage and budgets."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -197,7 +197,7 @@ class Component:
         name: str,
         ids: Iterable[int],
         disks: Iterable[Disk] = (),
-        claims: Iterable[str] = (),
+        claims: Sequence[str] = (),
         **fields: Any,
     ) -> Workload:
         """Named pods: a StrimziPodSet, or before 0.30 a StatefulSet."""
@@ -207,6 +207,8 @@ class Component:
             names.add("strimzi.io/pod-name")
             controller = {"strimzi.io/controller": "strimzipodset"}
             builder.label(controller | {"strimzi.io/controller-name": name}, overridable=True)
+        # They differ from pod to pod, so the template does not hold them.
+        builder.restart_on(list(claims) or None, "templated-claims")
         members = [
             DesiredPod(
                 f"{name}-{node}",
