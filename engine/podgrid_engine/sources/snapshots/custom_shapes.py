@@ -214,7 +214,7 @@ CUSTOM_FIELDS: dict[tuple[str, str], Fields] = {
                 }
             },
             # An empty mapping would switch the budget off, so its metadata leaves a trace.
-            "podDisruptionBudget": {"metadata": {}, "spec": True},
+            "podDisruptionBudget": {"metadata": kept_metadata, "spec": True},
             "updateStrategy": {"changeBudget": whole("maxUnavailable maxSurge")},
             "nodeSets": {
                 **whole("name count resources zoneAwareness"),

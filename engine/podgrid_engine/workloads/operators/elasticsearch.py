@@ -1,6 +1,6 @@
 """ECK's Elasticsearch: a StatefulSet for each node set."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -110,7 +110,18 @@ def _expand(document: Document, context: ExpansionContext) -> Expansion:
     pace = decode(value_at(document.body, _CHANGE_BUDGET, {}), _ChangeBudget, _CHANGE_BUDGET)
     found = _found_sizes(document, context)
     held = _held_sizes(sets, pace, found)
-    workloads = [_workload(document, sets, at, pace, held.get(e.name)) for at, e in enumerate(sets)]
+    budget_name = _budget_name(document, context)
+    controller = partial(
+        NodeSetController,
+        change_budget=None if pace.max_unavailable < 0 else pace.max_unavailable,
+        max_surge=None if pace.max_surge < 0 else pace.max_surge,
+        default_budget="" if value_at(document.body, (*_BUDGET, "spec")) else budget_name,
+        is_green=_is_green(document),
+    )
+    workloads = [
+        _workload(document, sets, at, partial(controller, position=at, held_at=held.get(each.name)))
+        for at, each in enumerate(sets)
+    ]
     ends = ("http", "internal-http", "transport")
     services = [service(f"{name}-es-{end}", _TYPE | {_CLUSTER: name}) for end in ends]
     # A node set that is removed keeps its Service for as long as it has pods.
@@ -123,7 +134,7 @@ def _expand(document: Document, context: ExpansionContext) -> Expansion:
         _, size = found.get(each.component, (None, 0))
         size = held.get(each.component, max(size, each.controller.replicas or 0))
         sizes[each.component] = each.labels, size
-    budgets = list(_budgets(document, list(sizes.values())))
+    budgets = [_budget(document, budget_name, list(sizes.values()))] if budget_name else []
     budgets += withdrawn_budgets(document, context, [f"{name}-es-default"], budgets)
     return Expansion(workloads, [*services, *budgets])
 
@@ -133,11 +144,7 @@ def _selector(name: str, node_set: str) -> dict[str, str]:
 
 
 def _workload(
-    document: Document,
-    sets: Sequence[_NodeSet],
-    index: int,
-    pace: _ChangeBudget,
-    held_at: int | None,
+    document: Document, sets: Sequence[_NodeSet], index: int, controller: partial[NodeSetController]
 ) -> Workload:
     node_set, root = sets[index], Location(document, (*_NODE_SETS, index))
     selector = _selector(document.key.name, node_set.name)
@@ -164,15 +171,7 @@ def _workload(
         replica_count(document, (*root.path, "count"), 0),
         selector,
         claims,
-        controller=partial(
-            NodeSetController,
-            change_budget=None if pace.max_unavailable < 0 else pace.max_unavailable,
-            max_surge=None if pace.max_surge < 0 else pace.max_surge,
-            position=index,
-            held_at=held_at,
-            default_budget=_default_budget(document),
-            is_green=_is_green(document),
-        ),
+        controller=controller,
         roll_group=f"Elasticsearch/{document.key.name}",
         component=node_set.name,
         replicas_at=root.below("count"),
@@ -286,20 +285,24 @@ def _is_green(document: Document) -> bool:
     return bool(value_at(document.stored, ("status", "health"), "green") == "green")
 
 
-def _default_budget(document: Document) -> str:
-    """Its name, unless the resource switches it off or gives it a spec of its own."""
-    written = value_at(document.body, _BUDGET)
-    return (
-        "" if written == {} or value_at(written, ("spec",)) else f"{document.key.name}-es-default"
-    )
+def _budget_name(document: Document, context: ExpansionContext) -> str:
+    """Empty if the resource switches its budget off.
+
+    That is written `{}`, which ECK stores with an empty metadata and spec. A snapshot may leave
+    the same of a budget that has only metadata, but then it holds that budget too.
+    """
+    written, name = value_at(document.body, _BUDGET), f"{document.key.name}-es-default"
+    parts = (*as_mapping(value_at(written, ("metadata",))).values(), value_at(written, ("spec",)))
+    if written is None or any(parts):
+        return name
+    made = context.find(ObjectKey("policy", "PodDisruptionBudget", document.key.namespace, name))
+    return name if made and written and written == value_at(document.stored, _BUDGET) else ""
 
 
-def _budgets(document: Document, sizes: Sequence[tuple[Labels, int]]) -> Iterator[Json]:
-    name, written = document.key.name, value_at(document.body, _BUDGET)
-    if written != {}:
-        least = least_available(sizes, is_green=_is_green(document))
-        default = budget(f"{name}-es-default", {_CLUSTER: name}, minAvailable=least)
-        yield default | {"spec": value_at(written, ("spec",)) or default["spec"]}
+def _budget(document: Document, name: str, sizes: Sequence[tuple[Labels, int]]) -> Json:
+    least = least_available(sizes, is_green=_is_green(document))
+    default = budget(name, {_CLUSTER: document.key.name}, minAvailable=least)
+    return default | {"spec": value_at(document.body, (*_BUDGET, "spec")) or default["spec"]}
 
 
 ELASTICSEARCH = Operator(_layouts, _expand)

@@ -101,3 +101,12 @@ def test_the_budget_counts_the_pods_that_a_stuck_change_keeps(surge, budget, exp
 def test_the_budget_shrinks_once_the_pods_have_gone():
     session = changed_to(elasticsearch(node_set(count=5)), elasticsearch())
     assert needed_and_allowed(session) == (2, 1)
+
+
+@pytest.mark.parametrize(
+    ("metadata", "expected"),
+    [({}, []), ({"creationTimestamp": None}, []), ({"labels": {"team": "data"}}, [(2, None)])],
+)
+def test_a_budget_that_is_switched_off_stays_off_as_eck_stores_it(metadata, expected):
+    body = elasticsearch(podDisruptionBudget={"metadata": metadata, "spec": {}})
+    assert bounds(opened(body)) == expected
