@@ -34,4 +34,5 @@ print(*sorted(set(sys.modules) - before))
         "podgrid_engine.findings.finding",
         "podgrid_engine.whatif.lookup",
         "podgrid_engine.whatif.proof",
+        "podgrid_engine.whatif.unseen_volumes",
     ]
