@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from podgrid_engine.admission.quota import QuotaLedger
 from podgrid_engine.cluster.cluster import Cluster
-from podgrid_engine.cluster.pod_store import Event, EventType
+from podgrid_engine.cluster.pod_store import Event, EventType, PodStore
 from podgrid_engine.model.document import Document, ObjectKey
 from podgrid_engine.model.inventory import Inventory
 from podgrid_engine.model.overlay import Overlay
@@ -21,7 +21,8 @@ from podgrid_engine.model.policies import read_quota
 from podgrid_engine.model.quantity import QuantityError
 from podgrid_engine.model.refusal import RefusedError
 from podgrid_engine.model.workload import Workload
-from podgrid_engine.simulation.old_templates import has_replica_sets
+from podgrid_engine.simulation.old_templates import has_replica_sets, roll_peers
+from podgrid_engine.simulation.pod_control import PodControl
 from podgrid_engine.workloads.pod_factory import PodFactory
 
 # The revision of an old pod whose labels name none.
@@ -40,7 +41,70 @@ _DESCRIPTIVE_GROUPS = ("podgrid.io", "kubescheduler.config.k8s.io")
 _HAS_EDITS: WeakKeyDictionary[Inventory, bool] = WeakKeyDictionary()
 
 
-def has_edits(inventory: Inventory) -> bool:
+class FoundRollouts:
+    """Resumes a rollout by adding its workloads to `rolling`, which is the reconciler's own set."""
+
+    def __init__(self, rolling: set[str], pods: PodControl, store: PodStore) -> None:
+        self._rolling, self._pods, self._store = rolling, pods, store
+        # Whether the cluster's own objects have been placed, so that what follows is a what-if.
+        self.has_begun = False
+        # By workload id: the pod that was found stuck, where it has just been freed.
+        self.freed: dict[str, Pod] = {}
+        self.resumed: set[str] = set()
+        # The namespaces whose quotas have made room.
+        self._eased: set[str] = set()
+
+    def fork(self, rolling: set[str], pods: PodControl, store: PodStore) -> "FoundRollouts":
+        fork = FoundRollouts(rolling, pods, store)
+        fork.has_begun, fork.freed = self.has_begun, dict(self.freed)
+        fork.resumed, fork._eased = set(self.resumed), set(self._eased)
+        return fork
+
+    def note(self, event: Event, pod: Pod, cluster: Cluster) -> bool:
+        """Whether an event frees a rollout. Call `resume` before its controller next acts."""
+        found = cluster.found.pods_of(pod.workload).get(pod.name)
+        if found is None or pod.workload in self._rolling or not _ends_a_wait(event, found):
+            return False
+        if self._may_resume(cluster):
+            self.freed[pod.workload] = found
+        return pod.workload in self.freed
+
+    def resume(self, workload: Workload, cluster: Cluster) -> None:
+        stuck = self.freed.pop(workload.id)
+        group = [workload, *roll_peers(workload.id, cluster)]
+        ids = {each.id for each in group if _has_old_pods(each, cluster)}
+        # Of the built-in kinds, those with no revision label never replace a running pod.
+        is_operated = workload.document and workload.document.key.is_custom
+        if is_operated and stuck.node is None and not _labels_revisions(workload):
+            wanted = self._pods.factory(workload, cluster).sample()
+            pods = list(self._store.pods_of(workload.id).values())
+            for pod in _with_revisions(pods, stuck, wanted):
+                self._roll({workload.id})
+                self._pods.request(Event(EventType.CHANGED, pod, "compared with the template"))
+        self._roll(ids)
+
+    def resume_under_quota(self, namespace: str, cluster: Cluster) -> set[str]:
+        """A namespace's quotas have made room. Return the ids of the rollouts that go on."""
+        if namespace in self._eased or not self._may_resume(cluster):
+            return set()
+        self._eased.add(namespace)
+        ids = set(_held_by_quota(namespace, cluster)) - self._rolling
+        self._roll(ids)
+        return ids
+
+    def resume_under_edited_quotas(self, cluster: Cluster) -> set[str]:
+        namespaces = _with_edited_quotas(cluster)
+        return {id_ for each in namespaces for id_ in self.resume_under_quota(each, cluster)}
+
+    def _may_resume(self, cluster: Cluster) -> bool:
+        return self.has_begun or _has_edits(cluster.inventory)
+
+    def _roll(self, ids: set[str]) -> None:
+        self._rolling |= ids
+        self.resumed |= ids
+
+
+def _has_edits(inventory: Inventory) -> bool:
     """Whether some object was given again, or added to those that a cluster holds."""
     # An edit lies on top of the loaded objects, which are far too many to go through each time.
     if isinstance(layers := inventory.documents, Overlay) and any(
@@ -56,7 +120,7 @@ def has_edits(inventory: Inventory) -> bool:
     return _HAS_EDITS[inventory]
 
 
-def ends_a_wait(event: Event, found: Pod) -> bool:
+def _ends_a_wait(event: Event, found: Pod) -> bool:
     """Whether the event gets a pod that was found stuck out of a rollout's way.
 
     A pod that was found crashing does not count, because its replacement would crash as well.
@@ -66,7 +130,7 @@ def ends_a_wait(event: Event, found: Pod) -> bool:
     return found.state is PodState.PENDING
 
 
-def labels_revisions(workload: Workload) -> bool:
+def _labels_revisions(workload: Workload) -> bool:
     """Whether its pods say which template they come from.
 
     Two StatefulSets give one template different hashes, so those of several prove nothing.
@@ -77,9 +141,9 @@ def labels_revisions(workload: Workload) -> bool:
     return bool(workload.revision_label) and (has_one_owner or has_replica_sets(workload))
 
 
-def has_old_pods(workload: Workload, cluster: Cluster) -> bool:
+def _has_old_pods(workload: Workload, cluster: Cluster) -> bool:
     """Whether it was found with pods that are labelled with another revision."""
-    if not (workload.document and labels_revisions(workload)):
+    if not (workload.document and _labels_revisions(workload)):
         return False
     pods = active_pods(cluster.found.pods_of(workload.id).values())
     return any(pod.revision not in (workload.revision, "") for pod in pods)
@@ -92,7 +156,7 @@ def _quota_documents(namespace: str, cluster: Cluster) -> Iterator[Document]:
             yield document
 
 
-def with_edited_quotas(cluster: Cluster) -> Iterator[str]:
+def _with_edited_quotas(cluster: Cluster) -> Iterator[str]:
     """The namespaces in which a quota differs from the one that was loaded."""
     for namespace in cluster.catalog.quotas:
         for now in _quota_documents(namespace, cluster):
@@ -100,7 +164,7 @@ def with_edited_quotas(cluster: Cluster) -> Iterator[str]:
                 yield namespace
 
 
-def held_by_quota(namespace: str, cluster: Cluster) -> list[str]:
+def _held_by_quota(namespace: str, cluster: Cluster) -> list[str]:
     """The ids of the rollouts whose next pod a quota refused, as the cluster was found."""
     workloads, found = cluster.index.in_namespace(namespace), cluster.found
     waiting = [each for each in workloads if _needs_another_pod(each, cluster)]
@@ -120,7 +184,7 @@ def held_by_quota(namespace: str, cluster: Cluster) -> list[str]:
 def _needs_another_pod(workload: Workload, cluster: Cluster) -> bool:
     """Whether it was found in a rollout with all its pods ready, and has to create one next."""
     # An Argo Rollout in that state is at a pause.
-    if workload.kind == "Rollout" or not has_old_pods(workload, cluster):
+    if workload.kind == "Rollout" or not _has_old_pods(workload, cluster):
         return False
     pods, wanted = cluster.found.pods_of(workload.id).values(), workload.controller.replicas
     # A StatefulSet deletes a pod before it creates one, so no quota holds a complete one.
@@ -128,7 +192,7 @@ def _needs_another_pod(workload: Workload, cluster: Cluster) -> bool:
     return may_create and all(pod.is_healthy for pod in pods)
 
 
-def with_revisions(pods: Iterable[Pod], stuck: Pod, wanted: Pod) -> list[Pod]:
+def _with_revisions(pods: Iterable[Pod], stuck: Pod, wanted: Pod) -> list[Pod]:
     """An operator's pods, each marked as old or new. Empty if none is old.
 
     `wanted` is made from the template, and `stuck` is the Pending pod that the operator made last.

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from msgspec.structs import replace
 
 from podgrid_engine.cluster.cluster import Cluster
+from podgrid_engine.cluster.pod_store import PodStore
 from podgrid_engine.model.paths import value_at
 from podgrid_engine.model.pod import Pod, PodState, PodStatus
 from podgrid_engine.model.quantity import QuantityError
@@ -15,6 +16,43 @@ from podgrid_engine.workloads.controllers.argo import RolloutController
 from podgrid_engine.workloads.controllers.replica_set import ReplicaSetController
 from podgrid_engine.workloads.controllers.stateful_set import StatefulSetController
 from podgrid_engine.workloads.pod_factory import PodFactory
+
+
+class OldTemplates:
+    """Keeps a pod of each earlier template that new pods may need, by workload id.
+
+    A running pod would do, but a workload can be left with none of that template.
+    """
+
+    def __init__(self, store: PodStore) -> None:
+        self._store = store
+        # The template that a partition or a pause keeps in force.
+        self.in_force: dict[str, Pod] = {}
+        # The stable revision of an Argo Rollout that has no pods. Argo scales that up too.
+        self.stable: dict[str, Pod | None] = {}
+
+    def fork(self, store: PodStore) -> "OldTemplates":
+        fork = OldTemplates(store)
+        fork.in_force, fork.stable = dict(self.in_force), dict(self.stable)
+        return fork
+
+    def note_departure(self, workload: Workload) -> None:
+        """Call this before a pod goes, since it may be the last with the template in force."""
+        if is_paused(workload) or partition_of(workload):
+            pods = self._store.pods_of(workload.id).values()
+            if model := oldest(pod for pod in pods if pod.revision != workload.revision):
+                self.in_force[workload.id] = model
+
+    def note_edit(self, before: Workload, cluster: Cluster, *, is_as_found: bool) -> None:
+        """Call this with the workload and its cluster as they are before any change to it."""
+        if self._store.pods_of(before.id):
+            self.stable.pop(before.id, None)
+        elif not (before.id in self.stable and is_paused(before)):
+            self.stable[before.id] = _stable_model(before, cluster, is_as_found=is_as_found)
+
+    def note_new_template(self, before: Workload) -> None:
+        if not (is_paused(before) or partition_of(before)):
+            self.in_force.pop(before.id, None)
 
 
 def has_replica_sets(workload: Workload) -> bool:
@@ -79,7 +117,7 @@ def keeps_old_template(member: DesiredPod, workload: Workload) -> bool:
     return is_paused(workload)
 
 
-def stable_model(workload: Workload, cluster: Cluster, *, is_as_found: bool) -> Pod | None:
+def _stable_model(workload: Workload, cluster: Cluster, *, is_as_found: bool) -> Pod | None:
     """A pod that an Argo Rollout's stable ReplicaSet would make. None if it could make none.
 
     Until the Rollout has acted, the cluster's own word on the stable revision holds.

@@ -11,11 +11,9 @@ from podgrid_engine.cluster.pod_store import CREATED, DELETED, Event, EventType,
 from podgrid_engine.model.pod import Pod, PodState
 from podgrid_engine.model.workload import DesiredPod, SyncPlan, Workload
 from podgrid_engine.simulation.old_templates import (
-    is_paused,
+    OldTemplates,
     keeps_old_template,
     made_like,
-    oldest,
-    partition_of,
 )
 from podgrid_engine.support.text import listed
 from podgrid_engine.workloads.controllers.owned_pods import OwnedPods
@@ -39,8 +37,7 @@ class PodControl:
         self.created: dict[str, int] = {}
         # The names of pods whose deletion has been requested, but has yet to show.
         self.doomed: dict[str, frozenset[str]] = {}
-        # A pod of the template that a partition or a pause keeps in force.
-        self.models: dict[str, Pod] = {}
+        self.models = OldTemplates(store)
         self._factories: dict[Workload, PodFactory] = {}
         self._ledgers: dict[str, QuotaLedger] = {}
 
@@ -49,7 +46,7 @@ class PodControl:
         fork._store, fork.request, fork._ledgers = store, _detached, {}
         fork.over_quota, fork.held = set(self.over_quota), dict(self.held)
         fork.created, fork.doomed = dict(self.created), dict(self.doomed)
-        fork.models, fork._factories = dict(self.models), dict(self._factories)
+        fork.models, fork._factories = self.models.fork(store), dict(self._factories)
         return fork
 
     def forget_objects(self) -> None:
@@ -71,15 +68,6 @@ class PodControl:
             ]
             for id_, (members, reason) in self.held.items()
         }
-
-    def remember_model(self, workload: Workload) -> None:
-        """Call this before a pod goes, since it may be the last with the template in force."""
-        if is_paused(workload) or partition_of(workload):
-            pods = self._store.pods_of(workload.id).values()
-            if pods:
-                model = oldest(pod for pod in pods if pod.revision != workload.revision)
-                if model:
-                    self.models[workload.id] = model
 
     def delete(self, plan: SyncPlan, workload: Workload, *, is_rolling: bool) -> None:
         id_, pods = workload.id, plan.delete
@@ -114,7 +102,7 @@ class PodControl:
     ) -> int:
         """Return how many it could create. They take after `model`, and `owned` is told of each."""
         id_, factory = workload.id, self.factory(workload, cluster)
-        ledger, kept = self._ledger(workload.namespace, cluster), self.models.get(id_)
+        ledger, kept = self._ledger(workload.namespace, cluster), self.models.in_force.get(id_)
         for index, member in enumerate(members):
             pod = factory.make(member)
             if old := model or (kept and keeps_old_template(member, workload) and kept):

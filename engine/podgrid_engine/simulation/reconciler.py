@@ -20,22 +20,12 @@ from podgrid_engine.model.refusal import RefusedError
 from podgrid_engine.model.workload import Controller, ObservedState, SyncPlan, Workload
 from podgrid_engine.simulation.continuation import Restarts, continued, restarted
 from podgrid_engine.simulation.daemon_nodes import NO_DAEMON_NODES, DaemonNodes, daemon_nodes
-from podgrid_engine.simulation.found_rollouts import (
-    ends_a_wait,
-    has_edits,
-    has_old_pods,
-    held_by_quota,
-    labels_revisions,
-    with_edited_quotas,
-    with_revisions,
-)
+from podgrid_engine.simulation.found_rollouts import FoundRollouts
 from podgrid_engine.simulation.old_templates import (
     has_replica_sets,
     is_paused,
-    partition_of,
     roll_peers,
     rolls_at_once,
-    stable_model,
 )
 from podgrid_engine.simulation.pod_control import PodControl
 from podgrid_engine.support import shortcuts
@@ -56,13 +46,10 @@ class Reconciler:
         edited = cluster.edited_workloads
         self.rolling = {each.id for each in edited if rolls_at_once(each, cluster)}
         self.trimming = {each.id for each in edited if each.replicas_changed}
-        # Those of `rolling` that were found stuck in a rollout, and have been freed.
-        self.resumed: set[str] = set()
-        # Whether the cluster's own objects have been placed, so that what follows is a what-if.
-        self.has_begun = False
         # Why the pods of a workload are refused, where that shows only on making one.
         self.refused: dict[str, str] = {}
         self.pods = PodControl(store)
+        self.found_rollouts = FoundRollouts(self.rolling, self.pods, store)
         self._store = store
         self._seed = seed
         # The rest are by workload id.
@@ -76,15 +63,9 @@ class Reconciler:
         self._owned_by_workload: dict[str, OwnedPods] = {}
         self._daemon_nodes: dict[str, DaemonNodes] = {}
         self._peers: dict[str, list[str]] = {}
-        # The pod that was found stuck, where it has just been freed.
-        self._freed: dict[str, Pod] = {}
-        # The namespaces whose quotas have made room.
-        self._eased: set[str] = set()
-        # Argo scales the stable revision up too, though no pod of it is there to copy.
-        self._stable_models: dict[str, Pod | None] = {}
         for workload in edited:
-            self._remember_stable(workload, cluster)
-        self._resume_under_edited_quotas()
+            self.pods.models.note_edit(workload, cluster, is_as_found=True)
+        self.found_rollouts.resume_under_edited_quotas(cluster)
 
     def fork(self, store: PodStore) -> "Reconciler":
         fork = copy.copy(self)
@@ -92,6 +73,7 @@ class Reconciler:
             if isinstance(value, dict | set):
                 setattr(fork, name, value.copy())
         fork.pods, fork._store, fork._owned_by_workload = self.pods.fork(store), store, {}
+        fork.found_rollouts = self.found_rollouts.fork(fork.rolling, fork.pods, store)
         return fork
 
     @property
@@ -137,8 +119,8 @@ class Reconciler:
         if id_ in self.cluster.barred or id_ in self._gone_for_good:
             return False
         try:
-            if self._freed and id_ in self._freed:
-                self._resume(workload, self._freed.pop(id_))
+            if id_ in self.found_rollouts.freed:
+                self.found_rollouts.resume(workload, self.cluster)
             if (self._vacancies or self._rescaled) and self._look_after_old_pods(workload):
                 return True
             plan = workload.controller.plan(self._observed(workload))
@@ -193,66 +175,24 @@ class Reconciler:
         if event.what in _UNANSWERED:
             return (id_,) if id_ in self.memories else ()
         if event.what is PLACED:
-            if self.cluster.found.pending and self._frees_rollout(event, pod):
+            if self.cluster.found.pending and self.found_rollouts.note(event, pod, self.cluster):
                 return (id_,)
             is_busy = id_ in self.rolling or id_ in self.trimming or id_ in self.pods.held
             return (id_,) if is_busy or id_ in self.memories else ()
         self.pods.note_change(pod, is_gone=event.what is not _CHANGED)
         if id_ not in self.rolling:
-            self._frees_rollout(event, pod)
+            self.found_rollouts.note(event, pod, self.cluster)
         if event.what is not _CHANGED and pod.namespace in self.cluster.catalog.quotas:
-            return (id_, *self.pods.over_quota, *self._resume_under_quota(pod.namespace))
+            resumed = self.found_rollouts.resume_under_quota(pod.namespace, self.cluster)
+            return (id_, *self.pods.over_quota, *resumed)
         return (id_, *self.pods.over_quota)
-
-    def _frees_rollout(self, event: Event, pod: Pod) -> bool:
-        """Whether a rollout that was found stuck may go on. Its controller sees to that next."""
-        found = self.cluster.found.pods_of(pod.workload).get(pod.name)
-        if found is None or pod.workload in self.rolling or not ends_a_wait(event, found):
-            return False
-        if self._may_resume():
-            self._freed[pod.workload] = found
-        return pod.workload in self._freed
-
-    def _may_resume(self) -> bool:
-        return self.has_begun or has_edits(self.cluster.inventory)
-
-    def _resume(self, workload: Workload, stuck: Pod) -> None:
-        group = [workload, *roll_peers(workload.id, self.cluster)]
-        ids = {each.id for each in group if has_old_pods(each, self.cluster)}
-        # Of the built-in kinds, those with no revision label never replace a running pod.
-        is_operated = workload.document and workload.document.key.is_custom
-        if is_operated and stuck.node is None and not labels_revisions(workload):
-            wanted = self.pods.factory(workload, self.cluster).sample()
-            pods = list(self._store.pods_of(workload.id).values())
-            for pod in with_revisions(pods, stuck, wanted):
-                ids.add(workload.id)
-                self.rolling.add(workload.id)
-                self.pods.request(Event(_CHANGED, pod, "compared with the template"))
-        self.rolling |= ids
-        self.resumed |= ids
-
-    def _resume_under_quota(self, namespace: str) -> set[str]:
-        if namespace in self._eased or not self._may_resume():
-            return set()
-        self._eased.add(namespace)
-        ids = set(held_by_quota(namespace, self.cluster)) - self.rolling
-        self.rolling |= ids
-        self.resumed |= ids
-        return ids
-
-    def _resume_under_edited_quotas(self) -> set[str]:
-        return {
-            id_
-            for namespace in with_edited_quotas(self.cluster)
-            for id_ in self._resume_under_quota(namespace)
-        }
 
     def note_loss(self, pod: Pod) -> None:
         """A pod is about to go, though its own controller did not delete it."""
         id_, workload = pod.workload, self.cluster.workloads[pod.workload]
         if not workload.controller.recreates:
             self._gone_for_good.add(id_)
-        self.pods.remember_model(workload)
+        self.pods.models.note_departure(workload)
         leaving = pod.status.terminating or pod.name in self.pods.doomed.get(id_, ())
         # A canary that was found running keeps its size, which only its pods show.
         is_found_canary = id_ not in self.rolling and is_in_mid_rollout(workload)
@@ -272,14 +212,14 @@ class Reconciler:
         for memo in (self._owned_by_workload, self._daemon_nodes, self._peers):
             memo.clear()
         disturbed = {*self.pods.held, *self.refused, *(admitted & cluster.workloads.keys())}
-        disturbed |= self._resume_under_edited_quotas()
+        disturbed |= self.found_rollouts.resume_under_edited_quotas(self.cluster)
         for id_ in self.cluster.index.differing_from(earlier):
             before, workload = earlier.workloads.get(id_), self.cluster.workloads[id_]
             if before:
-                self._remember_stable(before, former)
+                self.pods.models.note_edit(before, former, is_as_found=id_ not in self.memories)
             if before is None or before.revision != workload.revision:
-                if before and not is_paused(before) and not partition_of(before):
-                    self.pods.models.pop(id_, None)
+                if before:
+                    self.pods.models.note_new_template(before)
                 self.rolling.add(id_)
                 self._gone_for_good.discard(id_)
                 disturbed.add(id_)
@@ -294,15 +234,6 @@ class Reconciler:
         # A change to one workload may be what its peers were waiting for.
         peers = {peer for id_ in disturbed for peer in self._peers_of(id_)}
         return sorted(disturbed.union(filter(self._is_changing, peers)))
-
-    def _remember_stable(self, workload: Workload, cluster: Cluster) -> None:
-        """Call this with the workload as it is before a change."""
-        id_ = workload.id
-        if self._store.pods_of(id_):
-            self._stable_models.pop(id_, None)
-        elif not (id_ in self._stable_models and is_paused(workload)):
-            is_as_found = id_ not in self.memories
-            self._stable_models[id_] = stable_model(workload, cluster, is_as_found=is_as_found)
 
     def _is_changing(self, id_: str) -> bool:
         return id_ in self.rolling or id_ in self.trimming
@@ -339,7 +270,7 @@ class Reconciler:
             self._seed,
             self.cluster.catalog.version,
             self.memories.get(id_),
-            stable_model=self._stable_models.get(id_),
+            stable_model=self.pods.models.stable.get(id_),
         )
 
     def _owned(self, id_: str, revision: str | None) -> OwnedPods:
@@ -393,7 +324,7 @@ class Reconciler:
         if not (plan.create or plan.delete):
             return False
         id_, pods, made = workload.id, self.pods, 0
-        pods.remember_model(workload)
+        pods.models.note_departure(workload)
         if plan.delete:
             pods.delete(plan, workload, is_rolling=id_ in self.rolling)
         if plan.create:

@@ -118,7 +118,7 @@ def stranded(before: Placement, after: Placement) -> str:
 def change_title(workloads: Sequence[str], placement: Placement) -> str:
     changed = [placement.workloads[id_] for id_ in workloads]
     rolls = any(rolls_at_once(each, placement.cluster) for each in changed)
-    verb = "Roll out" if rolls or placement.end.reconciler.resumed else "Scale"
+    verb = "Roll out" if rolls or placement.end.reconciler.found_rollouts.resumed else "Scale"
     return f"{verb} {listed(each.title for each in changed)}"
 
 
@@ -137,7 +137,7 @@ def _verdict(workload: Workload, before: Placement, after: Placement) -> str:
     revised = earlier is not None and (
         earlier.revision != workload.revision
         or (rolls_at_once(earlier, before.cluster) and not before.events)
-        or workload.id in after.end.reconciler.resumed
+        or workload.id in after.end.reconciler.found_rollouts.resumed
         or (earlier.controller.replicas == workload.controller.replicas and earlier is not workload)
     )
     if revised and old_pods(workload, before):

@@ -178,7 +178,7 @@ def _drain_with_verdict(simulation: Simulation, nodes: Sequence[Node], subject: 
     before, drained = simulation.result(), DrainRecord()
     closed = [cordoned(node, True) for node in paced(nodes, every=200)]
     update_nodes(simulation, closed, f"{subject} is cordoned")
-    with simulation.many_steps():
+    with simulation.run.many_steps():
         for node in nodes:
             evict_all(simulation, [node], drained)
             if drained.stuck:
@@ -217,11 +217,11 @@ def evict_all(simulation: Simulation, nodes: Sequence[Node], drained: DrainRecor
                 refused.append((pod, objection))
                 continue
             evict(simulation, pod, f"{pod.node} is drained", drained)
-            simulation.pause()
+            simulation.run.pause()
         if settled and len(refused) == len(remaining):
             break
-        remaining = simulation.in_any_order(pod for pod, _ in refused)
-        settled = simulation.pause_or_settle()
+        remaining = simulation.run.in_any_order(pod for pod, _ in refused)
+        settled = simulation.run.pause_or_settle()
     drained.refused += refused
     simulation.state.refusals += _refusals(refused)
     for node in nodes:

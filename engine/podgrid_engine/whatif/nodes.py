@@ -181,7 +181,7 @@ class SetTaint:
         for listed_pod in evicted:
             if pod := current(simulation, listed_pod):
                 simulation.remove(pod, EventType.EVICTED, f"it does not tolerate {taint}")
-                simulation.pause()
+                simulation.run.pause()
         return settled(simulation, before, note)
 
 

@@ -155,7 +155,7 @@ def fail_nodes(
             continue
         if not outlasts(pod, _NO_EXECUTE):
             simulation.remove(pod, EventType.EVICTED, "its node is unreachable")
-            simulation.pause()
+            simulation.run.pause()
     simulation.settle()
     return lost
 
@@ -166,7 +166,7 @@ def _pods_on(
     if only is None:
         return residents(simulation, nodes.values())
     pods = (pod for id_ in only for pod in simulation.store.pods_of(id_).values())
-    return simulation.in_any_order(pod for pod in pods if pod.node in nodes)
+    return simulation.run.in_any_order(pod for pod in pods if pod.node in nodes)
 
 
 def _fail(simulation: Simulation, nodes: Sequence[Node], subject: str) -> str:

@@ -42,7 +42,7 @@ def update_nodes(simulation: Simulation, changed: Iterable[Node], note: str) -> 
 def residents(simulation: Simulation, nodes: Iterable[Node]) -> list[Pod]:
     state = simulation.store.state
     pod_nodes = (state.nodes.position[node.name] for node in nodes)
-    return simulation.in_any_order(
+    return simulation.run.in_any_order(
         pod for position in paced(pod_nodes, every=100) for pod in state.pods_on[position]
     )
 

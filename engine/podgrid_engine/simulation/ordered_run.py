@@ -1,0 +1,122 @@
+"""The run that always gives the same result: everyone takes turns in one fixed order.
+
+A bound pod is ready at once, and a deleted one is gone at once.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from podgrid_engine.cluster.pod_store import Event
+from podgrid_engine.model.pod import Pod
+from podgrid_engine.multicluster.cluster_set import cluster_set
+from podgrid_engine.scheduler.cycle import Attempt
+from podgrid_engine.simulation.parked import ParkedPods
+from podgrid_engine.simulation.run import ClusterRun
+from podgrid_engine.simulation.state import SimulationState
+from podgrid_engine.support import shortcuts
+from podgrid_engine.support.interruption import paced
+
+
+def _turn(state: SimulationState, workload: str) -> tuple[bool, str]:
+    """Controllers act in this order, with the DaemonSets first."""
+    return state.reconciler.cluster.workloads[workload].kind != "DaemonSet", workload
+
+
+def _rank(state: SimulationState, pod: Pod) -> tuple[tuple[bool, str], int]:
+    return _turn(state, pod.workload), pod.ordinal
+
+
+class OrderedRun(ClusterRun):
+    def __init__(self, state: SimulationState) -> None:
+        super().__init__(state, partial(_rank, state))
+        # These two are set only within `many_steps`.
+        self._keeps_messages = False
+        self._parked: ParkedPods | None = None
+
+    @contextmanager
+    def many_steps(self) -> Iterator[None]:
+        """Pending pods are tried only if that may help, and get new messages only at the end."""
+        if self._keeps_messages:
+            yield
+            return
+        clusters, self._keeps_messages = cluster_set(self.cluster), True
+        if shortcuts.enabled and clusters.has_one_scheduler:
+            self._parked = ParkedPods(clusters.scheduler(), self.store, self._queue)
+        try:
+            yield
+        finally:
+            self._keeps_messages, self._parked = False, None
+        self.settle()
+
+    def pause(self) -> None:
+        """Nothing happens until the what-if waits for it."""
+
+    def pause_or_settle(self) -> bool:
+        self.settle()
+        return True
+
+    def _take_turns(self) -> None:
+        progress = True
+        while progress:
+            progress = False
+            if self._parked:
+                self._parked.begin_round()
+            else:
+                for pod in self.store.pending.values():
+                    self._queue.push(pod)
+            self._reconcile()
+            following = self._queue.peek()
+            while following:
+                pod = self._queue.pop()
+                if self._parked:
+                    self._parked.note_turn(pod)
+                progress |= self.store.holds(pod) and self._schedule(pod)
+                following = self._queue.peek()
+                if (
+                    following is None
+                    or following.workload != pod.workload
+                    or (
+                        following.shape is not pod.shape
+                        and following.shape.priority != pod.shape.priority
+                    )
+                ):
+                    before = len(self.state.events)
+                    self._reconcile()
+                    progress |= len(self.state.events) > before
+                    following = self._queue.peek()
+        if self._parked:
+            self._parked.end_round()
+
+    def _reconcile(self) -> None:
+        reconciler = self.state.reconciler
+        while disturbed := self.state.disturbed:
+            self.state.disturbed = set()
+            for id_ in paced(sorted(disturbed, key=partial(_turn, self.state))):
+                reconciler.reconcile(reconciler.cluster.workloads[id_])
+                self.state.disturbed.discard(id_)
+
+    def _retry_after(self, event: Event) -> None:
+        # Where no pods are parked, the next round tries them all.
+        if self._parked:
+            self._parked.wake_for(event)
+
+    def _enqueue(self, pod: Pod) -> None:
+        self._queue.push(pod)
+        if self._parked:
+            self._parked.note_queued(pod)
+
+    def _follow_setup_job(self, pod: Pod) -> None:
+        self._schedule(pod)
+
+    def _leave_pending(self, pod: Pod, attempt: Attempt, scan_start: int) -> None:
+        if self._parked:
+            self._parked.park(pod.as_scheduled, attempt, scan_start)
+        if not (self._keeps_messages and pod.message):
+            super()._leave_pending(pod, attempt, scan_start)
+
+    def _request_deletion(self, event: Event, pod: Pod) -> None:
+        if self.state.dead_nodes:
+            self._delete(pod, event.note)
+        else:
+            self.record(event)
