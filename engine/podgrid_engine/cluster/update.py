@@ -27,6 +27,7 @@ from podgrid_engine.model.refusal import RefusedError
 from podgrid_engine.model.workload import Workload
 from podgrid_engine.workloads.operators.known import operators_in
 from podgrid_engine.workloads.operators.mapping import MAPPING_KIND
+from podgrid_engine.workloads.operators.strimzi.brokers import POOL_KIND, node_ids_in
 
 # They change often, and admission does not look at them.
 _BUSY_KINDS = {
@@ -51,6 +52,24 @@ def apply_changes(cluster: Cluster, changes: Sequence[Document] | Inventory) -> 
         return patched
     documents = _overlay(cluster, changes)[0].merged()
     return build_cluster(replace(cluster.inventory, documents=documents), cluster.options)
+
+
+def apply_to_running(cluster: Cluster, documents: Sequence[Document]) -> Cluster:
+    """Do for one cluster what `multicluster.loading.update_running_cluster` does for a set."""
+    if any(each.key.kind == POOL_KIND for each in documents):
+        cluster = with_recorded_status(cluster)
+    return apply_changes(cluster, documents)
+
+
+def with_recorded_status(cluster: Cluster) -> Cluster:
+    """Return the cluster with what its operators would have written into a status by now.
+
+    That is the node ids of each KafkaNodePool, which must stay as other pools come and go.
+    """
+    node_ids = node_ids_in(cluster.workloads.values())
+    if node_ids == cluster.options.node_ids:
+        return cluster
+    return replace(cluster, options=replace(cluster.options, node_ids=node_ids))
 
 
 def _after_reload(cluster: Cluster, inventory: Inventory) -> Cluster:

@@ -7,7 +7,13 @@ from operator import attrgetter
 from podgrid_engine.cluster.build import build_cluster
 from podgrid_engine.cluster.cluster import Cluster
 from podgrid_engine.cluster.options import Options
-from podgrid_engine.cluster.update import apply_changes, outline_edits, patch_edits
+from podgrid_engine.cluster.update import (
+    apply_changes,
+    apply_to_running,
+    outline_edits,
+    patch_edits,
+    with_recorded_status,
+)
 from podgrid_engine.model.document import Document
 from podgrid_engine.model.inventory import Inventory
 from podgrid_engine.model.workload import Workload
@@ -44,6 +50,13 @@ def update_cluster(cluster: Cluster, changes: Sequence[Document] | Inventory) ->
             return load_cluster(changes, cluster.options)
         return _join({SOURCE: apply_changes(cluster, changes)})
     return _edited(cluster, changes, apply_changes)
+
+
+def update_running_cluster(cluster: Cluster, changes: Sequence[Document] | Inventory) -> Cluster:
+    """As `update_cluster`, for a what-if. The operators remember what they did before it."""
+    if isinstance(changes, Inventory):
+        return update_cluster(with_recorded_status(cluster), changes)
+    return _edited(cluster, changes, apply_to_running)
 
 
 def update_without_building(cluster: Cluster, edited: Sequence[Document]) -> Cluster | None:

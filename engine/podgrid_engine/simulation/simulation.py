@@ -10,7 +10,7 @@ from podgrid_engine.model.document import Document
 from podgrid_engine.model.node import Node
 from podgrid_engine.model.pod import Pod
 from podgrid_engine.multicluster.cluster_set import cluster_set
-from podgrid_engine.multicluster.loading import update_cluster
+from podgrid_engine.multicluster.loading import update_running_cluster
 from podgrid_engine.scheduler.nodes import NodeTable
 from podgrid_engine.simulation.device_taints import driven_out
 from podgrid_engine.simulation.ordered_run import OrderedRun
@@ -108,7 +108,7 @@ class Simulation:
 
     def apply(self, documents: Sequence[Document], note: str) -> None:
         """Apply the documents to the running simulation, as `kubectl apply` would."""
-        self.switch_to(update_cluster(self.cluster, documents), note)
+        self.switch_to(update_running_cluster(self.cluster, documents), note)
         if names := {each.key.name for each in documents if each.key.kind == "Node"}:
             kept = [node for node in self.store.state.nodes if node.name not in names]
             self.set_nodes(kept + [node for node in self.cluster.nodes if node.name in names], note)

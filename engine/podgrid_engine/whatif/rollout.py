@@ -1,6 +1,6 @@
 """Applying objects to a cluster that is already running."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from podgrid_engine.cluster.build import demand_in
@@ -8,10 +8,10 @@ from podgrid_engine.cluster.cluster import Cluster
 from podgrid_engine.cluster.pod_store import Event, EventType
 from podgrid_engine.cluster.snapshot_digests import as_in_snapshot
 from podgrid_engine.editing.listing import why_no_manifest
-from podgrid_engine.model.document import Document, ObjectKey
+from podgrid_engine.model.document import Document
 from podgrid_engine.model.refusal import Refusal
 from podgrid_engine.model.workload import Workload
-from podgrid_engine.multicluster.loading import update_cluster
+from podgrid_engine.multicluster.loading import update_running_cluster
 from podgrid_engine.simulation.placement import Placement
 from podgrid_engine.simulation.simulation import Simulation
 from podgrid_engine.simulation.summaries import change_verdict, sentence, stranded
@@ -19,7 +19,6 @@ from podgrid_engine.support.errors import InputError
 from podgrid_engine.support.interruption import checkpoint
 from podgrid_engine.support.text import listed
 from podgrid_engine.whatif.lookup import find_workload
-from podgrid_engine.workloads.operators.strimzi.brokers import POOL_KIND, node_ids_in
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,6 @@ class Rollout:
     def rehearse(self, simulation: Simulation) -> str:
         before = simulation.result()
         documents, notes = as_in_snapshot(simulation.cluster.inventory, self.documents)
-        keep_node_ids(simulation, (each.key for each in documents))
         trial = _inventing_no_label(simulation, documents)
         refusals = apply_accepted(simulation, documents, trial=trial)
         changed = _changed(before, simulation)
@@ -91,8 +89,7 @@ def apply_accepted(
     """
     keys = {document.key for document in documents}
     if trial is None:
-        keep_node_ids(simulation, keys)
-        trial = update_cluster(simulation.cluster, documents)
+        trial = update_running_cluster(simulation.cluster, documents)
     refusals = [each for each in trial.refusals if each.document.key in keys]
     simulation.state.refusals += refusals
     refused = {each.document.key for each in refusals}
@@ -105,14 +102,6 @@ def apply_accepted(
             # A new workload has a large cluster rebuilt, which is too slow to do twice.
             simulation.switch_to(trial, note)
     return refusals
-
-
-def keep_node_ids(simulation: Simulation, changing: Iterable[ObjectKey]) -> None:
-    """Call this before a change, so that Kafka's nodes keep their ids as pools come and go."""
-    if any(key.kind == POOL_KIND for key in changing):
-        cluster = simulation.cluster
-        options = replace(cluster.options, node_ids=node_ids_in(cluster.workloads.values()))
-        simulation.state.reconciler.cluster = replace(cluster, options=options)
 
 
 def refusal_verdict(refusals: Sequence[Refusal]) -> str:
@@ -142,7 +131,7 @@ def _inventing_no_label(simulation: Simulation, documents: Sequence[Document]) -
     have a label that only the change selects, and to assume it would hide a rollout that sticks.
     """
     cluster = simulation.cluster
-    trial = update_cluster(cluster, documents)
+    trial = update_running_cluster(cluster, documents)
     if not cluster.options.nodes or cluster.options.demand:
         return trial
     if not (new := trial.nodes.label_keys.keys() - cluster.nodes.label_keys.keys()):
@@ -150,7 +139,7 @@ def _inventing_no_label(simulation: Simulation, documents: Sequence[Document]) -
     options = replace(cluster.options, demand=demand_in(cluster))
     note = f"The nodes of --nodes have no label {listed(sorted(new))}"
     simulation.switch_to(replace(cluster, options=options), note)
-    return update_cluster(simulation.cluster, documents)
+    return update_running_cluster(simulation.cluster, documents)
 
 
 def _follow_assumed_nodes(before: Placement, simulation: Simulation) -> None:

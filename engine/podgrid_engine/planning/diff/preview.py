@@ -15,14 +15,14 @@ from podgrid_engine.model.hooks import is_hook
 from podgrid_engine.model.inventory import Inventory
 from podgrid_engine.model.paths import as_list, value_at
 from podgrid_engine.model.refusal import Refusal
-from podgrid_engine.multicluster.loading import load_cluster, update_cluster
+from podgrid_engine.multicluster.loading import load_cluster, update_running_cluster
 from podgrid_engine.planning.diff.differences import placing_paths, selected_labels
 from podgrid_engine.planning.diff.pairing import AppChange
 from podgrid_engine.session import Session
 from podgrid_engine.simulation.simulation import Simulation
 from podgrid_engine.support.lazy import lazy
 from podgrid_engine.support.text import listed
-from podgrid_engine.whatif.rollout import Rollout, keep_node_ids, refusal_verdict, restart
+from podgrid_engine.whatif.rollout import Rollout, refusal_verdict, restart
 
 # Opens an inventory with the user's options.
 Opener = Callable[[Inventory], Session]
@@ -93,7 +93,6 @@ def _immutable(cluster: Cluster, document: Document) -> Refusal | None:
 
 def _delete(simulation: Simulation, removed: Collection[ObjectKey]) -> list[str]:
     """Deletes the objects with all that they own, and returns the titles of their workloads."""
-    keep_node_ids(simulation, removed)
     cluster = simulation.cluster
     keys = _with_dependents(cluster.inventory, removed)
     gone = [e for e in cluster.workloads.values() if e.document and e.document.key in keys]
@@ -109,7 +108,7 @@ def _delete(simulation: Simulation, removed: Collection[ObjectKey]) -> list[str]
     # The events need a deleted workload to stay, but no selector may count on its labels.
     bare = {e.id: replace(e, template={"spec": e.template.get("spec", {})}) for e in gone}
     simulation.state.reconciler.cluster = replace(cluster, workloads={**cluster.workloads, **bare})
-    simulation.switch_to(update_cluster(cluster, inventory), f"Deleted {names}")
+    simulation.switch_to(update_running_cluster(cluster, inventory), f"Deleted {names}")
     for each in gone:
         for pod in list(simulation.store.pods_of(each.id).values()):
             simulation.record(Event(EventType.DELETED, pod, "its workload is deleted"))
