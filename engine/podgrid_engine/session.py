@@ -5,8 +5,10 @@ A session keeps only its own results. A caller that wants undo to be instant kee
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from podgrid_engine.admission.validation.schema import schema_of
 from podgrid_engine.cluster.cluster import Cluster
@@ -50,8 +52,7 @@ class Base(Protocol):
         """What leads from there to the loaded files, with these objects edited."""
 
 
-@dataclass(eq=False)
-class _Results:
+class _Results(Struct, eq=False):
     """Each is worked out when first needed. Two threads may both do so, and neither waits."""
 
     touched: Touched | None = None
@@ -66,8 +67,7 @@ class _Results:
     is_outline: bool = False
 
 
-@dataclass(frozen=True, eq=False)
-class Session:
+class Session(Struct, frozen=True, eq=False, weakref=True):
     loaded: Cluster
     steps: tuple[Step, ...] = ()
     # The last is the next to be redone.

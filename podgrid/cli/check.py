@@ -1,9 +1,10 @@
 """`podgrid check`."""
 
 from collections.abc import Callable, Collection, Hashable, Sequence
-from dataclasses import dataclass, field, replace
 
 import click
+from msgspec import Struct
+from msgspec.structs import replace
 
 from podgrid.cli.check_apps import sessions_to_check
 from podgrid.cli.check_diff import print_patch
@@ -37,8 +38,7 @@ _NEVER = "never"
 _MOST_PASSES = 20
 
 
-@dataclass(frozen=True)
-class _Checker:
+class _Checker(Struct, frozen=True):
     ignored: Collection[str]
     quick: bool
     focus: str | None
@@ -72,18 +72,17 @@ class _Checker:
         return bool(finding.file) or not self.focus or namespace in ("", self.focus)
 
 
-@dataclass
-class _Repairer:
+class _Repairer(Struct):
     """Gathers the safe fixes of all apps. An object that they share is mended by the first."""
 
     find: _Checker
     may_change: Callable[[Document], bool]
     # With each fix, where the objects that it changes are written.
-    taken: list[tuple[Finding, Fix, set[Hashable]]] = field(default_factory=list)
-    revisions: dict[Hashable, Revision] = field(default_factory=dict)
+    taken: list[tuple[Finding, Fix, set[Hashable]]] = []
+    revisions: dict[Hashable, Revision] = {}
 
     # The lines of values files that the fixes for earlier apps put right.
-    mended: set[Hashable] = field(default_factory=set)
+    mended: set[Hashable] = set()
 
     def repair(self, session: Session) -> None:
         inventory = last_versions(session)

@@ -4,7 +4,6 @@ import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import chdir
-from dataclasses import replace
 from difflib import SequenceMatcher
 from functools import lru_cache
 from itertools import accumulate, takewhile
@@ -12,6 +11,7 @@ from operator import eq
 from pathlib import Path
 
 import click
+from msgspec.structs import replace
 
 from podgrid.cli.output import print_text, warn
 from podgrid_engine.formats.masking import LONGEST_PARSED, hidden_parts, masked

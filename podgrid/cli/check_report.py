@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from podgrid_engine.findings.finding import Finding
 from podgrid_engine.findings.fixes.amending import amended, last_versions
@@ -28,8 +29,7 @@ from podgrid_engine.workloads.operators.unmodelled import NOTE_START, Unchecked,
 _MOST_ASSUMPTIONS = 4
 
 
-@dataclass(frozen=True)
-class Offer:
+class Offer(Struct, frozen=True, dict=True):
     fix: Fix
     inventory: Inventory
 
@@ -48,17 +48,16 @@ class Offer:
         )
 
 
-@dataclass(eq=False)
-class Reported:
+class Reported(Struct, eq=False, dict=True):
     finding: Finding
     # Where its fixes are proved. None if no fixes are wanted.
     session: Session | None
     # Where its workload is written.
     subject: Hashable
     # The apps in which it is found. The first is one that holds its object, if any does.
-    apps: list[str] = field(default_factory=list)
+    apps: list[str] = []
     # Several, if one line of a values file, a template or a base gives them all the same fault.
-    workloads: list[str] = field(default_factory=list)
+    workloads: list[str] = []
     # Its fixes, if another core has proved them.
     proved: list[Fix] | None = None
 

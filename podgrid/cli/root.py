@@ -3,11 +3,11 @@
 import errno
 import os
 import sys
-from dataclasses import replace
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import click
+from msgspec.structs import replace
 
 from podgrid.cli.request import ARGUMENTS, PATHS, takes_sources
 from podgrid_engine.support.collector import importing

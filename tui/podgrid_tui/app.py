@@ -1,11 +1,11 @@
 """The explorer as a program: opening, switching and leaving."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from functools import partial
 from importlib.resources import files
 from typing import Any
 
+from msgspec.structs import replace
 from textual import events, on
 from textual.app import App, ComposeResult
 from textual.binding import Binding

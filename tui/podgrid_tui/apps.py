@@ -3,8 +3,9 @@
 import re
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct
 
 from podgrid_engine.cluster.cluster import Cluster
 from podgrid_engine.cluster.options import Options
@@ -23,8 +24,7 @@ from podgrid_engine.workloads.operators.unmodelled import unchecked_among
 from podgrid_tui.sheets.menu import Item
 
 
-@dataclass(frozen=True)
-class AppList:
+class AppList(Struct, frozen=True):
     """What one reading of the sources gave. Without files, its one entry is the cluster."""
 
     request: Request
@@ -32,7 +32,7 @@ class AppList:
     read_at: int
     found: Sequence[FoundApp]
     # With --base, what each app is compared with, by the app's name.
-    bases: Mapping[str, Base] = field(default_factory=dict)
+    bases: Mapping[str, Base] = {}
 
     @staticmethod
     def read(request: Request, progress: Progress, shown: App | None = None) -> "AppList":

@@ -1,9 +1,9 @@
 """What the explorer's keys do. What the first frame can do without is imported on first use."""
 
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
 from textual import on
 from textual.binding import Binding
 

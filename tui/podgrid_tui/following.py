@@ -3,11 +3,12 @@
 import time
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from threading import Event
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from podgrid_engine.model.inventory import Inventory
 from podgrid_engine.render.grid.changes import effect, opening_line
@@ -27,8 +28,7 @@ _Stamps = dict[Path, Hashable]
 _POLL_SECONDS = 0.3
 
 
-@dataclass(frozen=True)
-class _Update:
+class _Update(Struct, frozen=True):
     # The user's session that it was made from.
     origin: Session
     session: Session

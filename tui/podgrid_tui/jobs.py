@@ -6,11 +6,12 @@ import time
 import traceback
 from collections.abc import Callable, Iterable
 from contextvars import copy_context
-from dataclasses import dataclass, field
 from functools import partial
 from queue import SimpleQueue
 from threading import Event, Thread
 from typing import TypeVar
+
+from msgspec import Struct, field
 
 from podgrid_engine.support.errors import InputError
 from podgrid_engine.support.interruption import Interrupted, supervisor
@@ -26,8 +27,7 @@ AHEAD = "ahead"
 _AHEAD_POLL = 0.01
 
 
-@dataclass(eq=False)
-class _Job:
+class _Job(Struct, eq=False):
     # It pauses for keys that come after this time.
     yields_after: float = -math.inf
     cancelled: Event = field(default_factory=Event)

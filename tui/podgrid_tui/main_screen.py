@@ -1,7 +1,6 @@
 """The panels, and keeping them in step with the session and the selection."""
 
-from dataclasses import replace
-
+from msgspec.structs import replace
 from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding

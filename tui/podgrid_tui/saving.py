@@ -1,10 +1,10 @@
 """Getting the edits out: into files, as patches, or onto the clipboard."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
 from textual.app import App
 
 from podgrid_engine.render.spans import Line, Span, Tone, span

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import replace
 from operator import is_
+
+from msgspec.structs import replace
 
 from podgrid_engine.model.edits import Edit
 from podgrid_engine.model.refusal import RefusedError

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from typing import Any, Protocol
+
+from msgspec import Struct
 
 from podgrid_engine.analysis.verdicts import change
 from podgrid_engine.model.edits import Edit
@@ -30,8 +31,7 @@ _LIKELIEST_EDITS = 2
 _BACK = Span("  esc goes back", Tone.MUTED)
 
 
-@dataclass(eq=False)
-class Frame:
+class Frame(Struct, eq=False):
     placement: Placement
     # The grid marks what differs from this.
     earlier: Placement | None

@@ -1,6 +1,6 @@
 """How many more replicas fit."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from podgrid_engine.model.pod import PodState
 from podgrid_engine.session import Session
@@ -15,8 +15,7 @@ from podgrid_engine.whatif.scaling import scaled
 _MOST_TRIED = 200
 
 
-@dataclass(frozen=True)
-class Headroom:
+class Headroom(Struct, frozen=True):
     more: int
     # Whether there was still room when trying stopped.
     at_least: bool

@@ -7,12 +7,11 @@ For those releases, runs `by_order` show that other extreme.
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import count, islice, repeat
 from random import Random
 from typing import NamedTuple
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from podgrid_engine.analysis.domains import fullest
 from podgrid_engine.analysis.recreation import cluster_for, store_without
@@ -42,8 +41,7 @@ class _Outcome(NamedTuple):
     fullest: tuple[int, ...]
 
 
-@dataclass(frozen=True)
-class ZoneLayout:
+class ZoneLayout(Struct, frozen=True):
     # The pods in each occupied zone, fewest first.
     zones: tuple[int, ...]
     pending: int

@@ -1,8 +1,7 @@
 """One workload on its own, with everything else left in place."""
 
-from dataclasses import dataclass, replace
-
-from msgspec import structs
+from msgspec import Struct
+from msgspec.structs import replace
 
 from podgrid_engine.cluster.cluster import Cluster
 from podgrid_engine.cluster.pod_store import Event, EventType, PodStore
@@ -34,8 +33,7 @@ def cluster_for(placement: Placement, workload: str, store: PodStore) -> Cluster
     )
 
 
-@dataclass(frozen=True)
-class NewReplicas:
+class NewReplicas(Struct, frozen=True):
     pods: list[Pod]
     # Whether each is created only once those before it have a node.
     ordered: bool
@@ -48,7 +46,7 @@ def fresh_replicas(placement: Placement, workload: str) -> NewReplicas:
     def pretend_running(event: Event) -> None:
         if event.what is EventType.CREATED and event.pod:
             created.append(event.pod)
-            store.apply(Event(event.what, structs.replace(event.pod, state=PodState.PLACED)))
+            store.apply(Event(event.what, replace(event.pod, state=PodState.PLACED)))
 
     reconciler = Reconciler(placement.cluster, store, placement.seed)
     reconciler.pods.request = pretend_running

@@ -7,11 +7,10 @@ difference, everything here answers None or False, and the caller simulates.
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from msgspec import structs
+from msgspec import Struct, structs
 
 from podgrid_engine.model.pod import Pod
 from podgrid_engine.model.quantity import QuantityError
@@ -44,8 +43,7 @@ _SPARE_STATES: WeakKeyDictionary[Placement, list[ClusterState]] = WeakKeyDiction
 _MAY_ARRIVE: WeakKeyDictionary[Placement, bool] = WeakKeyDictionary()
 
 
-@dataclass(frozen=True)
-class Room:
+class Room(Struct, frozen=True):
     """What the nodes have left for more pods like one."""
 
     # Each node takes at least so many, as far as the spread lets it.
@@ -196,8 +194,7 @@ def _lasts(failure: Failure) -> bool:
     return not failure.resolvable and failure.plugin != InterPodAffinity.name
 
 
-@dataclass(frozen=True)
-class SettledReplicas:
+class SettledReplicas(Struct, frozen=True, dict=True):
     """A ReplicaSet that has all its pods running, while no other pod competes for room."""
 
     placement: Placement

@@ -1,9 +1,9 @@
 """One loop of the cluster autoscaler: estimate each group's growth, and let the expanders pick."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
 
-from msgspec import structs
+from msgspec import Struct
+from msgspec.structs import replace
 
 from podgrid_engine.autoscaling.obstacle import Cause, Obstacle
 from podgrid_engine.autoscaling.packing import NodeClaim, Packing
@@ -24,8 +24,7 @@ _EXPENDABLE_BELOW = -10
 _MOST_NODES_AT_ONCE = 1000
 
 
-@dataclass(frozen=True)
-class _Estimate:
+class _Estimate(Struct, frozen=True):
     group: Pool
     claims: Sequence[NodeClaim]
     # The groups that would share the growth, each with a new node of its own.
@@ -99,7 +98,7 @@ class ClusterAutoscaler:
                 state.remove(pod)
             for pod in sorted(polite, key=lambda each: -each.shape.priority):
                 if (node := self._first_node_for(pod, state)) is not None:
-                    state.add(structs.replace(pod, node=node))
+                    state.add(replace(pod, node=node))
                     fitting.add(pod.key)
         return fitting
 

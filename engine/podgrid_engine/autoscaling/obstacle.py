@@ -1,8 +1,9 @@
 """Why a pool adds no node for a pod."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from enum import Enum, auto
+
+from msgspec import Struct
 
 from podgrid_engine.cluster.pools.pool import Pool
 from podgrid_engine.model.paths import FieldPath
@@ -30,8 +31,7 @@ class Cause(Enum):
     STARTING = auto()
 
 
-@dataclass(frozen=True)
-class Obstacle:
+class Obstacle(Struct, frozen=True):
     pool: Pool
     cause: Cause
     # Follows the pool's title.
@@ -41,7 +41,7 @@ class Obstacle:
     # The pod's rule that no node of the pool meets.
     requirement: Requirement | None = None
     # The most that a node has of each resource that it is short of.
-    room: Mapping[str, int] = field(default_factory=dict)
+    room: Mapping[str, int] = {}
     # Whether the real pool may have shapes that podgrid does not know of.
     guessed: bool = False
 

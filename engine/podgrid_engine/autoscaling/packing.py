@@ -2,9 +2,9 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
 
 import numpy as np
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from podgrid_engine.autoscaling.obstacle import Cause, Obstacle, forbidden, limited
@@ -21,14 +21,13 @@ from podgrid_engine.scheduler.nodes import Mask, NodeTable
 from podgrid_engine.scheduler.plugin import Shortcut
 
 
-@dataclass(eq=False)
-class NodeClaim:
+class NodeClaim(Struct, eq=False):
     """A node to be. Every pod that joins narrows what it can become."""
 
     pool: Pool
     options: Mask
     labels: Selector = field(default_factory=Selector)
-    pods: list[Pod] = field(default_factory=list)
+    pods: list[Pod] = []
     requested: Counter[str] = field(default_factory=Counter)
 
     def cheapest(self, seed: int) -> Offering:

@@ -1,17 +1,15 @@
 """A pod's rules as the scheduler's filters read them, for each node affinity term in turn."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from podgrid_engine.cluster.pools.pool import BETA_LABELS
 from podgrid_engine.model.selectors import Requirement, Selector
 from podgrid_engine.model.shape import AffinityTerm, PodShape, Spread
 
 
-@dataclass(frozen=True, eq=False)
-class Requirements:
+class Requirements(Struct, frozen=True, eq=False):
     labels: Selector
     terms: Sequence[AffinityTerm] = ()
     spreads: Sequence[Spread] = ()

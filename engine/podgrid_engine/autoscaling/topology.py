@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 
 import numpy as np
+from msgspec import Struct, field
 
 from podgrid_engine.autoscaling.requirements import Requirements
 from podgrid_engine.model.labels import HOSTNAME, short_key
@@ -21,8 +21,7 @@ from podgrid_engine.scheduler.state import ClusterState
 _ANY_NUMBER = 2**62
 
 
-@dataclass
-class TopologyGroup:
+class TopologyGroup(Struct):
     """How many selected pods one rule wants in the domain that the pod joins."""
 
     noun: str
@@ -61,8 +60,7 @@ class TopologyGroup:
         return (self.least <= self.on_claims) & (self.on_claims <= self.most)
 
 
-@dataclass(frozen=True)
-class TopologyGroups:
+class TopologyGroups(Struct, frozen=True):
     existing: ClusterState
     # Holds the pods of each NodeClaim on a blank node.
     claimed: ClusterState

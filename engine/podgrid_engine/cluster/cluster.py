@@ -1,8 +1,10 @@
 """A cluster as it was found, before anything is placed."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from typing import Any, Self
+
+from msgspec import Struct, field
+from msgspec.structs import force_setattr, replace
 
 from podgrid_engine.cluster.options import Options
 from podgrid_engine.cluster.owner_index import OwnerIndex
@@ -22,8 +24,7 @@ from podgrid_engine.scheduler.nodes import NodeTable
 from podgrid_engine.support.lazy import lazy
 
 
-@dataclass(eq=False)
-class BuildRecord:
+class BuildRecord(Struct, eq=False):
     """What an update needs to know of how its cluster came about."""
 
     # What operators would add to the input, or with None delete from it.
@@ -33,7 +34,7 @@ class BuildRecord:
     other_notes: Sequence[str]
     # Filled in by the first update.
     owner_index: OwnerIndex | None = None
-    readings: dict[Document, Any] = field(default_factory=dict)
+    readings: dict[Document, Any] = {}
     # How many pods have come or gone since the scheduler's state was last built.
     drift: int = 0
 
@@ -41,8 +42,7 @@ class BuildRecord:
         return [*inventory.assumptions, *self.node_notes, *self.stray_notes, *self.other_notes]
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Cluster:
+class Cluster(Struct, frozen=True, eq=False, kw_only=True, dict=True, weakref=True):
     inventory: Inventory
     options: Options
     # As stated; the catalog has the nearest release whose rules are known.
@@ -66,13 +66,13 @@ class Cluster:
     build_record: BuildRecord
     autoscaling: Autoscaling = field(default_factory=Autoscaling)
     # A memo: workloads that have nothing to do in `found`.
-    at_rest: set[Workload] = field(default_factory=set)
+    at_rest: set[Workload] = set()
     # `replace` carries it over, and it is made anew if it is not that of `workloads`.
     index: WorkloadIndex = field(default_factory=lambda: WorkloadIndex({}))
 
     def __post_init__(self) -> None:
         if self.index.workloads is not self.workloads:
-            object.__setattr__(self, "index", WorkloadIndex(self.workloads))
+            force_setattr(self, "index", WorkloadIndex(self.workloads))
 
     def with_workloads(self, changed: Mapping[str, Workload], **fields: Any) -> Self:
         """The cluster with these workloads in place of those with the same ids."""

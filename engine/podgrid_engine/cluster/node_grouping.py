@@ -2,9 +2,9 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from podgrid_engine.cluster.pools.node_groups import GROUP_LABELS
 from podgrid_engine.cluster.pools.node_pools import POOL_LABEL
@@ -31,8 +31,7 @@ _ROLE = "node-role.kubernetes.io/"
 _MOST_TYPES_NAMED = 2
 
 
-@dataclass(frozen=True, eq=False)
-class GroupOfNodes:
+class GroupOfNodes(Struct, frozen=True, eq=False, dict=True):
     # The name of the node group or pool, or else the nodes' role. It may be empty.
     name: str
     nodes: Sequence[Node]
@@ -61,8 +60,7 @@ class GroupOfNodes:
         return list(filter(None, facts))
 
 
-@dataclass(frozen=True, eq=False)
-class Grouping:
+class Grouping(Struct, frozen=True, eq=False, dict=True):
     # Those that any pod may use come first.
     groups: Sequence[GroupOfNodes]
     # For each node, the index of its group.

@@ -3,7 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from podgrid_engine.admission.validation.names import LABEL_KEY
 from podgrid_engine.cluster.ec2.instances import did_you_mean, ec2_types
@@ -33,18 +34,17 @@ _TYPE_NAME = re.compile(r"(?=.*[0-9])[A-Za-z][\w.-]*", re.ASCII)
 _EXAMPLE = "3x2,cpu=8,memory=32Gi,disk=ssd,dedicated=db:NoSchedule"
 
 
-@dataclass
-class NodeTemplate:
+class NodeTemplate(Struct):
     # How many nodes each zone has.
     counts: Sequence[int]
     allocatable: dict[str, int] = field(default_factory=lambda: dict(ROOMY))
-    labels: dict[str, str] = field(default_factory=dict)
+    labels: dict[str, str] = {}
     taints: tuple[Taint, ...] = ()
     # Labels whose value differs from zone to zone, by the zone's index; and from node to node.
-    zonal_labels: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    zonal_labels: Mapping[str, Sequence[str]] = {}
     unique_labels: Sequence[str] = ()
     # Empty unless the nodes are of a real type.
-    capacity: Mapping[str, int] = field(default_factory=dict)
+    capacity: Mapping[str, int] = {}
 
 
 def parse_node_group(text: str) -> NodeTemplate:

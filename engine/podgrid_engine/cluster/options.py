@@ -1,7 +1,8 @@
 """What the user says about a cluster that its objects do not."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from podgrid_engine.model.document import ObjectKey
 from podgrid_engine.model.inventory import Inventory
@@ -30,21 +31,20 @@ def assumable_value(key: str, text: str) -> str:
     raise ValueError(f"expected one of {', '.join(choices)}")
 
 
-@dataclass(frozen=True)
-class Options:
+class Options(Struct, frozen=True):
     # Groups of nodes, each as `--nodes` takes it.
     nodes: tuple[str, ...] = ()
     # What the input does not state, such as {"kubernetes": "1.33"}.
-    assume: Mapping[str, str] = field(default_factory=dict)
+    assume: Mapping[str, str] = {}
     seed: int = 0
     # Place changed workloads anew instead of rolling them out.
     from_scratch: bool = False
     # None: the autoscalers that the input describes. True: also those that node labels suggest.
     autoscale: bool | None = None
     # Other clusters, by the name of their Admiralty Target.
-    clusters: Mapping[str, Inventory] = field(default_factory=dict)
+    clusters: Mapping[str, Inventory] = {}
     # If given, invented nodes suit these pods, each so many times, and not the input's own. Two
     # revisions can then be compared on the same nodes.
     demand: tuple[tuple[PodShape, int], ...] = ()
     # The node ids that each KafkaNodePool had before a what-if, which no manifest records.
-    node_ids: Mapping[ObjectKey, frozenset[int]] = field(default_factory=dict)
+    node_ids: Mapping[ObjectKey, frozenset[int]] = {}

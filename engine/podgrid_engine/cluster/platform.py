@@ -2,9 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 
-from msgspec import structs
+from msgspec.structs import replace
 
 from podgrid_engine.cluster.options import Options, assumable_value
 from podgrid_engine.cluster.validated_objects import ValidatedObjects
@@ -66,9 +65,7 @@ _OPENSHIFT_PROFILES = {
 # GKE says only that it prefers full nodes. The default spreading would outvote that, and to count
 # on it could reassure falsely, so it is left out.
 _GKE_PACKING = _profile(_packing("cpu", "memory", "nvidia.com/gpu"))
-_GKE_PACKING = replace(
-    _GKE_PACKING, spread=structs.replace(_GKE_PACKING.spread, defaulting_type="List")
-)
+_GKE_PACKING = replace(_GKE_PACKING, spread=replace(_GKE_PACKING.spread, defaulting_type="List"))
 
 
 def find_platform(inventory: Inventory, validated: ValidatedObjects, options: Options) -> Platform:
@@ -142,7 +139,7 @@ def scheduler_profiles(validated: ValidatedObjects, platform: Platform) -> dict[
     if platform.scoring:
         profile = profiles[DEFAULT_SCHEDULER]
         strategy = decode({"type": platform.scoring}, ScoringStrategy)
-        fit = structs.replace(profile.fit, scoring_strategy=strategy)
+        fit = replace(profile.fit, scoring_strategy=strategy)
         profiles[DEFAULT_SCHEDULER] = replace(profile, fit=fit)
     return profiles
 

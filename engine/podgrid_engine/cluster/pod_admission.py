@@ -1,8 +1,9 @@
 """Asks admission about the pods of templates that the API server has yet to see a pod of."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from functools import lru_cache
+
+from msgspec.structs import replace
 
 from podgrid_engine.admission.pod_security import security_violations
 from podgrid_engine.admission.validation import validate_created_pod

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Mapping, Set
 from contextlib import suppress
-from dataclasses import replace
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from podgrid_engine.cluster.validated_objects import ValidatedObjects
 from podgrid_engine.model.document import Document, ObjectKey

@@ -1,8 +1,9 @@
 """Whether a workload differs from what its cluster runs, and the revision of its next pods."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from operator import attrgetter
+
+from msgspec.structs import replace
 
 from podgrid_engine.admission.template_digest import Template
 from podgrid_engine.cluster.workloads import Expanded

@@ -3,9 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 
-from msgspec import structs
+from msgspec.structs import replace
 
 from podgrid_engine.cluster.ownership import owner_of
 from podgrid_engine.cluster.validated_objects import ValidatedObjects
@@ -64,8 +63,8 @@ class Scalers:
         before = _bounds(_in_charge(list(_as_first_given(scalers, target))), path)
         # A change to the scaler alone is a change to the target, which may have to shed pods.
         first = target.baseline or (target if now != before else None)
-        baseline = first and structs.replace(first, bounds=before)
-        return structs.replace(target, bounds=now, baseline=baseline)
+        baseline = first and replace(first, bounds=before)
+        return replace(target, bounds=now, baseline=baseline)
 
 
 def _accepted(document: Document, validated: ValidatedObjects) -> Scaler | None:

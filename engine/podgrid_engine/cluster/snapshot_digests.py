@@ -8,10 +8,9 @@ plain one. Those that are left match nothing, so their workloads roll out.
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
-from msgspec import structs
+from msgspec.structs import replace
 
 from podgrid_engine.admission.settings_digest import (
     has_lost_settings,
@@ -107,7 +106,7 @@ def as_in_snapshot(
     lost: set[ObjectKey] = set()
     for document in applied:
         held, keyed = inventory.documents.get(document.key), {}
-        if held and _is_keyed(latest := structs.replace(document, baseline=_versions(held)[0])):
+        if held and _is_keyed(latest := replace(document, baseline=_versions(held)[0])):
             plain, assumed = _plain_digests(latest, find_key())
             stored = {value_at(each, STRIPPED) for each in _templates(_versions(held)[0]).values()}
             keyed = {rest: digest for digest, rest in plain.items() if digest in stored}
@@ -135,8 +134,8 @@ def _with_comparable_settings(
     if not same:
         return latest
     content = with_digests(stripped.body, settings_digests(stripped.body) | same)
-    stripped = structs.replace(stripped, content=content)
-    return structs.replace(latest, baseline=stripped) if is_first else stripped
+    stripped = replace(stripped, content=content)
+    return replace(latest, baseline=stripped) if is_first else stripped
 
 
 def _with_settings_as_in(
@@ -148,7 +147,7 @@ def _with_settings_as_in(
     stored = settings_digests(held.body)
     digests = {at: each for at, each in settings_digests(applied.body).items() if at not in same}
     digests |= {place: stored[place] for place in same & stored.keys()}
-    return structs.replace(applied, content=with_digests(applied.body, digests))
+    return replace(applied, content=with_digests(applied.body, digests))
 
 
 def _unchanged_settings(
@@ -183,7 +182,7 @@ def _with_stored_digests(document: Document, keyed: Mapping[str, str]) -> Docume
         digest = keyed.get(digest_of_rest(template))
         return with_value(stripped_template(template), STRIPPED, digest) if digest else template
 
-    return structs.replace(document, content=_map_templates(document.body, stripped))
+    return replace(document, content=_map_templates(document.body, stripped))
 
 
 def _with_unchanged_templates(document: Document, held: Document) -> Document:
@@ -192,7 +191,7 @@ def _with_unchanged_templates(document: Document, held: Document) -> Document:
     def unchanged(place: FieldPath, template: Json) -> Any:
         return stored[place] if _stands_for(stored.get(place), template) else template
 
-    return structs.replace(document, content=_map_templates(document.body, unchanged))
+    return replace(document, content=_map_templates(document.body, unchanged))
 
 
 def _stands_for(unkeyed: Any, template: Json) -> bool:
@@ -233,7 +232,7 @@ def with_unkeyed_completed(latest: Document) -> Document:
     content = with_value(
         first.body, ("spec",), completed(first.body.get("spec"), latest.body.get("spec"))
     )
-    return structs.replace(latest, baseline=structs.replace(first, content=content))
+    return replace(latest, baseline=replace(first, content=content))
 
 
 def _keyed(plain: str, holder: ObjectKey, key: SnapshotKey) -> str:
@@ -293,7 +292,7 @@ def _with_plain_digests(document: Document, plain: Mapping[str, str]) -> Documen
         digest = plain.get(str(value_at(template, STRIPPED)))
         return with_value(template, STRIPPED, digest) if digest else template
 
-    return structs.replace(
+    return replace(
         document,
         content=_map_templates(document.body, restored),
         baseline=document.baseline and _with_plain_digests(document.baseline, plain),
@@ -313,7 +312,7 @@ def _with_hashes(
 ) -> dict[ObjectKey, Document]:
     rename = renamer(hashes)
     renamed = (
-        structs.replace(rename(each), baseline=each.baseline and rename(each.baseline))
+        replace(rename(each), baseline=each.baseline and rename(each.baseline))
         for each in documents.values()
     )
     return {each.key: each for each in renamed}

@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import replace
 from itertools import chain
+
+from msgspec.structs import replace
 
 from podgrid_engine.cluster.catalog import read_catalog
 from podgrid_engine.cluster.cluster import Cluster

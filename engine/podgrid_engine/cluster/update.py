@@ -1,9 +1,9 @@
 """Brings one cluster up to date, and redoes as little of its build as the changes allow."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
 
 from msgspec import structs
+from msgspec.structs import replace
 
 from podgrid_engine.cluster.build import build_cluster
 from podgrid_engine.cluster.cluster import Cluster
@@ -276,5 +276,5 @@ def _unless_the_same(pod: Pod, store: PodStore, changed: Collection[ObjectKey]) 
     if old is None or ("", "Pod", pod.namespace, pod.name) in changed:
         return pod
     # Shapes compare by identity, and that of an unchanged object cannot differ.
-    is_same = structs.astuple(old) == structs.astuple(structs.replace(pod, shape=old.shape))
+    is_same = structs.astuple(old) == structs.astuple(replace(pod, shape=old.shape))
     return old if is_same else pod

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from podgrid_engine.cluster.ownership import Ownership, owner_of, owners
 from podgrid_engine.cluster.resources import Resource, expand_resources
@@ -23,18 +24,17 @@ from podgrid_engine.workloads.operators.known import operators_in
 from podgrid_engine.workloads.operators.unmodelled import unmodelled_notes
 
 
-@dataclass
-class Expanded:
+class Expanded(Struct):
     scalers: Scalers
-    workloads: dict[str, Workload] = field(default_factory=dict)
+    workloads: dict[str, Workload] = {}
     # By id: the same workloads as first given, where an object was given again or edited.
-    baselines: dict[str, Workload] = field(default_factory=dict)
+    baselines: dict[str, Workload] = {}
     replica_sets: dict[ObjectKey, list[Document]] = field(default_factory=lambda: defaultdict(list))
     # By id: the revision that an operator's one StatefulSet is to run.
-    update_revisions: dict[str, str] = field(default_factory=dict)
+    update_revisions: dict[str, str] = {}
     # What operators would add to the input, or put in place of what it holds. None deletes one.
-    generated: dict[ObjectKey, Document | None] = field(default_factory=dict)
-    assumptions: list[str] = field(default_factory=list)
+    generated: dict[ObjectKey, Document | None] = {}
+    assumptions: list[str] = []
 
     def add(self, workloads: Sequence[Workload]) -> None:
         self.workloads |= {each.id: self.scalers.attached(each) for each in workloads}

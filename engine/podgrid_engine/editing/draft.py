@@ -1,8 +1,9 @@
 """A working copy of the user's objects, which ends as the smallest edit that leads to it."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from typing import Any, NamedTuple
+
+from msgspec.structs import replace
 
 from podgrid_engine.editing.admiralty import annotation
 from podgrid_engine.editing.rule import Rule, RuleKind

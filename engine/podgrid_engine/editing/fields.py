@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, ClassVar
+
+from msgspec import Struct
 
 from podgrid_engine.admission.validation.names import LABEL_KEY, Syntax
 from podgrid_engine.editing.completion import Completions, complete_list, complete_word
@@ -26,8 +27,7 @@ _SIZES = [f"{n}Mi" for n in (16, 32, 64, 128, 256, 384, 512, 768)] + ["1Gi", "15
 _SIZES += [f"{n}Gi" for n in (2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512)]
 
 
-@dataclass(frozen=True, kw_only=True)
-class FormField:
+class FormField(Struct, frozen=True, kw_only=True):
     steps: ClassVar[bool] = False
 
     name: str
@@ -60,8 +60,7 @@ class FormField:
         return Completions()
 
 
-@dataclass(frozen=True, kw_only=True)
-class Word(FormField):
+class Word(FormField, frozen=True, kw_only=True):
     words: WordSource
     syntax: Syntax = LABEL_KEY
 
@@ -74,8 +73,7 @@ class Word(FormField):
         return complete_word(typed, self.words(vocabulary, texts))
 
 
-@dataclass(frozen=True, kw_only=True)
-class WordList(Word):
+class WordList(Word, frozen=True, kw_only=True):
     def spell(self, value: Any) -> str:
         return ",".join(map(str, value)) if isinstance(value, list) else str(value)
 
@@ -87,8 +85,7 @@ class WordList(Word):
         return complete_list(typed, self.words(vocabulary, texts))
 
 
-@dataclass(frozen=True, kw_only=True)
-class ChoiceField(FormField):
+class ChoiceField(FormField, frozen=True, kw_only=True):
     """`blank` is the option that an absent value stands for."""
 
     steps = True
@@ -108,21 +105,23 @@ class ChoiceField(FormField):
         return self.options[index % len(self.options)]
 
 
-@dataclass(frozen=True, kw_only=True)
-class Number(FormField):
+_MOST_INT32 = 2**31 - 1
+
+
+class Number(FormField, frozen=True, kw_only=True):
     """Optional if it has a `blank`."""
 
     steps = True
 
     low: int = 0
-    high: int = 2**31 - 1
+    high: int = _MOST_INT32
     stride: int = 1
 
     def parse(self, text: str, old: Any) -> Any:
         if not text and self.blank:
             return None
         if not re.fullmatch(r"[0-9]{1,10}", text) or not self.low <= int(text) <= self.high:
-            limit = "or more" if self.high == Number.high else f"to {self.high:,}"
+            limit = "or more" if self.high == _MOST_INT32 else f"to {self.high:,}"
             raise InputError(f"takes a whole number, {self.low} {limit}")
         return int(text)
 
@@ -134,8 +133,7 @@ class Number(FormField):
         return text if moved == int(shown) else str(moved)
 
 
-@dataclass(frozen=True, kw_only=True)
-class CountOrPercent(FormField):
+class CountOrPercent(FormField, frozen=True, kw_only=True):
     steps = True
 
     def parse(self, text: str, old: Any) -> Any:
@@ -153,8 +151,7 @@ class CountOrPercent(FormField):
         )
 
 
-@dataclass(frozen=True, kw_only=True)
-class Amount(FormField):
+class Amount(FormField, frozen=True, kw_only=True):
     """A quantity of the resource that ends its path."""
 
     steps = True

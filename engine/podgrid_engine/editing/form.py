@@ -1,7 +1,8 @@
 """A rule as lines of text to fill in, and the edit that they amount to."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from podgrid_engine.editing.completion import Completions
 from podgrid_engine.editing.draft import revised
@@ -33,8 +34,7 @@ class FormError(NamedTuple):
     field: str | None = None
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(Struct, frozen=True):
     """Either an edit that the API server would take, or a problem."""
 
     edit: Edit | None = None

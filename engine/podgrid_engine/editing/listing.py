@@ -1,7 +1,8 @@
 """The rules that a workload has."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from podgrid_engine.editing.admiralty.annotation import level_in_spec
 from podgrid_engine.editing.draft import Draft, locate, split

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from typing import Any
+
+from msgspec.structs import replace
 
 from podgrid_engine.editing.draft import Draft, revised
 from podgrid_engine.editing.fields import FormField

@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import combinations
 
-from msgspec import structs
+from msgspec.structs import replace
 
 from podgrid_engine.editing.kinds import APART, NEAR, SPREAD
 from podgrid_engine.editing.kinds.pods import PodAffinityKind
@@ -59,9 +58,7 @@ def selector_for(
     """The labelSelector by which a rule of one workload finds the pods of another, or its own."""
     selector = selector or own_selector(session, other)
     names = cluster_set(session.cluster).renamed_labels(workload, other)
-    wanted = (
-        structs.replace(each, key=names.get(each.key, each.key)) for each in selector.requirements
-    )
+    wanted = (replace(each, key=names.get(each.key, each.key)) for each in selector.requirements)
     return write_selector(Selector(tuple(wanted)) if names else selector)
 
 

@@ -1,9 +1,10 @@
 """One placement rule of one workload, and what every kind of rule can do."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, NamedTuple
+
+from msgspec import Struct
 
 from podgrid_engine.editing.fields import FormField
 from podgrid_engine.model.paths import FieldPath, value_at
@@ -34,8 +35,7 @@ class Matches(NamedTuple):
         return counted(self.number, self.noun)
 
 
-@dataclass(frozen=True, eq=False)
-class Rule:
+class Rule(Struct, frozen=True, eq=False):
     kind: "RuleKind"
     workload: Workload
     # The list that it is an entry of, or the field that it is, within the pod template.

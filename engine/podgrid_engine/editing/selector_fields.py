@@ -1,7 +1,6 @@
 """Fields typed as selectors. Whatever the text leaves alone keeps the shape it was written in."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from podgrid_engine.editing.completion import Completions, complete_selector
@@ -63,15 +62,14 @@ def _is_equality(requirement: Requirement) -> bool:
     return requirement.operator == "In" and len(requirement.values) == 1
 
 
-@dataclass(frozen=True, kw_only=True)
-class SelectorField(FormField):
+class SelectorField(FormField, frozen=True, kw_only=True):
     labels: Callable[[Vocabulary], LabelIndex]
 
     def complete(self, typed: str, vocabulary: Vocabulary, texts: Texts) -> Completions:
         return complete_selector(typed, self.labels(vocabulary))
 
 
-class LabelSelectorField(SelectorField):
+class LabelSelectorField(SelectorField, frozen=True):
     def spell(self, value: Any) -> str:
         selector = read_selector(value)
         return str(value) if selector is None else str(selector) or EVERYTHING
@@ -85,7 +83,7 @@ class LabelSelectorField(SelectorField):
         return old if selector == read_selector(old) else write_selector(selector, old)
 
 
-class ExpressionsField(SelectorField):
+class ExpressionsField(SelectorField, frozen=True):
     """The `matchExpressions` of a node selector term."""
 
     def spell(self, value: Any) -> str:
@@ -98,7 +96,7 @@ class ExpressionsField(SelectorField):
         return write_expressions(parse_selector(text).requirements) or None
 
 
-class EqualitiesField(SelectorField):
+class EqualitiesField(SelectorField, frozen=True):
     """A plain map of labels."""
 
     def spell(self, value: Any) -> str:

@@ -3,9 +3,8 @@
 The editor's presets, the goals and the fixes all write their rules through `write_rule`.
 """
 
-from dataclasses import replace
-
 import numpy as np
+from msgspec.structs import replace
 
 from podgrid_engine.editing.draft import Draft
 from podgrid_engine.editing.kinds import APART, NEAR, SPREAD

@@ -55,7 +55,7 @@ def explain_in_fleet(
     return inside, upper
 
 
-class _ProxyExplanation(Explanation):
+class _ProxyExplanation(Explanation, frozen=True):
     @lazy
     def remedy(self) -> None:
         """A change to the proxy is not one to the manifest."""

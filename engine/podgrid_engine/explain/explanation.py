@@ -1,11 +1,11 @@
 """One scheduling attempt, repeated against the state that it met, with nothing left out."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from msgspec import Struct
 from msgspec.structs import replace
 
 from podgrid_engine.cluster.pod_store import EventType, PodStore
@@ -48,8 +48,7 @@ class Remedy(NamedTuple):
         return uncapitalised(self.suggestion.title)
 
 
-@dataclass(frozen=True, eq=False)
-class Explanation:
+class Explanation(Struct, frozen=True, eq=False, dict=True):
     placement: Placement
     # As it is in the placement.
     pod: Pod

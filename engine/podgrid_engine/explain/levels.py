@@ -1,7 +1,8 @@
 """An explanation of any pod: at one level, or at two where a cluster is chosen first."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from podgrid_engine.explain.explanation import Explanation, explain
 from podgrid_engine.model.pod import Pod
@@ -10,12 +11,11 @@ from podgrid_engine.simulation.placement import Placement
 from podgrid_engine.support.lazy import lazy
 
 
-@dataclass(frozen=True, eq=False)
-class Levels:
+class Levels(Struct, frozen=True, eq=False, dict=True):
     placement: Placement
     pod: Pod
     # Why this node, by target; or why there is no candidate. An ordinary pod has one, under "".
-    inside: Mapping[str, Explanation | str] = field(default_factory=dict)
+    inside: Mapping[str, Explanation | str] = {}
     # Why this cluster, if one is chosen for the pod.
     proxy: Explanation | None = None
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from msgspec import structs
+from msgspec import Struct
+from msgspec.structs import replace
 
 from podgrid_engine.editing.draft import Draft
 from podgrid_engine.editing.kinds import NODE_AFFINITY
@@ -93,8 +93,7 @@ class NetAdmission(Admission):
         return super().is_met(trial) and self.leaves_fewer_stuck(trial)
 
 
-@dataclass(frozen=True)
-class PendingPod:
+class PendingPod(Struct, frozen=True):
     """A pod, and the attempt in which it found no node."""
 
     session: Session
@@ -162,13 +161,13 @@ class PendingPod:
         With `siblings`, the replicas that are not running yet change too.
         """
         shape, state = replace(self.pod.shape, **fields), self.state
-        pods = [structs.replace(self.pod, shape=shape)]
+        pods = [replace(self.pod, shape=shape)]
         if siblings:
             state = state.fork()
             for other in self.session.placement.placed(self.pod.workload):
                 bound = other.node in state.nodes.position and other.state is PodState.PLACED
                 if bound and other in state.pods_on[state.nodes.position[other.node or ""]]:
-                    pods.append(structs.replace(other, shape=shape))
+                    pods.append(replace(other, shape=shape))
                     state.remove(other)
                     state.add(pods[-1])
         if node := self.scheduler.attempt(pods[0], state).node:
@@ -203,7 +202,7 @@ def _gates(case: PendingPod) -> _Candidates:
         yield from case.changing(
             f"Remove the scheduling gate {listed(gate.name for gate in spec.scheduling_gates)}",
             partial(_put, ("spec", "schedulingGates"), None),
-            spec=structs.replace(spec, scheduling_gates=()),
+            spec=replace(spec, scheduling_gates=()),
         )
 
 
@@ -235,7 +234,7 @@ def _spread_settings(case: PendingPod) -> _Candidates:
             settings.append((f"Raise maxSkew to {n} in", "maxSkew", n, {"max_skew": n}))
         settings.append(("Set whenUnsatisfiable: ScheduleAnyway on", "", "", {"required": False}))
         for verb, name, value, fields in settings:
-            changed, path = structs.replace(spread, **fields), spread.path
+            changed, path = replace(spread, **fields), spread.path
             write = partial(_put, (*path, name), value) if name else partial(_flip, path)
             yield from case.changing(
                 f"{verb} the {short_key(spread.topology_key)} spread",
@@ -277,7 +276,7 @@ def _tolerations(case: PendingPod) -> _Candidates:
         # Kubernetes' own taints mark a node in trouble, which is no place to send a pod.
         if taint.repels and not taint.reports_condition:
             added = (*spec.tolerations, Toleration(taint.key, "Equal", taint.value, taint.effect))
-            changed = structs.replace(spec, tolerations=added)
+            changed = replace(spec, tolerations=added)
             yield from case.changing(
                 f"Tolerate {taint}",
                 partial(add, taint.toleration),

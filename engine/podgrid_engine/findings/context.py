@@ -1,10 +1,9 @@
 """What the checks look at: one placed session, and look-ups that they share."""
 
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from podgrid_engine.findings.finding import Finding
 from podgrid_engine.model.paths import FieldPath
@@ -30,14 +29,13 @@ from podgrid_engine.workloads.pod_factory import PodFactory
 T = TypeVar("T")
 
 
-@dataclass
-class EarlierApps:
+class EarlierApps(Struct):
     """What the apps that were checked before this one have shown."""
 
     # The findings that are reported already, by their identities.
-    reported: dict[Hashable, list[Finding]] = field(default_factory=dict)
+    reported: dict[Hashable, list[Finding]] = {}
     # The surroundings of the workloads whose runs gave no finding.
-    without_luck: set[Hashable] = field(default_factory=set)
+    without_luck: set[Hashable] = set()
 
 
 class CheckContext:

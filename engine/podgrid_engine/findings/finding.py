@@ -1,11 +1,14 @@
 """A finding is one fault, with the suggestions that may cure it."""
 
 from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass, field, replace
 from enum import StrEnum
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from podgrid_engine.model.document import FileLine
 from podgrid_engine.model.workload import Location
+from podgrid_engine.support.struct_fields import compared_without, shown_without
 from podgrid_engine.whatif.proof import Suggestion
 
 # Symptoms that several checks can account for. Any word that two checks agree on will do.
@@ -43,8 +46,9 @@ def respelling(suggestion: Suggestion | None) -> Suggestion | None:
 Suggestions = Iterable[Suggestion | None]
 
 
-@dataclass(frozen=True)
-class Finding:
+@compared_without("suggest")
+@shown_without("suggest")
+class Finding(Struct, frozen=True):
     # The id of the check that found it. The output calls this field `rule`.
     rule: str
     severity: Severity
@@ -58,7 +62,7 @@ class Finding:
     # The symptoms that it accounts for; see `FindingRule.depth`.
     explains: tuple[str, ...] = ()
     # Called only when fixes are wanted.
-    suggest: Callable[[], Suggestions] = field(default=tuple, compare=False, repr=False)
+    suggest: Callable[[], Suggestions] = tuple
     # If several workloads have this one cause, what it is. Only the gravest finding is reported.
     shared_cause: Hashable = None
     # Whether the one that is reported then names the other workloads.

@@ -3,8 +3,9 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
+
+from msgspec.structs import replace
 
 from podgrid_engine.analysis.verdicts import VerdictLevel, quick_verdict
 from podgrid_engine.findings.check import all_checks

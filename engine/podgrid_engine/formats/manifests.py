@@ -1,9 +1,10 @@
 """Manifests and dumps, as documents."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from msgspec import Struct
 
 from podgrid_engine.formats.diagnosis import check_for_chatter, explain
 from podgrid_engine.formats.masking import masked
@@ -22,8 +23,7 @@ from podgrid_engine.support.text import counted
 _REPEATS_NAMED = 5
 
 
-@dataclass(frozen=True, eq=False)
-class ManifestFile:
+class ManifestFile(Struct, frozen=True, eq=False, dict=True):
     """What one file, pipe or program gave."""
 
     source: TextSource

@@ -6,21 +6,22 @@ import re
 import secrets
 import tempfile
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
 
 import click
+from msgspec import Struct, field
 
 from podgrid_engine.support.errors import InputError
+from podgrid_engine.support.struct_fields import shown_without
 
 KEY_VARIABLE = "PODGRID_SNAPSHOT_KEY"
 # Nothing shorter will do: the key's id would let a reader guess a weak one.
 _WRITTEN_KEY = re.compile(r"[0-9a-fA-F]{64}")
 
 
-@dataclass(frozen=True)
-class SnapshotKey:
-    secret: bytes = field(default_factory=lambda: secrets.token_bytes(32), repr=False)
+@shown_without("secret")
+class SnapshotKey(Struct, frozen=True):
+    secret: bytes = field(default_factory=lambda: secrets.token_bytes(32))
 
     @property
     def id(self) -> str:

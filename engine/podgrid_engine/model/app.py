@@ -1,9 +1,10 @@
 """A set of objects that is applied together, and what kept parts of it from being read."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from podgrid_engine.model.document import Document, FileLine, ObjectKey
 from podgrid_engine.model.paths import FieldPath
@@ -44,8 +45,7 @@ class Problem(NamedTuple):
         return f"{self.file}:{self.line}: {self.why}"
 
 
-@dataclass(frozen=True)
-class _OneLine:
+class _OneLine(Struct, frozen=True):
     """A source in which every field is at the same line."""
 
     written: FileLine
@@ -62,8 +62,7 @@ class _OneLine:
         return self.written
 
 
-@dataclass(frozen=True, eq=False)
-class App:
+class App(Struct, frozen=True, eq=False):
     """Apps are judged apart, each on top of the same cluster, so that none hides another."""
 
     name: str

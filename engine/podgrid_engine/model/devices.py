@@ -1,9 +1,10 @@
 """The objects of dynamic resource allocation, in the shape of `resource.k8s.io/v1`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Literal, NamedTuple
+
+from msgspec import Struct
 
 from podgrid_engine.model.api import Api
 from podgrid_engine.model.node import Taint
@@ -230,18 +231,17 @@ class DeviceTaintRule(Api, frozen=True):
         )
 
 
-@dataclass(frozen=True, eq=False)
-class DeviceObjects:
+class DeviceObjects(Struct, frozen=True, eq=False, weakref=True):
     """All of one cluster's."""
 
-    classes: Mapping[str, DeviceClass] = field(default_factory=dict)
+    classes: Mapping[str, DeviceClass] = {}
     # In the order of their names.
     slices: Sequence[ResourceSlice] = ()
-    claims: Mapping[DeviceClaimKey, ResourceClaim] = field(default_factory=dict)
+    claims: Mapping[DeviceClaimKey, ResourceClaim] = {}
     # By namespace and name.
-    templates: Mapping[tuple[str, str], DeviceClaimSpec] = field(default_factory=dict)
+    templates: Mapping[tuple[str, str], DeviceClaimSpec] = {}
     taint_rules: Sequence[DeviceTaintRule] = ()
     # The name of the class that serves each extended resource.
-    extended_resources: Mapping[str, str] = field(default_factory=dict)
+    extended_resources: Mapping[str, str] = {}
     # The nodes whose devices the input would show: those that it holds, or that a slice names.
     described_nodes: frozenset[str] = frozenset()

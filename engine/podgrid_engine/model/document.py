@@ -1,6 +1,5 @@
 """One Kubernetes object as it was written, and where it came from."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -69,8 +68,7 @@ class Source(Protocol):
         """What the user would edit to change the field. That may be in another file."""
 
 
-@dataclass(frozen=True)
-class Generated:
+class Generated(Struct, frozen=True):
     """The source of objects that have no text."""
 
     name: str

@@ -1,15 +1,16 @@
 """An edit is a value: undo drops it, save writes it, and a fix is one that a finding proposes."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from podgrid_engine.model.document import Document, ObjectKey
 from podgrid_engine.model.inventory import Inventory
 from podgrid_engine.model.paths import FieldPath, Json, with_value
 from podgrid_engine.model.workload import Location
+from podgrid_engine.support.struct_fields import compared_without, shown_without
 
 # The objects that edits have touched, as they leave them.
 Touched = Mapping[ObjectKey, Document]
@@ -35,14 +36,15 @@ class DisabledRule(NamedTuple):
     value: Any
 
 
-@dataclass(frozen=True)
-class Edit:
+@compared_without("bases")
+@shown_without("bases")
+class Edit(Struct, frozen=True):
     title: str
     changes: tuple[Change, ...]
     # Workload id → all of its switched-off rules, where this edit alters them.
-    disabled_by_workload: Mapping[str, tuple[DisabledRule, ...]] = field(default_factory=dict)
+    disabled_by_workload: Mapping[str, tuple[DisabledRule, ...]] = {}
     # The objects as they were when it was made, since they may be read again before it is applied.
-    bases: Mapping[ObjectKey, Json] = field(default_factory=dict, compare=False, repr=False)
+    bases: Mapping[ObjectKey, Json] = {}
 
 
 def edited_documents(inventory: Inventory, edits: Iterable[Edit]) -> list[Document]:

@@ -4,11 +4,11 @@ import os
 import re
 import shlex
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from msgspec import structs
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from podgrid_engine.model.app import App
 from podgrid_engine.model.document import Document, ObjectKey
@@ -59,14 +59,13 @@ class Kubectl(NamedTuple):
         return _KUBECTL_CALL.sub(lambda found: found[1] or self.command(), line)
 
 
-@dataclass(frozen=True, eq=False)
-class Inventory:
+class Inventory(Struct, frozen=True, eq=False, weakref=True):
     # For the header: the context, or the files.
     title: str = ""
     live: bool = False
     # The namespace of objects that name none.
     namespace: str = "default"
-    documents: Mapping[ObjectKey, Document] = field(default_factory=dict)
+    documents: Mapping[ObjectKey, Document] = {}
     # Kinds that were listed from a cluster, so that an absent object really does not exist.
     listed_kinds: frozenset[str] = frozenset()
     server_version: str | None = None
@@ -94,7 +93,7 @@ class Inventory:
             earlier = merged.setdefault(document.key, document)
             if len(merged) == count:
                 baseline = earlier.baseline or earlier
-                merged[document.key] = structs.replace(document, baseline=baseline)
+                merged[document.key] = replace(document, baseline=baseline)
         return replace(self, documents=merged, files=frozenset(files))
 
     def changed(self, changes: Mapping[ObjectKey, Document | None]) -> "Inventory":

@@ -1,7 +1,8 @@
 """Who runs the control plane, and what that means for new pods."""
 
-from dataclasses import dataclass
 from enum import StrEnum
+
+from msgspec import Struct
 
 GKE_PACKING_SCHEDULER = "gke.io/optimize-utilization-scheduler"
 FARGATE_SCHEDULER = "fargate-scheduler"
@@ -19,8 +20,7 @@ class Provider(StrEnum):
     OPENSHIFT = "openshift"
 
 
-@dataclass(frozen=True)
-class Platform:
+class Platform(Struct, frozen=True):
     provider: Provider = Provider.NONE
     # The default scheduler's scoring strategy, if the user has stated it.
     scoring: str | None = None

@@ -1,8 +1,9 @@
 """A workload's pods as found, which show what becomes of its template on the way to a pod."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from operator import attrgetter
+
+from msgspec import Struct
 
 from podgrid_engine.model.labels import Labels
 from podgrid_engine.model.paths import Json
@@ -25,8 +26,7 @@ _OWN_LABELS = (
 )
 
 
-@dataclass(frozen=True, eq=False)
-class Precedent:
+class Precedent(Struct, frozen=True, eq=False, dict=True):
     """What a workload's running pods show about new ones. It is worked out only on demand."""
 
     # At least one.

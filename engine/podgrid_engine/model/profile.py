@@ -1,10 +1,11 @@
 """Scheduler profiles, as a KubeSchedulerConfiguration gives them."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from typing import Annotated, Literal, TypeVar
 
 import msgspec
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from podgrid_engine.model.api import Api, decode
 from podgrid_engine.model.paths import FieldPath, Json
@@ -116,8 +117,7 @@ class _PluginSet(Api, frozen=True):
         return leading | kept | enabled
 
 
-@dataclass(frozen=True, eq=False)
-class Profile:
+class Profile(Struct, frozen=True, eq=False):
     # The plugins switched on at each extension point, in order, whether or not they extend it.
     prefilters: tuple[str, ...] = tuple(DEFAULT_PLUGINS)
     filters: tuple[str, ...] = tuple(DEFAULT_PLUGINS)
@@ -134,7 +134,7 @@ class Profile:
     volume_binding: VolumeBindingArguments = field(default_factory=VolumeBindingArguments)
     preemption: PreemptionArguments = field(default_factory=PreemptionArguments)
     # What the configuration enables and disables, by extension point.
-    plugin_sets: Mapping[str, _PluginSet] = field(default_factory=dict)
+    plugin_sets: Mapping[str, _PluginSet] = {}
     extenders: tuple[str, ...] = ()
     # True for a scheduler that is built with kube-scheduler's own plugins and no others.
     only_upstream: bool = False

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from podgrid_engine.model.document import Document, ObjectKey
 from podgrid_engine.model.edits import Change, DisabledRule, Edit
@@ -39,12 +41,11 @@ def rebased(edit: Edit, bases: Bodies, bodies: Bodies) -> Edit:
     return replace(edit, changes=tuple(changes), bases={key: bodies[key] for key in _keys(edit)})
 
 
-@dataclass
-class _State:
+class _State(Struct):
     """The edited objects and the switched-off rules, part of the way through some edits."""
 
     bodies: dict[ObjectKey, Json]
-    disabled_by_workload: dict[str, tuple[DisabledRule, ...]] = field(default_factory=dict)
+    disabled_by_workload: dict[str, tuple[DisabledRule, ...]] = {}
 
     def advance(self, edit: Edit) -> None:
         for key in self.bodies.keys() & _keys(edit):

@@ -1,8 +1,10 @@
 """What the API server would refuse."""
 
 import re
-from dataclasses import dataclass
 from enum import StrEnum
+
+from msgspec import Struct
+from msgspec.structs import force_setattr
 
 from podgrid_engine.model.confidential import HIDDEN, is_confidential
 from podgrid_engine.model.document import Document
@@ -24,8 +26,7 @@ class Fault(StrEnum):
     FORBIDDEN = "forbidden"
 
 
-@dataclass(frozen=True)
-class Violation:
+class Violation(Struct, frozen=True):
     fault: Fault
     path: FieldPath
     message: str
@@ -35,14 +36,13 @@ class Violation:
     def __post_init__(self) -> None:
         # Every refusal passes through here, so no check has to remember to hide a value.
         if is_confidential(self.path):
-            object.__setattr__(self, "message", _VALUE.sub(HIDDEN, self.message))
+            force_setattr(self, "message", _VALUE.sub(HIDDEN, self.message))
 
     def __str__(self) -> str:
         return f"{format_path(self.path)}: {self.message}" if self.path else self.message
 
 
-@dataclass(frozen=True)
-class Refusal:
+class Refusal(Struct, frozen=True):
     """An object that makes no pods, or an eviction that does not happen."""
 
     document: Document

@@ -1,7 +1,8 @@
 """A HorizontalPodAutoscaler or a KEDA ScaledObject. Metrics are not read, only the bounds."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from podgrid_engine.model.api import Api, decode
 from podgrid_engine.model.document import Document, ObjectKey
@@ -20,8 +21,7 @@ _PAUSED_REPLICAS = ("metadata", "annotations", "autoscaling.keda.sh/paused-repli
 _FALSE = ("0", "f", "F", "false", "False", "FALSE")
 
 
-@dataclass(frozen=True, kw_only=True)
-class Scaler:
+class Scaler(Struct, frozen=True, kw_only=True):
     document: Document
     target: ObjectKey
     minimum: int

@@ -1,13 +1,13 @@
 """What a repository says about itself in its `.podgrid.yaml`."""
 
 import os
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from msgspec import Struct
 
-@dataclass(frozen=True)
-class Ignore:
+
+class Ignore(Struct, frozen=True):
     """Rules whose findings are left out. Without globs for apps or workloads, it covers all."""
 
     rules: tuple[str, ...]
@@ -15,8 +15,7 @@ class Ignore:
     workloads: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class RepositorySettings:
+class RepositorySettings(Struct, frozen=True):
     # Its paths start at the current folder, as if the user had typed them.
     file: Path
     cluster: Path | None = None

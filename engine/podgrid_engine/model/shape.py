@@ -1,10 +1,10 @@
 """An admitted pod spec, worked out once for all the replicas that share it."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import msgspec
+from msgspec import Struct
 from msgspec.structs import replace
 
 from podgrid_engine.model import releases, requests
@@ -87,8 +87,7 @@ class Spread(msgspec.Struct, frozen=True, cache_hash=True, kw_only=True):
         )
 
 
-@dataclass(frozen=True, eq=False, slots=True)
-class PodShape:
+class PodShape(Struct, frozen=True, eq=False):
     # After admission. Its node name and volumes need not be those of any one replica.
     spec: PodSpec
     requests: Mapping[str, int]

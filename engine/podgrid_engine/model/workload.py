@@ -1,10 +1,10 @@
 """The one view of every kind that makes pods, built in or custom."""
 
 from collections.abc import Iterable, Mapping, Sequence, Set
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 import msgspec
+from msgspec import Struct
 
 from podgrid_engine.model.document import Document, ObjectKey
 from podgrid_engine.model.hooks import is_hook
@@ -45,13 +45,12 @@ class OverriddenDefaults(NamedTuple):
     fields: Mapping[FieldPath, Any]
 
 
-@dataclass(frozen=True, slots=True)
-class DesiredPod:
+class DesiredPod(Struct, frozen=True):
     """One pod that a controller wants, as far as it differs from the template."""
 
     name: str
     ordinal: int
-    labels: Labels = field(default_factory=dict)
+    labels: Labels = {}
     claims: tuple[ClaimUse, ...] = ()
     # The node that a DaemonSet's pod is for.
     pinned_to: str | None = None
@@ -135,8 +134,7 @@ class Controller(Protocol):
     def plan(self, observed: ObservedState) -> SyncPlan: ...
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Workload:
+class Workload(Struct, frozen=True, eq=False, kw_only=True, dict=True):
     namespace: str
     kind: str
     name: str
@@ -149,9 +147,9 @@ class Workload:
     template: Json
     # A path in the template → where the user writes it. What no entry covers cannot be edited.
     # An operator's own rules follow the user's in a list, so that indexes agree.
-    locations: Mapping[FieldPath, Location] = field(default_factory=dict)
+    locations: Mapping[FieldPath, Location] = {}
     # Fields of its document that the schema demands as soon as an edit creates their parent.
-    scaffold: Mapping[FieldPath, Any] = field(default_factory=dict)
+    scaffold: Mapping[FieldPath, Any] = {}
     displaced: OverriddenDefaults | None = None
     # Where the user sets the count. With a scaler, that is its minimum.
     replicas_at: Location | None = None

@@ -1,10 +1,9 @@
 """Joins the source cluster and the others into one, which answers as Admiralty would."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
 from typing import cast
 
-from msgspec import structs
+from msgspec.structs import asdict, replace
 
 from podgrid_engine.cluster.cluster import Cluster
 from podgrid_engine.cluster.pod_store import PodStore
@@ -52,8 +51,7 @@ from podgrid_engine.support.text import listed
 from podgrid_engine.workloads.controllers.stateful_set import StatefulSetController
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Fleet(Cluster, ClusterSet):
+class Fleet(Cluster, ClusterSet, frozen=True, eq=False, kw_only=True):
     """Admiralty's source cluster and its targets."""
 
     has_one_scheduler = False
@@ -171,7 +169,7 @@ def assemble(clusters: Mapping[str, Cluster]) -> Fleet | None:
                 Catalog(version=source.catalog.version), opaque=True
             )
             node = virtual[target.node_name]
-            stand_ins.append(structs.replace(node, taints=(), cluster=target.name))
+            stand_ins.append(replace(node, taints=(), cluster=target.name))
     usable = [target for target in sound if target.member in members]
     catalog = join_catalogs(members, usable, source.inventory)
     return _fleet(clusters, targets, Joined(clusters, stand_ins, catalog))
@@ -193,8 +191,7 @@ def _fleet(clusters: Mapping[str, Cluster], targets: Sequence[Target], joined: J
         if store.pods_of(id_) or not source.found.pods_of(id_)
     }
     refused = dict(_refused_by_webhook(own, joined.catalog))
-    given = {each.name: getattr(source, each.name) for each in fields(source)}
-    fleet = Fleet(**given, clusters=clusters, targets=targets, joined=joined)
+    fleet = Fleet(**asdict(source), clusters=clusters, targets=targets, joined=joined)
     barred = (qualified(name, id_) for name, each in others.items() for id_ in each.barred)
     fleet = replace(
         fleet,

@@ -1,7 +1,6 @@
 """Each cluster on its own, with the pods that its autoscaler finds unschedulable."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import count
 
 from msgspec import structs
@@ -18,8 +17,7 @@ from podgrid_engine.multicluster.state import views_of
 from podgrid_engine.scheduler.state import ClusterState
 
 
-@dataclass(frozen=True)
-class _MemberView(AutoscalerView):
+class _MemberView(AutoscalerView, frozen=True):
     # What its nodes have as `cluster`, and the state of all the clusters together.
     name: str | None
     whole: ClusterState

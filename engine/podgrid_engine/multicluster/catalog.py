@@ -1,10 +1,10 @@
 """What admission and scheduling look up, for several clusters at once."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from typing import Any
 
-from msgspec import structs
+from msgspec import Struct
+from msgspec.structs import asdict, replace
 
 from podgrid_engine.model.catalog import Catalog
 from podgrid_engine.model.document import ObjectKey
@@ -32,8 +32,7 @@ OPT_IN, ENABLED = "multicluster-scheduler", "enabled"
 _KEPT_AT = (*ANNOTATIONS, KEPT_LABELS)
 
 
-@dataclass(frozen=True, eq=False)
-class MemberCluster:
+class MemberCluster(Struct, frozen=True, eq=False, dict=True):
     """One cluster, as its own scheduler sees it."""
 
     catalog: Catalog
@@ -47,8 +46,7 @@ class MemberCluster:
         return Scheduler(self.catalog)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class FleetCatalog(Catalog):
+class FleetCatalog(Catalog, frozen=True, eq=False, kw_only=True):
     """The source cluster's catalog, with the others' entries under qualified namespaces."""
 
     members: Mapping[str, MemberCluster]
@@ -57,7 +55,7 @@ class FleetCatalog(Catalog):
     # The source's namespaces that are known to lack Admiralty's label.
     opted_out: frozenset[str]
     # It maps a member's own budget to the same budget in its qualified namespace.
-    joined_budgets: Mapping[Budget, Budget] = field(default_factory=dict)
+    joined_budgets: Mapping[Budget, Budget] = {}
 
     @property
     def own_name(self) -> str | None:
@@ -98,7 +96,7 @@ def join_catalogs(
 ) -> FleetCatalog:
     source = members[SOURCE].catalog
     others = {name: member.catalog for name, member in members.items() if name != SOURCE}
-    fields: dict[str, Any] = dict(vars(source))
+    fields: dict[str, Any] = asdict(source)
     for table in ("namespaces", "service_selectors", "limit_ranges", "quotas", "budgets"):
         fields[table] = dict(fields[table]) | {
             qualified(name, namespace): entry
@@ -136,12 +134,12 @@ def join_catalogs(
 
 def _not_default(entry: Any) -> Any:
     is_default = getattr(entry, "global_default", False)
-    return structs.replace(entry, global_default=False) if is_default else entry
+    return replace(entry, global_default=False) if is_default else entry
 
 
 def _in_namespace(budget: Budget, namespace: str) -> Budget:
     key = budget.document.key._replace(namespace=namespace)
-    return structs.replace(budget, document=structs.replace(budget.document, key=key))
+    return replace(budget, document=replace(budget.document, key=key))
 
 
 def _followers(source: Catalog, inventory: Inventory) -> dict[str, list[Selector]]:

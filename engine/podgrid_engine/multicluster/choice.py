@@ -1,8 +1,8 @@
 """Admiralty's two decisions for one pod: a candidate in each target, then the proxy among them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from podgrid_engine.model.catalog import Catalog
@@ -36,8 +36,7 @@ _CANDIDATE_SCHEDULER = Scheduler(_BUILT_ON)
 _WITHOUT_CONSTRAINTS = read_election({ELECT: "", FROM_SPEC: ""})
 
 
-@dataclass(frozen=True)
-class ClusterAttempt:
+class ClusterAttempt(Struct, frozen=True):
     """One scheduler's attempt to place one pod, with the state that it saw."""
 
     pod: Pod
@@ -46,8 +45,7 @@ class ClusterAttempt:
     attempt: Attempt
 
 
-@dataclass(frozen=True)
-class ClusterChoice:
+class ClusterChoice(Struct, frozen=True):
     # A text says why no candidate can be created there.
     candidates: Mapping[Target, ClusterAttempt | str]
     proxy: ClusterAttempt

@@ -4,10 +4,11 @@ Loading decides which implementation answers. Callers get it from `cluster_set`,
 know which one it is.
 """
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
+
+from msgspec import Struct
 
 from podgrid_engine.cluster.cluster import Cluster
 from podgrid_engine.cluster.pod_store import PodStore
@@ -20,8 +21,7 @@ from podgrid_engine.scheduler.nodes import Mask, NodeTable
 from podgrid_engine.scheduler.state import ClusterState
 
 
-@dataclass(frozen=True)
-class AutoscalerView:
+class AutoscalerView(Struct, frozen=True):
     """One cluster as its autoscaler sees it, with the pods that are unschedulable there."""
 
     cluster: Cluster
@@ -51,8 +51,10 @@ class Destination(NamedTuple):
     rationed: bool = False
 
 
-class ClusterSet(ABC):
+class ClusterSet:
     """The clusters behind a loaded `Cluster`. A `state` is that of all of them together."""
+
+    __slots__ = ()
 
     # Shortcuts that reason from kube-scheduler's plugins alone hold only if this is true.
     has_one_scheduler: ClassVar[bool]

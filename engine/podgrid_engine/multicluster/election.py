@@ -1,10 +1,10 @@
 """What a pod's annotations ask of Admiralty, and the proxy and the candidate that it makes."""
 
 import re
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from podgrid_engine.admission.pod import admit
@@ -47,8 +47,7 @@ _PROXY_TOLERATIONS = (
 )
 
 
-@dataclass(frozen=True, eq=False)
-class Election:
+class Election(Struct, frozen=True, eq=False):
     # Whether the candidate loses the pod's constraints.
     from_spec: bool
     reserves: bool

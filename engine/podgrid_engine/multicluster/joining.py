@@ -1,6 +1,5 @@
 """Puts the nodes, workloads and pods of several clusters side by side, under unique names."""
 
-import dataclasses
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -117,7 +116,7 @@ class Joined:
         for id_, workload in cluster.workloads.items():
             # One whose pods were all delegates has become part of the source's.
             if qualified(member, id_) in with_pods or not cluster.found.pods_of(id_):
-                self.workloads[qualified(member, id_)] = dataclasses.replace(
+                self.workloads[qualified(member, id_)] = replace(
                     workload,
                     namespace=qualified(member, workload.namespace),
                     document=None,

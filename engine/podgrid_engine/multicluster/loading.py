@@ -1,8 +1,9 @@
 """Loads and updates a cluster. This is where one cluster or several is decided on."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
 from operator import attrgetter
+
+from msgspec.structs import replace
 
 from podgrid_engine.cluster.build import build_cluster
 from podgrid_engine.cluster.cluster import Cluster

@@ -1,10 +1,11 @@
 """All the clusters' nodes and pods as one state, whose attempts go to the right scheduler."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import cast
 
 import numpy as np
+from msgspec.structs import replace
 
 from podgrid_engine.model.catalog import Catalog
 from podgrid_engine.model.pod import Pod

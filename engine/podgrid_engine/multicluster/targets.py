@@ -4,7 +4,8 @@ import hashlib
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from podgrid_engine.model.document import Document
 from podgrid_engine.model.inventory import Inventory
@@ -15,6 +16,7 @@ from podgrid_engine.multicluster.election import ADMIRALTY, GROUP, PREFIX, PROVI
 from podgrid_engine.multicluster.names import SOURCE
 from podgrid_engine.scheduler.nodes import NodeTable
 from podgrid_engine.support.memo import memo
+from podgrid_engine.support.struct_fields import compared_without
 
 TARGET_NAME = f"{PREFIX}target-name"
 _TARGET_NAMESPACE = f"{PREFIX}target-namespace"
@@ -30,8 +32,8 @@ _TAINT = Taint(PROVIDER, ADMIRALTY, "NoSchedule")
 _LONGEST_NAME, _HASH_LENGTH = 253, 10
 
 
-@dataclass(frozen=True)
-class Target:
+@compared_without("document")
+class Target(Struct, frozen=True):
     name: str
     # It is empty for a ClusterTarget.
     namespace: str = ""
@@ -40,7 +42,7 @@ class Target:
     # Why Admiralty skips it, if it does.
     flaw: str = ""
     # It is None if the target is only assumed, or known by its virtual node.
-    document: Document | None = field(default=None, compare=False)
+    document: Document | None = None
 
     @property
     def member(self) -> str:

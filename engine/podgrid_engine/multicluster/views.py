@@ -2,12 +2,11 @@
 
 import copy
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from msgspec import structs
+from msgspec.structs import replace
 
 from podgrid_engine.model.pod import Pod
 from podgrid_engine.model.refusal import RefusedError
@@ -120,7 +119,7 @@ class Views:
         if member == SOURCE:
             return pod
         shape = _at_home(pod.shape) if pod.shape.terms else pod.shape
-        return structs.replace(pod, namespace=unqualified(pod.namespace), shape=shape)
+        return replace(pod, namespace=unqualified(pod.namespace), shape=shape)
 
     def add(self, pod: Pod) -> None:
         member = self.member_holding(pod)
@@ -157,7 +156,7 @@ def counterpart(pod: Pod, state: ClusterState) -> Pod:
 @lru_cache(maxsize=4096)
 def _at_home(shape: PodShape) -> PodShape:
     terms = (
-        structs.replace(term, namespaces=frozenset(map(unqualified, term.namespaces)))
+        replace(term, namespaces=frozenset(map(unqualified, term.namespaces)))
         for term in shape.terms
     )
     return replace(shape, terms=tuple(terms))

@@ -1,7 +1,8 @@
 """What every plan has: steps that the explorer can take, and commands that the user can run."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from podgrid_engine.model.edits import Edit
 from podgrid_engine.model.labels import DO_NOT_DISRUPT, SAFE_TO_EVICT
@@ -21,8 +22,7 @@ _AGAINST_EVICTION = {DO_NOT_DISRUPT: "true", SAFE_TO_EVICT: "false"}
 _COUNTING = ("Deployment", "ReplicaSet", "ReplicationController", "StatefulSet")
 
 
-@dataclass(frozen=True, kw_only=True)
-class Plan(Fix):
+class Plan(Fix, frozen=True, kw_only=True):
     """A list of ordinary session steps that has been played through the scheduler.
 
     The `title` is imperative, as in "Evict 3 pods". The `outcome` is the answer in one sentence.
@@ -44,8 +44,7 @@ class Plan(Fix):
         return WhatIfSequence(self.title, what_ifs)
 
 
-@dataclass(frozen=True)
-class WhatIfSequence:
+class WhatIfSequence(Struct, frozen=True):
     title: str
     what_ifs: tuple[WhatIf, ...]
 

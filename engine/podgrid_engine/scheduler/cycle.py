@@ -1,11 +1,12 @@
 """One scheduling attempt: filter, sample, score, choose; or preempt."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from functools import lru_cache, reduce
 from typing import cast
 
 import numpy as np
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from podgrid_engine.model import releases
 from podgrid_engine.model.catalog import Catalog
@@ -31,8 +32,7 @@ GATED = "Scheduling is blocked due to non-empty scheduling gates"
 _NOWHERE: Positions = np.array([], dtype=np.intp)
 
 
-@dataclass(slots=True)
-class Attempt:
+class Attempt(Struct):
     # Every failing rule, in the order in which the scheduler checks.
     failures: Sequence[Failure]
     feasible: Mask
@@ -40,7 +40,7 @@ class Attempt:
     next_start: int
     # The feasible nodes that the scan found, and their weighted scores if there are several.
     found: Positions = field(default_factory=lambda: _NOWHERE)
-    scores: Mapping[str, Numbers] = field(default_factory=dict)
+    scores: Mapping[str, Numbers] = {}
     # The nodes with the best total, and the one of them that luck picks.
     tied: Positions = field(default_factory=lambda: _NOWHERE)
     node: str | None = None

@@ -2,9 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 
-from msgspec import structs
+from msgspec.structs import replace
 
 from podgrid_engine.model.catalog import Catalog
 from podgrid_engine.model.pod import Pod
@@ -106,7 +105,7 @@ class Framework:
         failures = []
         for node, others in nominees.items():
             trial, here = state.fork(), state.nodes.mask_of([node])
-            trial.arriving = [structs.replace(other, node=node) for other in others]
+            trial.arriving = [replace(other, node=node) for other in others]
             for other in trial.arriving:
                 trial.add(other)
             failures += [

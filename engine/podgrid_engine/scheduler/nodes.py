@@ -2,13 +2,12 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import chain, compress, count, repeat, zip_longest
 from operator import attrgetter
 from typing import Any, cast, overload
 
 import numpy as np
-from msgspec import structs
+from msgspec import Struct, structs
 from numpy.typing import NDArray
 
 from podgrid_engine.model.chance import digest
@@ -90,8 +89,7 @@ class Topology:
         return totals.take(self.codes)
 
 
-@dataclass(frozen=True, eq=False)
-class Domains:
+class Domains(Struct, frozen=True, eq=False, dict=True):
     """A topology, as far as some of the nodes that carry its label take part."""
 
     topology: Topology

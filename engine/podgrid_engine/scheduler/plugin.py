@@ -1,12 +1,12 @@
 """What a plugin is given, and what it answers. Each answer covers all the nodes at once."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from enum import Enum, Flag, auto
 from itertools import groupby
 from typing import ClassVar
 
 import numpy as np
+from msgspec import Struct
 
 from podgrid_engine.model.catalog import Catalog
 from podgrid_engine.model.paths import FieldPath
@@ -24,8 +24,7 @@ def _nobody(position: int) -> Sequence[Pod]:
     return ()
 
 
-@dataclass(slots=True)
-class Failure:
+class Failure(Struct):
     """One rule, and the nodes that it rules out. Its callables read the state as it is then."""
 
     plugin: str

@@ -2,11 +2,11 @@
 
 import copy
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import chain, filterfalse
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from podgrid_engine.model.labels import Labels
 from podgrid_engine.model.pod import Pod
@@ -226,8 +226,7 @@ class PodCounts:
         return followed
 
 
-@dataclass(frozen=True)
-class LowerLoad:
+class LowerLoad(Struct, frozen=True):
     """What the pods below a priority request, by resource; under "pods", their number."""
 
     priority: int

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from podgrid_engine.model.storage import Claim, NodeDriver, StorageClass
 
@@ -28,14 +29,13 @@ _IN_TREE_DISK_PROVISIONER = re.compile(
 )
 
 
-@dataclass(frozen=True, eq=False)
-class Attachments:
+class Attachments(Struct, frozen=True, eq=False):
     """What CSINodes and VolumeAttachments say, by node name, and what CSIDrivers say."""
 
-    drivers: Mapping[str, Mapping[str, NodeDriver]] = field(default_factory=dict)
-    volumes: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    drivers: Mapping[str, Mapping[str, NodeDriver]] = {}
+    volumes: Mapping[str, Sequence[str]] = {}
     # By driver name: its attachRequired.
-    required: Mapping[str, bool] = field(default_factory=dict)
+    required: Mapping[str, bool] = {}
     # The drivers that set preventPodSchedulingIfMissing.
     must_be_installed: frozenset[str] = frozenset()
 

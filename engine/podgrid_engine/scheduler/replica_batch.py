@@ -1,13 +1,12 @@
 """Attempts for replicas that are alike, which redo only what the pods in between have changed."""
 
-import dataclasses
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection
 from typing import Any
 
 import msgspec
 import numpy as np
-from msgspec import structs
+from msgspec.structs import replace
 
 from podgrid_engine.model.pod import Pod
 from podgrid_engine.model.shape import PodShape
@@ -188,8 +187,8 @@ class PinnedBatch(ReplicaBatch):
     """A batch of a DaemonSet's pods. Each names its node, so there is nothing to score."""
 
     def __init__(self, framework: Framework, pod: Pod, state: ClusterState) -> None:
-        unpinned = dataclasses.replace(pod.shape, node_affinity=None)
-        super().__init__(framework, structs.replace(pod, shape=unpinned), state)
+        unpinned = replace(pod.shape, node_affinity=None)
+        super().__init__(framework, replace(pod, shape=unpinned), state)
 
     @staticmethod
     def would_serve(framework: Framework, pod: Pod, state: ClusterState) -> bool:

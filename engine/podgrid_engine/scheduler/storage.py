@@ -8,6 +8,7 @@ from difflib import get_close_matches
 from itertools import chain
 from typing import ClassVar
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from podgrid_engine.model.labels import BETA_ZONE, HOSTNAME, ZONE
@@ -38,8 +39,7 @@ ClaimKey = tuple[str, str]  # namespace, name
 _MOST_REBOUND = 256
 
 
-@dataclass(frozen=True)
-class VolumeMatches:
+class VolumeMatches(Struct, frozen=True):
     """Where a delayed claim would get its volume."""
 
     key: ClaimKey
@@ -49,8 +49,7 @@ class VolumeMatches:
     unmatched: Mask
 
 
-@dataclass(frozen=True)
-class _VolumesAtFork:
+class _VolumesAtFork(Struct, frozen=True, dict=True):
     """Volumes that no longer change, since several forks share them."""
 
     volumes: Mapping[str, Volume]

@@ -2,8 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
 from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from podgrid_engine.cluster.cluster import Cluster
 from podgrid_engine.cluster.pod_store import PodStore
@@ -29,8 +31,7 @@ from podgrid_engine.workloads.controllers.stateful_set import StatefulSetControl
 _UNSCALABLE = frozenset({"DaemonSet", "Job", "CronJob"})
 
 
-@dataclass(frozen=True)
-class BudgetStatus:
+class BudgetStatus(Struct, frozen=True):
     expected: int
     healthy: int
     desired: int

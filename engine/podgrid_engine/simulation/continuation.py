@@ -1,6 +1,6 @@
 """What a simulation must carry over when its cluster is built again in the middle of things."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from podgrid_engine.cluster.cluster import Cluster
 from podgrid_engine.model.chance import name_suffix

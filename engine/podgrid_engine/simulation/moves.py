@@ -2,19 +2,19 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from podgrid_engine.model.pod import Pod, PodState
 from podgrid_engine.simulation.placement import Placement
 
 
-@dataclass(frozen=True)
-class Moves:
+class Moves(Struct, frozen=True):
     """Replicas are interchangeable here: one replaced on its own node has not moved."""
 
     arrived: frozenset[Pod] = frozenset()
     # By node: the pods of the earlier placement that have no successor there.
-    left: Mapping[str, Sequence[Pod]] = field(default_factory=dict)
+    left: Mapping[str, Sequence[Pod]] = {}
 
     def __bool__(self) -> bool:
         return bool(self.arrived or self.left)

@@ -1,6 +1,5 @@
 """Pods that a controller makes from an earlier template, which only its pods still show."""
 
-import dataclasses
 from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
@@ -127,7 +126,7 @@ def _stable_model(workload: Workload, cluster: Cluster, *, is_as_found: bool) ->
         return None
     if is_as_found and (template := controller.recorded.stable_template):
         revision = controller.recorded.stable
-        workload = dataclasses.replace(workload, template=template, revision=revision)
+        workload = replace(workload, template=template, revision=revision)
     member = DesiredPod(workload.name, 0, controller.labels)
     try:
         return PodFactory(workload, cluster.catalog).make(member)

@@ -5,8 +5,9 @@ it has stranded again after each node.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec import Struct
 
 from podgrid_engine.cluster.pod_store import CREATED, PENDING, PLACED, Event, EventType, PodStore
 from podgrid_engine.model.pod import Pod, PodState
@@ -21,14 +22,13 @@ _UNSCHEDULED = PodState.PENDING
 _UPSETS_ALL = (EventType.NOMINATED, EventType.CHANGED)
 
 
-@dataclass
-class _Hopes:
+class _Hopes(Struct):
     """What could let one workload's pending pods in."""
 
     # The nodes on which a pod that leaves would make room for them.
     nodes: Mask
     # The pods whose coming or going matters, wherever that is.
-    rivals: set[Query] = field(default_factory=set)
+    rivals: set[Query] = set()
     # The latest attempt that is allowed for. Twins share one.
     attempt: Attempt | None = None
 

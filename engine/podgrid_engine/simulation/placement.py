@@ -2,9 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from itertools import chain
 from operator import attrgetter
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from podgrid_engine.autoscaling.obstacle import Obstacle
 from podgrid_engine.cluster.cluster import Cluster
@@ -23,8 +25,7 @@ from podgrid_engine.simulation.state import SimulationState, Stage
 from podgrid_engine.support.lazy import lazy
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Placement:
+class Placement(Struct, frozen=True, eq=False, kw_only=True, dict=True, weakref=True):
     cluster: Cluster
     seed: int
     # The pods before and after the events. Never changed: fork them.
@@ -33,11 +34,11 @@ class Placement:
     store: PodStore
     # What `resume` goes on from.
     end: SimulationState
-    waiting: Mapping[str, Sequence[Pod]] = field(default_factory=dict)
+    waiting: Mapping[str, Sequence[Pod]] = {}
     stages: Sequence[Stage] = ()
     refusals: Sequence[Refusal] = ()
     # Workload id → why a pod that it tried to make was refused.
-    unmade: Mapping[str, str] = field(default_factory=dict)
+    unmade: Mapping[str, str] = {}
     # Node labels, as key and value, under which no new node can start.
     dead_domains: frozenset[tuple[str, str]] = frozenset()
 

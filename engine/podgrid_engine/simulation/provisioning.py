@@ -1,8 +1,9 @@
 """The autoscalers of every cluster."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from podgrid_engine.autoscaling.launch import Launch
 from podgrid_engine.autoscaling.obstacle import Obstacle
@@ -25,8 +26,7 @@ def pod_id(pod: Pod) -> PodId:
     return pod.workload, pod.name
 
 
-@dataclass(frozen=True, eq=False)
-class Provisioning:
+class Provisioning(Struct, frozen=True, eq=False, dict=True):
     """Good for as long as no pod or node changes."""
 
     cluster: Cluster

@@ -4,7 +4,6 @@ This says what each does in its turn. `ordered_run.py` and `shuffled_run.py` say
 A pod that cannot start on its node stays there, and is never ready.
 """
 
-import dataclasses
 import weakref
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -153,8 +152,8 @@ class ClusterRun(ABC):
         cluster = self.cluster
         if cluster.nodes_from_pools and not state.begun:
             # Even with the autoscalers off, the nodes to start from have to come from the pools.
-            options = dataclasses.replace(cluster.options, autoscale=None)
-            cluster = dataclasses.replace(cluster, options=options)
+            options = replace(cluster.options, autoscale=None)
+            cluster = replace(cluster, options=options)
         provisioning = Provisioning(cluster, self.store, state.dead_domains, state.seed)
         launches = provisioning.launches(passed_over=state.provided_for)
         state.provided_for |= {pod_id(pod) for each in launches for pod in each.pods}

@@ -1,8 +1,9 @@
 """Places a cluster's objects, and then lets what-ifs happen to it."""
 
-import dataclasses
 from collections.abc import Iterable, Sequence
 from typing import Protocol
+
+from msgspec.structs import replace
 
 from podgrid_engine.cluster.cluster import Cluster
 from podgrid_engine.cluster.pod_store import Event, EventType
@@ -81,7 +82,7 @@ class Simulation:
         state.begun = state.reconciler.found_rollouts.has_begun = True
         if running := sorted(had_pods | state.reconciler.found_rollouts.resumed):
             after = Placement.of(self.state)
-            before = dataclasses.replace(after, events=(), store=state.start, waiting={})
+            before = replace(after, events=(), store=state.start, waiting={})
             title, verdict = change_title(running, after), change_verdict(running, before, after)
             state.stages.append(Stage(title, qualified(verdict, after), range(len(state.events))))
 

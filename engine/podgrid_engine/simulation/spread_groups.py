@@ -1,7 +1,8 @@
 """One spread constraint that counts the pods of several workloads."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from podgrid_engine.model.labels import ZONE
 from podgrid_engine.model.pod import Pod
@@ -11,8 +12,7 @@ from podgrid_engine.scheduler.queries import PodSelection
 from podgrid_engine.simulation.placement import Placement
 
 
-@dataclass(frozen=True)
-class SpreadGroup:
+class SpreadGroup(Struct, frozen=True):
     spread: Spread
     # The ids of the workloads whose pods it counts, in order.
     members: Sequence[str]

@@ -1,7 +1,9 @@
 """What a settled simulation consists of, so that another can go on from it."""
 
-from dataclasses import dataclass, field, replace
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from podgrid_engine.cluster.cluster import Cluster
 from podgrid_engine.cluster.pod_store import Event, PodStore
@@ -13,8 +15,7 @@ from podgrid_engine.simulation.reconciler import Reconciler
 from podgrid_engine.simulation.scheduling import SchedulingLoop
 
 
-@dataclass(frozen=True)
-class Stage:
+class Stage(Struct, frozen=True):
     """One what-if; or, before them all, the edits to running workloads."""
 
     title: str
@@ -23,8 +24,7 @@ class Stage:
     events: range
 
 
-@dataclass(eq=False, kw_only=True)
-class SimulationState:
+class SimulationState(Struct, eq=False, kw_only=True):
     # The cluster that was placed and the what-ifs since, which together give this state again.
     origin: Cluster
     what_ifs: tuple[Any, ...] = ()
@@ -38,10 +38,10 @@ class SimulationState:
     scheduling: SchedulingLoop
     # The workloads whose controllers have something to answer.
     disturbed: set[str]
-    events: list[Event] = field(default_factory=list)
-    stages: list[Stage] = field(default_factory=list)
+    events: list[Event] = []
+    stages: list[Stage] = []
     # Objects and evictions that the API server would refuse.
-    refusals: list[Refusal] = field(default_factory=list)
+    refusals: list[Refusal] = []
     # The workload id and name of each pod that has at some time been unable to start.
     failed_to_start: frozenset[tuple[str, str]] = frozenset()
     # Pods that a drain left on its node, because they came to it in spite of the cordon.

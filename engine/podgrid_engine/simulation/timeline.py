@@ -1,7 +1,8 @@
 """A placement's events, as steps for a reader."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from podgrid_engine.cluster.pod_store import Event, EventType
 from podgrid_engine.model.pod import Pod, PodState
@@ -9,8 +10,7 @@ from podgrid_engine.simulation.placement import Placement
 from podgrid_engine.simulation.summaries import obstacle
 
 
-@dataclass(frozen=True)
-class Moment:
+class Moment(Struct, frozen=True):
     # `placement.at(index)` is the state just after it.
     index: int
     text: str

@@ -2,10 +2,12 @@
 
 import os
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from podgrid_engine.model.app import Problem
 from podgrid_engine.model.document import FileLine
@@ -35,8 +37,7 @@ class NothingChangedError(InputError):
     """No app differs from what it was at the merge base."""
 
 
-@dataclass(frozen=True)
-class Changes:
+class Changes(Struct, frozen=True):
     base: MergeBase
     apps: Sequence[AppChange]
     # How many apps the working tree has, changed or not.

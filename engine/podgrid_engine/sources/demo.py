@@ -1,12 +1,12 @@
 """A built-in example: a folder of manifests, and the question that it answers."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 
+from msgspec import Struct
 
-@dataclass(frozen=True)
-class Demo:
+
+class Demo(Struct, frozen=True):
     folder: Path
     question: str
     # What is wrong, and which key to try.
@@ -14,7 +14,7 @@ class Demo:
     files: tuple[str, ...]
     # The workload to open on.
     focus: str
-    clusters: Mapping[str, str] = field(default_factory=dict)
+    clusters: Mapping[str, str] = {}
 
     @property
     def name(self) -> str:

@@ -9,8 +9,9 @@ import os
 import re
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from podgrid_engine.support.errors import InputError
 
@@ -28,8 +29,7 @@ _DEEPEN = (
 )
 
 
-@dataclass(frozen=True)
-class MergeBase:
+class MergeBase(Struct, frozen=True):
     # As the user typed it.
     revision: str
     commit: str

@@ -1,10 +1,11 @@
 """What each path of the command line gives, in one form for every kind of source."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from enum import Enum, auto
 from pathlib import Path
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from podgrid_engine.formats.manifests import ManifestFile, read_sources
 from podgrid_engine.formats.objects import ObjectCollector
@@ -28,8 +29,7 @@ from podgrid_engine.support.interruption import Progress
 _KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 
 
-@dataclass(frozen=True, eq=False)
-class Part:
+class Part(Struct, frozen=True, eq=False):
     """Objects that were read together: a file, or what Helm or kustomize gave for one app."""
 
     name: str
@@ -37,7 +37,7 @@ class Part:
     kind: AppKind = AppKind.MANIFESTS
     is_dump: bool = False
     # The annotations of its List, where a snapshot describes its cluster.
-    list_annotations: Json = field(default_factory=dict)
+    list_annotations: Json = {}
     notes: Sequence[str] = ()
     errors: Sequence[Problem] = ()
     unchecked: Sequence[Problem] = ()

@@ -1,11 +1,12 @@
 """Loads whatever the user named: a live cluster, files, or files on top of a cluster."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from podgrid_engine.cluster.release import stated_version
 from podgrid_engine.formats.manifests import ManifestFile

@@ -1,8 +1,10 @@
 """What the user asks to open: on the command line, in the explorer or from Python."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from functools import reduce
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from podgrid_engine.cluster.options import ASSUMABLE, Options
 from podgrid_engine.formats.manifests import read_text
@@ -18,12 +20,11 @@ from podgrid_engine.support.interruption import Progress, quiet
 _CONTEXT = "context:"
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(Struct, frozen=True):
     sources: SourceSpec = field(default_factory=SourceSpec)
     demo: Demo | None = None
     # By name: a path, or `context:` and the name of one.
-    clusters: Mapping[str, str] = field(default_factory=dict)
+    clusters: Mapping[str, str] = {}
     options: Options = field(default_factory=Options)
     # Flags without their dashes, and their values.
     what_ifs: Sequence[tuple[str, str]] = ()

@@ -1,8 +1,9 @@
 """The rules that the editor offers to add, with those first that the workload's source can hold."""
 
 from contextlib import suppress
-from dataclasses import replace
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from podgrid_engine.findings.goals.offers import (
     RuleOffer,

@@ -1,15 +1,19 @@
 """What to load: the paths, the cluster, and how to render charts and kustomizations."""
 
-from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import force_setattr
 
 from podgrid_engine.model.settings import RepositorySettings
 from podgrid_engine.sources.files import STDIN, read_stdin
 from podgrid_engine.sources.versions import ON_DISK, FileVersions, SharedReading
+from podgrid_engine.support.struct_fields import compared_without, shown_without
 
 
-@dataclass(frozen=True)
-class SourceSpec:
+@compared_without("repositories")
+@shown_without("versions", "shared", "stdin", "repositories")
+class SourceSpec(Struct, frozen=True):
     # These are -f, -R and -k.
     paths: tuple[str, ...] = ()
     recursive: bool = False
@@ -31,16 +35,16 @@ class SourceSpec:
     app: str | None = None
     repository_settings: RepositorySettings | None = None
     # These two are set only to compare two revisions.
-    versions: FileVersions = field(default=ON_DISK, repr=False)
-    shared: SharedReading | None = field(default=None, repr=False)
+    versions: FileVersions = ON_DISK
+    shared: SharedReading | None = None
     # Read when the spec is made, since it can be read only once. A copy of the spec keeps it.
-    stdin: bytes | None = field(default=None, repr=False)
+    stdin: bytes | None = None
     # Copies share these too, so that loading again renders only what has changed.
-    repositories: dict[Any, Any] = field(default_factory=dict, repr=False, compare=False)
+    repositories: dict[Any, Any] = {}
 
     def __post_init__(self) -> None:
         if STDIN in self.paths + self.searched and self.stdin is None:
-            object.__setattr__(self, "stdin", read_stdin())
+            force_setattr(self, "stdin", read_stdin())
 
     @property
     def has_files(self) -> bool:

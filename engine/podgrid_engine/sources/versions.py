@@ -3,9 +3,10 @@
 import os
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+from msgspec import Struct
 
 # An app that is not wanted has this problem in place of its objects.
 NOT_RENDERED = "It was not rendered, since its files have not changed."
@@ -87,17 +88,16 @@ def _real(path: Path) -> Path:
         return path
 
 
-@dataclass(eq=False)
-class SharedReading:
+class SharedReading(Struct, eq=False):
     """What the loads of two revisions have in common, so that nothing is done twice or in vain."""
 
     # It knows which files differ between the two.
     changed: FileVersions = ON_DISK
     # The titles of the charts and kustomizations to render.
-    wanted: set[str] = field(default_factory=set)
+    wanted: set[str] = set()
     # Whether a Flux object takes values or variables from a ConfigMap.
     needs_config_maps: bool = False
     # The live cluster, and the files that have been read.
-    loaded: dict[Hashable, Any] = field(default_factory=dict)
+    loaded: dict[Hashable, Any] = {}
     # What the tools have given. A chart's random passwords are then the same in both revisions.
-    runs: dict[bytes, Any] = field(default_factory=dict)
+    runs: dict[bytes, Any] = {}

@@ -1,8 +1,8 @@
 """What a kubelet, a driver or a device plugin tells Kubernetes about its node, once it works."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from podgrid_engine.model.node import Taint
@@ -13,8 +13,7 @@ from podgrid_engine.whatif.nodes import settled
 from podgrid_engine.whatif.taints import update_nodes
 
 
-@dataclass(frozen=True, eq=False)
-class RegisterAgent:
+class RegisterAgent(Struct, frozen=True, eq=False):
     """A DaemonSet's pods give their nodes labels or devices. It fails unless they run there."""
 
     title: str
@@ -42,8 +41,7 @@ class RegisterAgent:
         return settled(simulation, before, self.title)
 
 
-@dataclass(frozen=True)
-class SetAllocatable:
+class SetAllocatable(Struct, frozen=True):
     """A node offers pods this much of a resource."""
 
     title: str
@@ -59,8 +57,7 @@ class SetAllocatable:
         return settled(simulation, before, self.title)
 
 
-@dataclass(frozen=True)
-class ClearTaints:
+class ClearTaints(Struct, frozen=True):
     """Nodes recover, and lose the taints that reported their condition."""
 
     title: str

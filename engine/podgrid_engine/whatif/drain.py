@@ -5,7 +5,8 @@ A drain is `kubectl drain --ignore-daemonsets --delete-emptydir-data --force`.
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from podgrid_engine.cluster.pod_store import Event, EventType
 from podgrid_engine.cluster.pools.disruption_rules import annotation_hold
@@ -33,12 +34,11 @@ from podgrid_engine.whatif.taints import cordoned, current, residents, update_no
 _UPGRADE_EFFORT = 250_000
 
 
-class StuckDrain(Refusal):
+class StuckDrain(Refusal, frozen=True):
     """A budget or a dead node that is valid, but that keeps pods from leaving in a drain."""
 
 
-@dataclass(frozen=True)
-class Evict:
+class Evict(Struct, frozen=True):
     """One request to the eviction API. If a budget refuses it, the pod stays."""
 
     # As `namespace/name`, or only the name.
@@ -77,8 +77,7 @@ class Evict:
         )
 
 
-@dataclass(frozen=True)
-class Drain:
+class Drain(Struct, frozen=True):
     node: str
 
     @property
@@ -90,8 +89,7 @@ class Drain:
         return _drain_with_verdict(simulation, [node], self.node)
 
 
-@dataclass(frozen=True)
-class DrainDomain:
+class DrainDomain(Struct, frozen=True):
     """Every node with a label is cordoned first; then they are drained one by one."""
 
     key: str
@@ -106,8 +104,7 @@ class DrainDomain:
         return _drain_with_verdict(simulation, nodes, f"{short_key(self.key)} {self.value}")
 
 
-@dataclass(frozen=True)
-class Upgrade:
+class Upgrade(Struct, frozen=True):
     """Drain and uncordon every node in turn, up to the first that cannot be drained."""
 
     @property
@@ -161,13 +158,12 @@ def _karpenter_hold(node: Node, simulation: Simulation) -> str:
     return ""
 
 
-@dataclass
-class DrainRecord:
-    evicted: list[Pod] = field(default_factory=list)
-    refused: list[tuple[Pod, EvictionRefusal]] = field(default_factory=list)
+class DrainRecord(Struct):
+    evicted: list[Pod] = []
+    refused: list[tuple[Pod, EvictionRefusal]] = []
     # Evicted, but with no kubelet to stop them.
-    lingering: list[Pod] = field(default_factory=list)
-    flags: set[str] = field(default_factory=set)
+    lingering: list[Pod] = []
+    flags: set[str] = set()
 
     @property
     def stuck(self) -> bool:

@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cache
 from itertools import count
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from podgrid_engine.autoscaling.karpenter.disruption import DisruptionController, NodeRemoval
@@ -40,8 +40,7 @@ _MOST_NAMED, _MOST_WORKLOADS_NAMED = 4, 8
 _REASONS = {"Empty": "empty", "Underutilized": "underutilized", "Drifted": "drifted"}
 
 
-@dataclass(frozen=True)
-class Consolidate:
+class Consolidate(Struct, frozen=True):
     """Karpenter deletes nodes, or replaces them by cheaper ones, until it finds no more to save."""
 
     @property
@@ -59,8 +58,7 @@ class Consolidate:
         return run.verdict("Consolidation")
 
 
-@dataclass(frozen=True)
-class Drift:
+class Drift(Struct, frozen=True):
     """Every node has drifted, as after a new image, and Karpenter replaces one after another."""
 
     # Empty for all NodePools.

@@ -1,9 +1,9 @@
 """Changes to the nodes themselves."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import count
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from podgrid_engine.admission.validation.names import LABEL_KEY, LABEL_VALUE, Syntax
@@ -28,8 +28,7 @@ from podgrid_engine.whatif.taints import (
 )
 
 
-@dataclass(frozen=True)
-class AddNode:
+class AddNode(Struct, frozen=True):
     like: str
 
     @property
@@ -44,8 +43,7 @@ class AddNode:
         return _change(simulation, before, [node], f"{node.name} joins")
 
 
-@dataclass(frozen=True)
-class AddZone:
+class AddZone(Struct, frozen=True):
     """A new zone with a copy of each node of another."""
 
     like: str
@@ -75,8 +73,7 @@ class AddZone:
         return replace(node, labels=labels)
 
 
-@dataclass(frozen=True)
-class RemoveNode:
+class RemoveNode(Struct, frozen=True):
     """Delete the Node object, with no drain. Its pods go with it, whatever their budgets say."""
 
     node: str
@@ -98,8 +95,7 @@ class RemoveNode:
         return settled(simulation, before, f"{node.name} is gone")
 
 
-@dataclass(frozen=True)
-class Cordon:
+class Cordon(Struct, frozen=True):
     node: str
     on: bool = True
 
@@ -114,8 +110,7 @@ class Cordon:
         return _change(simulation, before, [node], note)
 
 
-@dataclass(frozen=True)
-class CordonNodes:
+class CordonNodes(Struct, frozen=True):
     """Cordons or uncordons several nodes at once."""
 
     nodes: tuple[str, ...]
@@ -133,8 +128,7 @@ class CordonNodes:
         return _change(simulation, before, nodes, note)
 
 
-@dataclass(frozen=True)
-class SetTaint:
+class SetTaint(Struct, frozen=True):
     node: str
     taint: Taint
     # False takes it off: with no effect, every taint with its key.
@@ -185,8 +179,7 @@ class SetTaint:
         return settled(simulation, before, note)
 
 
-@dataclass(frozen=True)
-class Relabel:
+class Relabel(Struct, frozen=True):
     node: str
     key: str
     # None takes the label off.

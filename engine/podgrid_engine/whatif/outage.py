@@ -2,10 +2,10 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 from msgspec.structs import replace
 
 from podgrid_engine.cluster.pod_store import Event, EventType
@@ -42,8 +42,7 @@ _MOST_OUTAGES_KEPT = 6
 _Names = frozenset[str]
 
 
-@dataclass(frozen=True)
-class FailNode:
+class FailNode(Struct, frozen=True):
     node: str
 
     @property
@@ -54,8 +53,7 @@ class FailNode:
         return _fail(simulation, [find_node(simulation.store.state.nodes, self.node)], self.node)
 
 
-@dataclass(frozen=True)
-class FailDomain:
+class FailDomain(Struct, frozen=True):
     key: str
     value: str
 
@@ -69,8 +67,7 @@ class FailDomain:
         return _fail(simulation, nodes, f"{short_key(self.key)} {self.value}")
 
 
-@dataclass(frozen=True)
-class FailZone:
+class FailZone(Struct, frozen=True):
     zone: str
 
     @property
@@ -85,8 +82,7 @@ class FailZone:
         return _fail(simulation, nodes, self.zone)
 
 
-@dataclass(frozen=True)
-class Recover:
+class Recover(Struct, frozen=True):
     """Every node that a rehearsal has failed comes back."""
 
     @property

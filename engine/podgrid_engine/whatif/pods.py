@@ -1,8 +1,8 @@
 """Changes to single pods, and to the claims and volumes that they need."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from podgrid_engine.cluster.pod_store import Event, EventType
@@ -13,8 +13,7 @@ from podgrid_engine.support.errors import InputError
 from podgrid_engine.whatif.nodes import settled
 
 
-@dataclass(frozen=True)
-class DeletePods:
+class DeletePods(Struct, frozen=True):
     """Deletes pods as `kubectl delete pod` would. Their controllers make new ones."""
 
     title: str
@@ -27,8 +26,7 @@ class DeletePods:
         return settled(simulation, before, self.title)
 
 
-@dataclass(frozen=True)
-class DeleteWithClaims:
+class DeleteWithClaims(Struct, frozen=True):
     """Deletes a pod and the claims that its controller makes, so that it starts anew elsewhere."""
 
     title: str
@@ -47,8 +45,7 @@ class DeleteWithClaims:
         return settled(simulation, before, self.title)
 
 
-@dataclass(frozen=True)
-class ChangePods:
+class ChangePods(Struct, frozen=True):
     """Gives pods the spec of these namesakes, where no manifest has a field for the change."""
 
     title: str
@@ -62,8 +59,7 @@ class ChangePods:
         return settled(simulation, before, self.title)
 
 
-@dataclass(frozen=True)
-class ChangeStorage:
+class ChangeStorage(Struct, frozen=True):
     title: str
     changes: tuple[Callable[[Storage], None], ...]
 

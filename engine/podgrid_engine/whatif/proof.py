@@ -5,9 +5,11 @@ the editor offers are all suggestions. They differ only in their aim.
 """
 
 from collections import Counter
-from dataclasses import dataclass, field, fields
 from enum import IntEnum
 from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import asdict
 
 from podgrid_engine.editing.one_key import Apply
 from podgrid_engine.model.edits import Edit
@@ -30,8 +32,7 @@ class Intent(IntEnum):
     DISCARDS = 4
 
 
-@dataclass(frozen=True)
-class Suggestion:
+class Suggestion(Struct, frozen=True):
     """A change that may do some good. The user sees it only once it is proved to."""
 
     # Imperative, as in "Set topologyKey to kubernetes.io/hostname".
@@ -68,18 +69,17 @@ class Suggestion:
         return Edit(self.title, tuple(change for each in edits for change in each.changes))
 
 
-@dataclass(frozen=True)
-class Fix(Suggestion):
+class Fix(Suggestion, frozen=True, kw_only=True):
     """A suggestion that is proved, with words for what it brings about."""
 
-    outcome: str = field(kw_only=True)
+    outcome: str
     # A clause on where the proof does not hold. The outcome, or an action's price, has it too.
-    caveat: str = field(default="", kw_only=True)
+    caveat: str = ""
 
     @property
     def suggestion(self) -> Suggestion:
         """Without its outcome, to be tried for another aim."""
-        return Suggestion(**{each.name: getattr(self, each.name) for each in fields(Suggestion)})
+        return Suggestion(**{name: getattr(self, name) for name in Suggestion.__struct_fields__})
 
 
 class Trial(NamedTuple):
@@ -100,7 +100,7 @@ class Trial(NamedTuple):
     def fix(self, outcome: str) -> Fix:
         caveat = self.caveat
         outcome = "; ".join(filter(None, [outcome, caveat]))
-        return Fix(**vars(self.suggestion), outcome=outcome, caveat=caveat)
+        return Fix(**asdict(self.suggestion), outcome=outcome, caveat=caveat)
 
 
 class Aim:

@@ -1,9 +1,10 @@
 """Replacing the nodes of a group, a few at a time, as a provider does in an upgrade."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from itertools import groupby
 from typing import NamedTuple
+
+from msgspec import Struct, field
 
 from podgrid_engine.cluster.pod_store import Event, EventType
 from podgrid_engine.model.node import Node
@@ -26,14 +27,12 @@ class RefusedEviction(NamedTuple):
     pending: Pod | None
 
 
-@dataclass
-class ReplacementRecord:
+class ReplacementRecord(Struct):
     drained: DrainRecord = field(default_factory=DrainRecord)
-    refused: list[RefusedEviction] = field(default_factory=list)
+    refused: list[RefusedEviction] = []
 
 
-@dataclass(frozen=True)
-class ReplaceNodes:
+class ReplaceNodes(Struct, frozen=True):
     """Each node is drained and deleted, and a copy of it joins.
 
     An eviction that a budget refuses for good is noted and then made anyway, one pod at a time.

@@ -1,6 +1,6 @@
 """What-ifs that change many nodes at once, as a plan for the size of a cluster does."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from podgrid_engine.cluster.pod_store import Event, EventType
 from podgrid_engine.model.node import Node
@@ -14,8 +14,7 @@ from podgrid_engine.whatif.nodes import settled
 from podgrid_engine.whatif.taints import cordoned, residents, update_nodes
 
 
-@dataclass(frozen=True, eq=False)
-class StartOnNodes:
+class StartOnNodes(Struct, frozen=True, eq=False):
     """The workloads start afresh on these nodes, in place of those that were assumed."""
 
     nodes: tuple[Node, ...]
@@ -48,8 +47,7 @@ class StartOnNodes:
         simulation.set_nodes(self.nodes, f"{counted(len(self.nodes), 'node')} join")
 
 
-@dataclass(frozen=True)
-class RetireNodes:
+class RetireNodes(Struct, frozen=True):
     """Cordon the nodes, drain each, and delete them. If a drain sticks, none is deleted."""
 
     nodes: tuple[str, ...]

@@ -1,7 +1,9 @@
 """Applying objects to a cluster that is already running."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from podgrid_engine.cluster.build import demand_in
 from podgrid_engine.cluster.cluster import Cluster
@@ -21,8 +23,7 @@ from podgrid_engine.support.text import listed
 from podgrid_engine.whatif.lookup import find_workload
 
 
-@dataclass(frozen=True)
-class Rollout:
+class Rollout(Struct, frozen=True):
     """`kubectl apply`. An object that is refused leaves its old version in place."""
 
     documents: Sequence[Document]
@@ -50,8 +51,7 @@ class Rollout:
         return " ".join([verdict, *notes])
 
 
-@dataclass(frozen=True)
-class Restart:
+class Restart(Struct, frozen=True):
     """Roll the present template, as `kubectl rollout restart` or a new image would."""
 
     workload: str

@@ -1,7 +1,6 @@
 """Changing the number of replicas of a workload that is already running."""
 
-from dataclasses import dataclass
-
+from msgspec import Struct
 from msgspec.structs import replace
 
 from podgrid_engine.editing.listing import why_no_manifest
@@ -17,8 +16,7 @@ from podgrid_engine.whatif.rollout import apply_accepted, refusal_verdict
 from podgrid_engine.workloads.expansion import MOST_REPLICAS
 
 
-@dataclass(frozen=True)
-class Scale:
+class Scale(Struct, frozen=True):
     workload: str
     replicas: int
 

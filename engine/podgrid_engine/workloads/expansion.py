@@ -4,11 +4,11 @@ import re
 import sys
 from bisect import bisect_left
 from collections.abc import Callable, Container, Mapping, Sequence
-from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Any
 
 import msgspec
+from msgspec import Struct
 
 from podgrid_engine.model.api import Api, Metadata, decode
 from podgrid_engine.model.document import Document, ObjectKey
@@ -24,8 +24,7 @@ MOST_REPLICAS = 150_000
 _KEY = attrgetter("key")
 
 
-@dataclass(frozen=True)
-class ExpansionContext:
+class ExpansionContext(Struct, frozen=True):
     """The rest of the input, for an object whose pods depend on it."""
 
     # By group and kind, sorted by namespace and name, without refused ones.
@@ -34,7 +33,7 @@ class ExpansionContext:
     # From --assume.
     assumed: Mapping[str, str]
     # The node ids that each KafkaNodePool had before a what-if.
-    node_ids: Mapping[ObjectKey, frozenset[int]] = field(default_factory=dict)
+    node_ids: Mapping[ObjectKey, frozenset[int]] = {}
     refused: Container[ObjectKey] = frozenset()
     # Whether to see each object as it was first given.
     as_loaded: bool = False
@@ -67,8 +66,7 @@ class ExpansionContext:
         return [(self.as_loaded and each.baseline) or each for each in documents]
 
 
-@dataclass(frozen=True)
-class Expansion:
+class Expansion(Struct, frozen=True):
     workloads: Sequence[Workload] = ()
     # Services and disruption budgets that an operator creates beside the pods.
     generated: Sequence[Json] = ()

@@ -1,7 +1,8 @@
 """Job, and CronJob as one run of its Job."""
 
-from dataclasses import replace
 from uuid import UUID
+
+from msgspec.structs import replace
 
 from podgrid_engine.model.api import Api, Condition, decode
 from podgrid_engine.model.chance import draw

@@ -1,11 +1,11 @@
 """Turns a controller's request for a pod into the pod that the API server would store."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from msgspec import structs
+from msgspec import Struct
+from msgspec.structs import replace
 
 from podgrid_engine.admission.additions import with_namespace_rules, with_provider_rules
 from podgrid_engine.model.catalog import Catalog
@@ -27,8 +27,7 @@ class _Mounts(NamedTuple):
     uses_empty_dir: bool
 
 
-@dataclass
-class _AdmittedTemplate:
+class _AdmittedTemplate(Struct):
     """One template, admitted."""
 
     # Kept so that its id stays its own.
@@ -38,9 +37,9 @@ class _AdmittedTemplate:
     labels: Labels
     annotations: Labels
     # Shared by the replicas that have equal values under `merged_keys`.
-    shapes: dict[Hashable, PodShape] = field(default_factory=dict)
+    shapes: dict[Hashable, PodShape] = {}
     # By the names of the volumes that claim templates take the place of.
-    mounts: dict[tuple[str | None, ...], _Mounts] = field(default_factory=dict)
+    mounts: dict[tuple[str | None, ...], _Mounts] = {}
 
 
 class _Admission(NamedTuple):
@@ -51,12 +50,11 @@ class _Admission(NamedTuple):
     document: object
 
 
-@dataclass
-class _Admissions:
+class _Admissions(Struct):
     # Of each workload's own template as it was loaded, by the workload's id.
-    loaded: dict[Hashable, _Admission] = field(default_factory=dict)
+    loaded: dict[Hashable, _Admission] = {}
     # Of the latest few other templates, since edits make new ones without end.
-    latest: dict[Hashable, _Admission] = field(default_factory=dict)
+    latest: dict[Hashable, _Admission] = {}
 
 
 _ADMISSIONS: WeakKeyDictionary[Catalog, _Admissions] = WeakKeyDictionary()
@@ -93,14 +91,14 @@ class PodFactory:
     def make(self, member: DesiredPod) -> Pod:
         is_plain = not (member.claims or member.template or member.owner_selector or member.setup)
         if is_plain and (last := self._plain) and last[0] == member.labels:
-            pod = structs.replace(last[1], name=member.name, ordinal=member.ordinal)
+            pod = replace(last[1], name=member.name, ordinal=member.ordinal)
         else:
             pod = self._make(member)
             if is_plain and not pod.claims and shortcuts.enabled:
                 self._plain = member.labels, pod
         if member.pinned_to:
             shape = self._confined(pod.shape)
-            return structs.replace(pod, shape=_pinned(shape, member.pinned_to), node=None)
+            return replace(pod, shape=_pinned(shape, member.pinned_to), node=None)
         return pod
 
     def _confined(self, shape: PodShape) -> PodShape:

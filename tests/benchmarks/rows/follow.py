@@ -1,10 +1,9 @@
 """Taking in a watch's burst of ten restarted pods, through to the placement."""
 
-from dataclasses import replace
 from datetime import UTC, datetime
 from random import Random
 
-from msgspec import structs
+from msgspec.structs import replace
 
 from podgrid_engine.cluster.build import build_cluster
 from podgrid_engine.cluster.options import Options
@@ -34,4 +33,4 @@ def run(size, meter):
 
 
 def _restarted(pod):
-    return structs.replace(pod, content=structs.replace(pod.content, ready_since=_MOMENT))
+    return replace(pod, content=replace(pod.content, ready_since=_MOMENT))

@@ -1,8 +1,7 @@
 import json
-from dataclasses import astuple
 
 import pytest
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from podgrid_engine.model.api import decode
 from podgrid_engine.model.podspec import PodSpec

@@ -1,6 +1,5 @@
-from dataclasses import replace
-
 import pytest
+from msgspec.structs import replace
 
 from podgrid_engine.cluster.options import Options
 from podgrid_engine.session import Session

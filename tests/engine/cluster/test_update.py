@@ -1,11 +1,11 @@
 """After any burst of changes, an updated cluster equals one that is rebuilt."""
 
 import json
-from dataclasses import astuple
 from random import Random
 
 import pytest
 from msgspec import structs
+from msgspec.structs import astuple
 
 from podgrid_engine.cluster import store_update as store_update
 from podgrid_engine.cluster.build import build_cluster

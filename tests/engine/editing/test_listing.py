@@ -1,7 +1,5 @@
-from dataclasses import replace
-
 import pytest
-from msgspec import structs
+from msgspec.structs import replace
 
 from podgrid_engine.editing import kinds
 from podgrid_engine.editing.listing import BY_OPERATOR, rules_at, rules_of, twins_of
@@ -121,7 +119,7 @@ class TestCustomResource:
         session = session_of(workload())
         plain = session.cluster.workloads[WEB]
         body = {"spec": {"size": 3} | ({} if scheduler is None else {"scheduler": scheduler})}
-        document = structs.replace(plain.document, content=body)
+        document = replace(plain.document, content=body)
         spec = {"affinity": {"podAntiAffinity": {REQUIRED: [*effective, self.OPERATORS]}}}
         return session, replace(
             plain,

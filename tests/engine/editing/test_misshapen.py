@@ -1,12 +1,11 @@
 """A custom resource can hold anything where a rule should be."""
 
 from contextlib import suppress
-from dataclasses import replace
 from functools import cache, partial
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from msgspec import structs
+from msgspec.structs import replace
 
 from podgrid_engine.editing import Form, delete_rule, flip_rule, step_rule, switch_rule
 from podgrid_engine.editing.listing import uncounted_rules
@@ -63,7 +62,7 @@ def session():
 )
 def test_any_value_is_listed_and_any_key_works_or_says_why(path, value):
     sound = session().cluster.workloads[WEB]
-    document = structs.replace(sound.document, content=with_value(SOUND, path, value))
+    document = replace(sound.document, content=with_value(SOUND, path, value))
     broken = replace(
         sound,
         document=document,

@@ -1,6 +1,5 @@
-from dataclasses import replace
-
 import pytest
+from msgspec.structs import replace
 
 from podgrid_engine.editing.one_key import accepted, add_rule
 from podgrid_engine.editing.presets import apart_rule, near_rule, own_selector, spread_rule

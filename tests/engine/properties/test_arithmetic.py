@@ -5,6 +5,7 @@ from functools import cache
 from itertools import islice
 
 import pytest
+from msgspec.structs import astuple
 
 from podgrid_engine.analysis.odds import Odds, filling, runs
 from podgrid_engine.analysis.reruns import Reruns
@@ -102,7 +103,7 @@ def test_the_bounds_where_there_is_room_are_those_over_all_the_nodes():
             if RoomyProofs.of(session, workload, ZONE):
                 quick = worst_case(session, id_, ZONE, searches=False)
                 with shortcuts.disabled():
-                    assert vars(quick) == vars(worst_case(session, id_, ZONE, searches=False))
+                    assert astuple(quick) == astuple(worst_case(session, id_, ZONE, searches=False))
                 rules[quick.rule] += 1
     assert rules.keys() == {None, "the required zone spread", "the place of its volumes"}
 

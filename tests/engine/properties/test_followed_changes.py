@@ -1,6 +1,5 @@
 """Whatever is kept up to date change by change equals what is worked out from the beginning."""
 
-import dataclasses
 from collections import Counter
 from random import Random
 from types import SimpleNamespace
@@ -278,6 +277,6 @@ def test_the_workloads_outside_a_growing_set_are_those_that_it_lacks(cluster):
         workloads = list(index.workloads.values())
         known.update(random.sample(workloads, 2))
         changed = random.choice(workloads)
-        index = index.after({changed.id: dataclasses.replace(changed, revision="other")})
+        index = index.after({changed.id: replace(changed, revision="other")})
         for each in (known, set(random.sample(workloads, 5))):
             assert set(index.outside(each)) == set(index.workloads.values()) - each

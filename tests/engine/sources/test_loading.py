@@ -5,9 +5,9 @@ import os
 import shutil
 import subprocess
 import sys
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 
 from podgrid_engine.sources.loading import SourceSpec, load
 from podgrid_engine.support.errors import InputError

@@ -2,11 +2,11 @@
 
 import json
 import re
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from markdown_it import MarkdownIt
+from msgspec.structs import replace
 
 from podgrid_engine.model.document import FileLine
 from podgrid_engine.model.labels import INSTANCE_TYPE, ZONE

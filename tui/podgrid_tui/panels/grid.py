@@ -1,8 +1,9 @@
 """The zone-by-node grid. Its headings and its tray stay in view as it scrolls."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
+from msgspec.structs import replace
 from textual import events
 from textual.binding import Binding
 from textual.message import Message

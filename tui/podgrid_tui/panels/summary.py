@@ -1,9 +1,10 @@
 """The selected workload's verdict, what an outage would cost it, and what to do about it."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
+from msgspec import Struct
+from msgspec.structs import replace
 from textual.binding import Binding
 
 from podgrid_engine.analysis.verdicts import Verdict, VerdictLevel, quick_verdict, verdict
@@ -35,8 +36,7 @@ _PATIENCE = 2.0
 _INDENT = "  "
 
 
-@dataclass(frozen=True)
-class _Summary:
+class _Summary(Struct, frozen=True):
     session: Session
     workload: str
     verdict: Verdict | None

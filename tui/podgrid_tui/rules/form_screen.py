@@ -1,8 +1,8 @@
 """The form for one rule. Every keystroke that leaves it valid is previewed."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
+from msgspec import Struct
 from textual import events, on
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -22,8 +22,7 @@ from podgrid_tui.sheets.sheet import Sheet, clickable
 _CHROME = 4
 
 
-@dataclass
-class _Cycle:
+class _Cycle(Struct):
     """Going through the completions of one word."""
 
     completions: Completions

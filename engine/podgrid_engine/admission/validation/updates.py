@@ -6,8 +6,9 @@ The stored object may come from a snapshot, so a field that it could have lost i
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from podgrid_engine.admission.template_digest import Template
 from podgrid_engine.admission.validation.comparing import equal, holds, plain, spec_form
@@ -38,8 +39,7 @@ _RECREATING = {
 }
 
 
-@dataclass(frozen=True)
-class _ObjectUpdate:
+class _ObjectUpdate(Struct, frozen=True):
     stored: Json
     applied: Json
     version: Version

@@ -2,7 +2,9 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from podgrid_engine.analysis.resilience.outage_result import Outage, OutageResult, outage_results
 from podgrid_engine.analysis.resilience.table import Loss, Replacements, Resilience, WorkloadLosses
@@ -23,8 +25,7 @@ _NODES_TO_A_POD = 25
 _MOST_NODES_TO_TRY_ALL = 50
 
 
-@dataclass(frozen=True)
-class _LossCounts:
+class _LossCounts(Struct, frozen=True):
     """Some pods, counted by the outages that would take them."""
 
     total: int
@@ -34,8 +35,7 @@ class _LossCounts:
         return self.total - self.taken[outage]
 
 
-@dataclass(frozen=True)
-class _Exposure:
+class _Exposure(Struct, frozen=True):
     workload: str
     replicas: int
     per_node: bool

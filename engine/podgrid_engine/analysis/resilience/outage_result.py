@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from podgrid_engine.analysis.resilience.table import Replacements
 from podgrid_engine.cluster.pod_store import EventType
@@ -19,8 +19,7 @@ from podgrid_engine.support.interruption import paced
 from podgrid_engine.whatif.outage import fail_nodes, why_never_replaced
 
 
-@dataclass(frozen=True, eq=False)
-class Outage:
+class Outage(Struct, frozen=True, eq=False):
     place: str
     nodes: Sequence[Node]
     # A label's key and value, if the whole domain is down, so that no node can be added to it.

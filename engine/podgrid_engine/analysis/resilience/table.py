@@ -1,8 +1,9 @@
 """The table as values."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from enum import StrEnum
+
+from msgspec import Struct
 
 
 class Replacements(StrEnum):
@@ -16,8 +17,7 @@ class Replacements(StrEnum):
     PENDING = "pending"
 
 
-@dataclass(frozen=True)
-class Loss:
+class Loss(Struct, frozen=True):
     """What losing one zone or node does to one workload."""
 
     place: str
@@ -43,8 +43,7 @@ class Loss:
         return -self.left, self.lost, rank, self.short, self.budget_kept is False
 
 
-@dataclass(frozen=True)
-class WorkloadLosses:
+class WorkloadLosses(Struct, frozen=True):
     workload: str
     # As many as its controller wants.
     replicas: int
@@ -61,8 +60,7 @@ class WorkloadLosses:
         return [*self.zones, self.node] if self.node else list(self.zones)
 
 
-@dataclass(frozen=True)
-class Resilience:
+class Resilience(Struct, frozen=True):
     rows: Sequence[WorkloadLosses]
     # What was left out to keep the work within bounds.
     notes: Sequence[str] = ()

@@ -1,9 +1,10 @@
 """One line on whether a step made things better or worse."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from enum import StrEnum
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from podgrid_engine.analysis.verdicts import Verdict, VerdictLevel, quick_verdict, verdict
 from podgrid_engine.analysis.verdicts.crowding import shares

@@ -2,10 +2,10 @@
 
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from msgspec import Struct
 
 from podgrid_engine.model.labels import HOSTNAME
 from podgrid_engine.model.pod import Pod, active_pods
@@ -14,11 +14,12 @@ from podgrid_engine.scheduler.nodes import Mask, NodeTable
 from podgrid_engine.simulation.placement import Placement
 from podgrid_engine.support import shortcuts
 from podgrid_engine.support.memo import memo
+from podgrid_engine.support.struct_fields import compared_without
 from podgrid_engine.workloads.quorum import keeps_quorum
 
 
-@dataclass(frozen=True)
-class Share:
+@compared_without("used")
+class Share(Struct, frozen=True):
     """The zone, or the node, that holds most of a workload's replicas."""
 
     # The label of zones, or the hostname label.
@@ -30,7 +31,7 @@ class Share:
     domains: int
     quorum: bool
     # How many of them hold a replica.
-    used: int = field(default=0, compare=False)
+    used: int = 0
 
     @property
     def noun(self) -> str:

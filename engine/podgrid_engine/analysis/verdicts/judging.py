@@ -5,10 +5,12 @@ is needed only to tell lucky from safe. Both have checkpoints, and any thread ma
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from podgrid_engine.analysis.verdicts.crowding import Share, shares, worst_crowding
 from podgrid_engine.analysis.verdicts.drains import blocked_drains
@@ -36,12 +38,11 @@ _FINE_NOW = Verdict(
 )
 
 
-@dataclass
-class _Judged:
+class _Judged(Struct):
     """Nothing in it refers to its placement, so it is freed with that."""
 
-    verdicts: dict[str, Verdict | None] = field(default_factory=dict)
-    rehearsals: "Rehearsals" = field(default_factory=dict)
+    verdicts: dict[str, Verdict | None] = {}
+    rehearsals: "Rehearsals" = {}
 
 
 _JUDGED: WeakKeyDictionary[Placement, _Judged] = WeakKeyDictionary()

@@ -1,7 +1,8 @@
 """A verdict as a value."""
 
-from dataclasses import dataclass
 from enum import StrEnum
+
+from msgspec import Struct
 
 
 class VerdictLevel(StrEnum):
@@ -23,8 +24,7 @@ class VerdictLevel(StrEnum):
 _RANKS = {level: rank for rank, level in enumerate(VerdictLevel)}
 
 
-@dataclass(frozen=True)
-class Verdict:
+class Verdict(Struct, frozen=True):
     level: VerdictLevel
     # One sentence.
     reason: str

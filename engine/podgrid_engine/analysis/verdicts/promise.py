@@ -1,7 +1,8 @@
 """Whether a workload that is fine now is safe or only lucky. This is the slow half of a verdict."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from podgrid_engine.analysis.domains import in_one
 from podgrid_engine.analysis.resilience.outage_result import Outage, OutageResult, outage_results

@@ -1,8 +1,9 @@
 """The clusters in which a workload's replicas could land, each as its own scheduler sees them."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from podgrid_engine.analysis.recreation import NewReplicas, store_without
 from podgrid_engine.analysis.worst_case.search_state import SearchState

@@ -1,9 +1,9 @@
 """The most replicas in one domain under any load, and after a history of changes."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from podgrid_engine.analysis.domains import domain_codes
 from podgrid_engine.analysis.worst_case.bounds import (
@@ -36,8 +36,7 @@ def unloaded_domains(layout_state: SearchState, key: str) -> CountedDomains:
     return CountedDomains(domain_codes(layout_state.state.nodes, key), suited)
 
 
-@dataclass(frozen=True)
-class Ceiling:
+class Ceiling(Struct, frozen=True):
     """Arithmetic alone, so it may be higher than any layout gets, but it is never lower."""
 
     placement: Placement

@@ -1,9 +1,9 @@
 """The most replicas that one cluster can put in a domain, and which rule says so."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from podgrid_engine.analysis.domains import domain_codes
 from podgrid_engine.analysis.worst_case.bounds import Bound, CountedDomains, limits_of, upper_bounds
@@ -21,8 +21,7 @@ from podgrid_engine.support.text import listed
 _MOST_REMEMBERED = 32
 
 
-@dataclass(frozen=True)
-class ClusterBound:
+class ClusterBound(Struct, frozen=True):
     """About one cluster, were it to get as many replicas as it can take."""
 
     most: int

@@ -2,8 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from weakref import WeakKeyDictionary
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from podgrid_engine.cluster.pod_store import CREATED, DELETED, Event
 from podgrid_engine.model.pod import Pod
@@ -20,8 +22,7 @@ from podgrid_engine.workloads.controllers.stateful_set import keeps_names
 _EVENT_NUMBERS: WeakKeyDictionary[Placement, dict[str | None, list[int]]] = WeakKeyDictionary()
 
 
-@dataclass(frozen=True)
-class History:
+class History(Struct, frozen=True):
     """The scheduler checks a rule when it places a pod, and never again."""
 
     # Whether new pods arrive while old ones leave, and how many old ones there can be on top.

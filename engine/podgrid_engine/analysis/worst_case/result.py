@@ -1,9 +1,9 @@
 """The worst case as a number, a layout and a sentence."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
 
-from msgspec import structs
+from msgspec import Struct
+from msgspec.structs import replace
 
 from podgrid_engine.analysis.domains import fullest, in_one
 from podgrid_engine.analysis.recreation import fresh_replicas, store_without
@@ -16,13 +16,15 @@ from podgrid_engine.multicluster.cluster_set import cluster_set
 from podgrid_engine.session import Session
 from podgrid_engine.simulation.placement import Placement
 from podgrid_engine.simulation.unknown_nodes import why_nodes_are_unknown
+from podgrid_engine.support.struct_fields import compared_without, shown_without
 from podgrid_engine.support.text import counted
 
 _NOT_IN_THIS_LAYOUT = "no node is left for it in this layout"
 
 
-@dataclass(frozen=True)
-class WorstCase:
+@compared_without("pods")
+@shown_without("pods")
+class WorstCase(Struct, frozen=True):
     """Three limits on the replicas in one domain, and what they come to."""
 
     # As the session leaves it: never below `at_creation`, the layout on show or any run seen.
@@ -41,7 +43,7 @@ class WorstCase:
     # Whether the input allows no judgement. Every limit is then the number of replicas.
     unknown: bool = False
     # The worst layout found at creation, in order of arrival.
-    pods: Sequence[Pod] = field(default=(), repr=False, compare=False)
+    pods: Sequence[Pod] = ()
     # Whether `at_creation` is reached, if need be on nodes that an autoscaler has yet to add.
     reachable: bool = False
     # A clause on what breaks the limit that holds at creation, if anything does.
@@ -133,7 +135,7 @@ def _completed(
     for pod in [*map(left.pop, given), *left.values()]:
         state.storage.create_claims(pod)
         if node := given.get(pod.name) or scheduler.attempt(pod, state).node:
-            placed.append(structs.replace(pod, node=node, state=PodState.PLACED, message=None))
+            placed.append(replace(pod, node=node, state=PodState.PLACED, message=None))
             state.add(placed[-1])
     return placed
 
@@ -146,12 +148,12 @@ def worst_placement(session: Session, workload_id: str, worst: WorstCase) -> Pla
     placed = {pod.name for pod in worst.pods}
     events = []
     for pod in worst.pods:
-        created = structs.replace(pod, node=None, state=PodState.PENDING)
+        created = replace(pod, node=None, state=PodState.PENDING)
         events += [Event(EventType.CREATED, created), Event(EventType.PLACED, pod)]
     events += [
         Event(
             EventType.CREATED,
-            structs.replace(pod, state=PodState.PENDING, message=_NOT_IN_THIS_LAYOUT),
+            replace(pod, state=PodState.PENDING, message=_NOT_IN_THIS_LAYOUT),
         )
         for pod in fresh_replicas(placement, workload_id).pods
         if pod.name not in placed

@@ -2,10 +2,9 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
-from msgspec import structs
+from msgspec import Struct, structs
 
 from podgrid_engine.analysis.recreation import NewReplicas
 from podgrid_engine.model.pod import Pod, PodState
@@ -27,8 +26,7 @@ from podgrid_engine.support.lazy import lazy
 _TAINTS = (NodeUnschedulable.name, TaintToleration.name)
 
 
-@dataclass(frozen=True, eq=False)
-class ReplicaClass:
+class ReplicaClass(Struct, frozen=True, eq=False):
     """Replicas that no hard rule tells apart."""
 
     pods: Sequence[Pod]
@@ -48,8 +46,7 @@ class ReplicaClass:
         return self.open | ~barred
 
 
-@dataclass(frozen=True)
-class Move:
+class Move(Struct, frozen=True):
     sort: int
     position: int
     pod: Pod

@@ -2,9 +2,11 @@
 
 from collections import Counter, deque
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import partial
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from podgrid_engine.autoscaling.karpenter.existing_nodes import ExistingNodes
 from podgrid_engine.autoscaling.karpenter.pod_needs import PodNeeds, tolerates, volume_alternatives
@@ -46,8 +48,7 @@ class Miss(Enum):
     TOO_MANY = auto()
 
 
-@dataclass(eq=False)
-class DraftClaim:
+class DraftClaim(Struct, eq=False):
     """A NodeClaim that is still being filled. Every pod that joins narrows what it can become."""
 
     template: ClaimTemplate
@@ -56,7 +57,7 @@ class DraftClaim:
     labels: LabelSets
     options: Mask
     min_values: Mapping[str, int]
-    pods: list[Pod] = field(default_factory=list)
+    pods: list[Pod] = []
     requested: Counter[str] = field(default_factory=Counter)
     # The emptiest is tried first. Of equals, that is the one that grew last, or else the oldest.
     rank: tuple[int, int] = (0, 0)
@@ -78,8 +79,7 @@ class DraftClaim:
         return True
 
 
-@dataclass(frozen=True)
-class _Try:
+class _Try(Struct, frozen=True):
     """One attempt at a pod."""
 
     pod: Pod
@@ -89,15 +89,13 @@ class _Try:
     rules: Sequence[TopologyRule]
 
 
-@dataclass(frozen=True)
-class _Fit:
+class _Fit(Struct, frozen=True):
     labels: LabelSets
     options: Mask
     min_values: Mapping[str, int]
 
 
-@dataclass(frozen=True)
-class BatchInputs:
+class BatchInputs(Struct, frozen=True):
     pool_options: PoolOptions
     # In the order in which they are tried.
     templates: Sequence[ClaimTemplate]

@@ -2,8 +2,9 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import zip_longest
+
+from msgspec import Struct
 
 from podgrid_engine.autoscaling.karpenter.batch import DraftClaim
 from podgrid_engine.autoscaling.karpenter.existing_nodes import is_starting
@@ -33,8 +34,7 @@ _SPOT_TYPES = 15
 _BALANCE = 0.5
 
 
-@dataclass(frozen=True, eq=False)
-class NodeInPool:
+class NodeInPool(Struct, frozen=True, eq=False):
     node: Node
     pool: Pool
     # The pods that would need another node.
@@ -48,8 +48,7 @@ class NodeInPool:
         return self.upheaval <= 1
 
 
-@dataclass(frozen=True)
-class NodeRemoval:
+class NodeRemoval(Struct, frozen=True):
     """One decision: the replacements are launched, and then the nodes are drained and deleted."""
 
     reason: DisruptionReason

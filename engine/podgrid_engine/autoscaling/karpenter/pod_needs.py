@@ -1,7 +1,9 @@
 """What Karpenter takes a pod to need, and which pods it passes over."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from podgrid_engine.autoscaling.karpenter.value_sets import (
     CURRENT_KEYS,
@@ -25,8 +27,7 @@ SOFT_TAINTS = Toleration(operator="Exists", effect="PreferNoSchedule")
 _CAPACITY_TYPES = frozenset({"spot", "on-demand", "reserved"})
 
 
-@dataclass(frozen=True, eq=False)
-class PodNeeds:
+class PodNeeds(Struct, frozen=True, eq=False):
     """The rules of one attempt at a pod. Every one of them is hard, even a preference."""
 
     # The node selector with each required term that is left. Only the first is tried.

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from podgrid_engine.cluster.ec2.instances import KARPENTER_AWS, Ec2Type
 from podgrid_engine.model.api import Api
@@ -35,8 +36,7 @@ class NetworkInterface(Api, frozen=True):
     interface_type: str = "interface"
 
 
-@dataclass(frozen=True)
-class NodeSetup:
+class NodeSetup(Struct, frozen=True):
     """What a NodeClass says about its nodes. The defaults are those of an EC2NodeClass."""
 
     label_prefix: str = KARPENTER_AWS

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from podgrid_engine.model.api import Api, decode
 from podgrid_engine.model.labels import DO_NOT_DISRUPT
@@ -32,8 +33,7 @@ class _DisruptionSpec(Api, frozen=True):
     budgets: tuple[NodeBudget, ...] = (NodeBudget(),)
 
 
-@dataclass(frozen=True)
-class DisruptionRules:
+class DisruptionRules(Struct, frozen=True):
     """podgrid has no clock, so it tells what happens once every wait and schedule has passed."""
 
     policy: ConsolidationPolicy = "WhenEmptyOrUnderutilized"

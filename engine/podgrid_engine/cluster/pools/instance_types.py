@@ -3,9 +3,9 @@
 import math
 import re
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 
-from msgspec import structs
+from msgspec import Struct
+from msgspec.structs import replace
 
 from podgrid_engine.cluster.ec2.instances import Ec2Type, did_you_mean, ec2_types
 from podgrid_engine.cluster.ec2.node_setup import NodeSetup
@@ -66,8 +66,7 @@ class _InstanceCatalog(StrictApi, frozen=True):
     types: tuple[_CatalogEntry, ...]
 
 
-@dataclass(frozen=True)
-class InstanceType:
+class InstanceType(Struct, frozen=True, dict=True):
     """An offer that has no zone yet."""
 
     offer: Offering
@@ -75,20 +74,22 @@ class InstanceType:
     zones: Sequence[str] = ()
     # Whether the user gave its size.
     is_stated: bool = False
-    # AWS's shapes outlive a build of the cluster, and there are thousands of these.
-    _located: dict[Hashable, Offering] = field(default_factory=dict, compare=False, repr=False)
+
+    @lazy
+    def _located(self) -> dict[Hashable, Offering]:
+        """AWS's shapes outlive a build of the cluster, and there are thousands of these."""
+        return {}
 
     def located(self, labels: frozenset[tuple[str, str]]) -> Offering:
         """The offer in the zone that has these labels."""
         if (offer := self._located.get(labels)) is None:
             node = self.offer.node
-            node = structs.replace(node, labels={**node.labels, **dict(sorted(labels))})
+            node = replace(node, labels={**node.labels, **dict(sorted(labels))})
             offer = self._located[labels] = replace(self.offer, node=node)
         return offer
 
 
-@dataclass(frozen=True)
-class CatalogType:
+class CatalogType(Struct, frozen=True):
     """An entry of an InstanceCatalog. What it leaves out of an AWS type comes from the table."""
 
     name: str
@@ -139,7 +140,7 @@ def ec2_shape(type_: Ec2Type, setup: NodeSetup, seen: Node | None = None) -> Ins
     """`seen` takes the place of the computed node, where a present one tells better."""
     node = seen or setup.node(type_)
     if setup.label_prefix and len(type_.capacity_types) == 1:
-        node = structs.replace(node, labels={**node.labels, CAPACITY_TYPE: type_.capacity_types[0]})
+        node = replace(node, labels={**node.labels, CAPACITY_TYPE: type_.capacity_types[0]})
     size = type_.cores + type_.memory_mib / 8192
     size *= _ARM_SURCHARGE if type_.architecture == "arm64" else 1
     offer = Offering(

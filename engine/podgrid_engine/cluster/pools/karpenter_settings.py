@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import pairwise
+
+from msgspec import Struct
 
 from podgrid_engine.model.document import Document
 from podgrid_engine.model.paths import Json, as_list, value_at, with_value
@@ -19,9 +20,8 @@ _KEPT = ("metadata", "annotations", "podgrid.io/karpenter-settings")
 _TRUE = ("1", "t", "true")
 
 
-@dataclass(frozen=True)
-class KarpenterSettings:
-    variables: Mapping[str, str] = field(default_factory=dict)
+class KarpenterSettings(Struct, frozen=True):
+    variables: Mapping[str, str] = {}
     # Whether the input has the controller. Without it, its feature gates are not known.
     is_known: bool = False
 

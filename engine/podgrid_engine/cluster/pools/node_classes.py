@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec import Struct
 
 from podgrid_engine.cluster.ec2.instances import AUTO_MODE, KARPENTER_AWS
 from podgrid_engine.cluster.ec2.node_setup import (
@@ -102,8 +103,7 @@ class _NodeClassStatus(Api, frozen=True):
     conditions: tuple[Condition, ...] = ()
 
 
-@dataclass(frozen=True)
-class NodeDisk:
+class NodeDisk(Struct, frozen=True):
     """The volume that holds a node's ephemeral storage, and where its NodeClass sizes it."""
 
     node_class: ObjectKey
@@ -126,13 +126,12 @@ class NodeDisk:
         return Change(self.node_class, self.path, entry)
 
 
-@dataclass(frozen=True)
-class NodeClass:
+class NodeClass(Struct, frozen=True):
     reference: ClassReference
     # None if the input lacks the object.
     setup: NodeSetup | None = None
     # The zones of its subnets, each with its id or "". Only its status tells.
-    zones: Mapping[str, str] = field(default_factory=dict)
+    zones: Mapping[str, str] = {}
     # For each of its images, what a type must have to run it. Only its status tells.
     images: tuple[Selector, ...] = ()
     may_have_reservations: bool = True

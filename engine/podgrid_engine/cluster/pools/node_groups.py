@@ -1,9 +1,9 @@
 """The cluster autoscaler's node groups: as a NodeGroup describes them, or as labels suggest."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 
-from msgspec import structs
+from msgspec import Struct
+from msgspec.structs import replace
 
 from podgrid_engine.admission.validation.names import LABEL_VALUE
 from podgrid_engine.cluster.ec2.instances import did_you_mean, ec2_types
@@ -72,8 +72,7 @@ class _NodeGroupSpec(StrictApi, frozen=True):
     taints: tuple[Taint, ...] = ()
 
 
-@dataclass(frozen=True)
-class NodeGroup:
+class NodeGroup(Struct, frozen=True):
     """As written, before it is known which nodes the cluster has."""
 
     document: Document
@@ -119,7 +118,7 @@ class NodeGroup:
         if spec.instance_type:
             labels[INSTANCE_TYPE] = spec.instance_type
         labels = standing_in(labels) if offer.generic else labels
-        node = structs.replace(offer.node, labels=labels, taints=spec.taints or offer.node.taints)
+        node = replace(offer.node, labels=labels, taints=spec.taints or offer.node.taints)
         zone = zone or node.zone or min(zone_labels.models, default="")
         zones = [zone] if zone else [] if len(zone_labels.nodes) else zone_labels.zones
         labelled = {each: zone_labels.labels(each) for each in zones}

@@ -1,9 +1,9 @@
 """Reads Karpenter's NodePools."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 import msgspec
+from msgspec import Struct
 
 from podgrid_engine.admission.validation.names import LABEL_KEY
 from podgrid_engine.cluster.pools.disruption_rules import DisruptionRules, read_disruption_rules
@@ -59,8 +59,7 @@ class _NodePoolSpec(Api, frozen=True):
     replicas: int | None = None
 
 
-@dataclass(frozen=True)
-class NodePool:
+class NodePool(Struct, frozen=True):
     """A NodePool as it was written, before it is known which nodes the cluster has."""
 
     document: Document

@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import compress
 
 import numpy as np
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from podgrid_engine.cluster.ec2.instances import TYPE_LABELS
@@ -37,8 +37,7 @@ def describes_machine(key: str) -> bool:
     return key == INSTANCE_TYPE or key in BETA_LABELS.values() or key.startswith(_PROVIDERS)
 
 
-@dataclass(frozen=True)
-class Offering:
+class Offering(Struct, frozen=True):
     """One instance shape in one zone."""
 
     # Without a name, and without the labels that are still to be chosen.
@@ -67,8 +66,7 @@ class Offering:
         return self.exotic, True, size.get("cpu", 0) / 1000 + size.get("memory", 0) / 2**33
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Pool:
+class Pool(Struct, frozen=True, eq=False, kw_only=True, dict=True):
     kind: str
     name: str
     # None if it was inferred from node labels.
@@ -78,7 +76,7 @@ class Pool:
     # What a new node's labels must satisfy. A key that an offer lacks can be given any such value.
     requirements: Selector = field(default_factory=Selector)
     taints: tuple[Taint, ...] = ()
-    limits: Mapping[str, int] = field(default_factory=dict)
+    limits: Mapping[str, int] = {}
     min_size: int = 0
     # The resources whose amounts depend on a NodeClass that the input lacks.
     guessed_resources: frozenset[str] = frozenset()
@@ -87,7 +85,7 @@ class Pool:
     # The rest is for Karpenter. What the NodePool itself demands, without what the cloud offers.
     written: Selector = field(default_factory=Selector)
     # For a label: how many of its values the instance types of each NodeClaim must span.
-    min_values: Mapping[str, int] = field(default_factory=dict)
+    min_values: Mapping[str, int] = {}
     # Taints that a new node has until an agent on it has started.
     startup_taints: tuple[Taint, ...] = ()
     # The number of its nodes, if it does not grow for pods.

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Literal
+
+from msgspec import Struct
 
 from podgrid_engine.cluster.pools.reading import OWN_GROUP, StrictApi, own_spec
 from podgrid_engine.cluster.validated_objects import ValidatedObjects
@@ -26,11 +27,10 @@ class _AutoscalerSpec(StrictApi, frozen=True):
     balancing_ignore_labels: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class Settings:
+class Settings(Struct, frozen=True):
     expanders: Sequence[Expander] = _AutoscalerSpec().expanders
     balances: bool = False
-    priorities: Priorities = field(default_factory=dict)
+    priorities: Priorities = {}
     # If there are any, groups are similar exactly when they agree in these labels.
     balancing_labels: Sequence[str] = ()
     balancing_ignore_labels: Sequence[str] = ()

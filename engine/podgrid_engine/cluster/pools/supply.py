@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from itertools import chain
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from podgrid_engine.cluster.ec2.instances import (
     AUTO_MODE,
@@ -61,8 +63,7 @@ _OTHER_LABELS = """
 _AWS_REGION = re.compile(r"[a-z]{2,4}(-[a-z]+)+-[0-9]+")
 
 
-@dataclass(frozen=True)
-class Supply:
+class Supply(Struct, frozen=True):
     offers: Sequence[Offering]
     # What the labels of its nodes satisfy, the pool's own requirements included.
     requirements: Selector

@@ -1,7 +1,8 @@
 """Moving and copying a rule between Admiralty's levels: the choice of cluster, and of node."""
 
-from dataclasses import replace
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from podgrid_engine.editing.draft import Draft
 from podgrid_engine.editing.listing import uncounted_rules

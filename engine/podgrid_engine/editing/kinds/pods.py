@@ -1,8 +1,9 @@
 """Rules that place a pod in relation to other pods."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from podgrid_engine.admission.validation.names import DNS_LABEL
 from podgrid_engine.editing.counting import count_pods

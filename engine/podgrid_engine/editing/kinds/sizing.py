@@ -1,8 +1,9 @@
 """How many pods there are, how large, and how important."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from podgrid_engine.admission.validation.names import SUBDOMAIN
 from podgrid_engine.editing.fields import Amount, FormField, Number, Word

@@ -1,8 +1,9 @@
 """Affinity terms, which stand bare in a required list and wrapped in a preferred one."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from podgrid_engine.editing.fields import FormField, Number
 from podgrid_engine.editing.rule import Rule, RuleKind, Strength

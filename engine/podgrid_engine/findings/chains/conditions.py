@@ -5,8 +5,9 @@ taint off, which has to run on the node first.
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from podgrid_engine.autoscaling.obstacle import Cause
 from podgrid_engine.findings.chains.link import Link, node_field

@@ -1,7 +1,8 @@
 """A pod has a node selector that its author never wrote, because its namespace adds one."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from podgrid_engine.admission.additions import namespace_selector, selector_annotation
 from podgrid_engine.cluster.cluster import Cluster

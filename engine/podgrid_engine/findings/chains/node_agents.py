@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from podgrid_engine.findings.chains.link import Link, needed_labels
 from podgrid_engine.findings.context import CheckContext, anchor

@@ -1,7 +1,8 @@
 """A pod must be near another workload's pods, and those are where it cannot go, or nowhere."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from podgrid_engine.findings.chains.link import Link
 from podgrid_engine.findings.context import anchor

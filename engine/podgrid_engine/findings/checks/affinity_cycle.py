@@ -1,7 +1,8 @@
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
+
+from msgspec.structs import replace
 
 from podgrid_engine.findings.check import CAUSE, Check, Topic
 from podgrid_engine.findings.context import CheckContext

@@ -1,4 +1,3 @@
-import dataclasses
 import shlex
 from collections.abc import Iterator
 from functools import partial
@@ -77,7 +76,7 @@ class ClaimMissesVolume(Check):
         first = obstacles[0]
         suggest = partial(_suggest, stuck, key, obstacles)
         finding = stuck.finding(self.id, f"claim {key[1]} {first.words}", suggest=suggest)
-        return dataclasses.replace(finding, location=Location(documents[first.key], first.path))
+        return replace(finding, location=Location(documents[first.key], first.path))
 
 
 def _is_unserved(storage: Storage, key: ClaimKey, claim: Claim) -> bool:

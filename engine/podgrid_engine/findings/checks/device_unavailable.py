@@ -1,9 +1,9 @@
 from collections.abc import Hashable, Iterator
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from podgrid_engine.findings.check import CAUSE, Check, Topic
 from podgrid_engine.findings.context import CheckContext

@@ -1,6 +1,7 @@
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
+
+from msgspec.structs import replace
 
 from podgrid_engine.editing.requests import container_path, request_of
 from podgrid_engine.findings.check import CAUSE, Check, Topic

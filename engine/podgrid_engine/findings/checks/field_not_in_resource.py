@@ -1,4 +1,4 @@
-from dataclasses import replace
+from msgspec.structs import replace
 
 from podgrid_engine.findings.check import Topic
 from podgrid_engine.findings.evidence.refusals import Objection, RefusalCheck

@@ -1,8 +1,8 @@
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from msgspec.structs import replace
 
 from podgrid_engine.editing.draft import Draft
 from podgrid_engine.editing.requests import (

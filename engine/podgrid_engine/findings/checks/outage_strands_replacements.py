@@ -1,8 +1,9 @@
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from podgrid_engine.analysis.resilience.outage_result import Outage, outage_results
 from podgrid_engine.analysis.resilience.stranding import StrandedCounts
@@ -24,8 +25,7 @@ from podgrid_engine.whatif.outage import shuns_dead_nodes, zone_mask
 from podgrid_engine.workloads.controllers.stateful_set import keeps_names
 
 
-@dataclass(frozen=True)
-class _Risk:
+class _Risk(Struct, frozen=True):
     constraint: Constraint
     # The values of a node label. Losing any one of them is as bad.
     key: str

@@ -1,6 +1,7 @@
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
+
+from msgspec.structs import replace
 
 from podgrid_engine.findings.check import Check, Topic
 from podgrid_engine.findings.context import CheckContext, anchor, written

@@ -1,7 +1,8 @@
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
+
+from msgspec.structs import replace
 
 from podgrid_engine.autoscaling.obstacle import Cause
 from podgrid_engine.cluster.pools.node_groups import MOST_NODES

@@ -1,9 +1,9 @@
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from msgspec.structs import replace
 
 from podgrid_engine.findings.check import OBSTACLE, Check, Topic
 from podgrid_engine.findings.context import CheckContext, anchor

@@ -1,8 +1,9 @@
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from functools import partial
 from typing import Any
+
+from msgspec.structs import replace
 
 from podgrid_engine.editing.draft import Draft
 from podgrid_engine.findings.check import MISTAKE, Check, Topic

@@ -1,7 +1,8 @@
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
+
+from msgspec.structs import replace
 
 from podgrid_engine.editing.kinds import SPREAD
 from podgrid_engine.editing.presets import apart_rule, spread_rule

@@ -1,7 +1,8 @@
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any, NamedTuple
+
+from msgspec.structs import replace
 
 from podgrid_engine.admission.priority import SYSTEM_CLASSES
 from podgrid_engine.findings.check import Topic

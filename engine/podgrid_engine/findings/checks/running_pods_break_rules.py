@@ -1,8 +1,9 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from itertools import chain, compress
+
+from msgspec.structs import replace
 
 from podgrid_engine.editing.presets import completed
 from podgrid_engine.editing.template_fields import rule_at

@@ -1,8 +1,10 @@
 """One view of the rules that pair a pod selector with a topology key."""
 
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, replace
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from podgrid_engine.editing.draft import Draft
 from podgrid_engine.editing.presets import completed, own_selector
@@ -33,8 +35,7 @@ from podgrid_engine.support.memo import memo
 from podgrid_engine.whatif.proof import Suggestion
 
 
-@dataclass(frozen=True, eq=False)
-class Constraint:
+class Constraint(Struct, frozen=True, eq=False, dict=True):
     """A pod affinity term, a pod anti-affinity term or a spread constraint."""
 
     context: CheckContext

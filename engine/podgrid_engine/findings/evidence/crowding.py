@@ -1,7 +1,8 @@
 """Findings about replicas that are together, by the same definition as the verdict `exposed`."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from podgrid_engine.analysis.verdicts.crowding import Share, shares, worst_crowding
 from podgrid_engine.findings.context import CheckContext, anchor
@@ -20,8 +21,7 @@ from podgrid_engine.support.text import uncapitalised
 from podgrid_engine.workloads.controllers.stateful_set import keeps_names
 
 
-@dataclass(frozen=True, eq=False)
-class Crowd:
+class Crowd(Struct, frozen=True, eq=False, dict=True):
     """Too many replicas of a workload in one zone, or on one node."""
 
     context: CheckContext

@@ -1,8 +1,9 @@
 """What a workload's coming rollouts would do, with a new image and nothing else changed."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from weakref import WeakKeyDictionary
+
+from msgspec import Struct
 
 from podgrid_engine.analysis.room import SettledReplicas
 from podgrid_engine.findings.context import CheckContext
@@ -28,8 +29,7 @@ _MOST_ROLLOUTS, _PODS_OVER_ALL_ROLLOUTS = 8, 100
 _MOST_PODS = 500
 
 
-@dataclass(frozen=True)
-class RolloutFailure:
+class RolloutFailure(Struct, frozen=True):
     """The first rollout that sticks, or that finishes with a spread newly broken."""
 
     number: int

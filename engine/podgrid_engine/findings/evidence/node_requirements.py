@@ -1,7 +1,8 @@
 """One view of the label requirements in a nodeSelector and in node affinities."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from podgrid_engine.editing.selector_fields import lenient
 from podgrid_engine.findings.context import CheckContext, written
@@ -16,8 +17,7 @@ from podgrid_engine.whatif.proof import Suggestion
 NODE_SELECTOR = ("spec", "nodeSelector")
 
 
-@dataclass(frozen=True, eq=False)
-class NodeRequirement:
+class NodeRequirement(Struct, frozen=True, eq=False):
     context: CheckContext
     workload: Workload
     requirement: Requirement

@@ -1,9 +1,10 @@
 """What stands between a pending pod and each node, for the rules that look for the cause."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from podgrid_engine.findings.context import CheckContext, anchor
 from podgrid_engine.findings.evidence.constraints import Constraint
@@ -26,8 +27,7 @@ NODE_RULES = ("NodeAffinity", "TaintToleration", "NodeUnschedulable", "Cluster")
 TOLERATIONS: FieldPath = ("spec", "tolerations")
 
 
-@dataclass(frozen=True, eq=False)
-class PendingWorkload:
+class PendingWorkload(Struct, frozen=True, eq=False, dict=True):
     """A workload's first pending pod stands for the rest."""
 
     context: CheckContext

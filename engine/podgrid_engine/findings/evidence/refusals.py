@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from podgrid_engine.findings.check import MISTAKE, Check
 from podgrid_engine.findings.context import CheckContext
@@ -50,8 +52,7 @@ _ABOUT_PODS = "its pods are refused: "
 _BY_FAULT = {Fault.UNKNOWN_FIELD: UNKNOWN_FIELD, Fault.WRONG_TYPE: WRONG_TYPE}
 
 
-@dataclass(frozen=True)
-class Objection:
+class Objection(Struct, frozen=True):
     """One cause. In a list of terms in the wrong form, the first violation stands for all."""
 
     context: CheckContext

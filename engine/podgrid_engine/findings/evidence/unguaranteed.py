@@ -1,8 +1,9 @@
 """Where only luck keeps replicas spread, and how they fare over many runs."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import islice
+
+from msgspec import Struct
 
 from podgrid_engine.analysis.domains import fullest
 from podgrid_engine.analysis.odds import Odds, filling, odds_by_order, stands_still
@@ -36,8 +37,7 @@ _RUNS_TO_ONE_BY_ORDER = 5
 _CROWDED = 1.25
 
 
-@dataclass(frozen=True)
-class UnguaranteedSpread:
+class UnguaranteedSpread(Struct, frozen=True, dict=True):
     """A workload, and a topology key over which no hard rule of its own spreads it."""
 
     context: CheckContext

@@ -1,7 +1,8 @@
 """Pods that have a node but cannot start there, for the checks that name the cause."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from podgrid_engine.findings.context import CheckContext, anchor
 from podgrid_engine.findings.evidence.pending import stuck_of
@@ -11,8 +12,7 @@ from podgrid_engine.model.workload import Location, Workload
 from podgrid_engine.simulation.summaries import cannot_start
 
 
-@dataclass(frozen=True)
-class UnstartedWorkload:
+class UnstartedWorkload(Struct, frozen=True):
     """A workload's pods that fail to start for one cause. The first stands for the rest."""
 
     context: CheckContext

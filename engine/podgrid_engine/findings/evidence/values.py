@@ -6,8 +6,9 @@ is judged, and nothing is missed that a chart could fill in.
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
+
+from msgspec.structs import replace
 
 from podgrid_engine.admission.validation import validate_pod_fields
 from podgrid_engine.findings.context import CheckContext

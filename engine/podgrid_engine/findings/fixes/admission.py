@@ -1,7 +1,8 @@
 """Changes that get a workload's pods past the admission plugin that refuses them."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from podgrid_engine.admission.limit_ranger import with_limit_defaults
 from podgrid_engine.admission.pod_security import ENFORCE_LABEL, LEVELS, breaches

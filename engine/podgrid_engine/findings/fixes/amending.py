@@ -1,7 +1,8 @@
 """Edits that reach the objects of a rehearsed rollout, which would overwrite an ordinary edit."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from podgrid_engine.model.document import Document
 from podgrid_engine.model.edits import Edit, edited_documents

@@ -1,9 +1,10 @@
 """The first fix for a pending pod, so that its explanation and its finding give the same advice."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
+
+from msgspec.structs import replace
 
 from podgrid_engine.explain.explanation import Explanation, Remedy
 from podgrid_engine.findings.context import CheckContext

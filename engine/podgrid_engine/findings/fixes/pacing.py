@@ -1,7 +1,8 @@
 """An edit is tried in the rollout that brings it and in the next ones, which must not stick."""
 
 from contextlib import suppress
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from podgrid_engine.editing.draft import Draft
 from podgrid_engine.editing.one_key import Apply

@@ -1,7 +1,8 @@
 """The rules that podgrid adds to keep replicas apart."""
 
-from dataclasses import replace
 from functools import partial
+
+from msgspec.structs import replace
 
 from podgrid_engine.editing.presets import apart_rule, spread_rule
 from podgrid_engine.editing.rule import Rule

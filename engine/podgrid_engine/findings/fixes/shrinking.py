@@ -1,7 +1,8 @@
 """Suggestions that ask for less cpu or memory."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from podgrid_engine.editing.requests import (
     LESS_RESERVED,

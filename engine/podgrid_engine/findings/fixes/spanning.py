@@ -1,7 +1,8 @@
 """Suggestions for a spread constraint that several workloads share."""
 
 from collections.abc import Callable
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from podgrid_engine.editing.draft import revised
 from podgrid_engine.editing.listing import twins_of

@@ -1,9 +1,10 @@
 """Frees replicas that a node rule holds in one zone or on one node, and spreads them."""
 
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from podgrid_engine.editing.draft import Draft
 from podgrid_engine.editing.presets import spread_rule

@@ -1,7 +1,8 @@
 """Goals about the distance to another workload."""
 
-from dataclasses import dataclass
 from functools import partial
+
+from msgspec import Struct
 
 from podgrid_engine.editing.presets import apart_rule, near_rule
 from podgrid_engine.findings.context import CheckContext
@@ -18,8 +19,7 @@ from podgrid_engine.support.errors import InputError
 _NESTED = (HOSTNAME, ZONE, REGION)
 
 
-@dataclass(frozen=True)
-class _Relation(Goal):
+class _Relation(Goal, Struct, frozen=True):
     # A workload's id.
     other: str
     key: str
@@ -45,8 +45,7 @@ class _Relation(Goal):
         return reachable & taken, reachable - taken
 
 
-@dataclass(frozen=True)
-class ApartFrom(_Relation):
+class ApartFrom(_Relation, frozen=True):
     key: str = HOSTNAME
 
     @property
@@ -76,8 +75,7 @@ class ApartFrom(_Relation):
         yield adding(context, workload, title, rule)
 
 
-@dataclass(frozen=True)
-class Near(_Relation):
+class Near(_Relation, frozen=True):
     key: str = ZONE
 
     @property

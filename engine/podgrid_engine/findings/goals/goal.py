@@ -10,6 +10,8 @@ from podgrid_engine.model.workload import Workload
 class Goal:
     """What the user wants of one workload. Each method judges it as if it were newly created."""
 
+    __slots__ = ()
+
     # The node label whose values it is about.
     key: str
     # Goals are met in this order, so that the rule for one may serve the next as well.

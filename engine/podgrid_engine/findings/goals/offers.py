@@ -1,9 +1,11 @@
 """What can be added to a workload: presets, then each kind of rule that it has a field for."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import partial
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from podgrid_engine.editing import kinds
 from podgrid_engine.editing.listing import rules_at
@@ -42,8 +44,7 @@ class Step(Enum):
     ADVISE = auto()
 
 
-@dataclass(frozen=True)
-class RuleOffer:
+class RuleOffer(Struct, frozen=True):
     title: str
     detail: str
     step: Step

@@ -1,8 +1,10 @@
 """Meets goals one after another, and keeps the edits that are proved to meet them all."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
 from itertools import islice
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from podgrid_engine.analysis.verdicts.crowding import Share, shares
 from podgrid_engine.findings.checks.spread_by_luck import SpreadByLuck
@@ -37,8 +39,7 @@ from podgrid_engine.whatif.unseen_volumes import has_unseen_volumes
 _MOST_ALTERNATIVES = 3
 
 
-@dataclass(frozen=True)
-class GoalAnswer:
+class GoalAnswer(Struct, frozen=True):
     # Each meets all the goals. The best comes first.
     fixes: Sequence[Fix]
     verdict: str

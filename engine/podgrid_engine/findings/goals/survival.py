@@ -1,8 +1,10 @@
 """Goals that limit how many replicas one zone or node may hold."""
 
-from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from podgrid_engine.analysis.worst_case import worst_case
 from podgrid_engine.editing.draft import Draft
@@ -22,8 +24,7 @@ from podgrid_engine.support.text import counted, listed
 from podgrid_engine.whatif.proof import Suggestion
 
 
-@dataclass(frozen=True)
-class _Outlasting(Goal):
+class _Outlasting(Goal, Struct, frozen=True):
     key: str = ZONE
     rank = 1
 
@@ -93,8 +94,7 @@ class _Outlasting(Goal):
         return domain_names(context.nodes, key, reachable_domains(context, pod, key)) if pod else []
 
 
-@dataclass(frozen=True)
-class Survive(_Outlasting):
+class Survive(_Outlasting, frozen=True):
     """Some replica is left, whichever domain is lost."""
 
     @property
@@ -105,8 +105,7 @@ class Survive(_Outlasting):
         return replicas - 1
 
 
-@dataclass(frozen=True)
-class KeepQuorum(_Outlasting):
+class KeepQuorum(_Outlasting, frozen=True):
     """More than half of the replicas are left, whichever domain is lost."""
 
     rank = 0

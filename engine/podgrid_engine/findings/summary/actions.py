@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
+
+from msgspec.structs import asdict, replace
 
 from podgrid_engine.analysis.verdicts import Verdict, VerdictLevel, quick_verdict, verdict
 from podgrid_engine.analysis.verdicts.change import own_effect
@@ -31,12 +32,11 @@ _MOST_ACTIONS = 2
 _MOST_TRIALS = 12
 
 
-@dataclass(frozen=True)
-class Action(Fix):
+class Action(Fix, frozen=True, kw_only=True):
     """Its `outcome` reads as in "exposed → safe, 5·1·0 → 2·2·2"."""
 
     # The workload's verdict once the steps are taken.
-    verdict: Verdict = field(kw_only=True)
+    verdict: Verdict
 
 
 class Advice(NamedTuple):
@@ -132,7 +132,7 @@ def _action(trial: Trial, workload: str, found: Verdict) -> Action:
     caveat = trial.caveat
     price = "; ".join(filter(None, [caveat, trial.suggestion.price, rest]))
     suggestion = replace(trial.suggestion, price=price)
-    return Action(**vars(suggestion), outcome=outcome, caveat=caveat, verdict=now)
+    return Action(**asdict(suggestion), outcome=outcome, caveat=caveat, verdict=now)
 
 
 def _moved(before: Session, after: Session) -> set[str]:

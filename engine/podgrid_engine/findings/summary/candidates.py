@@ -1,8 +1,9 @@
 """The changes that may improve a verdict, in the order in which an expert would try them."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
+
+from msgspec.structs import replace
 
 from podgrid_engine.analysis.verdicts import Verdict, VerdictLevel
 from podgrid_engine.analysis.verdicts.crowding import shares

@@ -1,8 +1,9 @@
 """Adding and removing whole entries of YAML's block style."""
 
 import re
-from dataclasses import dataclass
 from typing import Any, NamedTuple
+
+from msgspec import Struct
 
 from podgrid_engine.formats.writer.lines import (
     Splice,
@@ -29,8 +30,7 @@ class Addition(NamedTuple):
     value: Any
 
 
-@dataclass(frozen=True)
-class Gap:
+class Gap(Struct, frozen=True):
     """A run of entries that go and of entries that come, between two that stay."""
 
     before: YamlEntry | None

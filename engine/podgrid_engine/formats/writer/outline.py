@@ -2,10 +2,10 @@
 
 import json
 import re
-from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import yaml
+from msgspec import Struct
 
 from podgrid_engine.formats.writer.lines import next_token, skip
 from podgrid_engine.formats.yaml_scalars import json_number, key_text, resolve
@@ -16,8 +16,7 @@ _END_EVENTS = (yaml.MappingEndEvent, yaml.SequenceEndEvent)
 _JSON = json.JSONDecoder(parse_float=json_number)
 
 
-@dataclass(eq=False, slots=True)
-class YamlNode:
+class YamlNode(Struct, eq=False):
     kind: Literal["scalar", "alias", "mapping", "sequence"]
     start: int  # of the anchor or tag, if there is one
     end: int  # before any comment or line break that follows
@@ -26,7 +25,7 @@ class YamlNode:
     style: str = ""
     anchor: str | None = None  # the one that it defines or, for an alias, refers to
     linked: bool = False  # whether there is an anchor or alias in it
-    entries: "list[YamlEntry]" = field(default_factory=list)
+    entries: "list[YamlEntry]" = []
 
     @property
     def is_block(self) -> bool:
@@ -45,8 +44,7 @@ class YamlNode:
         return skip(_PROPERTIES, text, self.start)
 
 
-@dataclass(eq=False, slots=True)
-class YamlEntry:
+class YamlEntry(Struct, eq=False):
     """A key with its value, or a list item with its dash."""
 
     start: int

@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import Any
+
+from msgspec import Struct
 
 from podgrid_engine.model.document import Document
 from podgrid_engine.model.inventory import Inventory
@@ -14,8 +15,7 @@ from podgrid_engine.model.paths import Json, same
 _MOST_COMPARISONS = 10_000
 
 
-@dataclass(frozen=True, eq=False)
-class Revision:
+class Revision(Struct, frozen=True, eq=False):
     document: Document  # as it was loaded
     body: Json  # after all edits
 

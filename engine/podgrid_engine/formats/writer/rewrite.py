@@ -3,10 +3,11 @@
 import codecs
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
+
+from msgspec import Struct
 
 from podgrid_engine.formats.json_text import JsonReader, decode, looks_like_json
 from podgrid_engine.formats.text_source import TextSource
@@ -37,8 +38,7 @@ _MARKS = {
 }
 
 
-@dataclass(frozen=True, eq=False)
-class FileRewrite:
+class FileRewrite(Struct, frozen=True, eq=False, dict=True):
     path: Path
     revisions: tuple[Revision, ...]
     _source: TextSource

@@ -1,8 +1,10 @@
 """The smallest changes to an object's text that give it a wanted value."""
 
 import re
-from dataclasses import dataclass, replace
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from podgrid_engine.formats.writer.blocks import Addition, BlockWriter, Gap, additions, takes_lines
 from podgrid_engine.formats.writer.flow import flow_splices
@@ -25,8 +27,7 @@ from podgrid_engine.model.paths import same
 _LITERAL_BODY = re.compile(r"(\|-?)(?: .*)?\r?\n( +)(?=\S)")
 
 
-@dataclass(frozen=True)
-class _Nested:
+class _Nested(Struct, frozen=True):
     """A block that becomes the value of a key, in place of a value of another kind."""
 
     at: int

@@ -4,10 +4,10 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import yaml
+from msgspec import Struct
 
 from podgrid_engine.formats.writer.lines import begins_line, column, margin, next_line
 from podgrid_engine.formats.writer.outline import YamlEntry, YamlNode
@@ -19,8 +19,7 @@ _UNPRINTABLE = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff
 _FIRST_LIST = re.compile(r"^( *)[\w./-]+: *\r?\n\1( *)(- +)", re.MULTILINE)
 
 
-@dataclass(frozen=True)
-class YamlStyle:
+class YamlStyle(Struct, frozen=True):
     newline: str
     step: str  # the indentation of a nested mapping
     list_step: str  # the indentation of a dash beneath its key

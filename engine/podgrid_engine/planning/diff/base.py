@@ -1,10 +1,9 @@
 """The revision beneath a session of the working tree, for exploring and editing a change."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
-from msgspec import structs
+from msgspec import Struct, field, structs
 
 from podgrid_engine.cluster.cluster import Cluster
 from podgrid_engine.model.document import Document, ObjectKey
@@ -13,8 +12,7 @@ from podgrid_engine.planning.diff.pairing import AppChange
 from podgrid_engine.planning.diff.preview import PruningRollout, options_for_both, rollout_of
 
 
-@dataclass(frozen=True, eq=False)
-class BaseRevision:
+class BaseRevision(Struct, frozen=True, eq=False):
     """The session loads the new side, so edits are made to the working tree's text.
 
     The old side is worked out from whatever is loaded, so it follows a live cluster and options.

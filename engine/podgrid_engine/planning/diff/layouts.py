@@ -5,9 +5,8 @@ keeps its pod wherever that first landed, so the rollout must finish from the wo
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from podgrid_engine.analysis.worst_case import worst_case
 from podgrid_engine.cluster.pod_store import Event, EventType
@@ -25,8 +24,7 @@ from podgrid_engine.whatif.unseen_volumes import has_unseen_volumes, unseen_clai
 _MOST_PODS_TO_SEARCH = 2000
 
 
-@dataclass(frozen=True)
-class _Relocation:
+class _Relocation(Struct, frozen=True):
     """Puts pods on other nodes, as if they and their volumes had been made there."""
 
     # Each with its new node.

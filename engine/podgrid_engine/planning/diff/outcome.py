@@ -1,9 +1,11 @@
 """What a comparison of two revisions finds, as data for every format."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from podgrid_engine.analysis.verdicts import Verdict
 from podgrid_engine.model.document import FileLine
@@ -36,8 +38,7 @@ class RolloutOutcome(NamedTuple):
     fewest_ready: int
 
 
-@dataclass(frozen=True)
-class WorkloadChange:
+class WorkloadChange(Struct, frozen=True):
     id: str
     app: str
     change: ChangeKind
@@ -53,8 +54,7 @@ class WorkloadChange:
     zones: Sequence[str]
 
 
-@dataclass(frozen=True)
-class Regression:
+class Regression(Struct, frozen=True):
     app: str
     # None for an app that no longer renders, or an object that makes no pods.
     workload: str | None
@@ -91,25 +91,24 @@ class NotJudged(NamedTuple):
     written: FileLine | None
 
 
-@dataclass
-class RevisionComparison:
+class RevisionComparison(Struct):
     # The revision as the user typed it, and the commit of the merge base.
     base: str
     commit: str
     total_apps: int
     # Those whose inputs have changed.
-    apps: list[str] = field(default_factory=list)
-    workloads: list[WorkloadChange] = field(default_factory=list)
-    regressions: list[Regression] = field(default_factory=list)
+    apps: list[str] = []
+    workloads: list[WorkloadChange] = []
+    regressions: list[Regression] = []
     # Regressions that an annotation or the repository's settings accept.
-    accepted: list[Regression] = field(default_factory=list)
-    excused: list[Excuse] = field(default_factory=list)
-    new_findings: list[ChangedFinding] = field(default_factory=list)
-    fixed_findings: list[ChangedFinding] = field(default_factory=list)
-    unchecked: list[NotJudged] = field(default_factory=list)
+    accepted: list[Regression] = []
+    excused: list[Excuse] = []
+    new_findings: list[ChangedFinding] = []
+    fixed_findings: list[ChangedFinding] = []
+    unchecked: list[NotJudged] = []
     # The node labels that only the change asks for. Each is among the unchecked too.
-    assumed_labels: list[str] = field(default_factory=list)
-    assumptions: list[str] = field(default_factory=list)
+    assumed_labels: list[str] = []
+    assumptions: list[str] = []
 
     def add(self, other: "RevisionComparison") -> None:
         """Add the comparison of further apps."""

@@ -4,14 +4,15 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from msgspec import Struct
+
 from podgrid_engine.model.app import App, Problem
 from podgrid_engine.model.document import Document, ObjectKey
 from podgrid_engine.model.inventory import Inventory
 from podgrid_engine.support.lazy import lazy
 
 
-@dataclass(frozen=True, eq=False)
-class AppVersion:
+class AppVersion(Struct, frozen=True, eq=False, dict=True):
     """An app as one revision has it."""
 
     app: App

@@ -1,8 +1,10 @@
 """The sessions in which a change to one app is previewed: before it, after it, and a control."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
 from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from podgrid_engine.admission.validation import validate_update
 from podgrid_engine.cluster.build import demand_in
@@ -32,8 +34,7 @@ _LASTING = {("apps", kind) for kind in ("Deployment", "StatefulSet", "DaemonSet"
 _ASSUMED_IF_NONE = {"PriorityClass", "RuntimeClass"}
 
 
-@dataclass(frozen=True)
-class PruningRollout(Rollout):
+class PruningRollout(Rollout, frozen=True):
     """Applies objects and deletes others, as `helm upgrade` and a GitOps controller do."""
 
     removed: Sequence[ObjectKey] = ()
@@ -130,8 +131,7 @@ def _with_dependents(inventory: Inventory, removed: Collection[ObjectKey]) -> se
     return set(found)
 
 
-@dataclass(frozen=True)
-class _Restarts:
+class _Restarts(Struct, frozen=True):
     """Rolls workloads all at once, with the templates that they have."""
 
     workloads: Sequence[str]

@@ -7,8 +7,10 @@ the old rules allow is enough, if only the change gets stuck from there.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
 from functools import partial
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from podgrid_engine.analysis.verdicts import VerdictLevel, quick_verdict, verdict
 from podgrid_engine.analysis.verdicts.crowding import worst_crowding
@@ -42,8 +44,7 @@ _POD_PENDING, _BLOCKS_DRAIN, _DEADLOCK = "pod-pending", "budget-blocks-drain", "
 _LUCK_CHECKS = ("spread-by-luck", "rollout-skew", "outage-strands-replacements")
 
 
-@dataclass(frozen=True)
-class Symptom:
+class Symptom(Struct, frozen=True):
     workload: str | None
     rule: str
     message: str
@@ -59,11 +60,10 @@ class Symptom:
     seen_in: Session | None = None
 
 
-@dataclass
-class Blame:
-    regressions: list[Symptom] = field(default_factory=list)
+class Blame(Struct):
+    regressions: list[Symptom] = []
     # What is worse in the session that is shown, each with why the change is not to blame.
-    excused: list[tuple[Symptom, str]] = field(default_factory=list)
+    excused: list[tuple[Symptom, str]] = []
 
 
 def blame(preview: ChangePreview, id_: str | None, new: Sequence[Finding]) -> Blame:

@@ -5,8 +5,9 @@ replacement is placed. So a plan is played in many runs, each with its own luck 
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from podgrid_engine.model.chance import draw
 from podgrid_engine.multicluster.cluster_set import cluster_set

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from podgrid_engine.analysis.verdicts.crowding import shares
 from podgrid_engine.model.labels import BETA_ZONE, HOSTNAME, ZONE
@@ -22,8 +23,7 @@ def domain_of(node: Node, key: str) -> str:
     return node.zone if key in (ZONE, BETA_ZONE) else node.labels.get(key, "")
 
 
-@dataclass(frozen=True)
-class PodLimit:
+class PodLimit(Struct, frozen=True):
     """How many of the pods each domain of a node label should hold."""
 
     key: str
@@ -34,8 +34,7 @@ class PodLimit:
         return max(0, count - self.most, self.fewest - count)
 
 
-@dataclass(frozen=True)
-class Evenness:
+class Evenness(Struct, frozen=True):
     """What even means for one workload.
 
     A sum of squares falls exactly when a pod moves to a domain with at least two fewer. So moving

@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from podgrid_engine.cluster.pod_store import Event, EventType
@@ -40,13 +40,12 @@ class PodMove(NamedTuple):
     good: Sequence[Node]
 
 
-@dataclass
-class FoundMoves:
-    moves: list[PodMove] = field(default_factory=list)
+class FoundMoves(Struct):
+    moves: list[PodMove] = []
     cost: Cost = _NO_CHANGE
     # The pods whose move would help further: those that volumes hold, and the rest with a reason.
-    held: list[Pod] = field(default_factory=list)
-    kept: dict[Pod, str] = field(default_factory=dict)
+    held: list[Pod] = []
+    kept: dict[Pod, str] = {}
     cut_short: bool = False
 
 

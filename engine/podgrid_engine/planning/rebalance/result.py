@@ -1,8 +1,9 @@
 """What a rebalance finds, as data for every format."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from msgspec import Struct, field
 
 from podgrid_engine.model.pod import Pod
 from podgrid_engine.model.workload import Workload
@@ -18,8 +19,7 @@ class Eviction(NamedTuple):
     to: str
 
 
-@dataclass(frozen=True, kw_only=True)
-class RebalancedWorkload:
+class RebalancedWorkload(Struct, frozen=True, kw_only=True):
     workload: Workload
     # Its pods in each occupied zone.
     before: Mapping[str, int]
@@ -43,8 +43,7 @@ class RebalancedWorkload:
         return not self.moves_left
 
 
-@dataclass(frozen=True, kw_only=True)
-class RebalancePlan(Plan):
+class RebalancePlan(Plan, frozen=True, kw_only=True):
     evictions: Sequence[Eviction]
     workloads: Sequence[RebalancedWorkload]
     # Those of the notes that tell of lost data, new nodes, and other workloads that are worse off.
@@ -53,8 +52,7 @@ class RebalancePlan(Plan):
     runs: int
 
 
-@dataclass
-class WorkloadSearch:
+class WorkloadSearch(Struct):
     """What the search made of one workload."""
 
     workload: Workload

@@ -6,10 +6,10 @@ bound. Each says that the nodes which some pods may use have enough of something
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from podgrid_engine.autoscaling.pool_options import requests_of
 from podgrid_engine.model.labels import BETA_ZONE, HOSTNAME, UNREACHABLE_TAINT, ZONE
@@ -37,8 +37,7 @@ class Inequality(NamedTuple):
     spares_a_node: bool = False
 
 
-@dataclass(frozen=True, eq=False)
-class Replicas:
+class Replicas(Struct, frozen=True, eq=False):
     """Pods of one workload that need the same of a node."""
 
     pods: Sequence[Pod]

@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
+from msgspec.structs import replace
 
 from podgrid_engine.autoscaling.pool_options import PoolOptions
 from podgrid_engine.cluster.pod_store import EventType

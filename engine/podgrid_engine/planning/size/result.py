@@ -1,7 +1,6 @@
 """What a plan for the size of a cluster holds."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Literal
 
 from podgrid_engine.model.node import Node
@@ -11,8 +10,7 @@ from podgrid_engine.planning.plan import Plan
 Survive = Literal["zone", "node"]
 
 
-@dataclass(frozen=True, kw_only=True)
-class SizePlan(Plan):
+class SizePlan(Plan, frozen=True, kw_only=True):
     # The nodes that there are in the end, with their prices.
     nodes: Sequence[Node] = ()
     # An hour, of those that have a price. None if none has.
@@ -23,6 +21,6 @@ class SizePlan(Plan):
     gap: float | None = None
     # Present nodes that can go, in order, and why each of some others cannot.
     removable: Sequence[Node] = ()
-    held: Mapping[str, str] = field(default_factory=dict)
+    held: Mapping[str, str] = {}
     # Whether the scheduler placed every pod on them that any set of nodes could hold.
     proved: bool = True

@@ -2,9 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from itertools import islice
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from podgrid_engine.analysis.verdicts.crowding import worst_crowding
 from podgrid_engine.analysis.verdicts.drains import blocked_drains
@@ -46,8 +47,7 @@ class UpgradeBlocker(NamedTuple):
     fix: str
 
 
-@dataclass(frozen=True, kw_only=True)
-class UpgradePlan(Plan):
+class UpgradePlan(Plan, frozen=True, kw_only=True):
     groups: Sequence[GroupUpgrade]
     blockers: Sequence[UpgradeBlocker]
     outages: Sequence[Downtime]

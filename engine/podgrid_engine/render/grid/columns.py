@@ -3,9 +3,9 @@
 import operator
 import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from podgrid_engine.cluster.node_grouping import grouping_of
@@ -25,8 +25,7 @@ from podgrid_engine.support.memo import memo
 Domain = tuple[str | None, str | None]
 
 
-@dataclass(frozen=True, eq=False)
-class Column:
+class Column(Struct, frozen=True, eq=False):
     cluster: str | None
     title: str
     # Whether it collects the nodes that lack the label.

@@ -1,8 +1,9 @@
 """Moving about the grid. The tray counts as one more row, beneath the others."""
 
 from collections import Counter
-from dataclasses import dataclass
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from podgrid_engine.cluster.short_names import short_pod_name
 from podgrid_engine.model.pod import PodState
@@ -21,8 +22,7 @@ class Cursor(NamedTuple):
     spot: Spot
 
 
-@dataclass(frozen=True)
-class CursorArea:
+class CursorArea(Struct, frozen=True):
     grid: Grid
     tray: Row
 

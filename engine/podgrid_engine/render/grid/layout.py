@@ -2,9 +2,9 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
+from msgspec.structs import replace
 
 from podgrid_engine.cluster.node_grouping import grouping_of
 from podgrid_engine.cluster.short_names import cut, node_names

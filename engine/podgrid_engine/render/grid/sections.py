@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from podgrid_engine.cluster.node_grouping import Grouping, GroupOfNodes
 from podgrid_engine.render.grid.cells import Style
@@ -13,8 +13,7 @@ from podgrid_engine.scheduler.nodes import Mask, Positions
 from podgrid_engine.support.text import listed
 
 
-@dataclass(frozen=True, eq=False)
-class Section:
+class Section(Struct, frozen=True, eq=False):
     # The line above it describes these. With none, it has no such line.
     groups: Sequence[GroupOfNodes]
     # Its nodes, by the index of their column.

@@ -1,6 +1,7 @@
 """What the user has picked, and how that carries over from one placement to the next."""
 
-from dataclasses import dataclass, replace
+from msgspec import Struct
+from msgspec.structs import replace
 
 from podgrid_engine.explain.pod_lookup import telling_pod
 from podgrid_engine.model.pod import Pod
@@ -11,8 +12,7 @@ from podgrid_engine.simulation.placement import Placement
 Target = tuple[str | None, str | None]
 
 
-@dataclass(frozen=True)
-class Selection:
+class Selection(Struct, frozen=True):
     workload: str | None = None
     # It may be of another workload.
     pod: Pod | None = None

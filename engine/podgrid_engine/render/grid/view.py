@@ -1,11 +1,12 @@
 """What a grid shows, and how closely."""
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum
 from functools import lru_cache
 from itertools import tee
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from podgrid_engine.explain.explanation import Explanation
 from podgrid_engine.model.pod import Pod
@@ -37,8 +38,7 @@ class Order(StrEnum):
     SELECTION = "the selected workload's pods"
 
 
-@dataclass(frozen=True)
-class View:
+class View(Struct, frozen=True):
     # The node label whose values are the columns; None for the zone.
     key: str | None = None
     # None for the closest that fits.
@@ -65,8 +65,7 @@ class PodStyle(NamedTuple):
     left: bool
 
 
-@dataclass(frozen=True, eq=False)
-class GridInput:
+class GridInput(Struct, frozen=True, eq=False, dict=True):
     placement: Placement
     legend: Legend
     # The placement whose differences from this one are marked.
@@ -79,8 +78,10 @@ class GridInput:
     # Whether the moves of other workloads than the selected one go unmarked.
     only_own_moves: bool = False
 
-    # Memos, for pods that are there and that have left: the replicas of a revision look alike.
-    looks: Sequence[dict[Hashable, PodStyle]] = field(default_factory=lambda: ({}, {}), init=False)
+    @lazy
+    def looks(self) -> Sequence[dict[Hashable, PodStyle]]:
+        """Memos, for pods that are there and that have left: a revision's replicas look alike."""
+        return {}, {}
 
     @lazy
     def moves(self) -> Moves:

@@ -1,10 +1,11 @@
 """The form that all plans share: the answer, its details, the notes, and the commands."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from itertools import compress
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from podgrid_engine.cluster.short_names import with_short_names
 from podgrid_engine.model.inventory import Inventory

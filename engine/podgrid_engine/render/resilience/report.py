@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from podgrid_engine.analysis.resilience.table import Loss, Replacements, Resilience, WorkloadLosses
 from podgrid_engine.analysis.verdicts import Verdict, VerdictLevel, verdict
@@ -17,14 +18,13 @@ from podgrid_engine.workloads.quorum import keeps_quorum
 _FEW = 4
 
 
-@dataclass(frozen=True)
-class ResilienceReport:
+class ResilienceReport(Struct, frozen=True, dict=True):
     table: Resilience
-    verdicts: Mapping[str, Verdict] = field(default_factory=dict)
+    verdicts: Mapping[str, Verdict] = {}
     # The ids of the workloads that stop without a majority. To others, a majority means nothing.
     quorums: Collection[str] = ()
     # Shorter names, by workload id and by node name.
-    names: Mapping[str, str] = field(default_factory=dict)
+    names: Mapping[str, str] = {}
     # Whether every workload is listed with every loss, or only those at risk with their worst.
     in_full: bool = True
 

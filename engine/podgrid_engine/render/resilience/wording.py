@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from podgrid_engine.analysis.resilience.table import Loss, Replacements, WorkloadLosses
 from podgrid_engine.analysis.verdicts import VerdictLevel

@@ -5,7 +5,6 @@ Importing that library is slow, so this module is loaded only when a selector is
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import lru_cache
 from typing import Any
@@ -21,9 +20,11 @@ from celpy.evaluation import (
     Evaluator,
     base_functions,
 )
+from msgspec import Struct
 
 from podgrid_engine.model.devices import Attribute, Device
 from podgrid_engine.model.quantity import parse_quantity
+from podgrid_engine.support.struct_fields import compared_without
 
 _NUMBER = r"(0|[1-9][0-9]*)"
 _SEMVER = re.compile(rf"{_NUMBER}\.{_NUMBER}\.{_NUMBER}(?:-([0-9A-Za-z.-]+))?(?:\+[0-9A-Za-z.-]+)?")
@@ -37,15 +38,14 @@ _MISUSE = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, 
 _MISSING_KEY = re.compile(r"no such member in mapping: (?:StringType\()?'(.*)'")
 
 
-@dataclass(frozen=True)
-class _Quantity:
+class _Quantity(Struct, frozen=True):
     rank: Fraction
 
 
-@dataclass(frozen=True)
-class _Semver:
+@compared_without("numbers")
+class _Semver(Struct, frozen=True):
     rank: tuple[Any, ...]
-    numbers: tuple[int, ...] = field(compare=False)
+    numbers: tuple[int, ...]
 
 
 class _Domains(MapType):

@@ -4,13 +4,13 @@ import importlib
 import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from msgspec import Struct
 from msgspec.structs import replace
 
 from podgrid_engine.model.devices import Attribute, Device, DeviceObjects, ResourceSlice
@@ -35,8 +35,7 @@ _MOST_ANSWERS = 200_000
 _answers: dict[Hashable, bool | str] = {}
 
 
-@dataclass(frozen=True, eq=False)
-class OfferedDevice:
+class OfferedDevice(Struct, frozen=True, eq=False, dict=True):
     pool: PoolId
     spec: Device
     # Its own, and those that rules give it.
@@ -89,8 +88,7 @@ def _names_read(expression: str) -> frozenset[str] | None:
     return frozenset(names) if len(names) == len(_DEVICE.findall(expression)) else None
 
 
-@dataclass(frozen=True, eq=False)
-class DevicePool:
+class DevicePool(Struct, frozen=True, eq=False, dict=True):
     id: PoolId
     devices: Sequence[OfferedDevice]
     counters: Mapping[CounterId, Fraction]

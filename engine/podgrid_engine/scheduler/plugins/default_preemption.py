@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from podgrid_engine.model.pod import Pod
 from podgrid_engine.model.policies import Budget
@@ -37,8 +38,7 @@ class Filters(Protocol):
     def allows(self, shortcut: Shortcut, pod: Pod) -> bool: ...
 
 
-@dataclass(frozen=True)
-class Candidate:
+class Candidate(Struct, frozen=True, dict=True):
     node: str
     # The most important first.
     victims: Sequence[Pod]
@@ -53,8 +53,7 @@ class Candidate:
         return self.budget_violations, top, total, len(self.victims), -first.status.started
 
 
-@dataclass(frozen=True)
-class Preemption:
+class Preemption(Struct, frozen=True):
     # The equally good choices, among which the scheduler picks at random.
     best: Sequence[Candidate] = ()
     # Why there is none, in the scheduler's words.
@@ -79,8 +78,7 @@ def by_priority(pod: Pod) -> tuple[int]:
     return (pod.shape.priority,)
 
 
-@dataclass(frozen=True)
-class DefaultPreemption:
+class DefaultPreemption(Struct, frozen=True):
     profile: Profile
     filters: Filters
     allowance: Allowance

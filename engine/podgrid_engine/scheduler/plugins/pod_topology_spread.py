@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
+from msgspec import Struct
 
 from podgrid_engine.model.labels import HOSTNAME, ZONE, short_key
 from podgrid_engine.model.pod import Pod
@@ -62,8 +62,7 @@ def _default_selector(pod: Pod, state: ClusterState) -> Selector:
     return selector
 
 
-@dataclass(frozen=True, slots=True)
-class SpreadCounts:
+class SpreadCounts(Struct, frozen=True):
     """One constraint's arithmetic."""
 
     spread: Spread

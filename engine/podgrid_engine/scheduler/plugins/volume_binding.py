@@ -1,10 +1,10 @@
 """Whether a node can reach the pod's volumes, or get volumes for its unbound claims."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from podgrid_engine.model import releases
 from podgrid_engine.model.labels import HOSTNAME

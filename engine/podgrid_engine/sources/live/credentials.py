@@ -7,16 +7,17 @@ import subprocess
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import quote, unquote
 
 import msgspec
+from msgspec import Struct
 
 from podgrid_engine.sources.live.credential_plugin import PLUGIN_SECONDS, Lender, ask_plugin
 from podgrid_engine.sources.live.kubeconfig import AuthProvider, KubeContext, User, read_context
 from podgrid_engine.sources.live.transport import configured, server_url
 from podgrid_engine.support.errors import InputError
+from podgrid_engine.support.struct_fields import shown_without
 
 # The signs that a header's name may hold, less the percent sign, which escapes the others.
 _NAME_SIGNS = "!#$&'*+-.^_`|~"
@@ -24,11 +25,11 @@ _NAME_SIGNS = "!#$&'*+-.^_`|~"
 _EXPIRY_MARGIN = 10
 
 
-@dataclass(frozen=True)
-class Credentials:
-    headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+@shown_without("headers", "certificate")
+class Credentials(Struct, frozen=True):
+    headers: tuple[tuple[str, str], ...] = ()
     # The fields of a kubeconfig's user that give a certificate and its key.
-    certificate: Mapping[str, str] = field(default_factory=dict, repr=False)
+    certificate: Mapping[str, str] = {}
 
 
 def log_in(context: KubeContext, lend: Lender | None) -> Credentials:

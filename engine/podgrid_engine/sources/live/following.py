@@ -5,10 +5,9 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import closing
-from dataclasses import replace
 from functools import partial
 
-from msgspec import structs
+from msgspec.structs import replace
 
 from podgrid_engine.model.document import Document, Generated, ObjectKey
 from podgrid_engine.model.inventory import Inventory
@@ -112,5 +111,5 @@ def _changed(inventory: Inventory, changes: Mapping[ObjectKey, Document | None])
     for key, document in changes.items():
         on_top = inventory.documents.get(key)
         if on_top and type(on_top.source) is not Generated:
-            documents[key] = structs.replace(on_top, baseline=document)
+            documents[key] = replace(on_top, baseline=document)
     return inventory.changed(documents)

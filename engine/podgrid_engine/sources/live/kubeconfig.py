@@ -8,7 +8,6 @@ The official client lets the last file choose the context, and refuses files tha
 import base64
 import os
 from contextlib import suppress
-from dataclasses import dataclass, field
 from os.path import exists, expanduser
 from pathlib import Path
 from typing import Any, Literal
@@ -20,6 +19,7 @@ from podgrid_engine.formats.text_source import TextSource
 from podgrid_engine.formats.yaml_text import ParseError
 from podgrid_engine.model.inventory import Kubectl
 from podgrid_engine.support.errors import InputError
+from podgrid_engine.support.struct_fields import shown_without
 
 
 class NoClusterError(InputError):
@@ -112,12 +112,12 @@ class _Config(Struct, rename="kebab"):
     contexts: list[_Entry] = []
 
 
-@dataclass(frozen=True)
-class KubeContext:
+@shown_without("cluster", "user")
+class KubeContext(Struct, frozen=True):
     name: str
     namespace: str | None
-    cluster: ClusterEntry = field(repr=False)
-    user: User = field(repr=False)
+    cluster: ClusterEntry
+    user: User
     # The kubeconfig files. There are none when a pod's service account stands in for them.
     files: tuple[Path, ...] = ()
     # Whether `--kubeconfig` named them.

@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Callable, Container, Iterable
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import closing
-from dataclasses import dataclass, field
 from functools import partial
 from urllib.parse import quote
 
 import msgspec
+from msgspec import Struct
 
 from podgrid_engine.formats.manifests import documents_from
 from podgrid_engine.model.document import Generated
@@ -31,10 +31,9 @@ class _ServerVersion(msgspec.Struct, rename="camel"):
     git_version: str
 
 
-@dataclass(frozen=True)
-class _Listing:
+class _Listing(Struct, frozen=True):
     kind: str
-    bodies: list[Json | PodParts] = field(default_factory=list)
+    bodies: list[Json | PodParts] = []
     feed: Feed | None = None
     forbidden: bool = False
     one_namespace: bool = False

@@ -6,9 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from podgrid_engine.cluster.release import stated_version
 from podgrid_engine.formats.manifests import ManifestFile
@@ -36,12 +38,13 @@ from podgrid_engine.sources.snapshots.snapshot import with_snapshot_facts
 from podgrid_engine.sources.versions import NOT_RENDERED, FileVersions
 from podgrid_engine.support.errors import InputError
 from podgrid_engine.support.interruption import Progress, paced, quiet
+from podgrid_engine.support.struct_fields import shown_without
 
 Changes = Mapping[Path, str]
 
 
-@dataclass(frozen=True, eq=False)
-class RenderedApp:
+@shown_without("recipes", "manifests")
+class RenderedApp(Struct, frozen=True, eq=False):
     name: str
     kind: AppKind
     documents: Sequence[Document]
@@ -52,17 +55,16 @@ class RenderedApp:
     notes: Sequence[str]
     # Every file that it was made from, and those that were looked for in vain.
     inputs: frozenset[Path]
-    recipes: Sequence[Recipe] = field(repr=False)
+    recipes: Sequence[Recipe]
     # The Application, Kustomization or HelmRelease that installs it.
     installer: Located | None = None
     # The objects of other folders that run beside it, such as db/prod for web/prod.
     beside: Sequence[Document] = ()
     # The objects whole, with Secrets and the data of ConfigMaps, for comparing two renderings.
-    manifests: Sequence[Located] = field(default=(), repr=False)
+    manifests: Sequence[Located] = ()
 
 
-@dataclass(frozen=True)
-class Found:
+class Found(Struct, frozen=True):
     apps: Sequence[RenderedApp]
     # Snapshots and dumps that lie in the repository. They are no apps.
     dumps: Sequence[ManifestFile]

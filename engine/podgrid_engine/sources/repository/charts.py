@@ -4,9 +4,10 @@ import json
 import operator
 import re
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from podgrid_engine.model.paths import as_mapping
 from podgrid_engine.sources.repository.located import Located, Output
@@ -92,19 +93,18 @@ def download(tools: Tools, chart: RemoteChart) -> bytes:
     return run.downloaded
 
 
-@dataclass
-class ChartCopy:
+class ChartCopy(Struct):
     """A chart with its dependencies in place, as `helm dependency build` would leave it."""
 
     tree: Tree
     tools: Tools
     output: Output
     may_download: bool = True
-    files: dict[str, bytes] = field(default_factory=dict)
+    files: dict[str, bytes] = {}
     # The folder of each chart, by the names that lead to it. The top one has none.
-    folders: dict[tuple[str, ...], Path] = field(default_factory=dict)
+    folders: dict[tuple[str, ...], Path] = {}
     # Each dependency that is missing, by the same names, and what would help.
-    missing: dict[tuple[str, ...], tuple[Located, str]] = field(default_factory=dict)
+    missing: dict[tuple[str, ...], tuple[Located, str]] = {}
 
     def add(self, chart: Path, place: str = "chart", names: tuple[str, ...] = ()) -> None:
         self.folders[names] = chart

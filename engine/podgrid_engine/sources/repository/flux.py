@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from msgspec import structs
+from msgspec.structs import replace
 
 from podgrid_engine.formats.yaml_output import dump_yaml
 from podgrid_engine.formats.yaml_text import ParseError
@@ -132,7 +131,7 @@ def _with_common_metadata(output: Output, installer: Located) -> Output:
 
     if common:
         output.manifests = [replace(each, value=marked(each.value)) for each in output.manifests]
-        output.documents = [structs.replace(e, content=marked(e.body)) for e in output.documents]
+        output.documents = [replace(e, content=marked(e.body)) for e in output.documents]
     return output
 
 

@@ -6,9 +6,10 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+
+from msgspec import Struct
 
 from podgrid_engine.sources.repository.application_sets import applications_of
 from podgrid_engine.sources.repository.argo import application_folders, install_application
@@ -37,8 +38,7 @@ INSTALLERS = {*_INSTALL, _APPLICATION_SET}
 _DEEPEST = 12
 
 
-@dataclass(eq=False)
-class Rendering:
+class Rendering(Struct, eq=False):
     name: str
     output: Output
     recipes: Sequence[Recipe]
@@ -48,7 +48,7 @@ class Rendering:
     installer: Located | None = None
     parent: "Rendering | None" = None
     # The files behind the ConfigMaps and sources that its installers refer to.
-    referred: set[Path] = field(default_factory=set)
+    referred: set[Path] = set()
 
     @property
     def ancestry(self) -> list["Rendering"]:

@@ -6,9 +6,10 @@ import re
 import tarfile
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from podgrid_engine.formats.yaml_text import ParseError
 from podgrid_engine.model.app import Problem
@@ -77,8 +78,7 @@ class Setting(NamedTuple):
         return Located(values, lambda _: self.written.location)
 
 
-@dataclass(frozen=True)
-class Release:
+class Release(Struct, frozen=True):
     # What messages call it, and where it is defined.
     title: str
     defined: Located
@@ -94,8 +94,7 @@ class Release:
     skips_defaults: bool = False
 
 
-@dataclass(frozen=True, eq=False)
-class FromRelease(FromTemplate):
+class FromRelease(FromTemplate, frozen=True, eq=False):
     """A rendered object, with what is needed to save an edit to it."""
 
     release: Release

@@ -6,7 +6,6 @@ helm keeps no such record, so values are matched with the output and with the te
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -43,8 +42,7 @@ class ValueOrigin(NamedTuple):
         return start._replace(line=(start.line or 0) + line_in(plain, self.inside))
 
 
-@dataclass(frozen=True, eq=False)
-class FromTemplate(Located):
+class FromTemplate(Located, frozen=True, eq=False):
     """A rendered object, which knows the template that gave it."""
 
     template: str

@@ -1,8 +1,9 @@
 """Finds the values that give a release's edited objects, by trying the likely ones with helm."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
+
+from msgspec.structs import replace
 
 from podgrid_engine.formats.writer.revision import Revision, rebase
 from podgrid_engine.model.paths import (

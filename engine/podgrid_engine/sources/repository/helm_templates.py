@@ -5,8 +5,9 @@ It follows `with`, `range`, variables and helpers, and takes both branches of ev
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from msgspec import Struct
 
 # Stands for every key or entry, as under `range`.
 ANY = "*"
@@ -26,8 +27,7 @@ class ValueRead(NamedTuple):
     conditions: frozenset[tuple[str, ...]] = frozenset()
 
 
-@dataclass(frozen=True)
-class _Dict:
+class _Dict(Struct, frozen=True):
     """The result of `dict` or `list`."""
 
     entries: "tuple[tuple[str, _Meanings], ...]"
@@ -40,17 +40,16 @@ _TOP: _Meanings = frozenset({()})
 _Piece = str | list[str]
 
 
-@dataclass
-class _Scope:
+class _Scope(Struct):
     dot: _Meanings
     variables: dict[str, _Meanings]
     # The YAML keys that are open, each with its indentation.
-    keys: list[tuple[int, str]] = field(default_factory=list)
+    keys: list[tuple[int, str]] = []
     # Whether the last key has its value on its own line, and so ends with that line.
     is_inline: bool = False
     # For each open block, the dot outside it and the values that it tests.
-    blocks: list[tuple[_Meanings, frozenset[tuple[str, ...]]]] = field(default_factory=list)
-    reads: dict[ValueRead, None] = field(default_factory=dict)
+    blocks: list[tuple[_Meanings, frozenset[tuple[str, ...]]]] = []
+    reads: dict[ValueRead, None] = {}
 
     def follow(self, text: str) -> None:
         """Keeps track of the keys in the text between two actions."""

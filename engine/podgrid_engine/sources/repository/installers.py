@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from podgrid_engine.model.app import Problem
 from podgrid_engine.model.document import FileLine
@@ -15,6 +16,7 @@ from podgrid_engine.sources.repository.located import Located, Output
 from podgrid_engine.sources.repository.tools import Tools
 from podgrid_engine.sources.repository.tree import Tree, joined
 from podgrid_engine.support.errors import InputError
+from podgrid_engine.support.struct_fields import shown_without
 
 # A chart's release, a kustomization, or a file of manifests.
 Recipe = Release | Kustomization | Path
@@ -25,12 +27,12 @@ class Installed(NamedTuple):
     recipes: Sequence[Recipe] = ()
 
 
-@dataclass(frozen=True)
-class Surroundings:
+@shown_without("find")
+class Surroundings(Struct, frozen=True):
     tree: Tree
     tools: Tools
     # Finds an object of the repository by its kind, name and namespace.
-    find: Callable[[str, str, str], Located | None] = field(repr=False)
+    find: Callable[[str, str, str], Located | None]
 
     def is_here(self, url: str) -> bool | None:
         """Whether a URL is this repository's. None if that cannot be told."""

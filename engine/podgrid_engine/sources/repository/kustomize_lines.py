@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -50,8 +49,7 @@ class KustomizePatch(NamedTuple):
     inline: Located | None = None
 
 
-@dataclass(frozen=True, eq=False)
-class FromKustomization(Located):
+class FromKustomization(Located, frozen=True, eq=False):
     lines: "KustomizeLines"
     # The object before Flux's variables were filled in.
     with_variables: Any

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from podgrid_engine.model.app import AppKind, Problem
 from podgrid_engine.sources.folders import Variant, variants_in

@@ -1,9 +1,10 @@
 """Values that know where they were written, and what rendering gives."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+from msgspec import Struct
 
 from podgrid_engine.formats.field_lines import Fragment, field_lines
 from podgrid_engine.formats.objects import ObjectCollector
@@ -18,8 +19,7 @@ from podgrid_engine.support.lazy import lazy
 _NULL: Any = object()
 
 
-@dataclass(frozen=True, eq=False)
-class Located:
+class Located(Struct, frozen=True, eq=False):
     """An object, a patch or Helm values. `locate` does its work only when it is called."""
 
     value: Any
@@ -93,20 +93,19 @@ def locate(document: Document, path: FieldPath = ()) -> FileLine:
     return document.locate(path)
 
 
-@dataclass
-class Output:
+class Output(Struct):
     """What rendering gave. A part that failed leaves a problem, and the rest is still here."""
 
-    documents: list[Document] = field(default_factory=list)
+    documents: list[Document] = []
     # The objects whole, since GitOps objects refer to each other and to the data of ConfigMaps.
-    manifests: list[Located] = field(default_factory=list)
-    errors: list[Problem] = field(default_factory=list)
-    unchecked: list[Problem] = field(default_factory=list)
+    manifests: list[Located] = []
+    errors: list[Problem] = []
+    unchecked: list[Problem] = []
     # Given to a chart that was not rendered. Their placement fields can still be checked.
-    unrendered_values: list[Located] = field(default_factory=list)
+    unrendered_values: list[Located] = []
     # Files that were read or looked for.
-    inputs: set[Path] = field(default_factory=set)
-    notes: list[str] = field(default_factory=list)
+    inputs: set[Path] = set()
+    notes: list[str] = []
 
     def include(self, other: "Output") -> None:
         self.documents += other.documents

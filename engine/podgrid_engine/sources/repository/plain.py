@@ -2,9 +2,10 @@
 
 import re
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from podgrid_engine.admission.validation import validate_object
 from podgrid_engine.formats.manifests import ManifestFile, read_sources

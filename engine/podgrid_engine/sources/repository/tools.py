@@ -9,9 +9,10 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from podgrid_engine.model.confidential import HIDDEN
 from podgrid_engine.model.settings import RepositorySettings
@@ -42,8 +43,7 @@ _INSTALL = {
 }
 
 
-@dataclass(frozen=True)
-class RenderOptions:
+class RenderOptions(Struct, frozen=True):
     # Of the cluster, such as 1.34. Without it, helm assumes the one that it was built for.
     kubernetes_version: str | None = None
     # Beyond the built-in ones, as for `helm template --api-versions`.

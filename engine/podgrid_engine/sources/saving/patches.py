@@ -3,10 +3,11 @@
 import json
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 from typing import Any
+
+from msgspec import Struct, field
 
 from podgrid_engine.formats.writer.diff import unified_diff
 from podgrid_engine.formats.writer.lines import Splice
@@ -34,8 +35,7 @@ _SET_BY_SERVER = (
 _PARTIAL = "# From a snapshot, which omits env, commands and more. Apply the patch, not this.\n"
 
 
-@dataclass(frozen=True, eq=False)
-class Patch:
+class Patch(Struct, frozen=True, eq=False, dict=True):
     revision: Revision
     kubectl: Kubectl = field(default_factory=Kubectl)
 

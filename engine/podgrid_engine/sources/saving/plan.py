@@ -1,8 +1,9 @@
 """What saving a set of edits would do, and the interface by which a source works that out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple, Protocol
+
+from msgspec import Struct
 
 from podgrid_engine.formats.writer.revision import Revision
 from podgrid_engine.formats.writer.rewrite import FileRewrite
@@ -23,8 +24,7 @@ class Unsaved(NamedTuple):
     why: str
 
 
-@dataclass(frozen=True, eq=False)
-class SavePlan:
+class SavePlan(Struct, frozen=True, eq=False, dict=True):
     files: tuple[FileRewrite, ...] = ()
     # For the objects that have no file to be saved in.
     patches: tuple[Patch, ...] = ()

@@ -2,9 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol, runtime_checkable
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from podgrid_engine.formats.records import is_record
 from podgrid_engine.formats.text_source import TextSource
@@ -27,8 +29,7 @@ class SourceWithSaver(Protocol):
     def saver(self) -> Saver | None: ...
 
 
-@dataclass(frozen=True)
-class FileSaver:
+class FileSaver(Struct, frozen=True):
     """Writes objects back into the manifest file that they were read from."""
 
     source: TextSource
@@ -41,8 +42,7 @@ class FileSaver:
         return SavePlan((rewrite(self.source, self.path, revisions),))
 
 
-@dataclass(frozen=True)
-class PatchSaver:
+class PatchSaver(Struct, frozen=True):
     """Gives patches, for a live cluster, a record of one, and standard input."""
 
     why: str

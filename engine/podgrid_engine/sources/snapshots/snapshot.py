@@ -1,10 +1,10 @@
 """A cluster as a plain List that holds only what placement needs, one object to a line."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
 from functools import lru_cache
 
 import msgspec
+from msgspec.structs import replace
 
 from podgrid_engine.admission.settings_digest import stripped_with_digests
 from podgrid_engine.cluster.snapshot_digests import (

@@ -4,11 +4,11 @@ Every pause is taken to end, and every analysis to pass.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
 from math import ceil
 from typing import NamedTuple
 
-from msgspec import json, structs
+from msgspec import json
+from msgspec.structs import replace
 
 from podgrid_engine.model.labels import HOSTNAME, Labels
 from podgrid_engine.model.paths import Json, as_list, value_at, with_value
@@ -16,6 +16,7 @@ from podgrid_engine.model.pod import Pod
 from podgrid_engine.model.podspec import PREFERRED, REQUIRED
 from podgrid_engine.model.workload import Controller, DesiredPod, ObservedState, SyncPlan, Workload
 from podgrid_engine.support.lazy import lazy
+from podgrid_engine.support.struct_fields import compared_without
 from podgrid_engine.workloads.controllers.deletion_order import DeletionQueue, crowding_of
 from podgrid_engine.workloads.controllers.owned_pods import OwnedPods
 from podgrid_engine.workloads.controllers.replica_set import ReplicaSetController, by_revision
@@ -63,15 +64,15 @@ class _Revisions(NamedTuple):
     others: list[list[Pod]]
 
 
-@dataclass(frozen=True, kw_only=True)
-class RolloutController(ReplicaSetController):
+@compared_without("spec_replicas", "recorded")
+class RolloutController(ReplicaSetController, frozen=True, kw_only=True, dict=True):
     # The last has the new revision at its full size.
     steps: Sequence[StepSizes]
     # Whether a Service or a router moves the traffic. Then maxSurge and maxUnavailable do not
     # count, and stable pods go only when their successors are ready.
     switches_traffic: bool = False
     # What new pods carry in place of `labels` until their revision is the stable one.
-    canary_labels: Labels = field(default_factory=dict)
+    canary_labels: Labels = {}
     # REQUIRED or PREFERRED, if new pods keep off the nodes of the stable ones.
     anti_affinity: str = ""
     anti_affinity_weight: int = 1
@@ -82,8 +83,8 @@ class RolloutController(ReplicaSetController):
     # A paused blue-green Rollout starts its new pods, and stops there.
     is_paused: bool = False
     # Its spec.replicas, which a disruption budget goes by even if Argo keeps another size.
-    spec_replicas: int = field(default=0, compare=False)
-    recorded: RecordedRollout = field(default=RecordedRollout(), compare=False)
+    spec_replicas: int = 0
+    recorded: RecordedRollout = RecordedRollout()
 
     def plan(self, observed: ObservedState) -> SyncPlan:
         if self.is_aborted(observed.workload) and (plan := self._resize_stable(observed)):
@@ -101,7 +102,7 @@ class RolloutController(ReplicaSetController):
                 return SyncPlan(relabel=relabelled, memory=progress)
             pods = _sorted_out(observed, progress)
         plan = self._grow(progress, pods, observed) or self._shrink(progress, pods, observed)
-        return structs.replace(plan, memory=progress)
+        return replace(plan, memory=progress)
 
     def retire(self, observed: ObservedState) -> SyncPlan:
         progress = self._progress(observed)
@@ -261,7 +262,7 @@ class RolloutController(ReplicaSetController):
         for pod in pods:
             kept = {k: v for k, v in pod.labels.items() if k not in self.canary_labels}
             if (labels := {**kept, **self.labels}) != pod.labels:
-                changed.append(structs.replace(pod, labels=labels))
+                changed.append(replace(pod, labels=labels))
         return changed
 
     @lazy

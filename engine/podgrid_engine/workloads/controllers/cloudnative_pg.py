@@ -7,10 +7,10 @@ takes over where it runs, and the old primary comes back under its own name as a
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from itertools import count, islice
 
-from msgspec import structs
+from msgspec import Struct
+from msgspec.structs import replace
 
 from podgrid_engine.model.labels import Labels
 from podgrid_engine.model.pod import Pod, PodState, active_pods
@@ -27,8 +27,7 @@ _ORDINALS_PER_RENEWAL = 1000
 _NO_DATA = "not created, since no instance's claims are left: restore it from a backup"
 
 
-@dataclass(frozen=True)
-class Serials:
+class Serials(Struct, frozen=True):
     """The instances that have claims, by the number in their names."""
 
     primary: int
@@ -41,8 +40,7 @@ class Serials:
     restarts_primary: bool = False
 
 
-@dataclass(frozen=True, kw_only=True)
-class CloudNativePgController(StatefulSetController):
+class CloudNativePgController(StatefulSetController, frozen=True, kw_only=True):
     """`members` are the instances that it wants if none is lost."""
 
     name: str
@@ -98,7 +96,7 @@ class CloudNativePgController(StatefulSetController):
             labels = {**pod.labels, **self.inherited_labels, **(roles if is_moved else {})}
             annotations = {**pod.annotations, **self.inherited_annotations}
             if pod.node and (labels, annotations) != (pod.labels, pod.annotations):
-                changed.append(structs.replace(pod, labels=labels, annotations=annotations))
+                changed.append(replace(pod, labels=labels, annotations=annotations))
         return SyncPlan(relabel=changed, memory=state) if changed else None
 
     def _replace_unschedulable(

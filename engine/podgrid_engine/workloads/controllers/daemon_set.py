@@ -3,7 +3,8 @@
 from bisect import bisect_left, insort
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from podgrid_engine.model.chance import lot
 from podgrid_engine.model.labels import Labels
@@ -27,11 +28,10 @@ def daemon_tolerations(host_network: bool) -> tuple[Toleration, ...]:
     )
 
 
-@dataclass(frozen=True, kw_only=True)
-class DaemonSetController:
+class DaemonSetController(Struct, frozen=True, kw_only=True):
     # None leaves running pods on their old template.
     strategy: RollingUpdate | None
-    labels: Labels = field(default_factory=dict)
+    labels: Labels = {}
     replicas: None = None
     recreates: bool = True
 

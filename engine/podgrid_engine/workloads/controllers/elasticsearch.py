@@ -5,11 +5,11 @@ ECK also asks Elasticsearch about its health and its shards. podgrid takes the a
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 
 from podgrid_engine.model.labels import Labels
 from podgrid_engine.model.pod import Pod, PodState, active_pods
 from podgrid_engine.model.workload import ObservedState, SyncPlan, Workload
+from podgrid_engine.support.struct_fields import compared_without
 from podgrid_engine.workloads.controllers.owned_pods import OwnedPods
 from podgrid_engine.workloads.controllers.stateful_set import StatefulSetController
 
@@ -30,18 +30,18 @@ _PROTECTED_ROLES = (
 )
 
 
-@dataclass(frozen=True, kw_only=True)
-class NodeSetController(StatefulSetController):
+@compared_without("position", "default_budget", "is_green", "held_at")
+class NodeSetController(StatefulSetController, frozen=True, kw_only=True):
     # The change budget's maxUnavailable and maxSurge, for the whole cluster. None sets no limit.
     change_budget: int | None = 1
     max_surge: int | None = None
     # Its place in `nodeSets`. Where maxSurge leaves too little room, the earlier sets grow first.
-    position: int = field(default=0, compare=False)
+    position: int = 0
     # The name of the disruption budget that ECK sizes. Empty if the user wrote one, or wants none.
-    default_budget: str = field(default="", compare=False)
-    is_green: bool = field(default=True, compare=False)
+    default_budget: str = ""
+    is_green: bool = True
     # The size that its StatefulSet was found with, where maxSurge keeps it below `replicas`.
-    held_at: int | None = field(default=None, compare=False)
+    held_at: int | None = None
 
     def plan(self, observed: ObservedState) -> SyncPlan:
         """It remembers the size of its StatefulSet, which grows only as maxSurge allows."""

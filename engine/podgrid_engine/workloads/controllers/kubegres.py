@@ -6,7 +6,9 @@ that is not ready is deleted as well, and the first ready standby is restarted t
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from podgrid_engine.model.paths import Json, value_at, with_value
 from podgrid_engine.model.pod import Pod, PodState
@@ -21,8 +23,7 @@ ROLE = "replicationRole"
 ANNOTATIONS = ("metadata", "annotations")
 
 
-@dataclass(frozen=True)
-class Instances:
+class Instances(Struct, frozen=True):
     """The StatefulSets that exist, by index."""
 
     primary: int | None = None
@@ -32,7 +33,7 @@ class Instances:
     # Those that must be ready before Kubegres does anything more.
     awaited: frozenset[int] = frozenset()
     # What each StatefulSet makes its pod from, until a rollout reaches it.
-    templates: Mapping[int, Json] = field(default_factory=dict)
+    templates: Mapping[int, Json] = {}
     # Those that a rollout has yet to reach.
     outdated: frozenset[int] = frozenset()
     # Its status.enforcedReplicas, which goes on counting a primary that was given up.
@@ -55,8 +56,7 @@ class Instances:
         return replace(self.awaiting(index), templates=templates, outdated=self.outdated - {index})
 
 
-@dataclass(frozen=True, kw_only=True)
-class KubegresController(StatefulSetController):
+class KubegresController(StatefulSetController, frozen=True, kw_only=True):
     """`members` are the instances that it wants if none is lost."""
 
     name: str

@@ -4,8 +4,9 @@ import itertools
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from operator import attrgetter
+
+from msgspec import Struct
 
 from podgrid_engine.model.labels import Labels
 from podgrid_engine.model.pod import Pod, active_pods
@@ -16,8 +17,7 @@ from podgrid_engine.workloads.controllers.deletion_order import DeletionQueue, c
 from podgrid_engine.workloads.controllers.owned_pods import OwnedPods
 
 
-@dataclass(frozen=True)
-class RollingUpdate:
+class RollingUpdate(Struct, frozen=True):
     max_surge: CountOrPercent = "25%"
     max_unavailable: CountOrPercent = "25%"
 
@@ -28,18 +28,16 @@ class RollingUpdate:
         return surge, min(unavailable if surge or unavailable else 1, replicas)
 
 
-@dataclass(frozen=True)
-class Recreate:
+class Recreate(Struct, frozen=True):
     pass
 
 
-@dataclass(frozen=True, kw_only=True)
-class ReplicaSetController:
+class ReplicaSetController(Struct, frozen=True, kw_only=True, dict=True):
     replicas: int
     name_prefix: str
     # None leaves running pods on their old template.
     strategy: RollingUpdate | Recreate | None = None
-    labels: Labels = field(default_factory=dict)
+    labels: Labels = {}
     # The label that gives each pod its index.
     index_label: str | None = None
     # A CronJob between runs: its next pods are previewed only if its template has changed.

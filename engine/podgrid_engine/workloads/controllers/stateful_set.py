@@ -1,9 +1,11 @@
 """Pods with names of their own: StatefulSet, most operators, and a bare Pod."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
 from heapq import nlargest
 from itertools import chain, repeat
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from podgrid_engine.model import releases
 from podgrid_engine.model.pod import Pod, PodState, active_pods
@@ -34,8 +36,7 @@ def without_members(workload: Workload) -> "StatefulSetController":
     return StatefulSetController(members=())
 
 
-@dataclass(frozen=True, kw_only=True)
-class StatefulSetController:
+class StatefulSetController(Struct, frozen=True, kw_only=True, dict=True):
     members: Sequence[DesiredPod]
     # Whether each is created only once those before it are ready.
     ordered: bool = False

@@ -1,6 +1,5 @@
 """How Strimzi rolls its pods: one at a time, over all the pools of a Kafka, and then the rest."""
 
-from dataclasses import dataclass
 from enum import IntEnum
 
 from podgrid_engine.model.pod import Pod
@@ -18,8 +17,7 @@ class RollPhase(IntEnum):
     OTHERS = 2
 
 
-@dataclass(frozen=True, kw_only=True)
-class PodSet(StatefulSetController):
+class PodSet(StatefulSetController, frozen=True, kw_only=True):
     """Makes its pods all at once, and rolls them together with those of its peers.
 
     A pod that is new and still not ready stops the roll. The active controller really goes last
@@ -55,8 +53,7 @@ class PodSet(StatefulSetController):
         return SyncPlan(delete=[pod]) if is_old and is_own else SyncPlan(blocker=pod)
 
 
-@dataclass(frozen=True, kw_only=True)
-class KafkaCompanion(ReplicaSetController):
+class KafkaCompanion(ReplicaSetController, frozen=True, kw_only=True):
     """A Deployment that serves a Kafka, such as its entity operator.
 
     Strimzi creates or changes it only when Kafka's own pods are all new and ready, and so are the

@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
-from msgspec import structs
+from msgspec.structs import replace
 
 from podgrid_engine.model.api import Api, decode
 from podgrid_engine.model.document import Document
@@ -215,7 +214,7 @@ def _claim(document: Document, at: FieldPath) -> Claim:
     template = claim_spec(document, (*at, "pvcTemplate"))
     brief = claim_of(document, (*at, "size"), (*at, "storageClass"))
     class_name = template.class_name if brief.class_name is None else brief.class_name
-    return structs.replace(template, size=brief.size or template.size, class_name=class_name)
+    return replace(template, size=brief.size or template.size, class_name=class_name)
 
 
 def _budgets(document: Document, window: _Maintenance, instances: int) -> Iterator[Json]:

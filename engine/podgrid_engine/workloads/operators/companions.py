@@ -1,6 +1,5 @@
 """What operators create beside their pods: claims, Services and disruption budgets."""
 
-import dataclasses
 from collections.abc import Collection, Iterable
 from itertools import count, islice
 from typing import Any
@@ -41,7 +40,7 @@ def claim_spec(document: Document, at: FieldPath) -> Claim:
     try:
         claim = read_claim({"spec": value_at(document.body, at, {})})
     except RefusedError as error:
-        moved = (dataclasses.replace(v, path=at + v.path[1:]) for v in error.violations)
+        moved = (replace(v, path=at + v.path[1:]) for v in error.violations)
         raise RefusedError(*moved) from None
     return _with_access_mode(claim)
 

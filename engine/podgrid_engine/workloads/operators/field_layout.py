@@ -1,10 +1,12 @@
 """Where a custom resource keeps the fields of its pods, and whether what is there is valid."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from podgrid_engine.admission.validation import validate_created_pod, validate_pod_fields
 from podgrid_engine.model.document import Document
@@ -44,8 +46,7 @@ POD_FIELDS: Mapping[str, FieldPath] = {
 }
 
 
-@dataclass(frozen=True)
-class FieldLayout:
+class FieldLayout(Struct, frozen=True):
     # A path in the pod template → the path in the resource.
     fields: Mapping[FieldPath, FieldPath]
     # Whether it names every placement field that the resource has, so that any other is unknown.
@@ -67,8 +68,7 @@ class FieldLayout:
         return None
 
 
-@dataclass(frozen=True)
-class Operator:
+class Operator(Struct, frozen=True):
     """How one kind of custom resource becomes workloads."""
 
     # May raise RefusedError.

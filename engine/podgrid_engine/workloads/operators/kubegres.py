@@ -1,9 +1,8 @@
 """Kubegres: one StatefulSet for each PostgreSQL instance, made one at a time."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
-from msgspec import structs
+from msgspec.structs import replace
 
 from podgrid_engine.model.api import Api, decode
 from podgrid_engine.model.document import Document, ObjectKey
@@ -195,7 +194,7 @@ def _claims(document: Document, spec: _KubegresSpec) -> dict[str, Claim]:
     # Kubegres undoes any change to the size or the class of a database that runs.
     first = document.baseline if document.baseline and document.admitted else document
     data = claim_of(first, _SIZE, _CLASS)
-    data = structs.replace(data, class_name=data.class_name or None)
+    data = replace(data, class_name=data.class_name or None)
     extra = {
         each.name: claim_template(document, ("spec", "volume", "volumeClaimTemplates", index))
         for index, each in enumerate(spec.volume.volume_claim_templates)

@@ -1,10 +1,10 @@
 """A LeaderWorkerSet: groups of one leader and its workers, which are replaced together."""
 
-from dataclasses import dataclass, replace
 from hashlib import sha1
 from typing import Annotated
 
 from msgspec import Meta
+from msgspec.structs import replace
 
 from podgrid_engine.model.api import Api, decode
 from podgrid_engine.model.document import Document
@@ -43,8 +43,7 @@ class _GroupPace(Api, frozen=True):
     partition: Annotated[int, Meta(ge=0)] = 0
 
 
-@dataclass(frozen=True, kw_only=True)
-class GroupController(StatefulSetController):
+class GroupController(StatefulSetController, frozen=True, kw_only=True):
     """Replaces whole groups, from the highest down, while few enough of them are unready."""
 
     most_groups_down: int

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from podgrid_engine.admission.validation import validate_created_pod
 from podgrid_engine.model.api import Api, decode
@@ -52,8 +53,7 @@ class _MappingSpec(Api, frozen=True):
     service: bool = False
 
 
-@dataclass(frozen=True)
-class _Mapped:
+class _Mapped(Struct, frozen=True):
     spec: _MappingSpec
 
     def layouts(self, document: Document) -> list[FieldLayout]:

@@ -1,7 +1,8 @@
 """Percona's XtraDB, MySQL and MongoDB clusters, whose parts all take the same pod options."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from podgrid_engine.model.api import decode
 from podgrid_engine.model.document import Document
@@ -33,11 +34,11 @@ _TOPOLOGY_KEYS = (
     *(HOSTNAME, ZONE, "topology.kubernetes.io/region"),
     *(f"failure-domain.beta.kubernetes.io/{each}" for each in ("zone", "region")),
 )
+_MONITOR = ("pmm-client", "pmm")
 _ONE_DOWN = {"maxUnavailable": 1}
 
 
-@dataclass(frozen=True)
-class _PerconaPart:
+class _PerconaPart(Struct, frozen=True):
     """One StatefulSet or Deployment of a cluster."""
 
     # What follows the cluster's name in its own.
@@ -51,7 +52,7 @@ class _PerconaPart:
     # The bound of its disruption budget, if the resource states none.
     default_budget: Json = field(default_factory=_ONE_DOWN.copy)
     # Containers beside the main one, each with the section of `spec` that enables and sizes it.
-    helpers: tuple[tuple[str, str], ...] = (("pmm-client", "pmm"),)
+    helpers: tuple[tuple[str, str], ...] = (_MONITOR,)
 
 
 _LOG_HELPERS = (("logs", "logcollector"), ("logrotate", "logcollector"))
@@ -73,7 +74,7 @@ def _xtradb_parts(document: Document) -> Iterator[_PerconaPart]:
             document, name=app, part_of=app, managed_by=f"{app}-operator", component=component
         )
 
-    helpers = (*_PerconaPart.helpers, *_LOG_HELPERS)
+    helpers = (_MONITOR, *_LOG_HELPERS)
     yield _PerconaPart(
         "pxc", ("spec", "pxc"), labels("pxc"), "datadir", votes=True, helpers=helpers
     )
@@ -118,7 +119,7 @@ def _mongodb_parts(document: Document) -> Iterator[_PerconaPart]:
     if _is_enabled(document, sharding := ("spec", "sharding")):
         sets["cfg"] = (*sharding, "configsvrReplSet")
         yield _PerconaPart("mongos", (*sharding, "mongos"), labels(component="mongos"))
-    helpers = (*_PerconaPart.helpers, ("backup-agent", "backup"), *_LOG_HELPERS)
+    helpers = (_MONITOR, ("backup-agent", "backup"), *_LOG_HELPERS)
     for name, root in sets.items():
         # With voters in other parts, this part's own majority says nothing.
         votes = not any(_is_enabled(document, (*root, each)) for each in ("arbiter", "hidden"))

@@ -1,8 +1,9 @@
 """A PerconaPGCluster: its instance sets, PgBouncer, and the host of its backups."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import chain, count, islice
+
+from msgspec.structs import replace
 
 from podgrid_engine.model.api import decode
 from podgrid_engine.model.chance import name_suffix

@@ -1,6 +1,6 @@
 """The Prometheus Operator: Prometheus, with a StatefulSet for each shard, and its two siblings."""
 
-from dataclasses import dataclass, replace
+from msgspec.structs import replace
 
 from podgrid_engine.model.api import Api, decode
 from podgrid_engine.model.document import Document
@@ -78,8 +78,7 @@ class _PrometheusSpec(Api, frozen=True):
     sharding_strategy: _Sharding = _Sharding()
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Recreated(StatefulSetController):
+class _Recreated(StatefulSetController, frozen=True, kw_only=True):
     """A change that a StatefulSet cannot take makes the operator delete it, with all its pods."""
 
     def plan(self, observed: ObservedState) -> SyncPlan:

@@ -1,9 +1,8 @@
 """A RabbitmqCluster: one StatefulSet, which the resource's `override` patches."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 
-from msgspec import structs
+from msgspec.structs import replace
 
 from podgrid_engine.model.document import Document, ObjectKey
 from podgrid_engine.model.labels import ZONE
@@ -69,8 +68,7 @@ _PASSED_ON = (
 )
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Servers(StatefulSetController):
+class _Servers(StatefulSetController, frozen=True, kw_only=True):
     """The operator refuses to scale down, except to zero, and then applies no other change."""
 
     # What the StatefulSet in the input goes on doing, if it is larger than the resource allows.
@@ -78,7 +76,7 @@ class _Servers(StatefulSetController):
 
     def plan(self, observed: ObservedState) -> SyncPlan:
         if self.refusing or 0 < self.replicas < len(observed.pods):
-            observed = structs.replace(observed, rolls=False, trims=False)
+            observed = replace(observed, rolls=False, trims=False)
         return self.refusing.plan(observed) if self.refusing else super().plan(observed)
 
     def why_pods_are_kept(self, workload: Workload, pods: Sequence[Pod]) -> str:

@@ -1,7 +1,8 @@
 """Zalando's postgresql: a StatefulSet, and a Deployment for each connection pooler."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from podgrid_engine.model.api import Api, decode
 from podgrid_engine.model.document import Document, ObjectKey

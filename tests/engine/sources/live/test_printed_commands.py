@@ -3,10 +3,10 @@
 import json
 import os
 import shlex
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from podgrid_engine.findings.run import check, proven_fixes
 from podgrid_engine.model.inventory import Kubectl

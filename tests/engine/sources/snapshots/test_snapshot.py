@@ -1,9 +1,9 @@
 import gzip
 import json
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from podgrid_engine.formats import json_dump, text_source
 from podgrid_engine.formats.manifests import read_text

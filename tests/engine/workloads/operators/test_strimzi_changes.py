@@ -1,8 +1,7 @@
 """Which pods a change to a Strimzi resource replaces, and when. The real operator did the same."""
 
-from dataclasses import replace
-
 import pytest
+from msgspec.structs import replace
 
 from podgrid_engine.cluster.build import build_cluster
 from podgrid_engine.cluster.options import Options

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from podgrid_engine.editing.admiralty.levels import transfer
 from podgrid_engine.editing.draft import Draft
@@ -23,8 +24,7 @@ from podgrid_engine.support.memo import memo
 from podgrid_engine.whatif.proof import Suggestion
 
 
-@dataclass(frozen=True, eq=False)
-class Elected:
+class Elected(Struct, frozen=True, eq=False, dict=True):
     context: CheckContext
     workload: Workload
     election: Election

@@ -1,10 +1,10 @@
 """What all of Strimzi's components share: labels, pod templates, storage and budgets."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
 from typing import Any
 
-from msgspec import structs
+from msgspec import Struct
+from msgspec.structs import replace
 
 from podgrid_engine.model.api import Api, decode
 from podgrid_engine.model.document import Document
@@ -67,8 +67,7 @@ class _Rack(Api, frozen=True):
     topology_key: str = ""
 
 
-@dataclass(frozen=True)
-class Disk:
+class Disk(Struct, frozen=True):
     """One persistent volume of every pod."""
 
     name: str
@@ -78,7 +77,7 @@ class Disk:
     def use(self, pod: str, node: int, release: StrimziRelease) -> ClaimUse:
         claim = self.claim
         if release.number <= LAST_WITH_ZOOKEEPER and self.classes.get(node):
-            claim = structs.replace(claim, class_name=self.classes[node])
+            claim = replace(claim, class_name=self.classes[node])
         return ClaimUse(f"{self.name}-{pod}", claim, volume=self.name)
 
 
@@ -109,11 +108,11 @@ def read_disks(document: Document, at: FieldPath) -> list[Disk]:
         paths = [(*at, "volumes", index) for index in range(len(storage.volumes))]
         volumes = [(path, decode(value_at(document.body, path), _Storage, path)) for path in paths]
     else:
-        volumes = [(at, structs.replace(storage, id=None))]
+        volumes = [(at, replace(storage, id=None))]
     return [
         Disk(
             "data" if volume.id is None else f"data-{volume.id}",
-            structs.replace(
+            replace(
                 claim_of(document, (*path, "size"), (*path, "class")),
                 selector=Selector.of(volume.selector),
             ),
@@ -136,8 +135,7 @@ def max_unavailable(document: Document, root: FieldPath) -> int:
     return decode(value_at(document.body, path, 1), int, path)
 
 
-@dataclass(frozen=True)
-class Component:
+class Component(Struct, frozen=True):
     cluster: str
     # Of the resource that names the cluster: Kafka, KafkaConnect or KafkaMirrorMaker2.
     kind: str
