@@ -42,7 +42,7 @@ _UNSCHEDULED = PodState.PENDING
 _MOST_CHANGES_COPIED = 256
 
 
-class Event(msgspec.Struct, frozen=True):
+class Event(msgspec.Struct, frozen=True, gc=False):
     what: EventType
     # The pod as the event leaves it; as it was, if it goes.
     pod: Pod | None = None

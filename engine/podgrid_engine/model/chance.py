@@ -4,6 +4,8 @@ import hashlib
 from functools import lru_cache
 
 SUFFIX_LETTERS = "bcdfghjklmnpqrstvwxz2456789"
+# A copy is made sooner than a new one.
+_HASHER = hashlib.blake2b(digest_size=8)
 
 
 def draw(*words: object) -> int:
@@ -13,7 +15,9 @@ def draw(*words: object) -> int:
 
 def digest(word: str) -> bytes:
     """The eight bytes of `draw(word)`, with the highest first."""
-    return hashlib.blake2b(word.encode(errors="surrogatepass"), digest_size=8).digest()
+    hasher = _HASHER.copy()
+    hasher.update(word.encode("utf-8", "surrogatepass"))
+    return hasher.digest()
 
 
 # For the draws that every edit repeats.

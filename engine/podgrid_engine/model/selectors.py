@@ -1,11 +1,15 @@
 """Label selectors and node selectors."""
 
 import re
+from collections.abc import Iterable
+from typing import Generic, TypeVar
 
 import msgspec
 
 from podgrid_engine.model.api import Api
 from podgrid_engine.model.labels import Labels
+
+T = TypeVar("T")
 
 _INTEGER = re.compile(r"[+-]?[0-9]{1,19}")
 
@@ -78,6 +82,26 @@ class Selector(msgspec.Struct, frozen=True, cache_hash=True):
     def __str__(self) -> str:
         """In kubectl's `-l` syntax."""
         return ",".join(map(str, self.requirements))
+
+
+class SelectorIndex(Generic[T]):
+    """Values that each have a selector. Labels are tried only against those that may match."""
+
+    def __init__(self, entries: Iterable[tuple[Selector, T]]) -> None:
+        # By a label that the selector demands, or under None if it demands none.
+        self._filed: dict[tuple[str, str] | None, list[tuple[int, Selector, T]]] = {}
+        for number, (selector, value) in enumerate(entries):
+            demand = next((each for each in selector.requirements if each.operator == "In"), None)
+            for label in {(demand.key, each) for each in demand.values} if demand else [None]:
+                self._filed.setdefault(label, []).append((number, selector, value))
+
+    def selecting(self, labels: Labels) -> list[T]:
+        """The values whose selectors match, in the order in which they were given."""
+        entries = [*self._filed.get(None, ())]
+        for filed in filter(None, map(self._filed.get, labels.items())):
+            entries += filed
+        entries.sort()
+        return [value for _, selector, value in entries if selector.matches(labels)]
 
 
 class LabelSelector(Api, frozen=True):

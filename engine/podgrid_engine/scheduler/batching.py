@@ -12,7 +12,7 @@ from podgrid_engine.scheduler.replica_batch import (
 )
 from podgrid_engine.scheduler.state import ClusterState
 
-_MOST_KEPT = 32
+_MOST_KEPT = 128
 
 
 class Batches:

@@ -1,7 +1,7 @@
 """Takes a node's lesser pods off, then puts back each that leaves the incoming pod its place."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache
 from typing import Protocol
 
 from podgrid_engine.model.pod import Pod
@@ -68,24 +68,26 @@ class ResourceDryRun:
 
     def __init__(self, emptied: ClusterState, failures: Sequence[Failure]) -> None:
         """In `emptied`, which gave the failures, those pods take up none."""
-        self._used = cache(lambda resource: emptied.used(resource).data)
-        self._checks = [each.on_node for each in failures if each.on_node]
+        needs = [each.needs for each in failures if each.needs]
+        # What each node can leave to those pods, of each resource that the incoming one needs.
+        self._spare = [(name, (emptied.free(name) - amount).data) for name, amount in needs]
 
     def clear(self, pods: Sequence[Pod], position: int) -> set[str]:
         return set()
 
     def reprieve(self, pods: Iterable[Pod], position: int) -> list[Pod]:
-        victims, used, pod_count = [], self._used, self._used("pods")
+        spare = {name: each[position] for name, each in self._spare}
+        slots, victims = spare.pop("pods", math.inf), []
         for pod in pods:
-            requests = pod.shape.requests.items()
-            pod_count[position] += 1
-            for resource, amount in requests:
-                used(resource)[position] += amount
-            for rules_out in self._checks:
-                if rules_out(position):
-                    pod_count[position] -= 1
-                    for resource, amount in requests:
-                        used(resource)[position] -= amount
-                    victims.append(pod)
+            requests = pod.shape.requests
+            for name, left in spare.items():
+                if requests.get(name, 0) > left:
                     break
+            else:
+                if slots > 0:
+                    slots -= 1
+                    for name in spare:
+                        spare[name] -= requests.get(name, 0)
+                    continue
+            victims.append(pod)
         return victims

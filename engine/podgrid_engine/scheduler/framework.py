@@ -1,15 +1,24 @@
 """Runs the plugins of one profile, phase by phase."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Hashable, Sequence
 
 from msgspec.structs import replace
 
 from podgrid_engine.model.catalog import Catalog
 from podgrid_engine.model.pod import Pod
 from podgrid_engine.model.profile import Profile
+from podgrid_engine.model.shape import PodShape
 from podgrid_engine.scheduler.nodes import Numbers, Positions
-from podgrid_engine.scheduler.plugin import Concern, Failure, FilterPhase, Plugin, Shortcut
+from podgrid_engine.scheduler.plugin import (
+    VOLUME_PLACES,
+    VOLUME_USE,
+    Concern,
+    Failure,
+    FilterPhase,
+    Plugin,
+    Shortcut,
+)
 from podgrid_engine.scheduler.plugin_state import PluginState, PluginStates
 from podgrid_engine.scheduler.plugins import PLUGINS
 from podgrid_engine.scheduler.queries import Query
@@ -48,10 +57,10 @@ class Framework:
         self._postfilters = extending("postfilter", profile.post_filters)
         self._prescorers = extending("prescore", profile.prescores)
         self.scorers = extending("score", list(profile.weights))
-        self._volume_scorers = [
-            each for each in self.scorers if each.concern is not Concern.TEMPLATE
-        ]
-        self._volume_scorer_names = {each.name for each in self._volume_scorers}
+        self._weights = {each.name: max(profile.weights[each.name], 1) for each in self.scorers}
+        self._about_nodes = [each for each in plugins.values() if each.concern is Concern.NODES]
+        # It stands for the framework in keys, which must not keep the catalog alive.
+        self._identity = object()
         # Even one that this profile disables counts, as the pod may go on to another cluster.
         self.restricting = [each for each in plugins.values() if each.shortcuts is not Shortcut.ALL]
         self._checks = {
@@ -61,6 +70,16 @@ class Framework:
             ]
             for concern in Concern
         }
+        self._scorers_by_concern = {
+            concern: (
+                [each for each in self._prescorers if each.concern is concern],
+                [each for each in self.scorers if each.concern is concern],
+            )
+            for concern in Concern
+        }
+        self._volume_scorers = [
+            each for each in self.scorers if each.concern in (VOLUME_PLACES, VOLUME_USE)
+        ]
 
     def forbidding(self, shortcut: Shortcut, pod: Pod) -> Collection[str]:
         """The names of the plugins that apply to the pod and have not opted into the shortcut."""
@@ -96,6 +115,10 @@ class Framework:
         checks = self._checks[concern]
         return [phase for each, phase in checks if each.applies_to_all or each.applies_to(pod)]
 
+    def node_inputs(self, shape: PodShape) -> Hashable:
+        """Equal for pods that get the same answers from the plugins whose concern is NODES."""
+        return self._identity, *[each.inputs(shape) for each in self._about_nodes]
+
     def _beside_nominees(self, pod: Pod, state: ClusterState) -> list[Failure]:
         """A node must also suit the pod once the pods that preempted there have arrived."""
         nominees = defaultdict(list)
@@ -128,25 +151,27 @@ class Framework:
         percentage = self.profile.percentage_of_nodes_to_score
         return nodes_to_find(scanned, percentage) if self.scorers else 1
 
-    def scorings(self, pod: Pod, state: ClusterState) -> dict[str, tuple[int, Scoring]]:
-        """Return each scoring plugin's weight and scoring, by the plugin's name."""
-        for plugin in _applying(self._prescorers, pod):
+    def scorings(
+        self, pod: Pod, state: ClusterState, concern: Concern | None = None
+    ) -> dict[str, tuple[int, Scoring]]:
+        """Return the weight and scoring of each plugin by its name, or of those with a concern."""
+        prescorers, scorers = (
+            self._scorers_by_concern[concern] if concern else (self._prescorers, self.scorers)
+        )
+        for plugin in _applying(prescorers, pod) if prescorers else ():
             plugin.prescore(pod)
         return {
-            plugin.name: (max(self.profile.weights[plugin.name], 1), scoring)
-            for plugin in _applying(self.scorers, pod)
+            plugin.name: (self._weights[plugin.name], scoring)
+            for plugin in _applying(scorers, pod)
             if (scoring := plugin.score(pod, state)) is not None
         }
-
-    def is_about_volumes(self, plugin_name: str) -> bool:
-        return plugin_name in self._volume_scorer_names
 
     def volume_scores(self, pod: Pod, state: ClusterState, nodes: Positions) -> Numbers | int:
         """The weighted total of the scores that depend on the pod's own claims."""
         total: Numbers | int = 0
         for plugin in _applying(self._volume_scorers, pod):
             if (scoring := plugin.score(pod, state)) and (scores := scoring.of(nodes)) is not None:
-                total = total + scores * max(self.profile.weights[plugin.name], 1)
+                total = total + scores * self._weights[plugin.name]
         return total
 
     def score(self, pod: Pod, state: ClusterState, nodes: Positions) -> dict[str, Numbers]:

@@ -1,10 +1,20 @@
 """The nodes as arrays. Whatever depends on the nodes alone is worked out once and remembered."""
 
+import sys
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import (
+    Callable,
+    Collection,
+    Hashable,
+    Iterable,
+    Iterator,
+    Mapping,
+    Sequence,
+    Set,
+)
 from itertools import chain, compress, count, repeat, zip_longest
 from operator import attrgetter
-from typing import Any, cast, overload
+from typing import Any, NamedTuple, cast, overload
 
 import numpy as np
 from msgspec import Struct, structs
@@ -33,7 +43,7 @@ NODES_AT_A_TIME = 500
 _FEW_CHANGES = 32
 _SAME_WHATEVER_THE_TAINTS = (
     *("names", "position", "all", "none", "lasting_memory"),
-    *("label_keys", "planned", "luck", "scan_order"),
+    *("_columns", "_predecessor"),
 )
 
 
@@ -53,19 +63,31 @@ def moved(numbers: Numbers, node_moves: Positions, length: int) -> Numbers:
 class Topology:
     """How one label key divides the nodes into domains."""
 
-    def __init__(self, nodes: Sequence[Node], key: str) -> None:
-        labels = [node.labels.get(key) for node in nodes]
-        distinct: dict[Any, None] = dict.fromkeys(labels)
-        distinct.pop(None, None)
-        self.values: list[str] = sorted(distinct)
-        self.code_of = dict(zip(self.values, count()))
-        # Nodes that lack the label share one extra code, the last.
-        missing = len(self.values)
-        codes = map(cast(dict[Any, int], self.code_of).get, labels, repeat(missing))
-        self.codes: Positions = np.fromiter(codes, np.intp, len(labels))
-        self.present: Mask = self.codes != missing
-        self.complete = bool(self.present.all())
-        self.one_node_each = self.complete and missing == len(nodes)
+    def __init__(self, labels: list[str | None]) -> None:
+        """It takes each node's value of the label."""
+        self._labels, distinct = labels, set(labels)
+        self.complete = None not in distinct
+        self.one_node_each = self.complete and len(distinct) == len(labels)
+
+    @lazy
+    def values(self) -> list[str]:
+        return sorted([each for each in dict.fromkeys(self._labels) if each is not None])
+
+    @lazy
+    def code_of(self) -> dict[str, int]:
+        return dict(zip(self.values, count()))
+
+    @lazy
+    def codes(self) -> Positions:
+        """Nodes that lack the label share one extra code, the last."""
+        code_of, missing = cast(dict[Any, int], self.code_of), repeat(len(self.values))
+        return np.fromiter(map(code_of.get, self._labels, missing), np.intp, len(self._labels))
+
+    @lazy
+    def present(self) -> Mask:
+        if self.complete:
+            return np.ones(len(self._labels), dtype=bool)
+        return cast(Mask, self.codes != len(self.values))
 
     @lazy
     def alternatives(self) -> Mapping[int, Sequence[str | None]]:
@@ -113,6 +135,38 @@ class Domains(Struct, frozen=True, eq=False, dict=True):
         return totals
 
 
+class _Predecessor(NamedTuple):
+    """What a table takes over from the one that it was made from."""
+
+    columns: Mapping[Hashable, NDArray[Any]]
+    # Each node's position in that table, which is of no meaning for the new or changed ones.
+    origins: Positions
+    fresh: list[int]
+
+
+def _label_values(nodes: Sequence[Node], key: str) -> NDArray[Any]:
+    return np.fromiter([node.labels.get(key) for node in nodes], object, len(nodes))
+
+
+def _amounts(nodes: Sequence[Node], resource: str) -> Numbers:
+    return np.fromiter([node.allocatable.get(resource, 0) for node in nodes], np.int64, len(nodes))
+
+
+def _lots(nodes: Sequence[Node]) -> NDArray[np.uint64]:
+    names = paced(map(attrgetter("name"), nodes), NODES_AT_A_TIME)
+    return np.frombuffer(b"".join(map(digest, names)), ">u8").astype(np.uint64)
+
+
+def _scan_groups(nodes: Sequence[Node]) -> NDArray[Any]:
+    """The region and zone by which the scheduler files each node."""
+    groups = [
+        f"{labels[BETA_REGION] if BETA_REGION in labels else labels.get(REGION, '')}\0"
+        f"{labels[BETA_ZONE] if BETA_ZONE in labels else labels.get(ZONE, '')}"
+        for labels in paced(map(attrgetter("labels"), nodes), NODES_AT_A_TIME)
+    ]
+    return np.fromiter(map(sys.intern, groups), object, len(groups))
+
+
 class NodeTable(Sequence[Node]):
     """Immutable, and sorted by name as the API lists nodes."""
 
@@ -120,13 +174,16 @@ class NodeTable(Sequence[Node]):
         # Tables that differ only in taints share this list, and override a few positions of it.
         self._shared = sorted(nodes, key=attrgetter("name"))
         self._changed: dict[int, Node] = {}
-        self.names = [node.name for node in self._shared]
+        self.names: list[str] = list(map(attrgetter("name"), self._shared))
         self.position = dict(zip(self.names, count()))
         self.memory: dict[Hashable, Any] = {}
         # For results that no taint or cordon bears on. Tables that differ only in those share it.
         self.lasting_memory: dict[Hashable, Any] = {}
         self.all: Mask = np.ones(len(self.names), dtype=bool)
         self.none: Mask = ~self.all
+        # Arrays in which each entry depends on one node alone, and not on its taints.
+        self._columns: dict[Hashable, NDArray[Any]] = {}
+        self._predecessor: _Predecessor | None = None
 
     @overload
     def __getitem__(self, index: int) -> Node: ...
@@ -150,10 +207,13 @@ class NodeTable(Sequence[Node]):
             nodes[position] = node
         return nodes
 
-    def updated(self, changed: Sequence[Node]) -> "NodeTable":
-        """The table with these nodes added, or in place of those with the same names."""
-        if not (shortcuts.enabled and all(map(self._differs_only_in_taints, changed))):
-            return NodeTable({node.name: node for node in (*self, *changed)}.values())
+    def updated(self, changed: Sequence[Node], gone: Collection[str] = ()) -> "NodeTable":
+        """The table with some nodes added or in place of their namesakes, and others gone."""
+        if not shortcuts.enabled:
+            latest = {node.name: node for node in (*self, *changed)}
+            return NodeTable(node for name, node in latest.items() if name not in gone)
+        if gone or not all(map(self._differs_only_in_taints, changed)):
+            return self._successor({node.name: node for node in changed}, set(gone))
         table = NodeTable(())
         for name in _SAME_WHATEVER_THE_TAINTS:
             setattr(table, name, getattr(self, name))
@@ -167,6 +227,28 @@ class NodeTable(Sequence[Node]):
         if len(news) <= _FEW_CHANGES:
             table._carry_taints_over(self, news)
         return table
+
+    def _successor(self, changed: Mapping[str, Node], gone: Set[str]) -> "NodeTable":
+        """Return a table that works its columns out only for the changed nodes."""
+        is_kept = ~self.mask_of((*changed, *gone))
+        joining = [node for name, node in changed.items() if name not in gone]
+        table = NodeTable([*compress(self._nodes, is_kept.tolist()), *joining])
+        fresh = [table.position[node.name] for node in joining]
+        origins = np.zeros(len(table), dtype=np.intp)
+        origins[~table.mask_of(changed)] = is_kept.nonzero()[0]
+        table._predecessor = _Predecessor(self._columns, origins, fresh) if self else None
+        return table
+
+    def _column(self, read: Callable[..., NDArray[Any]], *arguments: Hashable) -> NDArray[Any]:
+        key, before = (read, *arguments), self._predecessor
+        if (column := self._columns.get(key)) is None:
+            if before and key in before.columns:
+                column = before.columns[key][before.origins]
+                column[before.fresh] = read([self._shared[at] for at in before.fresh], *arguments)
+            else:
+                column = read(self._shared, *arguments)
+            column = self._columns.setdefault(key, column)
+        return column
 
     def _carry_taints_over(self, earlier: "NodeTable", news: Mapping[int, Node]) -> None:
         unschedulable, holders = earlier.unschedulable.copy(), dict(earlier._taint_holders)
@@ -206,15 +288,17 @@ class NodeTable(Sequence[Node]):
         mask[[self.position[name] for name in names if name in self.position]] = True
         return mask
 
-    @lazy
+    @property
+    @memo(lasting=True)
     def label_keys(self) -> Mapping[str, int]:
         """Each key, with the number of nodes that carry it."""
         return Counter(chain.from_iterable(node.labels for node in paced(self, NODES_AT_A_TIME)))
 
-    @lazy
+    @property
+    @memo(lasting=True)
     def planned(self) -> Mapping[str, str]:
         """Those that an autoscaler would add, each with the name of the pod that caused it."""
-        return {node.name: node.planned_for for node in self if node.planned}
+        return {node.name: node.planned_for for node in filter(attrgetter("planned"), self)}
 
     @lazy
     def unschedulable(self) -> Mask:
@@ -238,33 +322,34 @@ class NodeTable(Sequence[Node]):
 
     @lazy
     def luck(self) -> NDArray[np.uint64]:
-        lots = b"".join(map(digest, paced(self.names, NODES_AT_A_TIME)))
-        return np.frombuffer(lots, ">u8").astype(np.uint64)
+        return self._column(_lots)
 
-    @lazy
+    @property
+    @memo(lasting=True)
     def scan_order(self) -> Positions:
         return self.scan_order_after(range(len(self)))
 
     def scan_order_after(self, arrivals: Sequence[int]) -> Positions:
         """The scheduler looks at one node of each zone in turn, in the order that it met them."""
-        groups: dict[tuple[str, str], list[int]] = defaultdict(list)
-        nodes = self._shared
-        for index in paced(arrivals, NODES_AT_A_TIME):
-            labels = nodes[index].labels
-            region = labels[BETA_REGION] if BETA_REGION in labels else labels.get(REGION, "")
-            zone = labels[BETA_ZONE] if BETA_ZONE in labels else labels.get(ZONE, "")
-            groups[region, zone].append(index)
+        groups: dict[str, list[int]] = defaultdict(list)
+        group_of = self._column(_scan_groups).tolist()
+        for index in arrivals:
+            groups[group_of[index]].append(index)
         rounds = chain.from_iterable(zip_longest(*groups.values(), fillvalue=-1))
         order = np.fromiter(rounds, np.intp)
         return order[order >= 0]
 
     @memo(lasting=True)
     def allocatable(self, resource: str) -> Numbers:
-        return np.array([node.allocatable.get(resource, 0) for node in self], dtype=np.int64)
+        return self._column(_amounts, resource)
+
+    @memo(lasting=True)
+    def all_have(self, resource: str) -> bool:
+        return bool((self.allocatable(resource) > 0).all())
 
     @memo(lasting=True)
     def topology(self, key: str) -> Topology:
-        return Topology(self._shared, key)
+        return Topology(self._column(_label_values, key).tolist())
 
     @memo(lasting=True)
     def domains(self, key: str) -> Domains:

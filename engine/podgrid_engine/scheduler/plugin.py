@@ -1,7 +1,7 @@
 """What a plugin is given, and what it answers. Each answer covers all the nodes at once."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from enum import Enum, Flag, auto
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from enum import Flag, IntEnum, auto
 from itertools import groupby
 from typing import ClassVar
 
@@ -12,6 +12,7 @@ from podgrid_engine.model.catalog import Catalog
 from podgrid_engine.model.paths import FieldPath
 from podgrid_engine.model.pod import Pod
 from podgrid_engine.model.profile import Profile
+from podgrid_engine.model.shape import PodShape
 from podgrid_engine.scheduler.nodes import Mask, NodeTable, Positions
 from podgrid_engine.scheduler.plugin_state import PluginState
 from podgrid_engine.scheduler.queries import Query
@@ -55,6 +56,8 @@ class Failure(Struct):
     on_node: Callable[[int], bool] | None = None
     # podgrid's words for several nodes at once. Set it if `detail` differs from node to node.
     summary: Callable[[Positions], str] | None = None
+    # A resource and an amount, if the rule is that a node must have so much of it free.
+    needs: tuple[str, int] | None = None
 
 
 FilterPhase = Callable[[Pod, ClusterState], Iterable[Failure]]
@@ -66,9 +69,10 @@ class Shortcut(Flag):
     NONE = 0
     # Replicas with one template get the same answers. Every Failure that other pods can change
     # sets `recompute`, and `score` returns the kind of Scoring that says what it depends on.
+    # A change to the nodes' taints counts like one to their pods, unless the concern is NODES.
     BATCHING = auto()
     # Evicting a pod changes the answer only by freeing the resources that the pod requests, and
-    # then the Failure sets `on_node`. `rivals` names the pods for which this is not so.
+    # then the Failure sets `needs`. `rivals` names the pods for which this is not so.
     PREEMPTION = auto()
     # The odds and the worst-case search know the plugin's rules. They can tell which nodes and
     # replicas are interchangeable, and which failures last wherever other pods go.
@@ -78,14 +82,21 @@ class Shortcut(Flag):
     ALL = BATCHING | PREEMPTION | ANALYSIS | PACKING
 
 
-class Concern(Enum):
+class Concern(IntEnum):
     """What a plugin that allows batching looks at. It says when a batch must ask again."""
 
     TEMPLATE = auto()
+    # The nodes, and the parts of the pod that `inputs` returns. Other pods do not matter, so all
+    # the workloads with equal inputs share one answer.
+    NODES = auto()
     # Where the pod's own volumes are, or can be made. Other pods do not change that.
     VOLUME_PLACES = auto()
     # What other pods' volumes leave possible.
     VOLUME_USE = auto()
+
+
+# For the code that every workload goes through, since getting a member of an enum is slow.
+TEMPLATE, NODES, VOLUME_PLACES, VOLUME_USE = Concern
 
 
 class SchedulerError(Exception):
@@ -114,6 +125,10 @@ class Plugin:
     def applies_to(self, pod: Pod) -> bool:
         """Whether the plugin has a say. If not, its phases are skipped and no shortcut is lost."""
         return True
+
+    def inputs(self, shape: PodShape) -> Hashable:
+        """Everything that it reads of a pod. It is asked only if the concern is NODES."""
+        return shape
 
     def prefilter(self, pod: Pod, state: ClusterState) -> Iterable[Failure]:
         return ()

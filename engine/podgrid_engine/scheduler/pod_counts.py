@@ -25,7 +25,7 @@ from podgrid_engine.scheduler.queries import Query, QueryIndex, keys_selected_by
 from podgrid_engine.support.interruption import paced
 
 # Each followed query holds an array, so only the recent ones are followed.
-_MOST_FOLLOWED = 96
+_MOST_FOLLOWED = 192
 # A pod that lands is tried against at most so many of them for each of its labels.
 _MOST_ALIKE = 24
 _HANDED_DOWN = 3
@@ -98,6 +98,8 @@ class PodCounts:
         self._load: LowerLoad | None = None
         # The affinity terms of each sort of pod that has landed since the fork.
         self.terms_met: set[tuple[AffinityTerm, ...]] = set()
+        # The latest answer of `terms_selecting`, after its labels and the length of `terms_met`.
+        self._latest_terms: tuple[Labels, int, list[AffinityTerm]] | None = None
 
     def fork(self) -> "PodCounts":
         fork = copy.copy(self)
@@ -105,7 +107,7 @@ class PodCounts:
         fork._followed, fork._followers = {}, QueryIndex()
         for query, each in list(self._followed.items())[-_HANDED_DOWN:]:
             fork._follow(query, each.counts.copy())
-        fork.terms_met, fork._load = set(), None
+        fork.terms_met, fork._load, fork._latest_terms = set(), None, None
         return fork
 
     def move_to(self, position: Mapping[str, int]) -> None:
@@ -180,9 +182,13 @@ class PodCounts:
 
     def terms_selecting(self, labels: Labels) -> list[AffinityTerm]:
         """Terms of pods that are, or were, on the nodes. Namespaces are not looked at."""
-        terms = dict.fromkeys(self._found_terms.that_may_select(labels))
-        terms.update(dict.fromkeys(self._added.terms.that_may_select(labels)))
-        return [term for term in terms if term.selector and term.selector.matches(labels)]
+        latest, met = self._latest_terms, len(self.terms_met)
+        if latest is None or latest[0] is not labels or latest[1] != met:
+            terms = self._found_terms.selecting(labels)
+            if added := self._added.terms.selecting(labels):
+                terms = list(dict.fromkeys(terms + added))
+            latest = self._latest_terms = labels, met, terms
+        return latest[2]
 
     def keys_in_terms(self) -> set[str]:
         return self._found_terms.keys | self._added.terms.keys

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from functools import cache
 from itertools import chain, groupby, islice
 from operator import attrgetter
@@ -81,11 +81,12 @@ class _Terms:
         if term.selector:
             self.keys.update(each.key for each in term.selector.requirements)
 
-    def that_may_select(self, labels: Labels) -> Iterator[AffinityTerm]:
-        """Every term that selects `labels`, and some that do not."""
-        if self.filed:
-            for anchor in (None, *labels.items()):
-                yield from self.filed.get(anchor, ())
+    def selecting(self, labels: Labels) -> list[AffinityTerm]:
+        """The terms whose selectors match, each once."""
+        if not self.filed:
+            return []
+        terms = dict.fromkeys(chain(*filter(None, map(self.filed.get, (None, *labels.items())))))
+        return [term for term in terms if term.selector and term.selector.matches(labels)]
 
 
 class PodIndex(ABC):

@@ -8,6 +8,7 @@ import msgspec
 
 from podgrid_engine.model.pod import Pod
 from podgrid_engine.model.selectors import Selector
+from podgrid_engine.model.shape import PodShape
 from podgrid_engine.scheduler.pod_index import (
     Facet,
     PodIndex,
@@ -19,9 +20,12 @@ from podgrid_engine.support.lazy import lazy
 T = TypeVar("T")
 
 _FEW = 3
+_MOST_SHAPES = 64
 
 
 class Query(Hashable, Protocol):
+    """It may not look at a pod's name, ordinal or node, nor at its status but for `terminating`."""
+
     def matches(self, pod: Pod) -> bool: ...
 
     def candidates(self, index: PodIndex) -> Iterable[Pod]:
@@ -93,10 +97,13 @@ class QueryIndex(Generic[T]):
         self._filed: dict[Facet, dict[Hashable, dict[T, Callable[[Pod], bool]]]] = {}
         # Every value, for as long as trying them all is quicker than looking any up.
         self._few: list[tuple[T, Callable[[Pod], bool]]] | None = []
+        # By shape: the latest pod that was asked about, and the answer.
+        self._latest: dict[PodShape, tuple[Pod, list[T]]] = {}
 
     def add(self, query: Query, value: T) -> int:
         """Return how many values are now tried together with this one."""
         facet, key = _filing(query)
+        self._latest = {}
         neighbours = self._filed.setdefault(facet, {}).setdefault(key, {})
         if self._few is not None and value not in neighbours:
             self._few = [*self._few, (value, query.matches)] if len(self._few) < _FEW else None
@@ -104,7 +111,24 @@ class QueryIndex(Generic[T]):
         return len(neighbours)
 
     def matching(self, pod: Pod) -> list[T]:
-        """The values whose queries match the pod, in no particular order."""
+        """The values whose queries match the pod, in any order. Do not change the list."""
+        if latest := self._latest.get(pod.shape):
+            other, found = latest
+            if (
+                pod.labels is other.labels
+                and pod.workload == other.workload
+                and pod.claims is other.claims
+                and pod.disks is other.disks
+                and pod.status.terminating == other.status.terminating
+            ):
+                return found
+        if len(self._latest) >= _MOST_SHAPES:
+            self._latest = {}
+        found = self._matching(pod)
+        self._latest[pod.shape] = pod, found
+        return found
+
+    def _matching(self, pod: Pod) -> list[T]:
         found = []
         if self._few is not None:
             for value, matches in self._few:

@@ -1,8 +1,7 @@
 """Attempts for replicas that are alike, which redo only what the pods in between have changed."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection
-from typing import Any
+from collections.abc import Callable, Collection, Iterable
 
 import msgspec
 import numpy as np
@@ -10,15 +9,15 @@ from msgspec.structs import replace
 
 from podgrid_engine.model.pod import Pod
 from podgrid_engine.model.shape import PodShape
-from podgrid_engine.scheduler.feasible_nodes import FeasibleNodes
+from podgrid_engine.scheduler.feasible_nodes import FeasibleNodes, node_answers
 from podgrid_engine.scheduler.framework import Framework
 from podgrid_engine.scheduler.likeness import agree_on, selected_keys
-from podgrid_engine.scheduler.nodes import Numbers, Positions
-from podgrid_engine.scheduler.plugin import SchedulerError, Shortcut
+from podgrid_engine.scheduler.nodes import Mask, Numbers, Positions
+from podgrid_engine.scheduler.plugin import TEMPLATE, SchedulerError, Shortcut
 from podgrid_engine.scheduler.plugins.node_affinity import NodeAffinity, pinned_node
 from podgrid_engine.scheduler.plugins.pod_topology_spread import spreads_of
 from podgrid_engine.scheduler.sampling import sample
-from podgrid_engine.scheduler.scoring import ByLoad, Fixed, Relative
+from podgrid_engine.scheduler.scoring import ByLoad, Fixed, Relative, Scoring
 from podgrid_engine.scheduler.state import ClusterState
 from podgrid_engine.support.interruption import checkpoint
 from podgrid_engine.support.lazy import lazy
@@ -41,39 +40,73 @@ class ReplicaBatch(ABC):
     def __init__(self, framework: Framework, pod: Pod, state: ClusterState) -> None:
         self._framework, self._pod, self._state = framework, pod, state
         self._nodes, self._catalog = state.nodes, state.catalog
-        self._feasible_nodes = FeasibleNodes(framework, pod, state)
+        self._answers = node_answers(framework, pod, state)
+        allowed = self._answers.allowed
+        self._feasible_nodes = FeasibleNodes(
+            framework, pod, state, state.nodes.none if allowed is None else allowed
+        )
+        self._is_plain = allowed is not None and self._feasible_nodes.is_plain
         self._terms = state.pod_counts.terms_selecting(pod.labels)
         self._terms_met = len(state.pod_counts.terms_met)
         self._selected_keys: Collection[str] | None = None
+        # Nothing is scored until several nodes fit.
+        self._totals: _Totals | None = None
 
     def serves(self, pod: Pod, state: ClusterState) -> bool:
         """Whether every rule but those about volumes treats the pod as it treats the first."""
         first = self._pod
         return (
             state is self._state
-            and state.nodes is self._nodes
             and state.catalog is self._catalog
+            and (state.nodes is self._nodes or self._bears_new_taints())
             and (len(state.pod_counts.terms_met) == self._terms_met or self._bears_new_terms())
             and (pod.shape is first.shape or self._suits(pod.shape))
             and pod.namespace == first.namespace
-            and pod.owner_selector == first.owner_selector
-            and (pod.labels == first.labels or self._looks_the_same(pod))
-            and (not self._framework.restricting or self._framework.allows(Shortcut.BATCHING, pod))
+            and (
+                pod.owner_selector is first.owner_selector
+                or pod.owner_selector == first.owner_selector
+            )
+            and (
+                pod.labels is first.labels
+                or pod.labels == first.labels
+                or self._looks_the_same(pod)
+            )
+            and self._framework.allows(Shortcut.BATCHING, pod)
         )
 
     def best(self, pod: Pod, start: int) -> BestNodes | None:
         """Return the best nodes, or None if only a whole attempt can say where the pod goes."""
         checkpoint()
-        if self._state.nominated or pod.status.nominated_node or not self._feasible_nodes.is_plain:
+        if self._state.nominated or pod.status.nominated_node or not self._is_plain:
             return None
-        return self._choose(pod, start)
+        feasible, changed = self._feasible_nodes.catch_up()
+        if self._totals:
+            self._totals.catch_up(changed)
+        if not (pod.claims or pod.disks):
+            return self._choose(pod, feasible, start)
+        served = self._feasible_nodes.with_volumes(feasible, pod)
+        return None if served is None else self._choose(pod, served, start)
 
     @abstractmethod
-    def _choose(self, pod: Pod, start: int) -> BestNodes | None: ...
+    def _choose(self, pod: Pod, feasible: Mask, start: int) -> BestNodes | None: ...
 
     def _suits(self, shape: PodShape) -> bool:
         """Asked about any but the first pod's."""
         return False
+
+    def _bears_new_taints(self) -> bool:
+        """Go on with other nodes if only their taints differ, as after each cordon of a drain."""
+        nodes = self._state.nodes
+        if nodes.lasting_memory is not self._nodes.lasting_memory:
+            return False
+        answers = node_answers(self._framework, self._pod, self._state)
+        if answers.allowed is None:
+            return False
+        if answers.scorings != [] or self._answers.scorings != []:
+            self._totals = None
+        self._nodes, self._answers = nodes, answers
+        self._feasible_nodes.allow(answers.allowed)
+        return True
 
     def _bears_new_terms(self) -> bool:
         pod_counts = self._state.pod_counts
@@ -92,15 +125,12 @@ class ReplicaBatch(ABC):
 class _Totals:
     """Adds up the weighted scores of one pod and those like it, but for those about volumes."""
 
-    def __init__(self, framework: Framework, pod: Pod, state: ClusterState) -> None:
-        """Raises SchedulerError if the scheduler would give up on the pod."""
-        self._nodes = state.nodes
+    def __init__(self, scorings: Iterable[tuple[int, Scoring]], node_count: int) -> None:
+        self._node_count = node_count
         self._fixed: list[tuple[int, Fixed]] = []
         self._by_load: list[tuple[int, ByLoad]] = []
         self._relative: list[tuple[Numbers, Relative]] = []
-        for name, (weight, scoring) in framework.scorings(pod, state).items():
-            if framework.is_about_volumes(name):
-                continue
+        for weight, scoring in scorings:
             if isinstance(scoring, Relative):
                 self._relative.append((np.array(weight), scoring))
             elif isinstance(scoring, ByLoad):
@@ -112,75 +142,69 @@ class _Totals:
         self._spent = 0
 
     @lazy
-    def _singly(self) -> list[tuple[int, Callable[[int], Any]]]:
+    def _singly(self) -> list[tuple[int, Callable[[int], int]]]:
         fixed = [(weight, each.per_node.item) for weight, each in self._fixed]
         return [*fixed, *((weight, each.singly()) for weight, each in self._by_load)]
 
     def catch_up(self, changed: Collection[int] | None) -> None:
         """Score these nodes again. None stands for any of them."""
         if changed is None:
-            self._kept = None
+            self._kept, self._spent = None, 0
         elif self._kept is not None:
             for position in changed:
                 total = 0
                 for weight, score_at in self._singly:
-                    total += weight * int(score_at(position))
+                    total += weight * score_at(position)
                 self._kept[position] = total
 
     def of(self, found: Positions) -> Numbers:
-        if self._kept is None and self._is_worth_scoring_all(len(found)):
-            self._kept = np.zeros(len(self._nodes), dtype=np.int64)
-            for weight, fixed in self._fixed:
-                self._kept += weight * fixed.per_node
-            for weight, by_load in self._by_load:
-                self._kept += weight * by_load.of_all(self._nodes)
         if self._kept is None:
-            totals = np.zeros(len(found), dtype=np.int64)
-            for weight, fixed in self._fixed:
-                totals += weight * fixed.of(found)
-            for weight, by_load in self._by_load:
-                totals += weight * by_load.of(found)
-        else:
-            totals = self._kept.take(found)
-        for weight_array, relative in self._relative:
+            # A few replicas in a large cluster look at too few of its nodes to score them all.
+            self._spent += len(found) + _ARRAY_OVERHEAD
+            if self._spent + len(found) >= self._node_count:
+                self._kept = self._own_scores(slice(None), self._node_count)
+        totals = self._own_scores(found, len(found)) if self._kept is None else self._kept[found]
+        for weight, relative in self._relative:
             if (scores := relative.of(found)) is not None:
-                totals += scores * weight_array
+                totals += scores * weight
         return totals
 
-    def _is_worth_scoring_all(self, wanted: int) -> bool:
-        """A few replicas in a large cluster look at too few of its nodes for that."""
-        self._spent += wanted + _ARRAY_OVERHEAD
-        return self._spent + wanted >= len(self._nodes) or all(
-            each.is_remembered(self._nodes) for _, each in self._by_load
-        )
+    def _own_scores(self, nodes: Positions | slice, length: int) -> Numbers:
+        """Add up the scores that each node has whatever the others have."""
+        totals = np.zeros(length, dtype=np.int64)
+        scorings: list[tuple[int, Fixed | ByLoad]] = [*self._fixed, *self._by_load]
+        for weight, each in scorings:
+            totals += each.of(nodes) if weight == 1 else weight * each.of(nodes)
+        return totals
 
 
 class ScoredBatch(ReplicaBatch):
     def __init__(self, framework: Framework, pod: Pod, state: ClusterState) -> None:
         super().__init__(framework, pod, state)
         self._enough = framework.enough(len(state.nodes))
-        # Nothing is scored until several nodes fit.
-        self._totals: _Totals | None = None
 
-    def _choose(self, pod: Pod, start: int) -> BestNodes | None:
-        changed = self._feasible_nodes.catch_up()
-        if self._totals:
-            self._totals.catch_up(changed)
-        feasible = self._feasible_nodes.feasible(pod)
-        if feasible is None:
-            return None
+    def _choose(self, pod: Pod, feasible: Mask, start: int) -> BestNodes | None:
         found, next_start = sample(self._nodes, feasible, start, self._enough)
         if len(found) <= 1:
             return BestNodes(found, found, next_start) if len(found) else None
-        try:
-            self._totals = self._totals or _Totals(self._framework, self._pod, self._state)
-        except SchedulerError:
+        if not (scores := self._totals or self._begin_scoring()):
             return None
-        totals = self._totals.of(found)
+        totals = scores.of(found)
         if pod.claims:
             totals += self._framework.volume_scores(pod, self._state, found)
         best = (totals == totals[totals.argmax(), ...]).nonzero()[0]
-        return BestNodes(found, found.take(best), next_start)
+        return BestNodes(found, found[best], next_start)
+
+    def _begin_scoring(self) -> _Totals | None:
+        """Return None if the scheduler would give up on the pod."""
+        if (shared := self._answers.scorings) is None:
+            return None
+        try:
+            own = self._framework.scorings(self._pod, self._state, TEMPLATE)
+        except SchedulerError:
+            return None
+        self._totals = _Totals([*shared, *own.values()], len(self._nodes))
+        return self._totals
 
 
 class PinnedBatch(ReplicaBatch):
@@ -202,11 +226,9 @@ class PinnedBatch(ReplicaBatch):
     def _suits(self, shape: PodShape) -> bool:
         return are_kin(shape, self._pod.shape) and pinned_node(shape) is not None
 
-    def _choose(self, pod: Pod, start: int) -> BestNodes | None:
-        self._feasible_nodes.catch_up()
+    def _choose(self, pod: Pod, feasible: Mask, start: int) -> BestNodes | None:
         position = self._nodes.position.get(pinned_node(pod.shape) or "")
-        feasible = self._feasible_nodes.feasible(pod)
-        if position is None or feasible is None or not feasible[position]:
+        if position is None or not feasible[position]:
             return None
         only = np.array([position])
         return BestNodes(only, only, (start + 1) % len(feasible))

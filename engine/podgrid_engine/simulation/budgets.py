@@ -76,11 +76,7 @@ def _strays_in(namespace: str, store: PodStore, cluster: Cluster) -> list[Pod]:
 
 
 def budgets_over(pod: Pod, cluster: Cluster) -> tuple[Budget, ...]:
-    return tuple(
-        budget
-        for budget in cluster.catalog.budgets.get(pod.namespace, ())
-        if budget.selector is not None and budget.selector.matches(pod.labels)
-    )
+    return tuple(cluster.catalog.budgets_over(pod.namespace, pod.labels))
 
 
 def limit_field(budget: Budget) -> str:
@@ -97,9 +93,19 @@ def allowance_in(store: PodStore, cluster: Cluster) -> Allowance:
     """Return a function that says how many pods a budget can spare, until the next event."""
     if not shortcuts.enabled:
         return lambda budget: budget_status(budget, store, cluster).allowed
-    tallies = _tallies_of(store, cluster)
-    statuses = tallies.statuses
-    return lambda budget: (statuses.get(budget) or tallies.status(store, budget)).allowed
+    return _Allowances(store, cluster).__getitem__
+
+
+class _Allowances(dict[Budget, int]):
+    """A preemption asks about each budget many times, and a dict answers without a call."""
+
+    def __init__(self, store: PodStore, cluster: Cluster) -> None:
+        self._store, self._tallies = store, _tallies_of(store, cluster)
+        super().__init__(self._tallies.allowances)
+
+    def __missing__(self, budget: Budget) -> int:
+        allowed = self[budget] = self._tallies.status(self._store, budget).allowed
+        return allowed
 
 
 def _tallies_of(store: PodStore, cluster: Cluster) -> "_Tallies":
@@ -161,7 +167,8 @@ class _Tallies:
         self.cluster = cluster
         self._tallies: dict[Budget, _Tally] = {}
         # Those that have been worked out for the present pods.
-        self.statuses: dict[Budget, BudgetStatus] = {}
+        self._statuses: dict[Budget, BudgetStatus] = {}
+        self.allowances: dict[Budget, int] = {}
         self._followers: QueryIndex[_Tally] = QueryIndex()
         self._changes = store.log_changes()
         # How many of those have been taken into account.
@@ -182,17 +189,19 @@ class _Tallies:
                 continue
             for tally in self._followers.matching(pod):
                 tally.follow(pod, change)
-                self.statuses.pop(tally.budget, None)
+                self._statuses.pop(tally.budget, None)
+                self.allowances.pop(tally.budget, None)
 
     def status(self, store: PodStore, budget: Budget) -> BudgetStatus:
-        if status := self.statuses.get(budget):
+        if status := self._statuses.get(budget):
             return status
         if (tally := self._tallies.get(budget)) is None:
             pods = _covered(budget, self._pending[budget.namespace], store, self.cluster)
             tally = self._tallies[budget] = _Tally(budget, pods, self.cluster)
             if budget.selector is not None:
                 self._followers.add(_selection(budget.namespace, budget.selector), tally)
-        status = self.statuses[budget] = tally.of(store)
+        status = self._statuses[budget] = tally.of(store)
+        self.allowances[budget] = status.allowed
         return status
 
 

@@ -23,8 +23,8 @@ def _turn(state: SimulationState, workload: str) -> tuple[bool, str]:
     return state.reconciler.cluster.workloads[workload].kind != "DaemonSet", workload
 
 
-def _rank(state: SimulationState, pod: Pod) -> tuple[tuple[bool, str], int]:
-    return _turn(state, pod.workload), pod.ordinal
+def _rank(state: SimulationState, pod: Pod) -> tuple[bool, str, int]:
+    return *_turn(state, pod.workload), pod.ordinal
 
 
 class OrderedRun(ClusterRun):
@@ -64,7 +64,8 @@ class OrderedRun(ClusterRun):
                 self._parked.begin_round()
             else:
                 for pod in self.store.pending.values():
-                    self._queue.push(pod)
+                    if pod.workload not in self.state.hopeless:
+                        self._queue.push(pod)
             self._reconcile()
             following = self._queue.peek()
             while following:

@@ -19,7 +19,6 @@ from podgrid_engine.cluster.pod_store import CREATED, DELETED, PENDING, PLACED, 
 from podgrid_engine.cluster.topology_labels import with_topology_labels
 from podgrid_engine.model.pod import NOW, Pod, PodState, PodStatus
 from podgrid_engine.scheduler.cycle import Attempt, choose_preemption
-from podgrid_engine.scheduler.nodes import NodeTable
 from podgrid_engine.simulation.attempts import luck_of
 from podgrid_engine.simulation.daemon_nodes import is_in_place
 from podgrid_engine.simulation.provisioning import Provisioning, pod_id
@@ -162,7 +161,7 @@ class ClusterRun(ABC):
         return bool(launches)
 
     def _join(self, launches: Sequence[Launch]) -> None:
-        nodes = NodeTable([*self.store.state.nodes, *(each.node for each in launches)])
+        nodes = self.store.state.nodes.updated([each.node for each in launches])
         assumed = tuple(dict.fromkeys(one for each in launches for one in each.assumptions))
         self.record(Event(EventType.NODES, note=story(launches), nodes=nodes, assumptions=assumed))
 
@@ -222,7 +221,7 @@ class ClusterRun(ABC):
     def _bind(self, pod: Pod, node: str, scan_start: int, is_slow: bool = False) -> Pod:
         """Return the pod as it is on its node. If it `is_slow`, it is not ready yet."""
         state = self.state
-        moment = NOW + len(state.events) + 1
+        moment = NOW + state.head_start + len(state.events) + 1
         status = PodStatus(created=moment, started=moment, ready_since=moment)
         dead = node in state.dead_nodes
         if dead or is_slow:

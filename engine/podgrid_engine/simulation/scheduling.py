@@ -41,6 +41,10 @@ class SchedulingLoop:
         starts = dict(self._scan_starts)
         return SchedulingLoop(scheduler or self._scheduler, self._seed, starts, self._by_order)
 
+    def adopt(self, other: "SchedulingLoop", workload: str) -> None:
+        """Start a workload's next scan where the other loop would."""
+        self._scan_starts[workload] = other._scan_starts[workload]
+
     def decide(self, pod: Pod, store: PodStore, cluster: Cluster) -> Decision:
         state, start = store.state, self._scan_starts.get(pod.workload)
         if start is None:
@@ -79,25 +83,27 @@ class SchedulingLoop:
 
 
 # Among pods of equal priority, the one with the lowest rank goes first.
-Rank = Callable[[Pod], Any]
+Rank = Callable[[Pod], tuple[Any, ...]]
 
 
 class Queue:
     def __init__(self, rank: Rank) -> None:
         self._rank = rank
-        self._heap: list[tuple[int, Any, int, Pod]] = []
+        # Each entry is a pod's place, its number among the arrivals, and the pod.
+        self._heap: list[tuple[Any, ...]] = []
         self._arrivals = count()
 
-    def place_of(self, pod: Pod) -> tuple[int, Any]:
+    def place_of(self, pod: Pod) -> tuple[Any, ...]:
         """The pod with the lower place has its turn first."""
-        return -pod.shape.priority, self._rank(pod)
+        return -pod.shape.priority, *self._rank(pod)
 
     def push(self, pod: Pod) -> None:
-        entry = (-pod.shape.priority, self._rank(pod), next(self._arrivals), pod)
+        entry = (-pod.shape.priority, *self._rank(pod), next(self._arrivals), pod)
         heapq.heappush(self._heap, entry)
 
     def pop(self) -> Pod:
-        return heapq.heappop(self._heap)[-1]
+        pod: Pod = heapq.heappop(self._heap)[-1]
+        return pod
 
     def peek(self) -> Pod | None:
         return self._heap[0][-1] if self._heap else None

@@ -23,8 +23,8 @@ _WAVES = 4
 
 class ShuffledRun(ClusterRun):
     def __init__(self, state: SimulationState) -> None:
-        self._shuffle = Shuffle(draw(state.seed, len(state.events)))
-        super().__init__(state, self._shuffle.arrival)
+        self._shuffle = shuffle = Shuffle(draw(state.seed, len(state.events)))
+        super().__init__(state, lambda pod: (shuffle.arrival(pod),))
         # The keys of the pods that get another turn after the next event.
         self._awaiting_retry = list(state.store.pending) if state.events else []
         # The workloads whose controllers are about to act.

@@ -56,6 +56,10 @@ class SimulationState(Struct, eq=False, kw_only=True):
     provided_for: frozenset[PodId] = frozenset()
     # Whether the cluster's own objects have been placed.
     begun: bool = False
+    # Time is counted in events. This many more have passed than `events` holds.
+    head_start: int = 0
+    # The ids of workloads whose Pending pods are known to stay so. They get no further turns.
+    hopeless: frozenset[str] = frozenset()
 
     def unstarted_in(self, store: PodStore) -> list[Pod]:
         """The pods that have a node but cannot start there, in this or an earlier store."""

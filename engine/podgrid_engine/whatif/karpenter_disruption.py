@@ -21,7 +21,6 @@ from podgrid_engine.model.node import Node, hourly, total_price
 from podgrid_engine.model.pod import Pod
 from podgrid_engine.model.policies import Budget
 from podgrid_engine.multicluster.cluster_set import cluster_set
-from podgrid_engine.scheduler.nodes import NodeTable
 from podgrid_engine.simulation.budgets import budget_status, budgets_over
 from podgrid_engine.simulation.placement import Placement
 from podgrid_engine.simulation.simulation import Simulation
@@ -169,20 +168,21 @@ class _DisruptionRun:
     def _announce(self, removal: NodeRemoval, controller: DisruptionController) -> None:
         """Close the nodes that are to go, and launch their replacements."""
         simulation, leaving = self._simulation, [each.node for each in removal.leaving]
-        nodes = {node.name: node for node in simulation.store.state.nodes}
-        nodes |= {node.name: cordoned(node, True) for node in leaving}
+        present = simulation.store.state.nodes
+        nodes = {node.name: cordoned(node, True) for node in leaving}
         launched, notes = list[Node](), list(self._assumptions(removal, controller))
         for claim in removal.replacements:
             pool, offer = claim.pool, claim.cheapest(simulation.state.seed)
             names = (f"{pool.name}-new-{number}" for number in count(1))
-            name = next(each for each in names if each not in nodes and each not in self.removed)
+            taken = nodes, present.position, self.removed
+            name = next(each for each in names if not any(each in some for some in taken))
             cause = claim.pods[0].name if claim.pods else "replicas"
             nodes[name] = pool.launch(offer, claim.labels, name, cause)
             launched.append(nodes[name])
             notes += assumed(pool, offer)
         note = f"Karpenter finds {listed(e.name for e in leaving)} {_REASONS[removal.reason]}"
         note += f", and launches {listed(map(_described, launched))}" if launched else ""
-        table, assumptions = NodeTable(nodes.values()), tuple(dict.fromkeys(notes))
+        table, assumptions = present.updated(list(nodes.values())), tuple(dict.fromkeys(notes))
         simulation.record(Event(EventType.NODES, note=note, nodes=table, assumptions=assumptions))
         simulation.settle()
 

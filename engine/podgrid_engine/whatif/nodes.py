@@ -90,8 +90,7 @@ class RemoveNode(Struct, frozen=True):
             simulation.state.reconciler.note_loss(pod)
             simulation.record(Event(EventType.EVICTED, pod, f"{node.name} is removed"))
         simulation.state.dead_nodes -= {node.name}
-        others = (each for each in before.nodes if each is not node)
-        simulation.set_nodes(others, f"{node.name} is removed")
+        update_nodes(simulation, (), f"{node.name} is removed", gone=[node.name])
         return settled(simulation, before, f"{node.name} is gone")
 
 

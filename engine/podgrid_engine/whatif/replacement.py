@@ -17,7 +17,7 @@ from podgrid_engine.whatif.downtime import what_goes_down
 from podgrid_engine.whatif.drain import DrainRecord, evict, evict_all
 from podgrid_engine.whatif.lookup import find_node
 from podgrid_engine.whatif.nodes import copy_of
-from podgrid_engine.whatif.taints import cordoned, current, residents
+from podgrid_engine.whatif.taints import cordoned, current, residents, update_nodes
 
 
 class RefusedEviction(NamedTuple):
@@ -112,21 +112,19 @@ def _exchange(
     for pod in residents(simulation, leaving):
         simulation.state.reconciler.note_loss(pod)
         simulation.record(Event(EventType.EVICTED, pod, f"{pod.node} is removed"))
-    nodes = {node.name: node for node in simulation.store.state.nodes}
-    nodes |= {node.name: cordoned(node, True) for node in closing}
+    changed = {node.name: cordoned(node, True) for node in closing}
     joining = []
     for model in models:
         name = f"{model.name}-new"
-        while name in nodes:
+        while name in changed or name in simulation.store.state.nodes.position:
             name += "er"
-        nodes[name] = copy_of(model, name)
+        changed[name] = copy_of(model, name)
         joining.append(name)
-    for node in leaving:
-        del nodes[node.name]
-    simulation.state.dead_nodes -= {node.name for node in leaving}
+    removed = {node.name for node in leaving}
+    simulation.state.dead_nodes -= removed
     parts = {"removed": gone, "added": listed(joining), "cordoned": listed(e.name for e in closing)}
     note = "; ".join(f"{verb} {names}" for verb, names in parts.items() if names)
-    simulation.set_nodes(nodes.values(), note[:1].upper() + note[1:])
+    update_nodes(simulation, changed.values(), note[:1].upper() + note[1:], removed)
     simulation.settle()
 
 

@@ -67,7 +67,5 @@ class RetireNodes(Struct, frozen=True):
         for pod in residents(simulation, nodes):
             simulation.state.reconciler.note_loss(pod)
             simulation.record(Event(EventType.EVICTED, pod, f"{pod.node} is removed"))
-        gone = set(self.nodes)
-        others = (each for each in simulation.store.state.nodes if each.name not in gone)
-        simulation.set_nodes(others, f"{subject} removed")
+        update_nodes(simulation, (), f"{subject} removed", gone=self.nodes)
         return settled(simulation, before, f"{counted(len(nodes), 'node')} gone")

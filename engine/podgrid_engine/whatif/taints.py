@@ -1,6 +1,6 @@
 """Putting taints on nodes, and which pods they drive out."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from msgspec.structs import replace
 
@@ -34,8 +34,10 @@ def outlasts(pod: Pod, taint: Taint) -> bool:
     return first is not None and first.toleration_seconds is None
 
 
-def update_nodes(simulation: Simulation, changed: Iterable[Node], note: str) -> None:
-    nodes = simulation.store.state.nodes.updated(list(changed))
+def update_nodes(
+    simulation: Simulation, changed: Iterable[Node], note: str, gone: Collection[str] = ()
+) -> None:
+    nodes = simulation.store.state.nodes.updated(list(changed), gone)
     simulation.record(Event(EventType.NODES, note=note, nodes=nodes))
 
 

@@ -6,18 +6,22 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from msgspec import convert
 from msgspec.structs import replace
 
 from podgrid_engine.cluster import pod_store
 from podgrid_engine.cluster.pod_store import Event, EventType
+from podgrid_engine.model.catalog import Catalog
 from podgrid_engine.model.chance import draw
 from podgrid_engine.model.labels import ZONE
 from podgrid_engine.model.node import Taint
 from podgrid_engine.model.pod import PodState
-from podgrid_engine.model.selectors import Requirement, Selector
+from podgrid_engine.model.profile import Profile
+from podgrid_engine.model.selectors import Requirement, Selector, SelectorIndex
 from podgrid_engine.model.storage import Claim, Volume
+from podgrid_engine.model.version import parse_version
 from podgrid_engine.scheduler import pods_by_node, replica_batch
-from podgrid_engine.scheduler.cycle import Scheduler
+from podgrid_engine.scheduler.framework import Framework
 from podgrid_engine.scheduler.nodes import NodeTable
 from podgrid_engine.scheduler.pod_index import ChangingIndex, by_label, by_term
 from podgrid_engine.scheduler.queries import Having, PodSelection
@@ -26,10 +30,12 @@ from podgrid_engine.scheduler.storage import Storage
 from podgrid_engine.simulation.budgets import budget_status
 from podgrid_engine.simulation.simulation import place
 from podgrid_engine.support import shortcuts
-from podgrid_engine.whatif.nodes import RemoveNode
+from podgrid_engine.whatif.drain import Drain, Upgrade
+from podgrid_engine.whatif.nodes import RemoveNode, SetTaint
 from podgrid_engine.whatif.replacement import ReplaceNodes
 from tests.benchmarks.clusters import Size, newcomer
 from tests.benchmarks.ordinary import ordinary_objects
+from tests.benchmarks.pods import zone_spread
 from tests.support.random_clusters import RandomCluster
 from tests.support.sessions import open_objects
 from tests.support.stories import story
@@ -133,17 +139,97 @@ def test_a_budget_has_the_status_that_counting_its_pods_gives(cluster, seed):
     assert {0, 1} <= allowances
 
 
+@pytest.mark.parametrize("version", ["1.34", "1.36"])
+@pytest.mark.parametrize(
+    "strategy", ["LeastAllocated", "MostAllocated", "RequestedToCapacityRatio"]
+)
+def test_one_node_gets_the_score_that_it_gets_among_all(cluster, strategy, version):
+    """Some nodes lack a resource, and some hold more than they have."""
+    random, names = Random(0), ("cpu", "memory", "ephemeral-storage")
+    curve = [{"utilization": 0, "score": 0}, {"utilization": 10, "score": 0}]
+    curve += [{"utilization": 60, "score": 10}, {"utilization": 100, "score": 3}]
+    pods, compared = list(cluster.found.pods()), set()
+    for count in (1, 2, 2, 3, 3):
+        resources = [{"name": name, "weight": random.randint(1, 3)} for name in names[:count]]
+        scoring = {"type": strategy, "resources": resources}
+        scoring["requestedToCapacityRatio"] = {"shape": curve}
+        profile = Profile(
+            fit=convert({"scoringStrategy": scoring}, type(Profile().fit)),
+            balance=convert(
+                {"resources": [{"name": n} for n in names[:count]]}, type(Profile().balance)
+            ),
+        )
+        shares = random.choice([(0, 0.03, 0.1, 1), (0.03, 0.1, 1)])
+        sizes = {"cpu": 16_000, "memory": 2**35, "ephemeral-storage": 2**30}
+        nodes = NodeTable(
+            replace(node, allocatable={n: int(sizes[n] * random.choice(shares)) for n in names})
+            for node in cluster.nodes
+        )
+        state = cluster.found.state.with_nodes(nodes, pods)
+        framework = Framework(profile, Catalog(version=parse_version(version)))
+        for _, each in framework.scorings(random.choice(pods), state).values():
+            if isinstance(each, ByLoad):
+                scores = each.of(slice(None)).tolist()
+                assert list(map(each.singly(), range(len(nodes)))) == scores
+                compared.update(scores)
+    assert len(compared) > 20
+
+
 @pytest.mark.parametrize("seed", SEEDS)
-def test_remembered_scores_are_those_of_the_present_loads(cluster, seed):
-    random, pods = Random(seed), list(cluster.found.pods())
-    framework = Scheduler(cluster.catalog).framework(pods[0])
-    remembered = 0
-    for store in changing_stores(cluster, seed, 40):
-        scorings = framework.scorings(random.choice(pods), store.state).values()
-        for scoring in (each for _, each in scorings if isinstance(each, ByLoad)):
-            remembered += scoring.is_remembered(cluster.nodes)
-            assert scoring.of_all(cluster.nodes).tolist() == scoring.of(slice(None)).tolist()
-    assert remembered > 20
+def test_a_table_that_nodes_join_and_leave_equals_a_new_table_of_the_same_nodes(cluster, seed):
+    def columns(table):
+        zones = table.topology(ZONE)
+        arrays = table.luck, table.scan_order, table.allocatable("cpu"), zones.codes
+        return list(table), zones.values, [each.tolist() for each in arrays]
+
+    random, table = Random(seed), cluster.nodes
+    expected = {node.name: node for node in table}
+    for _ in range(30):
+        changed = [
+            replace(
+                node,
+                name=random.choice([node.name, f"{node.name}-new", f"{random.random()}"]),
+                labels=random.choice([node.labels, {}, {ZONE: "other"}]),
+                allocatable={"cpu": random.randrange(9)},
+            )
+            for node in random.sample(list(table), random.randrange(4))
+        ]
+        expected |= {node.name: node for node in changed}
+        gone = random.sample(list(expected), random.randrange(3))
+        expected = {name: node for name, node in expected.items() if name not in gone}
+        table = table.updated(changed, gone)
+        if random.random() < 0.8:
+            assert columns(table) == columns(NodeTable(expected.values()))
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_an_index_of_selectors_finds_those_that_match_in_their_order(seed):
+    random, operators = Random(seed), ("In", "In", "NotIn", "Exists", "DoesNotExist")
+
+    def requirement():
+        values = tuple(random.choices("xyz", k=random.randrange(3)))
+        return Requirement(random.choice("abc"), random.choice(operators), values)
+
+    selectors = [Selector(tuple(requirement() for _ in range(n % 3))) for n in range(40)]
+    index = SelectorIndex((each, number) for number, each in enumerate(selectors))
+    for _ in range(30):
+        labels = {key: random.choice("xyz") for key in random.sample("abc", random.randrange(4))}
+        matching = [number for number, each in enumerate(selectors) if each.matches(labels)]
+        assert index.selecting(labels) == matching
+
+
+@pytest.mark.parametrize("when", ["DoNotSchedule", "ScheduleAnyway"])
+def test_a_batch_that_outlasts_cordons_places_as_whole_attempts_do(when):
+    """A cordon empties a domain of this spread, and one node has a taint that only discourages."""
+    rules = zone_spread("newcomer", when)
+    rules["topologySpreadConstraints"][0]["nodeTaintsPolicy"] = "Honor"
+    objects = [*ordinary_objects(Size(nodes=4, pods=12)), newcomer(14, rules)]
+    cluster, taint = open_objects(*objects).cluster, Taint("spot", effect="PreferNoSchedule")
+    first, second, *_ = cluster.nodes.names
+    what_ifs = [Upgrade(), SetTaint(first, taint), Drain(second), SetTaint(first, taint, on=False)]
+    quick = story(place(cluster, [*what_ifs, Drain(cluster.nodes.names[2])]))
+    with shortcuts.disabled():
+        assert quick == story(place(cluster, [*what_ifs, Drain(cluster.nodes.names[2])]))
 
 
 def test_replicas_that_score_only_the_nodes_they_find_go_where_they_would_anyway(monkeypatch):

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple, Protocol
+from operator import attrgetter
+from typing import Protocol
 
 import numpy as np
 from msgspec import Struct
@@ -20,7 +21,6 @@ from podgrid_engine.scheduler.queries import Query
 from podgrid_engine.scheduler.state import ClusterState
 from podgrid_engine.support import shortcuts
 from podgrid_engine.support.interruption import paced
-from podgrid_engine.support.lazy import lazy
 
 # How many of a budget's pods may be disrupted now.
 Allowance = Callable[[Budget], int]
@@ -38,19 +38,20 @@ class Filters(Protocol):
     def allows(self, shortcut: Shortcut, pod: Pod) -> bool: ...
 
 
-class Candidate(Struct, frozen=True, dict=True):
+class Candidate(Struct, frozen=True):
     node: str
     # The most important first.
     victims: Sequence[Pod]
     budget_violations: int
+    # The scheduler picks the candidate for which this is least.
+    harm: tuple[float, ...]
 
-    @lazy
-    def harm(self) -> tuple[float, ...]:
-        """The scheduler picks the least, comparing in this order."""
-        first = self.victims[0]
-        total = sum(victim.shape.priority + 2**31 for victim in self.victims)
-        top = first.shape.priority
-        return self.budget_violations, top, total, len(self.victims), -first.status.started
+    @staticmethod
+    def of(node: str, victims: Sequence[Pod], violations: int) -> "Candidate":
+        priorities = [victim.shape.spec.priority or 0 for victim in victims]
+        total, started = sum(priorities) + len(victims) * 2**31, victims[0].status.started
+        harm = violations, priorities[0], total, len(victims), -started
+        return Candidate(node, victims, violations, harm)
 
 
 class Preemption(Struct, frozen=True):
@@ -60,7 +61,7 @@ class Preemption(Struct, frozen=True):
     message: str = ""
 
 
-class _DryRun(NamedTuple):
+class _DryRun(Struct, frozen=True, gc=False):
     residents: Sequence[Pod]
     # How many of the pods of lower priority each budget covers, and how many it can spare.
     covered: Mapping[Budget, int]
@@ -69,8 +70,15 @@ class _DryRun(NamedTuple):
     outcome: Candidate | set[str]
 
 
-def _importance(pod: Pod) -> tuple[int, float, str]:
-    return -pod.shape.priority, pod.status.started, pod.key
+def _lower_pods(pods: Sequence[Pod], priority: int) -> list[Pod]:
+    """Those below a priority, the most important first. It is spelt out, as it runs very often."""
+    ranked = [
+        (-own, pod.status.started, f"{pod.namespace}/{pod.name}", number)
+        for number, pod in enumerate(pods)
+        if (own := pod.shape.spec.priority or 0) < priority
+    ]
+    ranked.sort()
+    return [pods[each[3]] for each in ranked]
 
 
 @by_shape
@@ -102,7 +110,7 @@ class DefaultPreemption(Struct, frozen=True):
             reasons[_NO_VICTIMS] = open_count
         if not candidates:
             return Preemption(message=histogram(len(state.nodes), reasons))
-        least = min(candidate.harm for candidate in candidates)
+        least = min(map(attrgetter("harm"), candidates))
         return Preemption([candidate for candidate in candidates if candidate.harm == least])
 
     def _ineligibility(self, pod: Pod, state: ClusterState, hopeless: Mask) -> str | None:
@@ -185,16 +193,17 @@ class DefaultPreemption(Struct, frozen=True):
     def _dry_run(
         self, pod: Pod, state: ClusterState, position: int, trial: PreemptionDryRun
     ) -> _DryRun:
-        residents, priority = state.pods_on[position], pod.shape.priority
-        lower = sorted((one for one in residents if one.shape.priority < priority), key=_importance)
+        residents = state.pods_on[position]
+        lower = _lower_pods(residents, pod.shape.priority)
         if reasons := trial.clear(lower, position):
             return _DryRun(residents, {}, [], reasons)
         covered, protected = self._over_budget(lower, state)
         outcome: Candidate | set[str] = {_NO_VICTIMS}
-        if victims := trial.reprieve(dict.fromkeys(protected + lower), position):
-            violations = sum(victim in protected for victim in victims)
-            victims.sort(key=_importance)
-            outcome = Candidate(state.nodes.names[position], victims, violations)
+        order = dict.fromkeys(protected + lower) if protected else lower
+        if victims := set(trial.reprieve(order, position)):
+            violations = len(victims.intersection(protected))
+            ranked = list(filter(victims.__contains__, lower))
+            outcome = Candidate.of(state.nodes.names[position], ranked, violations)
         return _DryRun(residents, covered, self._spare(covered), outcome)
 
     def _over_budget(
@@ -222,10 +231,5 @@ class DefaultPreemption(Struct, frozen=True):
 
 def _budgets_over(pod: Pod, state: ClusterState) -> list[Budget]:
     """Unlike an eviction, preemption takes an empty selector to pick no pod."""
-    return [
-        budget
-        for budget in (state.catalog.budgets.get(pod.namespace, ()) if pod.labels else ())
-        if budget.selector is not None
-        and budget.selector.requirements
-        and budget.selector.matches(pod.labels)
-    ]
+    budgets = state.catalog.budgets_over(pod.namespace, pod.labels) if pod.labels else ()
+    return [budget for budget in budgets if budget.selector and budget.selector.requirements]

@@ -1,5 +1,7 @@
 """Favours nodes that hold the pod's images already."""
 
+from operator import attrgetter
+
 import numpy as np
 
 from podgrid_engine.model import releases
@@ -21,7 +23,7 @@ class ImageLocality(Plugin):
 
     def score(self, pod: Pod, state: ClusterState) -> Fixed:
         spec = pod.shape.spec
-        images = tuple(container.image for container in spec.init_containers + spec.containers)
+        images = tuple([container.image for container in spec.init_containers + spec.containers])
         counted = len(images)
         if spec.volumes and self.version in releases.IMAGE_VOLUMES_SCORE:
             images += volume_images(spec.volumes)
@@ -57,6 +59,6 @@ def _holders(nodes: NodeTable, image: str) -> list[int]:
 @memo(lasting=True)
 def images_on(nodes: NodeTable) -> set[str]:
     images: set[str] = set()
-    for node in paced(nodes, NODES_AT_A_TIME):
-        images.update(node.images)
+    for held in paced(map(attrgetter("images"), nodes), NODES_AT_A_TIME):
+        images.update(held)
     return images

@@ -37,10 +37,12 @@ def selection_of(term: AffinityTerm, catalog: Catalog) -> PodSelection:
 
 def terms_aimed_at(pod: Pod, state: ClusterState) -> list[AffinityTerm]:
     """The terms of pods on the nodes that pick this pod."""
+    if not (terms := state.pod_counts.terms_selecting(pod.labels)):
+        return []
     labels = state.catalog.namespace_labels(pod.namespace)
     return [
         term
-        for term in state.pod_counts.terms_selecting(pod.labels)
+        for term in terms
         if pod.namespace in term.namespaces
         or (term.namespace_selector is not None and term.namespace_selector.matches(labels))
     ]
@@ -82,8 +84,11 @@ class InterPodAffinity(Plugin):
     shortcuts = Shortcut.ALL
 
     def filter(self, pod: Pod, state: ClusterState) -> Iterator[Failure]:
+        aimed = terms_aimed_at(pod, state)
+        if not (aimed or pod.shape.terms):
+            return
         own = [term for term in pod.shape.terms if term.required]
-        theirs = [term for term in terms_aimed_at(pod, state) if term.anti and term.required]
+        theirs = [term for term in aimed if term.anti and term.required]
         # Upstream decides to skip the plugin before it has looked at nominated pods.
         if state.arriving and not own and not any(_in_force(term, state) for term in theirs):
             return
@@ -179,7 +184,9 @@ class InterPodAffinity(Plugin):
         )
 
     def score(self, pod: Pod, state: ClusterState) -> Relative | None:
-        arguments = self.profile.pod_affinity
+        arguments, aimed = self.profile.pod_affinity, terms_aimed_at(pod, state)
+        if not (aimed or pod.shape.terms):
+            return None
         pulls: list[tuple[AffinityTerm, Query]] = [
             (term, selection_of(term, state.catalog))
             for term in pod.shape.terms
@@ -189,7 +196,7 @@ class InterPodAffinity(Plugin):
             return None
         pulls += [
             (term, Having(by_term, term))
-            for term in terms_aimed_at(pod, state)
+            for term in aimed
             if not term.required or (not term.anti and arguments.hard_pod_affinity_weight)
         ]
         weighted = []

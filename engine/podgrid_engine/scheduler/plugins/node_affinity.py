@@ -1,6 +1,6 @@
 """nodeSelector and node affinity: the pod's own, and what the profile adds."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from podgrid_engine.model.podspec import REQUIRED, NodePreference
 from podgrid_engine.model.selectors import NodeSelector, NodeSelectorTerm, Requirement
 from podgrid_engine.model.shape import PodShape
 from podgrid_engine.scheduler.nodes import NodeTable, Numbers
-from podgrid_engine.scheduler.plugin import Failure, Plugin, SchedulerError, Shortcut
+from podgrid_engine.scheduler.plugin import Concern, Failure, Plugin, SchedulerError, Shortcut
 from podgrid_engine.scheduler.scoring import Relative, scaled_to_max
 from podgrid_engine.scheduler.state import ClusterState
 from podgrid_engine.support.memo import memo
@@ -22,6 +22,10 @@ _MISMATCH = "node(s) didn't match Pod's node affinity/selector"
 
 class NodeAffinity(Plugin):
     shortcuts = Shortcut.ALL
+    concern = Concern.NODES
+
+    def inputs(self, shape: PodShape) -> Hashable:
+        return shape.node_selector, shape.node_affinity, shape.node_preferences
 
     def prefilter(self, pod: Pod, state: ClusterState) -> Iterator[Failure]:
         names = named_nodes(pod.shape.node_affinity)

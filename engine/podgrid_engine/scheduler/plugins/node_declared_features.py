@@ -1,15 +1,16 @@
 """A pod that uses a new feature of the kubelet needs a node that declares the feature."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 
 from podgrid_engine.model import releases
 from podgrid_engine.model.node import Node
 from podgrid_engine.model.paths import FieldPath
 from podgrid_engine.model.pod import Pod
 from podgrid_engine.model.podspec import PodSpec
+from podgrid_engine.model.shape import PodShape
 from podgrid_engine.model.version import parse_version
 from podgrid_engine.scheduler.nodes import Mask, NodeTable
-from podgrid_engine.scheduler.plugin import Failure, Plugin, Shortcut
+from podgrid_engine.scheduler.plugin import Concern, Failure, Plugin, Shortcut
 from podgrid_engine.scheduler.state import ClusterState
 from podgrid_engine.support.memo import memo
 
@@ -19,6 +20,10 @@ _RESTART_ALL = "RestartAllContainersOnContainerExits"
 
 class NodeDeclaredFeatures(Plugin):
     shortcuts = Shortcut.ALL
+    concern = Concern.NODES
+
+    def inputs(self, shape: PodShape) -> Hashable:
+        return _rule_that_restarts_all(shape.spec)
 
     def filter(self, pod: Pod, state: ClusterState) -> Iterator[Failure]:
         path = _rule_that_restarts_all(pod.shape.spec)

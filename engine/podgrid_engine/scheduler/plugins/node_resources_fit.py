@@ -1,22 +1,23 @@
 """Whether a pod's requests fit, and how full it would leave the node."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from podgrid_engine.model import releases
 from podgrid_engine.model.pod import Pod
-from podgrid_engine.model.profile import ShapePoint
+from podgrid_engine.model.profile import Profile, ShapePoint
 from podgrid_engine.model.quantity import format_amount
 from podgrid_engine.scheduler.nodes import Mask, NodeTable, Numbers, Positions
 from podgrid_engine.scheduler.plugin import Failure, Plugin, Shortcut, pod_names
-from podgrid_engine.scheduler.scoring import MAX_SCORE, ByLoad, Load, Scoring, uniform
+from podgrid_engine.scheduler.scoring import MAX_SCORE, ByLoad, Load, PlainLoad, Scoring, uniform
 from podgrid_engine.scheduler.state import ClusterState
 from podgrid_engine.support.lazy import lazy
 from podgrid_engine.support.memo import memo
 
 _ON_EVERY_NODE = ("cpu", "memory", "ephemeral-storage")
+# As arrays, which NumPy takes sooner than plain numbers.
+_ZERO, _FULL = np.array(0), np.array(MAX_SCORE)
 
 
 def counts_in_score(resource: str, pod: Pod) -> bool:
@@ -43,6 +44,7 @@ class NodeResourcesFit(Plugin):
             cumulative=True,
             recompute=lambda: state.pod_count >= slots,
             on_node=lambda at: held[at] >= limits[at],
+            needs=("pods", 1),
         )
         for resource, amount in pod.shape.requests.items():
             if amount > 0 and not self._ignores(resource):
@@ -115,47 +117,73 @@ class NodeResourcesFit(Plugin):
         shortage.recompute = lambda: (allocatable - used < amount) & (allocatable >= least_size)
         sizes, held = allocatable.data, used.data
         shortage.on_node = lambda at: least_size <= sizes[at] < held[at] + amount
+        shortage.needs = resource, amount
         yield shortage
 
     def score(self, pod: Pod, state: ClusterState) -> Scoring:
-        strategy = self.profile.fit.scoring_strategy
-        resources = [
+        nodes, strategy = state.nodes, self._strategy
+        loads = [
             (
-                state.nodes.allocatable(each.name),
-                state.score_requested.get(each.name, state.requested(each.name)),
-                pod.shape.incoming_score_requests.get(each.name, 0),
-                each.weight or 1,
+                nodes.allocatable(name),
+                state.score_requested.get(name, state.requested(name)),
+                pod.shape.incoming_score_requests.get(name, 0),
+                weight,
+                nodes.all_have(name),
             )
-            for each in strategy.resources
-            if counts_in_score(each.name, pod)
+            for name, weight in strategy.weights
+            if counts_in_score(name, pod)
         ]
-        return ByLoad(self._mean_share, resources) if resources else uniform(state.nodes, 0)
+        return ByLoad(loads, strategy.scores, strategy.score) if loads else uniform(nodes, 0)
 
     @lazy
-    def _mean_share(self) -> Callable[[Sequence[Load], Any], Any]:
-        strategy = self.profile.fit.scoring_strategy
+    def _strategy(self) -> "_MeanShare":
+        return _MeanShare(self.profile)
+
+
+class _MeanShare:
+    """The weighted mean, over the resources that a node has, of the share that is free or used."""
+
+    def __init__(self, profile: Profile) -> None:
+        strategy = profile.fit.scoring_strategy
+        self.weights = [(each.name, each.weight or 1) for each in strategy.resources]
+        self._by_room = strategy.type == "LeastAllocated"
         by_ratio = strategy.type == "RequestedToCapacityRatio"
-        curve = score_curve(strategy.requested_to_capacity_ratio.shape) if by_ratio else None
-        by_room = strategy.type == "LeastAllocated"
+        self._curve = score_curve(strategy.requested_to_capacity_ratio.shape) if by_ratio else None
 
-        def mean_share(loads: Sequence[Load], at: Any) -> Any:
-            total = weights = 0
-            for allocatable, bound, incoming, weight in loads:
-                size = allocatable[at]
-                room = size - bound[at] - incoming
-                room *= room > 0
-                scores = (room if by_room else size - room) * MAX_SCORE // (size + (size == 0))
-                counted = size > 0
-                if curve is not None:
-                    scores = curve[scores] * counted
-                    counted = scores > 0
-                total += scores * weight
-                weights += counted * weight
-            weights += weights == 0
-            # The ratio's mean is rounded to the nearest; the others' is cut.
-            return (2 * total + weights) // (2 * weights) if by_ratio else total // weights
+    def scores(self, loads: Sequence[Load], at: Positions | slice) -> Numbers:
+        weighted: list[Numbers] = []
+        weights: Numbers | int = 0
+        for sizes, held, incoming, weight, is_everywhere in loads:
+            size = sizes[at]
+            room = np.maximum(size - held[at] - incoming, _ZERO)
+            scores = (room if self._by_room else size - room) * _FULL
+            scores //= size if is_everywhere else np.maximum(size, 1)
+            counted = is_everywhere or size > 0
+            if self._curve is not None:
+                scores = self._curve[scores] * counted
+                counted = scores > 0
+            weighted.append(scores if weight == 1 else scores * weight)
+            weights = weights + counted * weight
+        total = sum(weighted[1:], weighted[0])
+        weights = weights + (weights == 0)
+        # The ratio's mean is rounded to the nearest; the others' is cut.
+        return total // weights if self._curve is None else (2 * total + weights) // (2 * weights)
 
-        return mean_share
+    def score(self, loads: Sequence[PlainLoad], at: int) -> int:
+        total = weights = 0
+        curve = self._curve
+        for sizes, held, incoming, weight in loads:
+            if size := sizes[at]:
+                used = held[at] + incoming
+                if used > size:
+                    used = size
+                score = (size - used if self._by_room else used) * MAX_SCORE // size
+                if curve is None or (score := curve.item(score)) > 0:
+                    total += score * weight
+                    weights += weight
+        if not weights:
+            return 0
+        return total // weights if curve is None else (2 * total + weights) // (2 * weights)
 
 
 @memo(lasting=True)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial, reduce
 
 import numpy as np
 from msgspec import Struct
@@ -40,26 +40,29 @@ _TABLE_LENGTH = 512
 _HALF = np.array(0.5)
 
 
-def spreads_of(pod: Pod, state: ClusterState, profile: Profile, required: bool) -> list[Spread]:
+def spreads_of(pod: Pod, state: ClusterState, profile: Profile, required: bool) -> Sequence[Spread]:
     """The pod's hard or soft constraints; if it has none of either, the profile's defaults."""
     if pod.shape.spreads:
         return [spread for spread in pod.shape.spreads if spread.required == required]
-    listed = profile.spread.defaulting_type == "List"
-    defaults = [
-        constraint
-        for constraint in (profile.spread.default_constraints if listed else _SYSTEM_DEFAULTS)
-        if (constraint.when_unsatisfiable == "DoNotSchedule") == required
-    ]
-    selector = _default_selector(pod, state) if defaults else Selector()
+    is_listed = profile.spread.defaulting_type == "List"
+    if required and not is_listed:
+        return []
+    selectors = pod.owner_selector, *state.catalog.services_over(pod.namespace, pod.labels)
+    if not is_listed:
+        return _system_spreads(selectors)
+    spreads = _default_spreads(profile.spread.default_constraints, selectors)
+    return [spread for spread in spreads if spread.required == required]
+
+
+def _default_spreads(
+    defaults: Sequence[SpreadConstraint], selectors: Sequence[Selector]
+) -> list[Spread]:
+    """They count the pods that the pod's owner and all its Services select."""
+    selector = reduce(Selector.__and__, selectors)
     return [Spread.of(each, selector, ()) for each in defaults if selector.requirements]
 
 
-def _default_selector(pod: Pod, state: ClusterState) -> Selector:
-    selector = pod.owner_selector
-    for service in state.catalog.service_selectors.get(pod.namespace, ()):
-        if service.matches(pod.labels):
-            selector &= service
-    return selector
+_system_spreads = lru_cache(maxsize=1024)(partial(_default_spreads, _SYSTEM_DEFAULTS))
 
 
 class SpreadCounts(Struct, frozen=True):
@@ -105,9 +108,9 @@ def _minimum(spread: Spread, totals: Numbers, domains: Positions) -> int:
 
 
 @lru_cache(maxsize=1024)
-def _counted_pods(namespaces: frozenset[str], selector: Selector) -> PodSelection:
+def _counted_pods(namespace: str, selector: Selector) -> PodSelection:
     """Looking a query up is much quicker if it is the very object that was filed."""
-    return PodSelection(namespaces, selector, with_terminating=False)
+    return PodSelection(frozenset([namespace]), selector, with_terminating=False)
 
 
 class _Count:
@@ -115,20 +118,23 @@ class _Count:
 
     def __init__(self, spread: Spread, keys: Sequence[str], pod: Pod, state: ClusterState) -> None:
         self.spread, self._state = spread, state
-        self.domains = _eligible(state.nodes, pod.shape, spread, tuple(keys))
+        self._nodes, self._shape, self._keys = state.nodes, pod.shape, tuple(keys)
+        self.domains = _eligible(self._nodes, self._shape, spread, self._keys)
         self.topology = self.domains.topology
-        selector, namespaces = spread.selector, frozenset([pod.namespace])
+        selector = spread.selector
         self._itself = int(selector is not None and selector.matches(pod.labels))
         self._selection = None
         if selector and selector.requirements:
-            self._selection = _counted_pods(namespaces, selector)
+            self._selection = _counted_pods(pod.namespace, selector)
         # Upstream's preemption subtracts every pod that the selector picks, even one never counted.
-        self._overdrawn = [
-            each.node or ""
-            for each in state.lifted
-            if (each.status.terminating or not self._selection)
-            and (selector and PodSelection(namespaces, selector).matches(each))
-        ]
+        self._overdrawn: Sequence[str] = ()
+        if state.lifted and selector:
+            picked = PodSelection(frozenset([pod.namespace]), selector)
+            self._overdrawn = [
+                each.node or ""
+                for each in filter(picked.matches, state.lifted)
+                if each.status.terminating or not self._selection
+            ]
         self._masks: dict[tuple[bool, ...], Mask] = {}
 
     def per_node(self) -> Numbers:
@@ -139,14 +145,17 @@ class _Count:
         return counts
 
     def totals(self) -> Numbers:
+        if self.spread.honors_taints and self._nodes is not self._state.nodes:
+            self._nodes = self._state.nodes
+            self.domains = _eligible(self._nodes, self._shape, self.spread, self._keys)
         if self._selection and not self._overdrawn:
             return self._state.pod_counts.totals(self._selection, self.domains)
         return self.domains.totals(self.per_node())
 
     def spread_counts(self) -> SpreadCounts:
-        members, codes = self.domains.members, self.domains.codes
+        totals, domains = self.totals().copy(), self.domains
         return SpreadCounts(
-            self.spread, self.topology, members, codes, self.totals().copy(), self._itself
+            self.spread, self.topology, domains.members, domains.codes, totals, self._itself
         )
 
     def crowded(self) -> Mask:

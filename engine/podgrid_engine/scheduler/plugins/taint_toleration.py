@@ -1,20 +1,25 @@
 """Keeps pods off nodes whose taints they do not tolerate."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 
 import numpy as np
 
 from podgrid_engine.model import releases
 from podgrid_engine.model.node import Taint
 from podgrid_engine.model.pod import Pod
+from podgrid_engine.model.shape import PodShape
 from podgrid_engine.scheduler.nodes import Mask, Numbers
-from podgrid_engine.scheduler.plugin import Failure, Plugin, Shortcut
+from podgrid_engine.scheduler.plugin import Concern, Failure, Plugin, Shortcut
 from podgrid_engine.scheduler.scoring import MAX_SCORE, Relative, Scoring, scaled_to_max, uniform
 from podgrid_engine.scheduler.state import ClusterState
 
 
 class TaintToleration(Plugin):
     shortcuts = Shortcut.ALL
+    concern = Concern.NODES
+
+    def inputs(self, shape: PodShape) -> Hashable:
+        return shape.spec.tolerations
 
     def filter(self, pod: Pod, state: ClusterState) -> Iterator[Failure]:
         for taint, tainted in state.nodes.untolerated(pod.shape.spec.tolerations):
