@@ -4,6 +4,7 @@ from podgrid_engine.model.labels import ZONE
 from podgrid_engine.model.paths import with_value
 from podgrid_engine.model.podspec import REQUIRED
 from podgrid_engine.support.errors import InputError
+from podgrid_engine.whatif.scaling import Scale
 from tests.support.findings import opened, workload
 from tests.support.operators import (
     DISK,
@@ -239,3 +240,20 @@ def test_a_change_to_the_kafka_rolls_the_pools_that_inherit_it_from_the_lowest_i
     )
     touched = dict.fromkeys(event.pod.name for event in session.placement.events if event.pod)
     assert list(touched) == ["events-broker-0", "events-broker-1", "events-broker-2"]
+
+
+def dump_without_the_controller_pool():
+    everything = [kafka(False), pool(), pool("controller")]
+    return [*map(admitted, everything[:2]), *running_pods(*everything)]
+
+
+def test_the_budget_counts_the_pods_of_a_pool_that_the_input_lacks():
+    assert budgets(opened(*dump_without_the_controller_pool())) == {"events-kafka": 5}
+
+
+def test_a_new_broker_takes_no_id_from_a_pool_that_the_input_lacks():
+    session = opened(*dump_without_the_controller_pool()).apply(Scale("KafkaNodePool/broker", 4))
+    assert names(session, "default/KafkaNodePool/broker")[-1] == "events-broker-6"
+    assert [
+        each.min_available for each in session.placement.cluster.catalog.budgets["default"]
+    ] == [6]

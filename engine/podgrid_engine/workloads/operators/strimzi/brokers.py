@@ -9,7 +9,7 @@ from msgspec.structs import astuple, replace
 
 from podgrid_engine.model.api import Api, decode
 from podgrid_engine.model.document import Document, ObjectKey
-from podgrid_engine.model.paths import Json, as_list, value_at
+from podgrid_engine.model.paths import Json, as_list, as_mapping, value_at
 from podgrid_engine.model.selectors import Selector
 from podgrid_engine.model.workload import Location, OverriddenDefaults, Workload
 from podgrid_engine.workloads.controllers.strimzi import PodSet
@@ -74,6 +74,20 @@ def pools_of(kafka: ObjectKey, context: ExpansionContext) -> list[Document]:
     return [pool for pool in pools if value_at(pool.body, (*LABELS, CLUSTER)) == kafka.name]
 
 
+def ids_in_other_pools(
+    component: Component, namespace: str, pools: Sequence[Document], context: ExpansionContext
+) -> set[int]:
+    """Return the node ids of a Kafka's pods whose own pools are not in the input."""
+    given, prefix, ids = {each.key.name for each in pools}, f"{component.cluster}-", set()
+    for pod in context.named_like(ObjectKey("", "Pod", namespace, prefix)):
+        pool, _, number = pod.key.name.removeprefix(prefix).rpartition("-")
+        if pool not in given and re.fullmatch("[0-9]{1,9}", number):
+            labels = as_mapping(value_at(pod.body, LABELS))
+            if (labels.get(NAME), labels.get(POOL_NAME)) == (component.name, pool):
+                ids.add(int(number))
+    return ids
+
+
 def heeds_pools(kafka: Document, release: StrimziRelease) -> bool:
     return release.number >= (0, 48) or annotation(kafka, "node-pools").lower() == "enabled"
 
@@ -131,7 +145,8 @@ def _expand_pool(pool: Document, context: ExpansionContext) -> Expansion:
         return Expansion(assumptions=[note])
 
     component, pools = brokers_of(cluster, release), pools_of(key, context)
-    assigned = assign_ids(cluster, pools, context)
+    taken = ids_in_other_pools(component, key.namespace, pools, context) if kafka else set()
+    assigned = assign_ids(cluster, pools, taken, context)
     ids = assigned[pool.key.name]
     if context.as_loaded and pool.admitted:
         pools = [each for each in pools if each.admitted]
@@ -263,15 +278,15 @@ _RANGES = re.compile(rf"\[{_RANGE}(?:,{_RANGE})*\]")
 
 
 def assign_ids(
-    cluster: str, pools: Sequence[Document], context: ExpansionContext
+    cluster: str, pools: Sequence[Document], taken: set[int], context: ExpansionContext
 ) -> Mapping[str, list[int]]:
-    """Return each pool's node ids. Pools take free ids in the order of their names."""
+    """Return each pool's node ids. Pools take ids that are not `taken`, in the order of names."""
     current = {pool.key.name: _current_ids(cluster, pool, context) for pool in pools}
     if not any(current.values()) and any(pool.baseline for pool in pools):
         # Nothing records the ids, but a change leaves the nodes those that they had before it.
-        first = _assigned([pool.baseline or pool for pool in pools], current)
+        first = _assigned([pool.baseline or pool for pool in pools], current, taken)
         current = {name: set(ids) for name, ids in first.items()}
-    return _assigned(pools, current)
+    return _assigned(pools, current, taken)
 
 
 def node_ids_in(workloads: Iterable[Workload]) -> dict[ObjectKey, frozenset[int]]:
@@ -283,8 +298,10 @@ def node_ids_in(workloads: Iterable[Workload]) -> dict[ObjectKey, frozenset[int]
     }
 
 
-def _assigned(pools: Sequence[Document], current: Mapping[str, set[int]]) -> dict[str, list[int]]:
-    used = {node for ids in current.values() for node in ids}
+def _assigned(
+    pools: Sequence[Document], current: Mapping[str, set[int]], taken: set[int]
+) -> dict[str, list[int]]:
+    used = taken.union(*current.values())
     assigned = {}
     for pool in pools:
         ids, wanted = current[pool.key.name], replica_count(pool, REPLICAS, 0)

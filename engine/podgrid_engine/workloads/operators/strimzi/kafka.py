@@ -17,6 +17,7 @@ from podgrid_engine.workloads.operators.strimzi.brokers import (
     brokers_without_pools,
     exposed_listeners,
     heeds_pools,
+    ids_in_other_pools,
     pools_of,
     roles_of,
 )
@@ -85,6 +86,7 @@ def _brokers(kafka: Document, release: StrimziRelease, context: ExpansionContext
     if pools or annotated or not states(kafka, (*KAFKA, "replicas")):
         own = Expansion(assumptions=list(_pool_notes(kafka, pools)))
         pods = sum(replica_count(pool, REPLICAS, 0) for pool in pools)
+        pods += len(ids_in_other_pools(component, kafka.key.namespace, pools, context))
     else:
         own = brokers_without_pools(kafka, component)
         pods = replica_count(kafka, (*KAFKA, "replicas"))
