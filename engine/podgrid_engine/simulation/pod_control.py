@@ -126,7 +126,7 @@ class PodControl:
         """A controller that creates one pod at a time asked only for the first."""
         existing = self._store.pods_of(workload.id)
         desired: Sequence[DesiredPod] = getattr(workload.controller, "members", refused)
-        return [member for member in desired if member.name not in existing]
+        return [member for member in desired if member.name not in existing] or refused
 
     def hold(
         self, members: Sequence[DesiredPod], workload: Workload, cluster: Cluster, reason: str

@@ -4,11 +4,11 @@ ECK also asks Elasticsearch about its health and its shards. podgrid takes the a
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
 from podgrid_engine.model.labels import Labels
 from podgrid_engine.model.pod import Pod, PodState, active_pods
-from podgrid_engine.model.workload import ObservedState, SyncPlan, Workload
+from podgrid_engine.model.workload import DesiredPod, ObservedState, SyncPlan, Workload
 from podgrid_engine.support.struct_fields import compared_without
 from podgrid_engine.workloads.controllers.owned_pods import OwnedPods
 from podgrid_engine.workloads.controllers.stateful_set import StatefulSetController
@@ -30,7 +30,7 @@ _PROTECTED_ROLES = (
 )
 
 
-@compared_without("position", "default_budget", "is_green", "held_at")
+@compared_without("position", "default_budget", "is_green", "held_at", "found_size", "members_at")
 class NodeSetController(StatefulSetController, frozen=True, kw_only=True):
     # The change budget's maxUnavailable and maxSurge, for the whole cluster. None sets no limit.
     change_budget: int | None = 1
@@ -42,10 +42,16 @@ class NodeSetController(StatefulSetController, frozen=True, kw_only=True):
     is_green: bool = True
     # The size that its StatefulSet was found with, where maxSurge keeps it below `replicas`.
     held_at: int | None = None
+    # The size that its pods were found with. A scale-down leaves that above `replicas` for a time.
+    found_size: int = 0
+    # Its StatefulSet's pods of any ordinals.
+    members_at: Callable[[range], Sequence[DesiredPod]]
 
     def plan(self, observed: ObservedState) -> SyncPlan:
-        """It remembers the size of its StatefulSet, which grows only as maxSurge allows."""
+        """It remembers its StatefulSet's size, which follows `replicas` only as ECK allows."""
         if not observed.trims:
+            if lost := self._lost_surplus(observed, self.found_size):
+                return SyncPlan(create=lost)
             return self._within_surge(super().plan(observed))
         cluster, owned = _Upgrade(observed.group), OwnedPods.of(observed)
         size = cluster.sizes()[observed.workload.id]
@@ -53,19 +59,29 @@ class NodeSetController(StatefulSetController, frozen=True, kw_only=True):
         is_held = _is_master(observed.workload.labels) and cluster.masters_wait
         if is_held and not owned:
             size = min(size, _size(observed))
-        memory = min(size, self.replicas)
+        staying = (_ordinal(pod) + 1 for pod in owned.active())
+        memory = max(min(size, self.replicas), _remembered_size(observed), *staying)
         missing = self._in_order(owned.missing(self._places))
-        if allowed := [member for member in missing if member.ordinal < size]:
+        allowed = [member for member in missing if member.ordinal < size]
+        if allowed := allowed + self._lost_surplus(observed, memory):
             return SyncPlan(
                 create=allowed, model=old[0] if is_held and old else None, memory=memory
             )
-        leaving = cluster.pods_to_delete()
+        leaving = [pod for pod in cluster.pods_to_delete() if pod.workload == observed.workload.id]
+        # ECK removes a surplus pod by making its StatefulSet smaller.
+        memory = min([memory, *(_ordinal(pod) for pod in leaving if pod.name not in self._places)])
         return SyncPlan(
-            delete=[pod for pod in leaving if pod.workload == observed.workload.id],
+            delete=leaving,
             waiting=missing,
             blocker=next((pod for pod in cluster.pods if not pod.is_healthy), None),
             memory=memory,
         )
+
+    def _lost_surplus(self, observed: ObservedState, size: int) -> list[DesiredPod]:
+        """The StatefulSet brings back a pod that goes before ECK has scaled it away."""
+        pods = OwnedPods.of(observed).by_name
+        surplus = self.members_at(range(self.replicas, size)) if size > self.replicas else ()
+        return [member for member in surplus if member.name not in pods]
 
     def _within_surge(self, plan: SyncPlan) -> SyncPlan:
         if self.held_at is None:
@@ -266,9 +282,11 @@ def _grown(
 
 def _size(node_set: ObservedState) -> int:
     """The replicas of its StatefulSet, which stay the same while a pod is being replaced."""
-    remembered = node_set.memory if isinstance(node_set.memory, int) else 0
-    remembered = min(remembered, node_set.workload.controller.replicas or 0)
-    return max([remembered, *(_ordinal(pod) + 1 for pod in node_set.pods)])
+    return max([_remembered_size(node_set), *(_ordinal(pod) + 1 for pod in node_set.pods)])
+
+
+def _remembered_size(node_set: ObservedState) -> int:
+    return node_set.memory if isinstance(node_set.memory, int) else 0
 
 
 def _version(labels: Labels) -> tuple[int, ...]:

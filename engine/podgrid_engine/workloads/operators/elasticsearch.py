@@ -19,7 +19,12 @@ from podgrid_engine.workloads.controllers.elasticsearch import (
     NodeSetController,
     least_available,
 )
-from podgrid_engine.workloads.expansion import Expansion, ExpansionContext, replica_count
+from podgrid_engine.workloads.expansion import (
+    MOST_REPLICAS,
+    Expansion,
+    ExpansionContext,
+    replica_count,
+)
 from podgrid_engine.workloads.operators.companions import (
     budget,
     claim_templates,
@@ -38,6 +43,7 @@ from podgrid_engine.workloads.operators.template_builder import (
     is_in,
     merged,
 )
+from podgrid_engine.workloads.stateful_set import stateful_members
 
 _CLUSTER = f"{LABEL_PREFIX}cluster-name"
 _SET = f"{LABEL_PREFIX}statefulset-name"
@@ -118,10 +124,14 @@ def _expand(document: Document, context: ExpansionContext) -> Expansion:
         default_budget="" if value_at(document.body, (*_BUDGET, "spec")) else budget_name,
         is_green=_is_green(document),
     )
-    workloads = [
-        _workload(document, sets, at, partial(controller, position=at, held_at=held.get(each.name)))
-        for at, each in enumerate(sets)
-    ]
+    workloads = []
+    for at, node_set in enumerate(sets):
+        size = _size_of_pods(document, node_set.name, context)
+        _, most = found.get(node_set.name, (None, size))
+        own = partial(
+            controller, position=at, held_at=held.get(node_set.name), found_size=min(size, most)
+        )
+        workloads.append(_workload(document, sets, at, own))
     ends = ("http", "internal-http", "transport")
     services = [service(f"{name}-es-{end}", _TYPE | {_CLUSTER: name}) for end in ends]
     # A node set that is removed keeps its Service for as long as it has pods.
@@ -171,7 +181,9 @@ def _workload(
         replica_count(document, (*root.path, "count"), 0),
         selector,
         claims,
-        controller=controller,
+        controller=partial(
+            controller, members_at=partial(stateful_members, selector[_SET], claims=claims)
+        ),
         roll_group=f"Elasticsearch/{document.key.name}",
         component=node_set.name,
         replicas_at=root.below("count"),
@@ -268,6 +280,15 @@ def _found_sizes(document: Document, context: ExpansionContext) -> dict[str, tup
         for each in context.named_like(prefix)
         if value_at(each.body, ("spec", "selector", "matchLabels", _CLUSTER)) == key.name
     }
+
+
+def _size_of_pods(document: Document, node_set: str, context: ExpansionContext) -> int:
+    """The size of a node set by its last pod that is not being deleted."""
+    pods = context.pods_named(document.key.namespace, f"{document.key.name}-es-{node_set}-{{}}")
+    for ordinal in sorted(pods, reverse=True):
+        if not value_at(pods[ordinal].body, ("metadata", "deletionTimestamp")):
+            return min(ordinal + 1, MOST_REPLICAS)
+    return 0
 
 
 def _held_sizes(

@@ -6,9 +6,10 @@ from podgrid_engine.formats.manifests import documents_from
 from podgrid_engine.model.document import Generated
 from podgrid_engine.simulation.budgets import budget_status
 from podgrid_engine.whatif.drain import Drain
+from podgrid_engine.whatif.pods import DeletePods
 from podgrid_engine.whatif.rollout import Rollout
 from tests.support.findings import opened
-from tests.support.operators import elasticsearch, node_set, resource
+from tests.support.operators import admitted, elasticsearch, names, node_set, resource, running_pods
 
 SELECTOR = {"matchLabels": {"elasticsearch.k8s.elastic.co/cluster-name": "logs"}}
 
@@ -110,3 +111,24 @@ def test_the_budget_shrinks_once_the_pods_have_gone():
 def test_a_budget_that_is_switched_off_stays_off_as_eck_stores_it(metadata, expected):
     body = elasticsearch(podDisruptionBudget={"metadata": metadata, "spec": {}})
     assert bounds(opened(body)) == expected
+
+
+def stuck_by_a_change():
+    first, changed = (paced(node_set(count=n), maxUnavailable=0, maxSurge=0) for n in (5, 3))
+    gated = {"podTemplate": {"spec": {"schedulingGates": [{"name": "wait"}]}}}
+    changed["spec"]["nodeSets"].append(node_set("other", 2, **gated))
+    return changed_to(first, changed)
+
+
+def found_in_a_scale_down():
+    return opened(admitted(elasticsearch()), *running_pods(elasticsearch(node_set(count=5))))
+
+
+@pytest.mark.parametrize("stuck", [stuck_by_a_change, found_in_a_scale_down])
+@pytest.mark.parametrize("ordinal", [3, 4])
+def test_a_pod_that_a_scale_down_has_yet_to_remove_comes_back(stuck, ordinal):
+    session, data = stuck(), "default/Elasticsearch/logs/data"
+    pods = session.placement.pods_of(data)
+    after = session.apply(DeletePods("Delete", (pods[ordinal],)))
+    assert names(after, data) == [f"logs-es-data-{n}" for n in range(5)]
+    assert needed_and_allowed(after)[0] == needed_and_allowed(session)[0]
