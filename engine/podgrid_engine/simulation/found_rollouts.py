@@ -1,10 +1,11 @@
 """Rollouts that were under way, and stuck, when the cluster was loaded.
 
 Loading leaves running pods as they were found. Such a rollout goes on only once an edit or a
-what-if removes what held it: a pod that could not be scheduled or started, or a quota.
+what-if removes what held it: a pod that could not be scheduled or started, or a quota. Whether
+an edit did that is found by placing the cluster once more without its edits.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Set
 from contextlib import suppress
 from weakref import WeakKeyDictionary
 
@@ -40,14 +41,21 @@ _TRAITS: tuple[Callable[[Pod], object], ...] = (
 _DESCRIPTIVE_GROUPS = ("podgrid.io", "kubescheduler.config.k8s.io")
 _HAS_EDITS: WeakKeyDictionary[Inventory, bool] = WeakKeyDictionary()
 
+# What held a rollout up: a workload's id and the name of its stuck pod, or a namespace and "quota".
+Wait = tuple[str, str]
+
 
 class FoundRollouts:
     """Resumes a rollout by adding its workloads to `rolling`, which is the reconciler's own set."""
 
     def __init__(self, rolling: set[str], pods: PodControl, store: PodStore) -> None:
         self._rolling, self._pods, self._store = rolling, pods, store
+        # While edited objects are being placed: gives `ended` as it would be without the edits.
+        self.ended_unedited: Callable[[], Set[Wait]] | None = None
         # Whether the cluster's own objects have been placed, so that what follows is a what-if.
         self.has_begun = False
+        # The waits that placing those objects ended. It does not change afterwards.
+        self.ended: set[Wait] = set()
         # By workload id: the pod that was found stuck, where it has just been freed.
         self.freed: dict[str, Pod] = {}
         self.resumed: set[str] = set()
@@ -57,6 +65,7 @@ class FoundRollouts:
     def fork(self, rolling: set[str], pods: PodControl, store: PodStore) -> "FoundRollouts":
         fork = FoundRollouts(rolling, pods, store)
         fork.has_begun, fork.freed = self.has_begun, dict(self.freed)
+        fork.ended_unedited, fork.ended = self.ended_unedited, self.ended
         fork.resumed, fork._eased = set(self.resumed), set(self._eased)
         return fork
 
@@ -65,30 +74,40 @@ class FoundRollouts:
         found = cluster.found.pods_of(pod.workload).get(pod.name)
         if found is None or pod.workload in self._rolling or not _ends_a_wait(event, found):
             return False
-        if self._may_resume(cluster):
+        if not self.has_begun:
+            self.ended.add((pod.workload, pod.name))
+        elif (pod.workload, pod.name) in self.ended:
+            return False
+        if self.has_begun or _has_edits(cluster.inventory):
             self.freed[pod.workload] = found
         return pod.workload in self.freed
 
     def resume(self, workload: Workload, cluster: Cluster) -> None:
-        stuck = self.freed.pop(workload.id)
+        stuck, marked = self.freed.pop(workload.id), []
         group = [workload, *roll_peers(workload.id, cluster)]
         ids = {each.id for each in group if _has_old_pods(each, cluster)}
         # Of the built-in kinds, those with no revision label never replace a running pod.
         is_operated = workload.document and workload.document.key.is_custom
         if is_operated and stuck.node is None and not _labels_revisions(workload):
             wanted = self._pods.factory(workload, cluster).sample()
-            pods = list(self._store.pods_of(workload.id).values())
-            for pod in _with_revisions(pods, stuck, wanted):
-                self._roll({workload.id})
-                self._pods.request(Event(EventType.CHANGED, pod, "compared with the template"))
+            marked = _with_revisions(self._store.pods_of(workload.id).values(), stuck, wanted)
+        if not (ids or marked) or self._ends_anyway(workload.id):
+            return
+        for pod in marked:
+            self._roll({workload.id})
+            self._pods.request(Event(EventType.CHANGED, pod, "compared with the template"))
         self._roll(ids)
 
     def resume_under_quota(self, namespace: str, cluster: Cluster) -> set[str]:
-        """A namespace's quotas have made room. Return the ids of the rollouts that go on."""
-        if namespace in self._eased or not self._may_resume(cluster):
+        """A pod has left a namespace with quotas. Return the ids of the rollouts that go on."""
+        if not self.has_begun:
+            self.ended.add((namespace, "quota"))
+        if namespace in self._eased or not (self.has_begun or _has_edits(cluster.inventory)):
+            return set()
+        ids = set(_held_by_quota(namespace, cluster)) - self._rolling
+        if ids and self._ends_anyway(namespace):
             return set()
         self._eased.add(namespace)
-        ids = set(_held_by_quota(namespace, cluster)) - self._rolling
         self._roll(ids)
         return ids
 
@@ -96,12 +115,23 @@ class FoundRollouts:
         namespaces = _with_edited_quotas(cluster)
         return {id_ for each in namespaces for id_ in self.resume_under_quota(each, cluster)}
 
-    def _may_resume(self, cluster: Cluster) -> bool:
-        return self.has_begun or _has_edits(cluster.inventory)
+    def _ends_anyway(self, name: str) -> bool:
+        """Whether the waits of a workload or a namespace that have ended would without edits."""
+        if self.has_begun or self.ended_unedited is None:
+            return False
+        return {each for each in self.ended if each[0] == name} <= self.ended_unedited()
 
     def _roll(self, ids: set[str]) -> None:
         self._rolling |= ids
         self.resumed |= ids
+
+
+def without_edits(inventory: Inventory) -> Inventory:
+    """Return each object as it was first given, and none that was added to a cluster's own."""
+    first = {key: each.baseline or each for key, each in inventory.documents.items()}
+    if any(each.admitted for key, each in first.items() if key.group not in _DESCRIPTIVE_GROUPS):
+        first = {k: e for k, e in first.items() if e.admitted or k.group in _DESCRIPTIVE_GROUPS}
+    return replace(inventory, documents=first)
 
 
 def _has_edits(inventory: Inventory) -> bool:

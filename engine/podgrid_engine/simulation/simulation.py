@@ -1,29 +1,33 @@
 """Places a cluster's objects, and then lets what-ifs happen to it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
+from functools import partial
 from typing import Protocol
+from weakref import WeakKeyDictionary
 
 from msgspec.structs import replace
 
 from podgrid_engine.cluster.cluster import Cluster
-from podgrid_engine.cluster.pod_store import Event, EventType
+from podgrid_engine.cluster.pod_store import Event, EventType, PodStore
 from podgrid_engine.model.document import Document
 from podgrid_engine.model.node import Node
 from podgrid_engine.model.pod import Pod
 from podgrid_engine.multicluster.cluster_set import cluster_set
-from podgrid_engine.multicluster.loading import update_running_cluster
+from podgrid_engine.multicluster.loading import load_cluster, update_running_cluster
 from podgrid_engine.scheduler.nodes import NodeTable
 from podgrid_engine.simulation.device_taints import driven_out
+from podgrid_engine.simulation.found_rollouts import Wait, without_edits
 from podgrid_engine.simulation.ordered_run import OrderedRun
 from podgrid_engine.simulation.placement import Placement
 from podgrid_engine.simulation.run import ClusterRun
 from podgrid_engine.simulation.shuffled_run import ShuffledRun
-from podgrid_engine.simulation.startup import (
-    found_waiting,
-)
+from podgrid_engine.simulation.startup import found_waiting
 from podgrid_engine.simulation.state import SimulationState, Stage, initial_state
 from podgrid_engine.simulation.summaries import change_title, change_verdict
 from podgrid_engine.simulation.unknown_nodes import qualified
+
+# By a cluster's found pods, which most edits to it leave as they are.
+_ENDED_UNEDITED: WeakKeyDictionary[PodStore, Set[Wait]] = WeakKeyDictionary()
 
 
 class WhatIf(Protocol):
@@ -58,6 +62,14 @@ def resume(placement: Placement) -> "Simulation":
     return Simulation(placement.end.copy())
 
 
+def _ended_unedited(cluster: Cluster) -> Set[Wait]:
+    """Find the waits that end with no edit. Only a rollout that may resume calls for this."""
+    if cluster.found not in _ENDED_UNEDITED:
+        unedited = load_cluster(without_edits(cluster.inventory), cluster.options)
+        _ENDED_UNEDITED[cluster.found] = place(unedited).end.reconciler.found_rollouts.ended
+    return _ENDED_UNEDITED[cluster.found]
+
+
 class Simulation:
     """What a what-if can do to the cluster. Its `run` has the cluster answer."""
 
@@ -75,12 +87,14 @@ class Simulation:
         state = self.state
         changed = state.reconciler.rolling | state.reconciler.trimming
         had_pods = {id_ for id_ in changed if self.store.pods_of(id_)}
+        found_rollouts = state.reconciler.found_rollouts
+        found_rollouts.ended_unedited = partial(_ended_unedited, self.cluster)
         self._evict_for_device_taints()
         self.settle()
         if [pod for pod in list(found_waiting(self.store, self.cluster)) if self.run.start(pod)]:
             self.settle()
-        state.begun = state.reconciler.found_rollouts.has_begun = True
-        if running := sorted(had_pods | state.reconciler.found_rollouts.resumed):
+        state.begun = found_rollouts.has_begun = True
+        if running := sorted(had_pods | found_rollouts.resumed):
             after = Placement.of(self.state)
             before = replace(after, events=(), store=state.start, waiting={})
             title, verdict = change_title(running, after), change_verdict(running, before, after)

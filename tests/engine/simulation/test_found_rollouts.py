@@ -136,6 +136,44 @@ def test_loading_alone_moves_no_running_pod(beside):
 
 
 @pytest.mark.parametrize(
+    "change",
+    [
+        with_value(OLD_NODES[0], ("metadata", "labels", "rack"), "1"),
+        node("new-1", "zone-a", NEW),
+        workload("other", 1),
+    ],
+    ids=["a relabelled node", "another node", "another workload"],
+)
+def test_an_edit_resumes_no_rollout_whose_pod_fits_without_it(change):
+    after = edited(loaded(stateful_set(), last=node("new-0", "zone-a", NEW)), change)
+    assert nodes_of(after)[:2] == ["old-0", "old-1"]
+    assert not after.placement.stages
+
+
+def test_deleting_a_pod_that_was_never_stuck_frees_nothing():
+    session = loaded(stateful_set(), last=node("new-0", "zone-a", NEW))
+    last = session.placement.pods_of("default/StatefulSet/web")[-1]
+    assert nodes_of(session.apply(DeletePods("Delete", (last,)))) == ["old-0", "old-1", "new-0"]
+
+
+def test_a_new_node_frees_a_stuck_rollout():
+    after = edited(loaded(stateful_set()), node("new-1", "zone-a", NEW))
+    assert nodes_of(after) == ["new-1"] * 3
+
+
+def test_an_edit_to_another_workload_frees_a_rollout_only_if_its_pod_needed_the_room():
+    def after_scaling_down(cpu):
+        big = workload("big", 1, "StatefulSet", cpu=cpu)
+        spec = {"containers": [container(cpu)]}
+        pod = pod_of(("StatefulSet", "big"), "big-0", "new-0", {"app": "big"}, 1, **spec)
+        session = loaded(stateful_set(), admitted(big), pod, last=node("new-0", "zone-a", NEW))
+        return nodes_of(edited(session, with_value(big, ("spec", "replicas"), 0)))
+
+    assert after_scaling_down("4") == ["new-0"] * 3
+    assert after_scaling_down("1") == ["old-0", "old-1", "new-0"]
+
+
+@pytest.mark.parametrize(
     ("strategy", "nodes"),
     [
         ({"rollingUpdate": {"partition": 1}}, ["old-0", "new-0", "new-0"]),
