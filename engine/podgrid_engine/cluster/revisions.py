@@ -22,6 +22,9 @@ _PROGRESS = (("replicas", "updatedReplicas"), ("currentNumberScheduled", "update
 
 
 def revised(workload: Workload, expanded: Expanded, pods: Sequence[Pod]) -> Workload:
+    if workload.parts and workload.selector and any(kind == "Job" for kind, _ in workload.parts):
+        # The pod of an operator's Job says nothing about the template of its other pods.
+        pods = [pod for pod in pods if workload.selector.matches(pod.labels)]
     baseline = expanded.baselines.get(workload.id)
     replica_sets = expanded.replica_sets.get(workload.document.key, ()) if workload.document else ()
     changed, revision = False, None

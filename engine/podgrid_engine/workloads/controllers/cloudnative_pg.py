@@ -20,11 +20,22 @@ from podgrid_engine.workloads.controllers.owned_pods import OwnedPods
 from podgrid_engine.workloads.controllers.stateful_set import StatefulSetController
 
 INSTANCE_ROLE = "cnpg.io/instanceRole"
+JOB_ROLE = "cnpg.io/jobRole"
 # The operator would go on for ever making an instance anew that finds no node.
 _MOST_RENEWALS = 20
 # Each Job for one instance has its own luck in a tie, which goes by its ordinal.
 _ORDINALS_PER_RENEWAL = 1000
 _NO_DATA = "not created, since no instance's claims are left: restore it from a backup"
+
+
+class FoundJob(Struct, frozen=True):
+    """A setup Job that the cluster was found with, and that has yet to succeed."""
+
+    name: str
+    serial: int
+    has_failed: bool = False
+    # Its latest pod. A Job's template never changes, so its next pod would be the same.
+    pod: Pod | None = None
 
 
 class Serials(Struct, frozen=True):
@@ -38,6 +49,7 @@ class Serials(Struct, frozen=True):
     is_unrecoverable: bool = False
     # Whether the operator itself has deleted the primary's pod, so that no standby takes over.
     restarts_primary: bool = False
+    job: FoundJob | None = None
 
 
 class CloudNativePgController(StatefulSetController, frozen=True, kw_only=True):
@@ -79,7 +91,8 @@ class CloudNativePgController(StatefulSetController, frozen=True, kw_only=True):
         if state.is_unrecoverable:
             return SyncPlan(waiting=self.members, reason=_NO_DATA, memory=state)
         state = _with_failover(state, pods)
-        plan = self._relabel(state, pods) or self._replace_unschedulable(state, pods, observed)
+        plan = self._relabel(state, pods) or self._await_job(state, pods, observed)
+        plan = plan or self._replace_unschedulable(state, pods, observed)
         return plan or self._create(state, pods, order) or self._update(state, pods, observed)
 
     def why_pods_are_kept(self, workload: Workload, pods: Sequence[Pod]) -> str:
@@ -98,6 +111,32 @@ class CloudNativePgController(StatefulSetController, frozen=True, kw_only=True):
             if pod.node and (labels, annotations) != (pod.labels, pod.annotations):
                 changed.append(replace(pod, labels=labels, annotations=annotations))
         return SyncPlan(relabel=changed, memory=state) if changed else None
+
+    def _await_job(
+        self, state: Serials, pods: Mapping[int, Pod], observed: ObservedState
+    ) -> SyncPlan | None:
+        """The operator touches no pod until a found Job has succeeded, as it does once it runs."""
+        pod = next((each for each in observed.pods if JOB_ROLE in each.labels), None)
+        if (job := state.job) is None:
+            return SyncPlan(memory=state) if pod and pod.status.terminating else None
+        unmade = [member for member in self.members if member.ordinal not in pods]
+        if job.has_failed:
+            reason = f"not created, since the setup Job {job.name} has failed"
+            return SyncPlan(waiting=unmade, reason=reason, memory=state)
+        if pod is None and job.pod:
+            again = DesiredPod(job.pod.name, job.pod.ordinal)
+            return SyncPlan(create=[again], model=job.pod, memory=state)
+        if pod is None:
+            return None
+        if pod.is_placed and not (pod.status.failure or pod.status.terminating):
+            ended = replace(state, job=None)
+            return SyncPlan(delete=[pod], reason="its setup Job has ended", memory=ended)
+        return SyncPlan(
+            # The Job's pod stands for its own instance.
+            waiting=[member for member in unmade if member.ordinal != job.serial],
+            reason=f"not created until the setup Job {job.name} has ended",
+            memory=replace(state, job=replace(job, pod=pod)),
+        )
 
     def _replace_unschedulable(
         self, state: Serials, pods: Mapping[int, Pod], observed: ObservedState
@@ -129,16 +168,16 @@ class CloudNativePgController(StatefulSetController, frozen=True, kw_only=True):
             return None
         serial = (missing or new)[0]
         member = self.member(serial, state.primary)
-        if not missing:
+        if not missing or (state.job and state.job.serial == serial):
             member = replace(member, setup=self._setup_job(member, state))
-            state = replace(state, existing=state.existing | {serial})
+            state = replace(state, existing=state.existing | {serial}, job=None)
         return SyncPlan(create=[member], memory=state)
 
     def _setup_job(self, member: DesiredPod, state: Serials) -> DesiredPod:
         labels = {
             **self.job_labels,
             "cnpg.io/instanceName": member.name,
-            "cnpg.io/jobRole": "join" if state.existing else "initdb",
+            JOB_ROLE: "join" if state.existing - {member.ordinal} else "initdb",
             **self.inherited_labels,
         }
         ordinal = member.ordinal + state.renewals * _ORDINALS_PER_RENEWAL

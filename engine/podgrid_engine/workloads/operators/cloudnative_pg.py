@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from podgrid_engine.model.api import Api, decode
-from podgrid_engine.model.document import Document
+from podgrid_engine.model.document import Document, ObjectKey
 from podgrid_engine.model.labels import HOSTNAME, POD_TEMPLATE_HASH
 from podgrid_engine.model.paths import FieldPath, Json, as_list, as_mapping, value_at
 from podgrid_engine.model.podspec import Named
@@ -17,7 +17,9 @@ from podgrid_engine.model.template_parts import is_needed_annotation, needed_of_
 from podgrid_engine.model.workload import Location
 from podgrid_engine.workloads.controllers.cloudnative_pg import (
     INSTANCE_ROLE,
+    JOB_ROLE,
     CloudNativePgController,
+    FoundJob,
     Serials,
 )
 from podgrid_engine.workloads.controllers.replica_set import ReplicaSetController
@@ -57,6 +59,7 @@ _POD_ROLE = "cnpg.io/podRole"
 _ANNOTATIONS = POD_FIELDS["annotations"]
 _BOOTSTRAP = "bootstrap-controller"
 _POOLER_LAYOUT = FieldLayout.of(("spec",), template="template")
+_SETUP_ROLES = "initdb|import|join|pgbasebackup|full-recovery|snapshot-recovery"
 _MAJOR_VERSION = re.compile(r":([0-9]+)[^/:]*(?:@.*)?$")
 
 
@@ -126,6 +129,7 @@ def _expand(document: Document, context: ExpansionContext) -> Expansion:
         spread_selector=Selector.of({_CLUSTER: name})
         & Selector((Requirement(_POD_ROLE, "NotIn", ("pooler",)),)),
         unrolled=tuple(unrolled),
+        parts=frozenset([("Job", found.job.name)] if found.job else ()),
     )
     generated = list(_budgets(document, window, instances))
     budgets = document.key.name, f"{document.key.name}-primary"
@@ -196,8 +200,33 @@ def _found(document: Document, status: _ClusterStatus, context: ExpansionContext
             named[number] = pod.key.name
             if value_at(pod.body, (*LABELS, INSTANCE_ROLE)) == "primary":
                 primary = number
+    job = _unfinished_job(document, context)
+    if job:
+        named[job.serial] = f"{name}-{job.serial}"
     is_lost = not named and status.phase.startswith("Cluster is unrecoverable")
-    return Serials(primary or min(named, default=1), frozenset(named), is_unrecoverable=is_lost)
+    return Serials(
+        primary or min(named, default=1), frozenset(named), is_unrecoverable=is_lost, job=job
+    )
+
+
+def _unfinished_job(document: Document, context: ExpansionContext) -> FoundJob | None:
+    """The operator runs one setup Job at a time. A dump may hold the Job, its pod, or both."""
+    _, _, namespace, name = document.key
+    job_name = re.compile(f"{re.escape(name)}-([0-9]{{1,9}})-(?:{_SETUP_ROLES})")
+    for job in context.named_like(ObjectKey("batch", "Job", namespace, f"{name}-")):
+        found, status = job_name.fullmatch(job.key.name), job.stored.get("status")
+        if found and value_at(job.body, (*LABELS, _CLUSTER)) == name:
+            conditions = as_list(value_at(status, ("conditions",)))
+            met = [value_at(e, ("type",)) for e in conditions if value_at(e, ("status",)) == "True"]
+            if not (value_at(status, ("succeeded",)) or "Complete" in met):
+                return FoundJob(job.key.name, int(found[1]), has_failed="Failed" in met)
+    for pod in context.named_like(ObjectKey("", "Pod", namespace, f"{name}-")):
+        labels = as_mapping(value_at(pod.body, LABELS))
+        found = job_name.fullmatch(str(labels.get("job-name")))
+        is_over = value_at(pod.body, ("status", "phase")) in ("Succeeded", "Failed")
+        if found and labels.get(_CLUSTER) == name and JOB_ROLE in labels and not is_over:
+            return FoundJob(found[0], int(found[1]))
+    return None
 
 
 def _claims(document: Document, spec: _ClusterSpec) -> Iterator[tuple[str, Claim]]:

@@ -11,8 +11,10 @@ from podgrid_engine.simulation.simulation import place
 from podgrid_engine.simulation.timeline import timeline
 from podgrid_engine.sources.snapshots.snapshot import snapshot
 from podgrid_engine.whatif.drain import Drain
+from podgrid_engine.whatif.nodes import Cordon
+from podgrid_engine.whatif.pods import DeletePods
 from tests.support.findings import cured_by, node, only_finding, opened, rules_found, spread
-from tests.support.operators import admitted, postgres, running_pods, states
+from tests.support.operators import admitted, names, owned, postgres, resource, running_pods, states
 from tests.support.sessions import open_paths
 
 PG, CHECK = "default/Cluster/pg", "setup-job-misplaces-volume"
@@ -141,3 +143,61 @@ def test_a_cluster_that_was_found_unrecoverable_gets_no_new_database(tmp_path):
     assert states(open_paths(tmp_path / "dump.json", nodes=("3x2",)), PG) == ["waiting"] * 3
     new = with_value(lost, ("status", "phase"), "Setting up primary")
     assert states(opened(new), PG) == ["placed"] * 3
+
+
+JOB_POD = "pg-2-join-x42nx"
+
+
+def found_job(**status):
+    template = {"spec": {"containers": [{"name": "join", "image": "pg"}], "restartPolicy": "Never"}}
+    job = resource("batch/v1", "Job", "pg-2-join", {"template": template}, labels=CLUSTER)
+    return admitted(owned(job, "postgresql.cnpg.io/v1", "Cluster", "pg"), **status)
+
+
+def found_job_pod(on=None):
+    """It needs the node `closed`."""
+    labels = CLUSTER | {"cnpg.io/jobRole": "join", "job-name": "pg-2-join"}
+    spec = found_job()["spec"]["template"]["spec"]
+    spec |= {"nodeName": on, "nodeSelector": {HOSTNAME: "closed"}}
+    pod = owned(resource("v1", "Pod", JOB_POD, spec, labels=labels), "batch/v1", "Job", "pg-2-join")
+    return admitted(pod, phase="Running" if on else "Pending")
+
+
+def found_with(*objects, instances=3):
+    nodes = [node("open", "zone-a"), node("closed", "zone-a", unschedulable=True)]
+    cluster = admitted(postgres(instances=instances), instanceNames=["pg-1", "pg-2"])
+    primary = running_pods(postgres(instances=1), *nodes)
+    return opened(cluster, *primary, *objects, *map(admitted, nodes))
+
+
+@pytest.mark.parametrize("instances", [2, 3])
+@pytest.mark.parametrize("job", [[found_job()], []], ids=["with its Job", "alone"])
+def test_the_pending_pod_of_a_found_job_holds_the_instances_up(job, instances):
+    session = found_with(*job, found_job_pod(), instances=instances)
+    assert list(session.cluster.workloads) == [PG]
+    assert states(session, PG) == ["running", "pending", "waiting"][:instances]
+    assert names(session)[1] == JOB_POD
+    freed = session.apply(Cordon("closed", on=False))
+    assert names(freed) == ["pg-1", "pg-2", "pg-3"][:instances]
+    assert not freed.placement.unplaced
+
+
+def test_a_found_job_replaces_its_pod_with_one_like_it():
+    session = found_with(found_job(), found_job_pod())
+    after = session.apply(DeletePods("Delete", (session.placement.pods_of(PG)[1],)))
+    assert states(after, PG) == ["running", "pending", "waiting"]
+
+
+@pytest.mark.parametrize(
+    "objects",
+    [[found_job(), found_job_pod("closed")], [found_job()], [found_job(succeeded=1)]],
+    ids=["running", "with no pod yet", "complete"],
+)
+def test_the_instances_follow_a_found_job_that_can_end(objects):
+    assert names(found_with(*objects)) == ["pg-1", "pg-2", "pg-3"]
+
+
+def test_no_instance_follows_a_job_that_has_failed():
+    session = found_with(found_job(conditions=[{"type": "Failed", "status": "True"}]))
+    assert states(session, PG) == ["running", "waiting", "waiting"]
+    assert "pg-2-join has failed" in session.placement.pods_of(PG)[1].message
