@@ -20,7 +20,7 @@ from podgrid_engine.simulation.old_templates import roll_peers
 from podgrid_engine.support import shortcuts
 from podgrid_engine.support.text import counted, listed
 from podgrid_engine.workloads.controllers.argo import RolloutController
-from podgrid_engine.workloads.controllers.cloudnative_pg import INSTANCE_ROLE
+from podgrid_engine.workloads.controllers.cloudnative_pg import INSTANCE_ROLE, JOB_ROLE
 from podgrid_engine.workloads.controllers.elasticsearch import (
     NodeSetController,
     least_during_scale_down,
@@ -269,11 +269,14 @@ def eviction_objection(pod: Pod, store: PodStore, cluster: Cluster) -> EvictionR
 
 
 def _switches_over_at_once(pod: Pod, peers: list[Pod], store: PodStore) -> bool:
-    """With an instance Pending, CloudNativePG moves the primary without waiting for it."""
+    """With an instance Pending, CloudNativePG moves the primary without waiting for it.
+
+    It does wait for an instance whose setup Job is Pending.
+    """
     homes = (store.state.nodes.named(each.node) for each in peers if each.is_healthy)
     return (
         pod.labels.get(INSTANCE_ROLE) == "primary"
-        and any(each.node is None for each in peers)
+        and any(each.node is None and JOB_ROLE not in each.as_scheduled.labels for each in peers)
         and any(node and not node.unschedulable for node in homes)
     )
 
