@@ -100,7 +100,8 @@ def _classes_of_running_pods(pods: Iterable[Document]) -> dict[str, PriorityClas
     # One pod stands for all that share its spec.
     samples: dict[bytes | Document, Document] = {}
     for pod in pods:
-        samples.setdefault(pod.content.spec if isinstance(pod.content, PodParts) else pod, pod)
+        parts = pod.content
+        samples.setdefault(parts.texts.spec if type(parts) is PodParts else pod, pod)
     for text, pod in samples.items():
         if isinstance(text, bytes) and b'"priorityClassName"' not in text:
             continue

@@ -1,12 +1,11 @@
 """Makes one workload's pods from those in the input."""
 
 from collections.abc import Callable, Iterable, Mapping
-from datetime import datetime
 
 from msgspec.structs import replace
 
 from podgrid_engine.cluster.found_shapes import FoundShapes
-from podgrid_engine.cluster.shared_pod_fields import FoundPod, SharedPodFields
+from podgrid_engine.cluster.shared_pod_fields import FoundReplicas, SharedPodFields, read_status
 from podgrid_engine.model.document import Document
 from podgrid_engine.model.pod import NOW, Pod, PodState, PodStatus
 from podgrid_engine.model.quantity import QuantityError
@@ -29,33 +28,46 @@ class PodReader:
 
     def read(
         self,
-        members: Iterable[FoundPod],
+        members: Iterable[FoundReplicas],
         refuse: Callable[[Document, RefusedError | QuantityError], None],
     ) -> list[Pod]:
-        """The pods, apart from those that are refused. This loop runs for every pod there is."""
-        pods, latest = [], None
-        for ordinal, (document, parts, shared_fields) in enumerate(members):
+        """The pods, apart from those that are refused."""
+        pods: list[Pod] = []
+        first = 0
+        for replicas in members:
             try:
-                if shared_fields is not latest:
-                    model = self._admitted_pods.get(shared_fields) or self._admitted(shared_fields)
-                    is_member = self._desired or shared_fields.volumes.claiming
-                    latest = shared_fields
-                created = parts.created.timestamp() if parts.created else NOW
-                status = replace(
-                    model.status,
-                    uid=parts.uid,
-                    terminating=parts.deleted is not None,
-                    created=created,
-                    # A pod often starts within the second in which it is made.
-                    started=created if parts.started == parts.created else _seconds(parts.started),
-                    ready_since=parts.ready_since.timestamp() if parts.ready_since else NOW,
-                )
-                pod = replace(
-                    model, name=parts.name, node=parts.node or None, ordinal=ordinal, status=status
-                )
-                pods.append(self._as_member(pod, shared_fields) if is_member else pod)
+                pods += self._pods(replicas, first)
             except (RefusedError, QuantityError) as error:
-                refuse(document, error)
+                for document in replicas.documents:
+                    refuse(document, error)
+            first += len(replicas.parts)
+        return pods
+
+    def _pods(self, replicas: FoundReplicas, first: int) -> list[Pod]:
+        """The loop here runs for every pod there is."""
+        shared_fields = replicas.shared_fields
+        model = self._admitted_pods.get(shared_fields) or self._admitted(shared_fields)
+        status = model.status
+        pods = [
+            replace(
+                model,
+                name=parts.name,
+                node=parts.node or None,
+                ordinal=ordinal,
+                status=replace(
+                    status,
+                    uid=parts.uid,
+                    restarts=read_status(parts.status)[1],
+                    terminating=parts.deleted is not None,
+                    created=NOW if parts.created is None else parts.created,
+                    started=NOW if parts.started is None else parts.started,
+                    ready_since=NOW if parts.ready_since is None else parts.ready_since,
+                ),
+            )
+            for ordinal, parts in enumerate(replicas.parts, first)
+        ]
+        if self._desired or shared_fields.volumes.claiming:
+            return [self._as_member(pod, shared_fields) for pod in pods]
         return pods
 
     def _as_member(self, pod: Pod, shared_fields: SharedPodFields) -> Pod:
@@ -64,8 +76,10 @@ class PodReader:
         if claiming := shared_fields.volumes.claiming:
             # An old pod may lack a claim that its workload has been given since.
             wanted = {use.name: use for use in claims}
-            mounted = {use.name: use for use in claim_uses(pod.name, claiming)}
-            claims = tuple(wanted.get(name, use) for name, use in mounted.items())
+            mounted = {
+                use.name: wanted.get(use.name, use) for use in claim_uses(pod.name, claiming)
+            }
+            claims = tuple(mounted.values())
         selector = member.owner_selector or pod.owner_selector
         return replace(pod, ordinal=member.ordinal, owner_selector=selector, claims=claims)
 
@@ -89,14 +103,9 @@ class PodReader:
             status=PodStatus(
                 phase=health.phase,
                 ready=health.ready,
-                restarts=health.restarts,
                 deletion_cost=identity.deletion_cost,
                 nominated_node=health.nominated_node,
                 mirror=identity.mirror,
             ),
         )
         return admitted
-
-
-def _seconds(time: datetime | None) -> float:
-    return time.timestamp() if time else NOW

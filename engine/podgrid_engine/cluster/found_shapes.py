@@ -29,8 +29,8 @@ class _PartialSpec(NamedTuple):
     """A spec without its node affinity, before admission."""
 
     spec: PodSpec
-    # Its text, which unlike it can be hashed.
-    key: bytes
+    # It stands for the spec, which cannot be hashed.
+    key: Hashable
     label_keys: tuple[str, ...]
 
 
@@ -82,7 +82,9 @@ class FoundShapes:
                 spec = _as_resized(spec, sizes, version)
             if pod_size and version in releases.POD_LEVEL_RESIZE:
                 spec = _as_resized_whole(spec, pod_size)
-            draft = _PartialSpec(spec, msgspec.json.encode(spec), merged_label_keys(spec))
+            # Pods that report different sizes may still reserve the same.
+            likeness = msgspec.json.encode(spec) if sizes or pod_size else key
+            draft = _PartialSpec(spec, likeness, merged_label_keys(spec))
             self._drafts[key] = draft
         return draft
 

@@ -163,7 +163,7 @@ def _parent(document: Document) -> ObjectKey | None:
     # Any other pod is taken for ownerless, which only widens the scope.
     if not isinstance(document.content, PodParts) or document.baseline:
         return None
-    owner = _owner(document.content.metadata)
+    owner = _owner(document.content.texts.metadata)
     return owner_key(owner, document.key.namespace) if owner else None
 
 

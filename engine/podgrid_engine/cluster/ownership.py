@@ -68,7 +68,7 @@ class Ownership:
             self._by_namespace[workload.namespace].append(workload)
             for kind, name in workload.parts:
                 self._by_part.setdefault((kind, workload.namespace, name), workload)
-        self._chains: dict[ObjectKey, list[ObjectKey]] = {}
+        self._chains: dict[tuple[str, OwnerReference], list[ObjectKey]] = {}
 
     def runs_for_another(self, document: Document) -> bool:
         """Whether a StatefulSet or the like only carries the pods of one of these workloads."""
@@ -92,17 +92,15 @@ class Ownership:
         """A pod's workload; else its owner, which is not in the input. None for a static pod."""
         if reference.kind == "Node":
             return None
-        direct = owner_key(reference, namespace)
-        if direct not in self._chains:
-            self._chains[direct] = list(owners(direct, self._documents))
-        chain = self._chains[direct]
-        top = _likely_top(chain[-1], labels, self._documents)
-        for owner in (*chain, top):
-            candidates = self._by_object.get(owner[1:], [])
-            if len(candidates) == 1 and not candidates[0].component:
-                return candidates[0]
-            if workload := _selecting(candidates, labels) or self._by_part.get(owner[1:]):
+        if (chain := self._chains.get((namespace, reference))) is None:
+            chain = list(owners(owner_key(reference, namespace), self._documents))
+            self._chains[namespace, reference] = chain
+        for owner in chain:
+            if workload := self._workload_of(owner, labels):
                 return workload
+        top = _likely_top(chain[-1], labels, self._documents)
+        if workload := self._workload_of(top, labels):
+            return workload
         # The link between the pod and its workload is missing, so the selector has to do.
         stand_ins = (
             workload
@@ -110,6 +108,12 @@ class Ownership:
             if top not in self._documents and _could_own(workload, top)
         )
         return _selecting(stand_ins, labels) or UnknownOwner(top, _component(top, labels))
+
+    def _workload_of(self, owner: ObjectKey, labels: Labels) -> Workload | None:
+        candidates = self._by_object.get(name := owner[1:], ())
+        if len(candidates) == 1 and not candidates[0].component:
+            return candidates[0]
+        return _selecting(candidates, labels) or self._by_part.get(name)
 
     @lazy
     def _by_pod_name(self) -> dict[tuple[str, str], Workload]:

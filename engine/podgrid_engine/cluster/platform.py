@@ -121,7 +121,7 @@ def _pods_using(scheduler: str, validated: ValidatedObjects) -> Iterator[tuple[s
     quoted = f'"{scheduler}"'.encode()
     for pod in validated.documents.get(("", "Pod"), ()):
         if isinstance(pod.content, PodParts):
-            yield pod.key.namespace, quoted in pod.content.spec
+            yield pod.key.namespace, quoted in pod.content.texts.spec
         elif pod.admitted:
             yield pod.key.namespace, value_at(pod.body, ("spec", "schedulerName")) == scheduler
 

@@ -1,7 +1,8 @@
 """What the texts of a Pod in the input say. Each is read once, however many pods have it."""
 
+from collections.abc import Iterable, Sequence
 from datetime import datetime
-from functools import cache
+from functools import cache, lru_cache
 
 import msgspec
 from msgspec import Struct
@@ -12,9 +13,10 @@ from podgrid_engine.model.api import Api, Metadata, OwnerReference, decode, deco
 from podgrid_engine.model.document import Document
 from podgrid_engine.model.labels import Labels
 from podgrid_engine.model.paths import Json
-from podgrid_engine.model.pod_parts import NO_FIELDS, PodParts
+from podgrid_engine.model.pod_parts import NO_FIELDS, PodParts, PodTexts, as_seconds
 from podgrid_engine.model.podspec import Affinity, NodeAffinitySpec, PodSpec, Resources
 from podgrid_engine.model.quantity import Quantity
+from podgrid_engine.model.refusal import RefusedError
 from podgrid_engine.model.storage import (
     InlineDisk,
     claim_uses,
@@ -23,7 +25,7 @@ from podgrid_engine.model.storage import (
     volume_images,
 )
 
-_ANY_NODE = NodeAffinitySpec()
+_ANY_NODE, _NO_AFFINITY = NodeAffinitySpec(), Affinity()
 _encode = msgspec.json.Encoder().encode
 
 
@@ -69,12 +71,14 @@ class Identity(Struct, frozen=True, eq=False):
 class _Health(Struct, frozen=True, eq=False):
     phase: str
     ready: bool
-    restarts: int
     nominated_node: str
     # The status, if it reports the size of a container.
-    sizes: ReportedStatus | None
+    sizes: ReportedStatus | None = None
     # The status, if it reports the size of the pod as a whole.
-    pod_size: ReportedStatus | None
+    pod_size: ReportedStatus | None = None
+
+
+_plain_health = lru_cache(maxsize=64)(_Health)
 
 
 class _Affinities(Struct, frozen=True, eq=False):
@@ -94,7 +98,7 @@ class _Volumes(Struct, frozen=True, eq=False):
 
 
 class SharedPodFields(Struct, frozen=True, eq=False, gc=False):
-    """Pods that share them differ only in their names, their nodes and their times."""
+    """Pods that share them differ only in their names, nodes, times and restarts."""
 
     namespace: str
     identity: Identity
@@ -108,48 +112,71 @@ class SharedPodFields(Struct, frozen=True, eq=False, gc=False):
     is_finished: bool
 
 
-# A plain tuple is quickest to make and to take apart.
-FoundPod = tuple[Document, PodParts, SharedPodFields]
+class FoundReplicas(Struct, frozen=True, gc=False):
+    """Pods that follow each other in the input, and share all but their own few fields."""
+
+    shared_fields: SharedPodFields
+    documents: Sequence[Document]
+    parts: Sequence[PodParts]
+
+
+def replica_runs(documents: Iterable[Document]) -> list[list[Document]]:
+    """Cut pods into runs that have the same shared fields. This loop runs for every pod."""
+    runs: list[list[Document]] = []
+    texts = status = None
+    health: _Health | None = None
+    for document in documents:
+        parts = document.content
+        if type(parts) is not PodParts or document.baseline or not parts.node:
+            runs.append([document])
+            texts = None
+            continue
+        if parts.status is not status:
+            status, earlier = parts.status, health
+            try:
+                health, _ = read_status(status)
+            except RefusedError:
+                health = None
+            if health is None or health is not earlier:
+                texts = None
+        if parts.texts is texts:
+            runs[-1].append(document)
+        else:
+            runs.append([document])
+            texts = parts.texts
+    return runs
 
 
 class PodFinder:
     def __init__(self) -> None:
         self._identity = cache(_read_identity)
-        self._health = cache(_read_health)
         self._spec = cache(_read_spec)
         self._affinities = cache(_read_affinities)
         self._volumes = cache(_read_volumes)
-        self._shared_fields: dict[tuple[object, ...], SharedPodFields] = {}
+        self._shared_fields: dict[tuple[PodTexts, _Health, bool, bool], SharedPodFields] = {}
 
-    def find(self, document: Document) -> FoundPod:
-        """Raises RefusedError if one of its fields has the wrong type."""
+    def find(self, document: Document) -> FoundReplicas:
+        """One pod alone. Raises RefusedError if one of its fields has the wrong type."""
         parts, is_admitted = document.content, True
         if not isinstance(parts, PodParts) or document.baseline:
             parts, is_admitted = _parts_of(document), document.admitted
-        key = (
-            parts.namespace,
-            parts.metadata,
-            parts.status,
-            parts.spec,
-            parts.affinity,
-            parts.volumes,
-            not parts.node,
-            is_admitted,
-        )
+        texts, is_bound = parts.texts, bool(parts.node)
+        identity, (health, _) = self._identity(texts.metadata), read_status(parts.status)
+        key = texts, health, is_bound, is_admitted
         if (shared_fields := self._shared_fields.get(key)) is None:
             shared_fields = self._shared_fields[key] = SharedPodFields(
-                parts.namespace,
-                self._identity(parts.metadata),
-                health := self._health(parts.status),
-                self._spec(parts.spec),
-                parts.spec,
-                self._affinities(parts.affinity),
-                self._volumes(parts.volumes),
-                bool(parts.node),
+                texts.namespace,
+                identity,
+                health,
+                self._spec(texts.spec),
+                texts.spec,
+                self._affinities(texts.affinity),
+                self._volumes(texts.volumes),
+                is_bound,
                 is_admitted,
                 health.phase in ("Succeeded", "Failed"),
             )
-        return document, parts, shared_fields
+        return FoundReplicas(shared_fields, (document,), (parts,))
 
 
 def _read_identity(text: bytes) -> Identity:
@@ -164,29 +191,36 @@ def _read_identity(text: bytes) -> Identity:
     )
 
 
-def _read_health(text: bytes) -> _Health:
+@lru_cache(maxsize=4096)
+def read_status(text: bytes) -> tuple[_Health, int]:
+    """Also give the most restarts of any container, in which replicas often differ."""
     status = decode_text(text, ReportedStatus, ("status",))
-    ready = status.condition("Ready")
+    condition = status.condition("Ready")
+    # Hand-written pods have no conditions.
+    is_ready = condition is None or condition.status == "True"
+    health = _plain_health(status.phase, is_ready, status.nominated_node_name)
     reports = status.container_statuses + status.init_container_statuses
-    return _Health(
-        status.phase,
-        # Hand-written pods have no conditions.
-        ready=ready is None or ready.status == "True",
-        restarts=max((each.restart_count for each in status.container_statuses), default=0),
-        nominated_node=status.nominated_node_name,
-        sizes=status if any(each.resources is not None for each in reports) else None,
-        pod_size=None if status.resources is None else status,
-    )
+    if any(each.resources is not None for each in reports):
+        health = replace(health, sizes=status)
+    if status.resources is not None:
+        health = replace(health, pod_size=status)
+    return health, max((each.restart_count for each in status.container_statuses), default=0)
 
 
 def _read_spec(text: bytes) -> PodSpec:
     return decode_text(text, PodSpec, ("spec",))
 
 
+class _SpecAffinity(Api, frozen=True):
+    affinity: Affinity = _NO_AFFINITY
+
+
 def _read_affinities(text: bytes) -> _Affinities:
-    affinity = _read_spec(text).affinity
+    affinity = decode_text(text, _SpecAffinity, ("spec",)).affinity
     to_nodes, to_pods = affinity.node_affinity, replace(affinity, node_affinity=_ANY_NODE)
     tie = None if to_nodes == _ANY_NODE else to_nodes
+    if to_pods == _NO_AFFINITY:
+        return _Affinities(tie, _NO_AFFINITY, NO_FIELDS)
     return _Affinities(tie, to_pods, _encode(to_pods))
 
 
@@ -243,18 +277,15 @@ def _parts_of(document: Document) -> PodParts:
         encode({key: spec.pop(key)}) if key in spec else NO_FIELDS
         for key in ("affinity", "volumes")
     )
+    metadata = encode(body["metadata"])
     return PodParts(
-        namespace=document.key.namespace,
         name=document.key.name,
         uid=own.metadata.uid,
         node=own.spec.node_name,
-        created=own.metadata.creation_timestamp,
-        deleted=own.metadata.deletion_timestamp,
-        started=own.status.start_time,
-        ready_since=next(ready, None),
-        metadata=encode(body["metadata"]),
+        created=as_seconds(own.metadata.creation_timestamp),
+        deleted=as_seconds(own.metadata.deletion_timestamp),
+        started=as_seconds(own.status.start_time),
+        ready_since=as_seconds(next(ready, None)),
         status=encode(body.get("status", {})),
-        spec=encode(spec),
-        affinity=affinity,
-        volumes=volumes,
+        texts=PodTexts(document.key.namespace, metadata, encode(spec), affinity, volumes),
     )

@@ -38,7 +38,7 @@ _NO_EXPANSION = (
 
 def read_storage(validated: ValidatedObjects, known_kinds: frozenset[str]) -> Storage:
     _refuse_expansions(validated)
-    claims = validated.read("", "PersistentVolumeClaim", lambda each: read_claim(each.stored))
+    claims = validated.read("", "PersistentVolumeClaim", read_claim)
     drivers = validated.read(_GROUP, "CSINode", read_node_drivers)
     attached = defaultdict(list)
     for attachment in validated.documents.get((_GROUP, "VolumeAttachment"), ()):
@@ -96,8 +96,8 @@ def _hand_made_classes(validated: ValidatedObjects) -> dict[str, StorageClass | 
     """
     classes: dict[str, StorageClass | None] = {}
     for each in validated.documents.get(("", "PersistentVolume"), ()):
-        name = value_at(each.body, ("spec", "storageClassName"))
-        if not name or not isinstance(name, str) or each.admitted:
+        name = not each.admitted and value_at(each.body, ("spec", "storageClassName"))
+        if not name or not isinstance(name, str):
             continue
         if value_at(each.body, ("spec", "nodeAffinity")) and "csi" not in each.body["spec"]:
             classes[name] = StorageClass(name=name, provisioner=NO_PROVISIONER)
@@ -117,7 +117,7 @@ def _refuse_expansions(validated: ValidatedObjects) -> None:
     for index, each in enumerate(claims):
         if each.baseline and each.admitted:
             with suppress(RefusedError, QuantityError):
-                old, new = read_claim(each.baseline.stored), read_claim(each.stored)
+                old, new = read_claim(each.baseline), read_claim(each)
                 if new.size > old.size and (old.class_name or "") in fixed:
                     validated.refuse(each, invalid(_SIZE, _NO_EXPANSION))
                     claims[index] = each.baseline

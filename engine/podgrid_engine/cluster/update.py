@@ -175,7 +175,9 @@ def _names_owners(inventory: Inventory) -> bool:
     finder = PodFinder()
     pods = (inventory.documents[key] for key in inventory.documents if key[:2] == ("", "Pod"))
     try:
-        found = (finder.find(each)[2] for each in pods if each.admitted and not each.baseline)
+        found = (
+            finder.find(each).shared_fields for each in pods if each.admitted and not each.baseline
+        )
         return any(each.identity.owner and not each.is_finished for each in found)
     except RefusedError:
         return False

@@ -12,7 +12,6 @@ from podgrid_engine.admission.validation import validate_object, validate_update
 from podgrid_engine.model.document import Document, ObjectKey
 from podgrid_engine.model.hooks import is_hook
 from podgrid_engine.model.paths import with_value
-from podgrid_engine.model.pod_parts import PodParts
 from podgrid_engine.model.quantity import QuantityError
 from podgrid_engine.model.refusal import Fault, Refusal, RefusedError, Violation
 from podgrid_engine.model.version import Version
@@ -38,20 +37,23 @@ class ValidatedObjects:
             given[kind] += run
         self.kinds = {kind for _, kind in given}
         for kind in sorted(given):
-            if accepted := list(self._accepted(sorted(given[kind], key=_KEY), release)):
+            if accepted := self._accepted(sorted(given[kind], key=_KEY), release):
                 self.documents[kind] = accepted
 
-    def _accepted(self, documents: list[Document], release: Version) -> Iterator[Document]:
-        for document in documents:
-            baseline = document.baseline
-            is_admitted = type(document.content) is PodParts or document.admitted
-            if (baseline or not is_admitted) and (violations := _violations(document, release)):
+    def _accepted(self, documents: list[Document], release: Version) -> list[Document]:
+        """The cluster keeps the version that it has of an object that it refuses."""
+        kept: dict[Document, Document | None] = {}
+        unjudged = [
+            each
+            for each in documents
+            if each.baseline or (type(each.content) is dict and not each.admitted)
+        ]
+        for document in unjudged:
+            if violations := _violations(document, release):
                 self.refusals.append(Refusal(document, violations))
-                # The cluster keeps the version that it has.
-                if baseline and baseline.admitted:
-                    yield baseline
-            else:
-                yield document
+                baseline = document.baseline
+                kept[document] = baseline if baseline and baseline.admitted else None
+        return list(filter(None, map(kept.get, documents, documents))) if kept else documents
 
     def absorb(self, generated: Mapping[ObjectKey, Document | None]) -> None:
         """Add objects, or put them in place of those with the same keys. None removes one."""
@@ -66,13 +68,17 @@ class ValidatedObjects:
         """Each accepted object of a kind, as `reader` reads it. What it cannot read is refused."""
         documents = self.documents.get((group, kind), ())
         # What a custom resource reads as may depend on other objects.
-        if self._readings is not None and documents and not documents[0].key.is_custom:
-            reader = partial(_remembered, self._readings, reader)
+        if documents and not documents[0].key.is_custom:
+            reader = self.remembering(reader)
         for document in documents:
             try:
                 yield document, reader(document)
             except (RefusedError, QuantityError) as error:
                 self.refuse(document, error)
+
+    def remembering(self, reader: Callable[[Document], T]) -> Callable[[Document], T]:
+        """The reader, with the answers that it gave in earlier updates."""
+        return reader if self._readings is None else partial(_remembered, self._readings, reader)
 
     def amend(self, earlier: Iterable[Refusal], judged: Container[ObjectKey]) -> list[Refusal]:
         """Return the new refusals of the `judged` objects and the earlier ones of the rest."""

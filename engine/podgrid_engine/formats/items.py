@@ -12,9 +12,9 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import UNSET, Meta, Raw, Struct, defstruct
 
-from podgrid_engine.formats.json_text import decode
+from podgrid_engine.formats.json_text import decode, reads_as_written
 from podgrid_engine.model.paths import Json, value_at
-from podgrid_engine.model.pod_parts import NO_FIELDS, PodParts
+from podgrid_engine.model.pod_parts import NO_FIELDS, PodParts, PodTexts
 from podgrid_engine.model.pod_status import (
     POD_STATUS,
     is_implied_condition,
@@ -32,9 +32,9 @@ _LISTS = {"containers", "initContainers", "ports", "volumes", "conditions"}
 _OFTEN_REPEATED: dict[str, tuple[tuple[str, ...], str]] = {
     "Deployment": (("spec", "template"), "spec"),
     "ReplicaSet": (("spec", "template"), "spec"),
-    "PersistentVolume": (("spec",), "nodeAffinity"),
     "Node": ((), "status"),
 }
+_STORAGE_START = b'{"apiVersion":"v1","kind":"PersistentVolume'
 _NOTHING = Raw(b"null")
 _Word = Annotated[str, Meta(min_length=1)]
 _encode = msgspec.json.Encoder().encode
@@ -97,6 +97,36 @@ _decode_pod: Callable[[Raw | bytes], Any] = msgspec.json.Decoder(_Pod).decode
 _decode_pods: Callable[[bytes], list[Any]] = msgspec.json.Decoder(list[_Pod]).decode  # type: ignore[valid-type]
 
 
+class _StorageMetadata(Struct, gc=False):
+    name: _Word
+    uid: _Word
+    namespace: str = ""
+
+
+class StorageText(Struct, gc=False, rename="camel"):
+    """A stored claim or volume, of which only the key is decoded."""
+
+    api_version: Literal["v1"]
+    kind: Literal["PersistentVolume", "PersistentVolumeClaim"]
+    metadata: _StorageMetadata
+    text: Any = None
+
+
+_decode_storage = msgspec.json.Decoder(StorageText).decode
+
+
+def storage_text(text: bytes) -> StorageText | None:
+    """None for any other object, and for one that would not read as `decode` reads it."""
+    if not (text.startswith(_STORAGE_START) and reads_as_written(text)):
+        return None
+    try:
+        item = _decode_storage(text)
+    except msgspec.ValidationError:
+        return None
+    item.text = text
+    return item
+
+
 class _Texts(dict[bytes, bytes]):
     """One copy of each distinct text, checked and without its nulls."""
 
@@ -128,6 +158,7 @@ class ItemDecoder:
         self._spec = _Latest(lambda spec: texts[_encode(spec)])
         self._affinity, self._volumes = field("affinity"), field("volumes")
         self._statuses: dict[tuple[bytes, bytes], bytes] = {}
+        self._texts = PodTexts("", *[NO_FIELDS] * 4)
 
     def decode(self, item: Raw | bytes) -> Any:
         """The parts of a pod that a controller made, or the plain value of anything else."""
@@ -174,20 +205,25 @@ class ItemDecoder:
         )
         if shared != self._metadata.value:
             self._metadata.become(shared)
-        return PodParts(
+        texts = PodTexts(
             intern(metadata.namespace),
-            metadata.name,
-            metadata.uid,
-            intern(node or ""),
-            metadata.creationTimestamp,
-            metadata.deletionTimestamp,
-            started or None,
-            ready_since,
             self._metadata.text,
-            self._status(_encode(status), self._spec.text),
             self._spec.text,
             self._affinity.text,
             self._volumes.text,
+        )
+        if texts != self._texts:
+            self._texts = texts
+        return PodParts(
+            metadata.name,
+            metadata.uid,
+            intern(node or ""),
+            (created := metadata.creationTimestamp) and created.timestamp(),
+            (deleted := metadata.deletionTimestamp) and deleted.timestamp(),
+            started.timestamp() if started else None,
+            ready_since.timestamp() if ready_since else None,
+            self._status(_encode(status), self._spec.text),
+            self._texts,
         )
 
     def _status(self, status: bytes, spec: bytes) -> bytes:

@@ -17,7 +17,7 @@ import numpy as np
 from msgspec import Raw
 
 from podgrid_engine.formats.field_lines import LONGEST_FRAGMENT, Fragment
-from podgrid_engine.formats.items import ItemDecoder, SharedValues
+from podgrid_engine.formats.items import ItemDecoder, SharedValues, storage_text
 from podgrid_engine.formats.json_text import as_list, list_header
 from podgrid_engine.formats.large_file import Bytes
 from podgrid_engine.formats.pod_lines import TAB, PodLineReader
@@ -90,18 +90,21 @@ class _BatchDecoder:
         try:
             for has_seams, run in groupby(lines, lambda line: TAB in line):
                 alike = list(run)
-                items += (has_seams and self._pod_lines(alike)) or map(self._line, alike)
+                items += (has_seams and self._pod_lines(alike)) or self._plain_lines(alike)
         except msgspec.DecodeError:
             return None
         return items
 
-    def _line(self, line: bytes) -> Any:
-        if not line.endswith(b",\n"):
+    def _plain_lines(self, lines: list[bytes]) -> list[Any]:
+        if not all(line.endswith(b",\n") for line in lines):
             raise msgspec.DecodeError
-        item = self._items.decode(self._restore(line[:-2]))
-        if type(item) is dict:
-            self._values.share(item)
-        return item
+        # The hashes of many objects are restored in half the time together.
+        texts = self._restore(b"".join(lines)).split(b",\n")[:-1]
+        items = [storage_text(text) or self._items.decode(text) for text in texts]
+        for item in items:
+            if type(item) is dict:
+                self._values.share(item)
+        return items
 
 
 class JsonDump:

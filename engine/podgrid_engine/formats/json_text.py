@@ -31,6 +31,8 @@ class _Document(NamedTuple):
 _ANY = msgspec.json.Decoder(float_hook=json_number)
 _VALUES = msgspec.json.Decoder(Raw)
 _LIST = msgspec.json.Decoder(_List)
+# It turns whatever can stand before a number into a colon, and its first character into a zero.
+_NUMBER_OUTLINE = bytes.maketrans(b",[ \t\r\n-123456789", b"::::::0000000000")
 _VALUE_START = re.compile(rb"[^\s,]")
 
 
@@ -40,9 +42,19 @@ def looks_like_json(data: bytes) -> bool:
 
 def decode(raw: Raw | bytes) -> Any:
     """One value, without the keys whose value is null."""
-    value, text = _ANY.decode(raw), bytes(raw)
+    value = _ANY.decode(raw)
+    return value if _is_plain(bytes(raw)) else _without_nulls(value, 0)
+
+
+def reads_as_written(text: bytes) -> bool:
+    """Whether `decode` would surely change nothing in valid JSON, and find nothing wrong."""
+    return text.isascii() and _is_plain(text) and b":0" not in text.translate(_NUMBER_OUTLINE)
+
+
+def _is_plain(text: bytes) -> bool:
+    """Whether one can tell, without decoding it, that JSON has no null and is not too deep."""
     is_shallow = len(text) <= 2 * MAX_DEPTH or text.count(b"{") + text.count(b"[") <= MAX_DEPTH
-    return value if is_shallow and b"null" not in text else _without_nulls(value, 0)
+    return is_shallow and b"null" not in text
 
 
 def repeated_json_keys(data: bytes) -> list[tuple[int, str]]:

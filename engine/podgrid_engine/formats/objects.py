@@ -8,9 +8,11 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import lru_cache, partial
 from itertools import count, groupby, repeat
-from operator import attrgetter
 from typing import Any
 
+import msgspec
+
+from podgrid_engine.formats.items import StorageText
 from podgrid_engine.model.chance import SUFFIX_LETTERS
 from podgrid_engine.model.document import Document, ObjectKey, Source
 from podgrid_engine.model.kinds import BUILT_IN, CLUSTER_SCOPED, CUSTOM, PRIORITY_EXPANDER
@@ -32,6 +34,8 @@ _DROPPED = {
     ("kustomize.config.k8s.io", "Kustomization"),
     ("kustomize.config.k8s.io", "Component"),
 }
+# A cluster has one of each for every pod with a disk, and they are seldom read twice.
+_KEPT_AS_TEXT = {("", "PersistentVolume"), ("", "PersistentVolumeClaim")}
 # A third of the time that a named tuple's own constructor takes.
 _make_key: Callable[[tuple[str, ...]], ObjectKey] = partial(tuple.__new__, ObjectKey)
 
@@ -73,17 +77,27 @@ class ObjectCollector:
         for type_, run in groupby(listing["items"], type):
             if type_ is PodParts:
                 self._add_pods(list(run), source, addresses)
-                continue
-            for item in run:
-                if kind and type_ is dict and not ("kind" in item and "apiVersion" in item):
-                    item = implied | item
-                self.add(item, source, next(addresses))
+            elif type_ is StorageText:
+                self.documents += map(self._storage, run, repeat(source), addresses)
+            else:
+                for item in run:
+                    if kind and type_ is dict and not ("kind" in item and "apiVersion" in item):
+                        item = implied | item
+                    self.add(item, source, next(addresses))
+
+    def _storage(self, item: StorageText, source: Source, address: FieldPath) -> Document:
+        metadata = item.metadata
+        is_claim = item.kind == "PersistentVolumeClaim"
+        namespace = (metadata.namespace or self._namespace) if is_claim else ""
+        return Document(
+            _make_key(("", item.kind, namespace, metadata.name)), item.text, source, address
+        )
 
     def _add_pods(
         self, pods: list[PodParts], source: Source, addresses: Iterable[FieldPath]
     ) -> None:
         """It takes one address for each pod. There may be 150,000, so `map` does the looping."""
-        keys = map(_make_key, map(("", "Pod").__add__, map(attrgetter("namespace", "name"), pods)))
+        keys = map(_make_key, [("", "Pod", pod.texts.namespace, pod.name) for pod in pods])
         self.documents += map(Document, keys, pods, repeat(source), addresses)
 
     def _add_object(self, body: Json, source: Source, address: FieldPath) -> None:
@@ -101,7 +115,7 @@ class ObjectCollector:
             if name == "":
                 raise _error(source, (*address, "kind"), f"{kind!r} cannot hold items: write List")
             # They were read as those of a List, before the kind was known.
-            body = body | {"items": [i.joined() if type(i) is PodParts else i for i in items]}
+            body = body | {"items": list(map(_whole, items))}
         if (group, kind) in CLUSTER_SCOPED:
             namespace = ""
         elif namespace == "":
@@ -111,8 +125,10 @@ class ObjectCollector:
             body = {"apiVersion": body["apiVersion"], "kind": kind, "metadata": kept}
         if name == "":
             name = self._made_up_name(body, metadata.get("generateName"))
-        key = ObjectKey(group, kind, _printable(namespace), _printable(name))
-        self.documents.append(Document(key, body, source, address))
+        key = _make_key((group, kind, _printable(namespace), _printable(name)))
+        is_text = (group, kind) in _KEPT_AS_TEXT and metadata.get("uid")
+        content = msgspec.json.encode(body) if is_text else body
+        self.documents.append(Document(key, content, source, address))
 
     def _made_up_name(self, body: Json, prefix: Any) -> str:
         """Depends on the object's content, so that the order of files does not matter."""
@@ -123,6 +139,12 @@ class ObjectCollector:
         digest = hashlib.sha256(f"{self._unnamed[content]}{content}".encode()).digest()
         suffix = "".join(SUFFIX_LETTERS[byte % len(SUFFIX_LETTERS)] for byte in digest[:5])
         return f"{_printable(prefix)[:58]}{suffix}" if prefix else f"<unnamed-{suffix}>"
+
+
+def _whole(item: Any) -> Any:
+    if type(item) is StorageText:
+        return msgspec.json.decode(item.text)
+    return item.joined() if type(item) is PodParts else item
 
 
 def _error(source: Source, address: FieldPath, problem: str) -> InputError:

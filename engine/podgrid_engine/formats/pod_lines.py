@@ -4,6 +4,7 @@ To any other program the tabs are white space. JSON has none within a string, so
 line at them, and decode only the parts that it has not seen before.
 """
 
+import re
 from collections.abc import Callable, Iterable
 from datetime import datetime
 from functools import cache, partial
@@ -14,8 +15,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from podgrid_engine.formats.json_text import decode
-from podgrid_engine.model.paths import Json
-from podgrid_engine.model.pod_parts import NO_FIELDS, PodParts
+from podgrid_engine.model.pod_parts import NO_FIELDS, PodParts, PodTexts, as_time
 from podgrid_engine.model.pod_status import POD_STATUS
 from podgrid_engine.model.template_parts import POD_SPEC
 
@@ -24,34 +24,27 @@ _SEAM = b"\t"
 TAB = ord(_SEAM)
 # No line holds this, so it stands for the latest part until there is one.
 _NO_PART = b"\n\n"
-_OWN = b'{"metadata":{%b\t%b}]}}'
-# The namespace with the other metadata, the three texts of the spec, and the status.
-_SharedParts = tuple[tuple[str, bytes], list[bytes], bytes]
+_LINE_START = b'{"apiVersion":"v1","kind":"Pod","metadata":{"namespace":'
+_HEAD = re.compile(re.escape(_LINE_START) + rb'"([-a-z0-9]+)",(".*),\t', re.DOTALL)
+_OWN_START, _OWN_END = b'{"metadata":{', b"}]}}"
+_CONDITIONS, _LINE_END = b'"conditions":[{', b"}},\n"
+_METADATA_FIELDS = frozenset(("ownerReferences", "labels", "generateName", "annotations"))
+_SPEC_FIELDS = [
+    frozenset(keys)
+    for keys in (POD_SPEC.keys() - {"nodeName", "affinity", "volumes"}, ["affinity"], ["volumes"])
+]
+_STATUS_FIELDS = frozenset(POD_STATUS) - {"startTime"}
 _Word = Annotated[str, Meta(min_length=1)]
+_Time = Annotated[datetime, Meta(tz=True)]
 _encode = msgspec.json.Encoder().encode
 
 
-class _Frame(NamedTuple):
-    """What stands around the fields of a shared part."""
+class _LineLayout(NamedTuple):
+    """The shared parts of a line as they stand in it, with their tabs, and what they say."""
 
-    before: bytes
-    after: bytes
-    # In place of `before`, to make the fields an object.
-    opening: bytes
-    keys: frozenset[str]
-
-
-_METADATA = _Frame(
-    b'{"apiVersion":"v1","kind":"Pod","metadata":{',
-    b",\t",
-    b"{",
-    frozenset(("namespace", "ownerReferences", "labels", "generateName", "annotations")),
-)
-_STATUS = _Frame(b",", b"}},\n", b'{"conditions":[{', frozenset(POD_STATUS) - {"startTime"})
-_SPECS = [
-    _Frame(b",", b"", b"{", frozenset(keys))
-    for keys in (POD_SPEC.keys() - {"nodeName", "affinity", "volumes"}, ["affinity"], ["volumes"])
-]
+    head: bytes
+    middle: bytes
+    texts: PodTexts
 
 
 class _Part(Struct, gc=False, rename="camel", forbid_unknown_fields=True, omit_defaults=True):
@@ -61,8 +54,8 @@ class _Part(Struct, gc=False, rename="camel", forbid_unknown_fields=True, omit_d
 class _LineMetadata(_Part):
     name: _Word
     uid: _Word
-    creation_timestamp: datetime | None = None
-    deletion_timestamp: datetime | None = None
+    creation_timestamp: _Time | None = None
+    deletion_timestamp: _Time | None = None
 
 
 class _LineSpec(_Part):
@@ -70,11 +63,11 @@ class _LineSpec(_Part):
 
 
 class _Ready(_Part):
-    last_transition_time: datetime
+    last_transition_time: _Time
 
 
 class _LineStatus(_Part):
-    start_time: datetime
+    start_time: _Time
     conditions: tuple[_Ready]
 
 
@@ -94,25 +87,27 @@ class _SharedStatus(Struct):
     conditions: Annotated[list[_LineCondition], Meta(min_length=1)]
 
 
+_decode_status = msgspec.json.Decoder(_SharedStatus).decode
 _decode_own = msgspec.json.Decoder(list[_Own]).decode
 
 
 def pod_line(pod: PodParts) -> bytes | None:
     """Write a pod on one line. Return None if it lacks a field that every such line has."""
+    texts, started, ready_since = pod.texts, as_time(pod.started), as_time(pod.ready_since)
     status = msgspec.json.decode(pod.status)
-    if not (pod.node and pod.started and pod.ready_since) or pod.metadata == NO_FIELDS:
+    if not (pod.node and started and ready_since) or texts.metadata == NO_FIELDS:
         return None
     if (conditions := status.pop("conditions"))[0]["type"] != "Ready":
         return None
-    metadata = _LineMetadata(pod.name, pod.uid, pod.created, pod.deleted)
-    times = _LineStatus(pod.started, (_Ready(pod.ready_since),))
-    spec = (text[1:-1] for text in (pod.spec, pod.affinity, pod.volumes))
+    metadata = _LineMetadata(pod.name, pod.uid, as_time(pod.created), as_time(pod.deleted))
+    times = _LineStatus(started, (_Ready(ready_since),))
+    spec = (text[1:-1] for text in (texts.spec, texts.affinity, texts.volumes))
     parts = (
-        b'%b"namespace":%b,%b,' % (_METADATA.before, _encode(pod.namespace), pod.metadata[1:-1]),
+        b"%b%b,%b," % (_LINE_START, _encode(texts.namespace), texts.metadata[1:-1]),
         b'%b,"spec":%b' % (_encode(metadata)[1:], _encode(_LineSpec(pod.node))[:-1]),
         *(fields and b"," + fields for fields in spec),
         b'},"status":' + _encode(times).removesuffix(b"}]}"),
-        b",%b}" % _encode({"conditions": conditions, **status}).removeprefix(_STATUS.opening),
+        b",%b}" % _encode({"conditions": conditions, **status}).removeprefix(b"{" + _CONDITIONS),
     )
     return _SEAM.join(parts)
 
@@ -125,80 +120,88 @@ class PodLineReader:
             return cache(lambda part: read(restore(part)))
 
         self._restore, self._status = restore, once(_status)
-        self._specs = [once(partial(_spec, frame)) for frame in _SPECS]
-        # Replicas follow each other, and comparing their parts is quicker than looking them up.
-        self._head, self._metadata = _NO_PART, ("", b"")
-        self._middle, self._spec = _NO_PART, [b""]
+        self._spec, self._affinity, self._volumes = (
+            once(partial(_spec, each)) for each in _SPEC_FIELDS
+        )
+        self._latest = _LineLayout(_NO_PART, _NO_PART, PodTexts("", *[NO_FIELDS] * 4))
 
     def read(self, lines: Iterable[bytes]) -> list[PodParts] | None:
         """Read lines, with their commas and line breaks. None unless `pod_line` wrote them all."""
         try:
-            own, shared = self._cut(lines)
-            rows = zip(_decode_own(self._restore(own)), shared, strict=True)
+            own, statuses, shared = self._cut(lines)
+            rows = zip(_decode_own(self._restore(own)), statuses, shared, strict=True)
             return [
                 PodParts(
-                    namespace,
                     (identity := pod.metadata).name,
                     identity.uid,
                     intern(pod.spec.node_name),
-                    identity.creation_timestamp,
-                    identity.deletion_timestamp,
-                    pod.status.start_time,
-                    pod.status.conditions[0].last_transition_time,
-                    metadata,
+                    created := made.timestamp() if (made := identity.creation_timestamp) else None,
+                    deleted.timestamp() if (deleted := identity.deletion_timestamp) else None,
+                    # A pod often starts within the second in which it is made.
+                    created if (started := pod.status.start_time) == made else started.timestamp(),
+                    pod.status.conditions[0].last_transition_time.timestamp(),
                     status,
-                    spec,
-                    affinity,
-                    volumes,
+                    texts,
                 )
-                for pod, ((namespace, metadata), (spec, affinity, volumes), status) in rows
+                for pod, status, texts in rows
             ]
         except ValueError:
             return None
 
-    def _cut(self, lines: Iterable[bytes]) -> tuple[bytes, list[_SharedParts]]:
-        """One JSON array of what is each pod's own, and the shared parts of each."""
-        own, shared = [], []
+    def _cut(self, lines: Iterable[bytes]) -> tuple[bytes, list[bytes], list[PodTexts]]:
+        """One JSON array of what is each pod's own, and the status and the texts of each."""
+        own, statuses, shared = [], [], []
+        head, middle, texts = self._latest
+        # Replicas follow each other, and comparing their parts is quicker than looking them up.
         for line in lines:
-            if not line.startswith(self._head):
-                head = line[: line.index(TAB) + 1]
-                self._metadata, self._head = _metadata(self._restore(head)), head
-            middle_at = line.index(TAB, identity_at := len(self._head))
-            if not line.startswith(self._middle, middle_at):
-                *texts, _, _ = line[middle_at + 1 :].split(_SEAM)
-                parts = zip(self._specs, texts, strict=True)
-                self._spec = [read(part) for read, part in parts]
-                self._middle = b"\t%b\t" % _SEAM.join(texts)
-            status_at = line.index(TAB, times_at := middle_at + len(self._middle))
-            own.append(_OWN % (line[identity_at:middle_at], line[times_at:status_at]))
-            shared.append((self._metadata, self._spec, self._status(line[status_at + 1 :])))
-        return b"[%b]" % b",".join(own), shared
+            if not (
+                line.startswith(head) and line.startswith(middle, at := line.index(TAB, len(head)))
+            ):
+                head, middle, texts = self._latest = self._layout(line)
+                at = line.index(TAB, len(head))
+            times, status = line[at + len(middle) :].split(_SEAM)
+            own.append(line[len(head) : at + 1] + times)
+            statuses.append(status)
+            shared.append(texts)
+        array = b"[%b%b%b]" % (_OWN_START, (_OWN_END + b"," + _OWN_START).join(own), _OWN_END)
+        return array, list(map(self._status, statuses)), shared
 
-
-def _fields(part: bytes, frame: _Frame) -> Json:
-    """Without nulls. Raises ValueError if it does not fit, as may happen after an edit."""
-    before, after, opening, keys = frame
-    if not (part.startswith(before + b'"') and part.endswith(after)):
-        raise ValueError
-    fields: Json = decode(b"%b%b}" % (opening, part[len(before) :].removesuffix(after)))
-    if not keys.issuperset(fields):
-        raise ValueError
-    return fields
+    def _layout(self, line: bytes) -> _LineLayout:
+        head, _, spec, affinity, volumes, _, _ = line.split(_SEAM)
+        latest, head = self._latest, head + _SEAM
+        if head == latest.head:
+            namespace, metadata = latest.texts.namespace, latest.texts.metadata
+        else:
+            namespace, metadata = _metadata(self._restore(head))
+        specs = self._spec(spec), self._affinity(affinity), self._volumes(volumes)
+        middle = _SEAM.join((b"", spec, affinity, volumes, b""))
+        return _LineLayout(head, middle, PodTexts(namespace, metadata, *specs))
 
 
 def _metadata(part: bytes) -> tuple[str, bytes]:
-    fields = _fields(part, _METADATA)
-    if type(namespace := fields.pop("namespace", None)) is not str or not namespace:
+    if not (found := _HEAD.fullmatch(part)):
         raise ValueError
-    return intern(namespace), _encode(fields)
+    return intern(found[1].decode()), _checked(found[2], _METADATA_FIELDS)
 
 
-def _spec(frame: _Frame, part: bytes) -> bytes:
-    return _encode(_fields(part, frame)) if part else NO_FIELDS
+def _spec(allowed: frozenset[str], part: bytes) -> bytes:
+    if part and not part.startswith(b',"'):
+        raise ValueError
+    return _checked(part[1:], allowed) if part else NO_FIELDS
+
+
+def _checked(fields: bytes, allowed: frozenset[str]) -> bytes:
+    """The fields as an object without nulls. Raises ValueError if an edit has added others."""
+    decoded = decode(b"{%b}" % fields)
+    if not allowed.issuperset(decoded):
+        raise ValueError
+    return _encode(decoded)
 
 
 def _status(part: bytes) -> bytes:
-    fields = _fields(part, _STATUS)
-    if msgspec.convert(fields, _SharedStatus).conditions[0].type != "Ready":
+    if not (part.startswith(b',"') and part.endswith(_LINE_END)):
         raise ValueError
-    return _encode(fields)
+    text = _checked(_CONDITIONS + part[1:].removesuffix(_LINE_END), _STATUS_FIELDS)
+    if _decode_status(text).conditions[0].type != "Ready":
+        raise ValueError
+    return text

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from typing import Any
 
+from podgrid_engine.formats.items import StorageText
 from podgrid_engine.model.document import Document
 from podgrid_engine.model.paths import as_mapping, value_at
 from podgrid_engine.model.pod_parts import PodParts
@@ -53,7 +54,7 @@ def _objects(value: Any, listed: bool) -> Iterator[tuple[Any, bool]]:
 
 
 def _shows_dump(value: Any, listed: bool) -> bool:
-    if type(value) is PodParts:
+    if type(value) in (PodParts, StorageText):
         return True
     stamps, status = _stamps(value), as_mapping(value).get("status")
     return (any(stamps) and (listed or bool(status))) or (all(stamps) and status is not None)

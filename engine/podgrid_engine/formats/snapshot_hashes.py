@@ -19,7 +19,7 @@ from podgrid_engine.formats.snapshot_key import SnapshotKey, find_key
 from podgrid_engine.model.chance import SUFFIX_LETTERS
 from podgrid_engine.model.document import Document, ObjectKey
 from podgrid_engine.model.paths import Json
-from podgrid_engine.model.pod_parts import PodParts
+from podgrid_engine.model.pod_parts import PodParts, PodTexts
 
 Renames = Mapping[bytes, bytes]
 
@@ -154,23 +154,26 @@ def renamer(hashes: Renames) -> Callable[[Document], Document]:
     def in_name(name: str) -> str:
         return restored(hashes, f'"{name}'.encode())[1:].decode()
 
+    @cache
+    def in_texts(texts: PodTexts) -> PodTexts:
+        namespace, *parts = structs.astuple(texts)
+        return PodTexts(in_name(namespace), *map(shared, parts))
+
     def rename(document: Document) -> Document:
         content, (group, kind, namespace, name) = document.content, document.key
         key = ObjectKey(group, kind, in_name(namespace), in_name(name))
         if isinstance(content, PodParts):
             content = structs.replace(
                 content,
-                namespace=key.namespace,
                 name=key.name,
                 # A static pod's uid is its hash.
                 uid=in_name(content.uid),
                 node=in_name(content.node),
-                metadata=shared(content.metadata),
                 status=shared(content.status),
-                spec=shared(content.spec),
-                affinity=shared(content.affinity),
-                volumes=shared(content.volumes),
+                texts=in_texts(content.texts),
             )
+        elif isinstance(content, bytes):
+            content = restored(hashes, content)
         elif (new := restored(hashes, old := msgspec.json.encode(content))) != old:
             content = msgspec.json.decode(new)
         return structs.replace(document, key=key, content=content)

@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from podgrid_engine.model.document import Document
 from podgrid_engine.model.mismatch import mismatch
 from podgrid_engine.model.paths import FieldPath
 from podgrid_engine.model.refusal import RefusedError
@@ -48,6 +49,13 @@ class Metadata(Api, frozen=True):
             if each.controller is None:
                 unflagged = unflagged or each
         return unflagged
+
+
+def decode_stored(document: Document, kind: type[T]) -> T:
+    """The same as `decode`, from an object as the server would hold it."""
+    if isinstance(document.content, bytes) and not document.baseline:
+        return decode_text(document.content, kind)
+    return decode(document.stored, kind)
 
 
 def decode_text(text: bytes, kind: type[T], at: FieldPath = ()) -> T:

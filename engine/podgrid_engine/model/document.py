@@ -1,13 +1,17 @@
 """One Kubernetes object as it was written, and where it came from."""
 
+from collections.abc import Callable
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
+import msgspec
 from msgspec import Struct
 
 from podgrid_engine.model.paths import FieldPath, Json, value_at, with_value
 from podgrid_engine.model.pod_parts import PodParts
 
+_decoded: Callable[[bytes], Json] = lru_cache(maxsize=256)(msgspec.json.decode)
 # What applying a manifest leaves in place if the manifest does not mention it.
 _KEPT_ON_APPLY: tuple[FieldPath, ...] = (
     ("metadata", "uid"),
@@ -95,8 +99,9 @@ class ReplicaBounds(NamedTuple):
 
 class Document(Struct, frozen=True, eq=False, gc=False):
     key: ObjectKey
-    # A dump's pods are kept in parts, which take a fraction of the memory. They have a uid.
-    content: Json | PodParts
+    # A cluster's pods are kept in parts, and its claims and volumes as JSON text, which take a
+    # fraction of the memory. Both have a uid.
+    content: Json | PodParts | bytes
     source: Source
     # The object's place in its source: the document's index, then the path within a List.
     address: FieldPath = ()
@@ -108,13 +113,16 @@ class Document(Struct, frozen=True, eq=False, gc=False):
     @property
     def body(self) -> Json:
         """The object as data. It is never changed in place, and no mapping in it holds a null."""
-        return self.content.joined() if isinstance(self.content, PodParts) else self.content
+        content = self.content
+        if isinstance(content, dict):
+            return content
+        return content.joined() if isinstance(content, PodParts) else _decoded(content)
 
     @property
     def admitted(self) -> bool:
         """Whether an API server has accepted some version of this object."""
         content = (self.baseline or self).content
-        if isinstance(content, PodParts):
+        if not isinstance(content, dict):
             return True
         metadata = content.get("metadata")
         return type(metadata) is dict and bool(metadata.get("uid"))

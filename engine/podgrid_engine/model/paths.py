@@ -14,10 +14,10 @@ def format_path(path: FieldPath) -> str:
 
 def value_at(tree: Any, path: FieldPath, default: Any = None) -> Any:
     for step in path:
-        if isinstance(step, int):
-            if not isinstance(tree, list) or step >= len(tree):
+        if isinstance(tree, dict):
+            if step not in tree:
                 return default
-        elif not isinstance(tree, dict) or step not in tree:
+        elif not (isinstance(tree, list) and isinstance(step, int)) or step >= len(tree):
             return default
         tree = tree[step]
     return tree

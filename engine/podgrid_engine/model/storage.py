@@ -1,14 +1,17 @@
 """Claims, volumes, classes and the limits of CSI drivers."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from operator import attrgetter
+from sys import intern
 from typing import Any
 
 import msgspec
 
-from podgrid_engine.model.api import Api, Metadata, decode
+from podgrid_engine.model.api import Api, Metadata, decode, decode_stored
 from podgrid_engine.model.document import Document
 from podgrid_engine.model.labels import Labels
-from podgrid_engine.model.paths import FieldPath, Json, value_at
+from podgrid_engine.model.paths import FieldPath, Json, as_mapping, value_at
 from podgrid_engine.model.podspec import Resources
 from podgrid_engine.model.quantity import Quantity, to_amounts
 from podgrid_engine.model.selectors import (
@@ -20,10 +23,11 @@ from podgrid_engine.model.selectors import (
 )
 
 NO_PROVISIONER = "kubernetes.io/no-provisioner"
-_IN_TREE_DISKS = frozenset(
-    {"awsElasticBlockStore", "azureDisk", "cinder", "gcePersistentDisk", "vsphereVolume"}
-    | {"fc", "iscsi"}
+_IN_TREE_DISKS = (
+    *("aws_elastic_block_store", "azure_disk", "cinder", "gce_persistent_disk", "vsphere_volume"),
+    *("fc", "iscsi"),
 )
+_in_tree_disks = attrgetter(*_IN_TREE_DISKS)
 # The disks that two pods on a node may clash over, each with the field that names one.
 _DISK_NAMES = {
     "awsElasticBlockStore": "volumeID",
@@ -36,6 +40,9 @@ _DEFAULT_CLASS = (
     "storageclass.kubernetes.io/is-default-class",
     "storageclass.beta.kubernetes.io/is-default-class",
 )
+_ANY_VOLUME = Selector()
+# Thousands of claims and volumes have a few values between them.
+_one_copy: Callable[[Any], Any] = lru_cache(maxsize=256)(lambda value: value)
 
 
 class Claim(msgspec.Struct, frozen=True, kw_only=True):
@@ -131,29 +138,41 @@ class _CommonSpec(Api, frozen=True):
 
 class _ClaimSpec(_CommonSpec, frozen=True):
     resources: Resources = msgspec.field(default_factory=Resources)
-    selector: LabelSelector = msgspec.field(default_factory=LabelSelector)
+    selector: LabelSelector | None = None
     volume_name: str = ""
 
 
-def read_claim(body: Json, at: FieldPath = ()) -> Claim:
-    """Read a PersistentVolumeClaim, or a template of one."""
-    metadata = decode(value_at(body, ("metadata",), {}), Metadata, (*at, "metadata"))
-    spec = decode(value_at(body, ("spec",), {}), _ClaimSpec, (*at, "spec"))
-    annotations = metadata.annotations
+class _ClaimObject(Api, frozen=True):
+    metadata: Metadata = Metadata()
+    spec: _ClaimSpec = _ClaimSpec()
+    status: Any = None
+
+
+def read_claim(document: Document) -> Claim:
+    return _claim(decode_stored(document, _ClaimObject))
+
+
+def read_claim_template(template: Json, at: FieldPath = ()) -> Claim:
+    return _claim(decode(as_mapping(template), _ClaimObject, at))
+
+
+def _claim(written: _ClaimObject) -> Claim:
+    metadata, spec = written.metadata, written.spec
+    annotations, phase = metadata.annotations, as_mapping(written.status).get("phase")
     return Claim(
         class_name=annotations.get(_BETA_CLASS, spec.storage_class_name),
         size=to_amounts(spec.resources.requests).get("storage", 0),
-        access_modes=spec.access_modes,
-        volume_mode=spec.volume_mode,
+        access_modes=_one_copy(spec.access_modes),
+        volume_mode=intern(spec.volume_mode),
         attributes_class=spec.volume_attributes_class_name,
-        selector=spec.selector.compile(),
+        selector=_ANY_VOLUME if spec.selector is None else spec.selector.compile(),
         volume_name=spec.volume_name,
         bound=bool(spec.volume_name) and "pv.kubernetes.io/bind-completed" in annotations,
         selected_node=annotations.get("volume.kubernetes.io/selected-node", ""),
-        lost=value_at(body, ("status", "phase")) == "Lost",
+        lost=phase == "Lost",
         terminating=metadata.deletion_timestamp is not None,
         admitted=bool(metadata.uid),
-        pending=value_at(body, ("status", "phase")) == "Pending",
+        pending=phase == "Pending",
     )
 
 
@@ -176,30 +195,42 @@ class _VolumeSpec(_CommonSpec, frozen=True):
     claim_ref: _ClaimReference | None = None
     node_affinity: _VolumeAffinity = _VolumeAffinity()
     csi: _CsiSource = _CsiSource()
+    aws_elastic_block_store: Any = None
+    azure_disk: Any = None
+    cinder: Any = None
+    gce_persistent_disk: Any = None
+    vsphere_volume: Any = None
+    fc: Any = None
+    iscsi: Any = None
+
+
+class _VolumeObject(Api, frozen=True):
+    metadata: Metadata
+    spec: _VolumeSpec = _VolumeSpec()
+    status: Any = None
 
 
 def read_volume(document: Document) -> Volume:
-    body = document.stored
-    metadata = decode(body["metadata"], Metadata, ("metadata",))
-    spec = decode(body.get("spec", {}), _VolumeSpec, ("spec",))
+    written = decode_stored(document, _VolumeObject)
+    metadata, spec = written.metadata, written.spec
     # The volume controller makes a new volume Available at once.
-    available = value_at(body, ("status", "phase"), "Available") == "Available"
+    phase = as_mapping(written.status).get("phase", "Available")
     return Volume(
         name=document.key.name,
-        class_name=metadata.annotations.get(_BETA_CLASS, spec.storage_class_name or ""),
+        class_name=intern(metadata.annotations.get(_BETA_CLASS, spec.storage_class_name or "")),
         size=to_amounts(spec.capacity).get("storage", 0),
-        access_modes=spec.access_modes,
+        access_modes=_one_copy(spec.access_modes),
         volume_mode=spec.volume_mode,
         attributes_class=spec.volume_attributes_class_name,
         labels=metadata.labels,
-        node_affinity=spec.node_affinity.required,
+        node_affinity=_one_copy(spec.node_affinity.required),
         claim=(spec.claim_ref.namespace, spec.claim_ref.name) if spec.claim_ref else None,
         reserved=bool(spec.claim_ref),
-        available=available and metadata.deletion_timestamp is None,
-        released=bool(spec.claim_ref) and value_at(body, ("status", "phase")) == "Released",
-        driver=spec.csi.driver,
+        available=phase == "Available" and metadata.deletion_timestamp is None,
+        released=bool(spec.claim_ref) and phase == "Released",
+        driver=intern(spec.csi.driver),
         handle=spec.csi.volume_handle,
-        in_tree_disk=not _IN_TREE_DISKS.isdisjoint(body.get("spec", {})),
+        in_tree_disk=_in_tree_disks(spec).count(None) < len(_IN_TREE_DISKS),
     )
 
 
@@ -276,7 +307,9 @@ def claim_uses(pod_name: str, volumes: Sequence[Json]) -> Iterator[ClaimUse]:
         if name := value_at(volume, ("persistentVolumeClaim", "claimName")):
             yield ClaimUse(str(name))
         elif template := value_at(volume, ("ephemeral", "volumeClaimTemplate")):
-            yield ClaimUse(f"{pod_name}-{volume.get('name')}", read_claim(template), ephemeral=True)
+            yield ClaimUse(
+                f"{pod_name}-{volume.get('name')}", read_claim_template(template), ephemeral=True
+            )
 
 
 def uses_empty_dir(volumes: Sequence[Json]) -> bool:

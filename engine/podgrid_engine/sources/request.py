@@ -14,6 +14,7 @@ from podgrid_engine.session import Session, Step
 from podgrid_engine.sources.demo import Demo
 from podgrid_engine.sources.loading import FoundApp, SourceSpec, find_apps, load, load_apps
 from podgrid_engine.sources.settings import settings_for
+from podgrid_engine.support.collector import left_to_exit
 from podgrid_engine.support.errors import InputError
 from podgrid_engine.support.interruption import Progress, quiet
 
@@ -40,7 +41,7 @@ class Request(Struct, frozen=True):
 
     def open(self, progress: Progress = quiet) -> Session:
         """For the commands that show one cluster, and so one app."""
-        return self._opened(self.load(progress), progress)
+        return left_to_exit(self._opened(self.load(progress), progress))
 
     def open_apps(self, progress: Progress = quiet) -> Iterator[Session]:
         apps, open_ = self.load_apps(progress), self.opener(progress)

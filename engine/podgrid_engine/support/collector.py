@@ -8,6 +8,9 @@ import gc
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TypeVar
+
+T = TypeVar("T")
 
 # In blocks of memory. About 5,000 pods.
 _LARGE = 200_000
@@ -46,6 +49,7 @@ class _FrozenObjects:
 
 
 _FROZEN = _FrozenObjects()
+_left_to_exit: list[object] = []
 
 
 @contextmanager
@@ -86,3 +90,21 @@ def collector_slowed() -> Iterator[None]:
         yield
     finally:
         gc.set_threshold(*usual)
+
+
+@contextmanager
+def ending_process() -> Iterator[None]:
+    """The process ends after this, and the system takes its memory back all at once."""
+    # A cycle that the collector cannot see is never freed.
+    _left_to_exit.append(_left_to_exit)
+    try:
+        yield
+    finally:
+        gc.freeze()
+
+
+def left_to_exit(value: T) -> T:
+    """Within `ending_process`, never free the value. A large cluster takes half a second."""
+    if _left_to_exit:
+        _left_to_exit.append(value)
+    return value

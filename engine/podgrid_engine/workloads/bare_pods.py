@@ -34,7 +34,7 @@ def absent_owner(owner: ObjectKey, component: str, pods: Sequence[Document]) -> 
     templates: dict[Hashable, Json] = {}
     members = []
     for ordinal, pod in enumerate(pods):
-        likeness = pod.content.likeness if isinstance(pod.content, PodParts) else pod
+        likeness = pod.content.texts if isinstance(pod.content, PodParts) else pod
         if likeness not in templates:
             templates[likeness] = _template(pod)
         members.append(DesiredPod(pod.key.name, ordinal, template=templates[likeness]))

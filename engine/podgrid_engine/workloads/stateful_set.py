@@ -9,7 +9,7 @@ from podgrid_engine.model.document import Document
 from podgrid_engine.model.labels import CONTROLLER_REVISION_HASH
 from podgrid_engine.model.paths import Json, value_at
 from podgrid_engine.model.policies import resolve_count
-from podgrid_engine.model.storage import Claim, ClaimUse, read_claim
+from podgrid_engine.model.storage import Claim, ClaimUse, read_claim_template
 from podgrid_engine.model.workload import DesiredPod, Location
 from podgrid_engine.workloads.controllers.stateful_set import StatefulSetController
 from podgrid_engine.workloads.deployment import REPLICAS
@@ -86,7 +86,7 @@ def expand_stateful_set(document: Document, context: ExpansionContext) -> Expans
     spec = decode(document.body.get("spec", {}), _StatefulSetSpec, ("spec",))
     replicas, first = replica_count(document, REPLICAS), spec.ordinals.start
     claims = {
-        str(value_at(template, ("metadata", "name"))): read_claim(
+        str(value_at(template, ("metadata", "name"))): read_claim_template(
             template, ("spec", "volumeClaimTemplates", index)
         )
         for index, template in enumerate(spec.volume_claim_templates)

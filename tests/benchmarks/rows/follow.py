@@ -33,4 +33,4 @@ def run(size, meter):
 
 
 def _restarted(pod):
-    return replace(pod, content=replace(pod.content, ready_since=_MOMENT))
+    return replace(pod, content=replace(pod.content, ready_since=_MOMENT.timestamp()))

@@ -9,10 +9,12 @@ import yaml
 from podgrid_engine.formats import json_dump, yaml_dump
 from podgrid_engine.formats.field_lines import field_lines
 from podgrid_engine.formats.json_dump import JsonDump
+from podgrid_engine.formats.manifests import documents_from
 from podgrid_engine.formats.text_source import WholeJson, WholeYaml
 from podgrid_engine.formats.yaml_dump import YamlDump
 from podgrid_engine.formats.yaml_output import dump_yaml
 from podgrid_engine.formats.yaml_text import IrregularError
+from podgrid_engine.model.document import Generated
 from podgrid_engine.model.paths import as_list
 from podgrid_engine.sources import files
 from podgrid_engine.sources.saving import Revision, plan_save, write
@@ -205,3 +207,34 @@ def test_a_broken_dump_names_its_line(large):
     large.write_text("\n".join(lines))
     with pytest.raises(InputError, match="dump:3001: "):
         read_paths([large], "default")
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        ("", ""),
+        ('"20Gi"', "2e3"),
+        ('"20Gi"', " -1.0"),
+        ('"gp3"', "null"),
+        ('"gp3"', '"größer"'),
+        ('"namespace":"shop",', ""),
+        (',"uid":"1"', ""),
+        ('"name":"data-0"', '"name":7'),
+    ],
+)
+@pytest.mark.parametrize("kind", ["PersistentVolume", "PersistentVolumeClaim"])
+def test_storage_that_stays_text_gives_the_documents_that_decoding_gives(kind, change):
+    stored = {
+        "apiVersion": "v1",
+        "kind": kind,
+        "metadata": {"namespace": "shop", "name": "data-0", "uid": "1"},
+        "spec": {"capacity": {"storage": "20Gi"}, "storageClassName": "gp3"},
+    }
+    line = json.dumps(stored, separators=(",", ":")).replace(*change)
+    text = b'{"apiVersion":"v1","kind":"List","items":[\n%b\n]}' % b",\n".join([line.encode()] * 30)
+
+    def documents(reading):
+        found = documents_from(reading.documents(lambda share: None), Generated("dump"), "default")
+        return [(each.key, repr(each.body), each.address, each.admitted) for each in found]
+
+    assert documents(JsonDump(text)) == documents(WholeJson(text))

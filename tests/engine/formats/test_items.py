@@ -16,7 +16,8 @@ OBJECTS = list(cluster_objects(Size(nodes=3, pods=30)))
 CLAIM = {"name": "data", "persistentVolumeClaim": {"claimName": "data-0"}}
 UNREADY = {"type": "Ready", "status": "False", "lastTransitionTime": "2025-04-01T00:00:00Z"}
 VARIATIONS = [
-    (("metadata", "deletionTimestamp"), "2025-04-01T02:00:00+02:00"),
+    (("metadata", "deletionTimestamp"), "2025-04-01T00:00:00Z"),
+    (("metadata", "creationTimestamp"), "1970-01-01T00:00:00Z"),
     (("metadata", "annotations"), {"controller.kubernetes.io/pod-deletion-cost": "-7"}),
     (("metadata", "labels"), None),
     (("spec", "nodeName"), None),
@@ -44,6 +45,36 @@ def test_a_pod_in_parts_has_the_body_that_stripping_leaves(path, value, dump):
     assert isinstance(listed.content, PodParts)
     assert not isinstance(alone.content, PodParts)
     assert listed.body == strip_built_in(alone.body)
+
+
+@pytest.mark.parametrize(
+    ("written", "stored"),
+    [
+        ("2025-04-01T02:00:00+02:00", "2025-04-01T00:00:00Z"),
+        ("2025-04-01T00:00:00.250000Z", "2025-04-01T00:00:00.250000Z"),
+        ("0001-01-01T00:00:00+02:00", "0001-01-01T00:00:00Z"),
+    ],
+)
+def test_a_pod_in_parts_has_its_times_in_utc(written, stored):
+    (pod,) = read_text(as_list([with_value(POD, ("status", "startTime"), written)]), "a")
+    assert pod.body["status"]["startTime"] == stored
+
+
+def test_replicas_that_differ_in_health_or_restarts_each_keep_their_own():
+    reports = [("True", 0), ("True", 3), ("False", 3), ("True", 1)]
+    pods = [
+        with_value(POD, ("metadata", "name"), f"replica-{number}")
+        | {
+            "status": {
+                "conditions": [{"type": "Ready", "status": ready}],
+                "containerStatuses": [{"name": "main", "restartCount": restarts}],
+            }
+        }
+        for number, (ready, restarts) in enumerate(reports)
+    ]
+    found = open_text(as_list([*OTHERS, *pods])).cluster.found.pods()
+    read = [each.status for each in found if each.name.startswith("replica-")]
+    assert [(str(each.ready), each.restarts) for each in read] == reports
 
 
 @pytest.mark.parametrize(("path", "value"), VARIATIONS)

@@ -12,7 +12,7 @@ from podgrid_engine.model.labels import Labels
 from podgrid_engine.model.paths import FieldPath, Json, value_at, with_value
 from podgrid_engine.model.quantity import Quantity, QuantityError, to_amounts
 from podgrid_engine.model.refusal import RefusedError, invalid
-from podgrid_engine.model.storage import Claim, read_claim
+from podgrid_engine.model.storage import Claim, read_claim_template
 from podgrid_engine.workloads.expansion import ExpansionContext
 
 
@@ -32,13 +32,13 @@ def claim_of(
 
 def claim_template(document: Document, at: FieldPath) -> Claim:
     """An embedded PersistentVolumeClaim. Operators default its access mode."""
-    return _with_access_mode(read_claim(value_at(document.body, at, {}), at))
+    return _with_access_mode(read_claim_template(value_at(document.body, at, {}), at))
 
 
 def claim_spec(document: Document, at: FieldPath) -> Claim:
     """The same, written as its `spec` alone."""
     try:
-        claim = read_claim({"spec": value_at(document.body, at, {})})
+        claim = read_claim_template({"spec": value_at(document.body, at, {})})
     except RefusedError as error:
         moved = (replace(v, path=at + v.path[1:]) for v in error.violations)
         raise RefusedError(*moved) from None
