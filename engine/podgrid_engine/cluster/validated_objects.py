@@ -119,15 +119,16 @@ def _violations_as_admitted(baseline: Document, release: Version) -> list[Violat
 @lru_cache(maxsize=4096)
 def _violations(document: Document, release: Version) -> tuple[Violation, ...]:
     """An admitted object answers only for what was changed: its cluster may be newer than we."""
-    body, earlier = document.body, []
-    if document.baseline and document.admitted:
+    body = document.body
+    violations = validate_object(body, release)
+    if document.baseline and document.admitted and violations:
         earlier = _violations_as_admitted(document.baseline, release)
         if unknown := [each.path for each in earlier if each.fault is Fault.UNKNOWN_FIELD]:
             accepted = document.baseline.body
             for path in unknown:
                 body, accepted = with_value(body, path, None), with_value(accepted, path, None)
-            earlier = validate_object(accepted, release)
-    violations = [each for each in validate_object(body, release) if each not in earlier]
+            earlier, violations = validate_object(accepted, release), validate_object(body, release)
+        violations = [each for each in violations if each not in earlier]
     # A hook is deleted before it is created again.
     if not violations and document.baseline and document.admitted and not is_hook(document):
         violations = validate_update(document.baseline.body, body, release)
