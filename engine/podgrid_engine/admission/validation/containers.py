@@ -1,7 +1,5 @@
 """Containers: names, ports, environment, mounts and probes."""
 
-import re
-
 from podgrid_engine.admission.validation import names
 from podgrid_engine.admission.validation.field import Field, check_unique, repeated
 from podgrid_engine.admission.validation.resources import check_resources
@@ -16,16 +14,14 @@ PROTOCOLS = ("TCP", "UDP", "SCTP")
 
 _PROBES = ("livenessProbe", "readinessProbe", "startupProbe")
 _MOST_RESTART_RULES, _MOST_EXIT_CODES = 20, 255
-_VARIABLE = names.Syntax(re.compile(r"[ -<>-~]+"), "a valid variable name: printable ASCII but =")
+_VARIABLE = names.Syntax(r"[ -<>-~]+", "a valid variable name: printable ASCII but =")
 _OLD_VARIABLE = names.Syntax(
-    re.compile(r"(?!\.\Z|\.\.)[-._a-zA-Z][-._a-zA-Z0-9]*"),
+    r"(?!\.\Z|\.\.)[-._a-zA-Z][-._a-zA-Z0-9]*",
     "a valid variable name: letters, digits and -_. with no digit first",
 )
 _POD_FIELD = names.Syntax(
-    re.compile(
-        r"metadata\.(name|namespace|uid|(labels|annotations)\['.+'\])"
-        r"|spec\.(nodeName|host|serviceAccountName)|status\.(host|pod)IPs?"
-    ),
+    r"metadata\.(name|namespace|uid|(labels|annotations)\['[^\n]+'\])"
+    r"|spec\.(nodeName|host|serviceAccountName)|status\.(host|pod)IPs?",
     "a pod field that a variable can hold, such as metadata.name or spec.nodeName",
 )
 

@@ -4,6 +4,8 @@ from collections.abc import Hashable, Iterable, Iterator
 from fractions import Fraction
 from typing import Any
 
+from msgspec import Struct
+
 from podgrid_engine.admission.validation.names import PERCENTAGE, Syntax
 from podgrid_engine.model.paths import FieldPath
 from podgrid_engine.model.quantity import parse_quantity
@@ -14,22 +16,17 @@ from podgrid_engine.model.wording import either, quoted, similar
 _INT32_MAX = 2**31 - 1
 
 
-class Field:
+class Field(Struct, eq=False, gc=False):
     """A value that may be absent. It is true if not empty or zero; `given` if written at all.
 
     The server tells the two apart for some fields only. So checks pass over an absent field, and
     `if_set` makes an empty one absent where the server would default it.
     """
 
-    __slots__ = ("_violations", "path", "value", "version")
-
-    def __init__(
-        self, value: Any, path: FieldPath, version: Version, violations: dict[FieldPath, Violation]
-    ) -> None:
-        self.value = value
-        self.path = path
-        self.version = version
-        self._violations = violations
+    value: Any
+    path: FieldPath
+    version: Version
+    _violations: dict[FieldPath, Violation]
 
     def __getitem__(self, key: str) -> "Field":
         value = self.value.get(key) if self.value else None
@@ -81,7 +78,7 @@ class Field:
             self.refuse(message)
 
     def follows(self, syntax: Syntax) -> None:
-        if self.given and not syntax.allows(self.value):
+        if self.value is not None and not syntax.allows(self.value):
             self.refuse(f"{quoted(self.value)} is not {syntax.description}")
 
     def one_of(self, *choices: str) -> None:

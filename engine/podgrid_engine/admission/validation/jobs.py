@@ -1,7 +1,5 @@
 """Jobs and CronJobs."""
 
-import re
-
 from podgrid_engine.admission.validation import names
 from podgrid_engine.admission.validation.field import Field
 from podgrid_engine.admission.validation.metadata import (
@@ -19,9 +17,7 @@ _MOST_INDEXED_PODS = 100_000
 _NAME_LABELS = ("job-name", "batch.kubernetes.io/job-name")
 _UID_LABELS = ("controller-uid", "batch.kubernetes.io/controller-uid")
 _SCHEDULE = names.Syntax(
-    re.compile(
-        r"@(yearly|annually|monthly|weekly|daily|midnight|hourly|every .+)|\s*\S+(\s+\S+){4}\s*"
-    ),
+    r"@(yearly|annually|monthly|weekly|daily|midnight|hourly|every [^\n]+)|\s*\S+(\s+\S+){4}\s*",
     'a schedule of five fields, such as "0 3 * * *", or one such as @daily',
 )
 

@@ -37,9 +37,10 @@ def is_stored(root: Field) -> bool:
 
 
 def check_labels(labels: Field) -> None:
-    for key, value in labels.entries():
-        value.holding(key).follows(names.LABEL_KEY)
-        value.follows(names.LABEL_VALUE)
+    for key, value in (labels.value or {}).items():
+        if not (names.LABEL_KEY.allows(key) and value and names.LABEL_VALUE.allows(value)):
+            labels[key].holding(key).follows(names.LABEL_KEY)
+            labels[key].follows(names.LABEL_VALUE)
 
 
 def check_annotations(annotations: Field) -> None:
