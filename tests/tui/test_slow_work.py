@@ -52,7 +52,8 @@ def test_keys_act_while_a_cluster_without_nodes_is_built_again(hold, tmp_path):
         await user.press("escape")
         assert sum(user.zones()) == 5
 
-    use(explorer_on(tmp_path, workload(replicas=3)), script)
+    # A fourth replica of this size calls for larger assumed nodes.
+    use(explorer_on(tmp_path, workload(replicas=3, cpu="16")), script)
 
 
 def test_why_gives_the_reason_before_its_remedy_is_proved(hold, tmp_path):

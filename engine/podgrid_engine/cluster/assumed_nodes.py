@@ -1,7 +1,6 @@
 """What to assume when the input has no Nodes: roomy nodes, or the zones for its pools."""
 
 import re
-from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain, count, islice
 
@@ -79,7 +78,8 @@ def assume_nodes(
 
 def needs_of(shapes: Iterable[PodShape]) -> list[Selector]:
     """The labels that the pods ask of a node."""
-    return list(dict.fromkeys(map(_needs, shapes)))
+    unlike = {(shape.node_selector, shape.node_affinity): shape for shape in shapes}
+    return list(dict.fromkeys(map(_needs, unlike.values())))
 
 
 def _needs(shape: PodShape) -> Selector:
@@ -158,14 +158,13 @@ def _label_sets(needs: Iterable[Selector], varying: set[str]) -> list[dict[str, 
 
 def _allocatable(demand: Iterable[tuple[PodShape, int]]) -> dict[str, int]:
     """Doubled until a node could hold a third of all pods and the largest beside them."""
-    total: Counter[str] = Counter()
-    largest: Counter[str] = Counter()
+    total: dict[str, int] = {}
+    largest: dict[str, int] = {}
     for shape, replicas in demand:
-        requests = {**shape.requests, "pods": 1}
-        if requests.get("cpu", 0) >= _IMPLAUSIBLE_CPU:
-            del requests["cpu"]
-        total.update({name: amount * replicas for name, amount in requests.items()})
-        largest |= Counter(requests)
+        for name, amount in {**shape.requests, "pods": 1}.items():
+            if name != "cpu" or amount < _IMPLAUSIBLE_CPU:
+                total[name] = total.get(name, 0) + amount * replicas
+                largest[name] = max(largest.get(name, 0), amount)
     allocatable = dict(ROOMY)
     for name in total:
         amount = allocatable.get(name, 8)

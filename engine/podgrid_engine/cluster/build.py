@@ -1,12 +1,13 @@
 """Builds a cluster from an inventory."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial
 
 from msgspec import structs
 
 from podgrid_engine.cluster.assumed_nodes import assume_nodes, assume_zones, needs_of
 from podgrid_engine.cluster.catalog import read_catalog
-from podgrid_engine.cluster.cluster import BuildRecord, Cluster
+from podgrid_engine.cluster.cluster import BuildRecord, Cluster, Demand
 from podgrid_engine.cluster.input_pods import read_pods
 from podgrid_engine.cluster.nodes import given_nodes, stray_pods
 from podgrid_engine.cluster.options import Options
@@ -21,15 +22,19 @@ from podgrid_engine.cluster.storage import assume_volumes, imply_volumes, read_s
 from podgrid_engine.cluster.validated_objects import ValidatedObjects, in_order
 from podgrid_engine.cluster.workloads import expand_all
 from podgrid_engine.model.inventory import Inventory
+from podgrid_engine.model.node import Node
 from podgrid_engine.model.pod import Pod, PodState
 from podgrid_engine.model.shape import PodShape
 from podgrid_engine.model.workload import Workload
 from podgrid_engine.scheduler.framework import new_plugin_states
 from podgrid_engine.scheduler.nodes import NodeTable
 from podgrid_engine.scheduler.state import ClusterState
+from podgrid_engine.scheduler.storage import Storage
 from podgrid_engine.support.collector import collector_paused
 from podgrid_engine.support.text import counted
 from podgrid_engine.workloads.expansion import ExpansionContext
+
+_NodesAndNotes = tuple[list[Node], list[str]]
 
 _STORED = frozenset(
     {"PersistentVolumeClaim", "PersistentVolume", "ResourceClaim", "ResourceClaimTemplate"}
@@ -75,21 +80,13 @@ def build_cluster(inventory: Inventory, options: Options) -> Cluster:
         [each for each in workloads.values() if missing or is_untried(each)], catalog, validated
     )
     storage, zones = read_storage(validated, known_kinds), {}
-    demand = options.demand or _demand_of(samples, workloads)
-    shapes = [shape for shape, _ in demand]
-    if assumed:
-        # Beside pools, only a running pod shows that some node has the labels that it asks for.
-        bound = (pod.shape for pod in pods if pod.node)
-        shown = [*dict.fromkeys(bound)] if autoscalers.has_pools else shapes
-        nodes, note = assume_nodes(demand, shown, autoscalers.zones)
-        notes = [note]
-    if options.nodes:
-        selecting = dict.fromkeys([*shapes, *(pod.shape for pod in pods)])
-        pools = autoscalers.beside(NodeTable(nodes), {}).described
-        nodes, assumed_labels = with_selected_labels(
-            nodes, options.nodes, selecting, storage, pools
-        )
-        notes += assumed_labels
+    demand = demand_of(samples, workloads)
+    needed = options.demand or list(demand.values())
+    shapes, suits = [shape for shape, _ in needed], None
+    if assumed or options.nodes:
+        invent = partial(_invented, (nodes, notes), options, pods, storage.fork(), autoscalers)
+        nodes, notes = invent(needed)
+        suits = partial(_gives, invent, (nodes, list(notes)))
     if pods_unlisted:
         assume_volumes(storage)
         notes.append(_NO_PODS)
@@ -107,7 +104,8 @@ def build_cluster(inventory: Inventory, options: Options) -> Cluster:
         pods = _unbound(pods, workloads)
     imply_volumes(storage, pods, table, known_kinds)
     later_notes = [*assumptions, *dict.fromkeys(expanded.assumptions)]
-    build_record = BuildRecord(expanded.generated, notes, stray_pods(pods, table), later_notes)
+    strays = stray_pods(pods, table)
+    build_record = BuildRecord(expanded.generated, notes, strays, later_notes, suits)
     return Cluster(
         inventory=inventory,
         options=options,
@@ -117,6 +115,7 @@ def build_cluster(inventory: Inventory, options: Options) -> Cluster:
         nodes_assumed=assumed,
         nodes_from_pools=from_pools,
         pods_unlisted=pods_unlisted,
+        demand=demand if suits else {},
         autoscaling=autoscaling,
         refusals=in_order(validated.refusals),
         barred=barred,
@@ -130,13 +129,45 @@ def demand_in(cluster: Cluster) -> tuple[tuple[PodShape, int], ...]:
     """Given as `Options.demand`, it keeps this cluster's invented nodes as they are."""
     validated = ValidatedObjects((), cluster.release)
     samples, _ = try_pods(cluster.workloads.values(), cluster.catalog, validated)
-    return _demand_of(samples, cluster.workloads)
+    return tuple(demand_of(samples, cluster.workloads).values())
 
 
-def _demand_of(
+def demand_of(
     samples: Sequence[Pod], workloads: Mapping[str, Workload]
-) -> tuple[tuple[PodShape, int], ...]:
-    return tuple((pod.shape, workloads[pod.workload].controller.replicas or 1) for pod in samples)
+) -> dict[str, tuple[PodShape, int]]:
+    return {
+        pod.workload: (pod.shape, workloads[pod.workload].controller.replicas or 1)
+        for pod in samples
+    }
+
+
+def _invented(
+    given: _NodesAndNotes,
+    options: Options,
+    pods: Sequence[Pod],
+    storage: Storage,
+    autoscalers: Descriptions,
+    demand: Demand,
+) -> _NodesAndNotes:
+    """The nodes of `--nodes` with the labels that the pods select, or else assumed nodes."""
+    demand = options.demand or demand
+    shapes = [shape for shape, _ in demand]
+    if options.nodes:
+        selecting = dict.fromkeys([*shapes, *(pod.shape for pod in pods)])
+        pools = autoscalers.beside(NodeTable(given[0]), {}).described
+        nodes, notes = with_selected_labels(given[0], options.nodes, selecting, storage, pools)
+        return nodes, [*given[1], *notes]
+    # Beside pools, only a running pod shows that some node has the labels that it asks for.
+    bound = (pod.shape for pod in pods if pod.node)
+    shown = [*dict.fromkeys(bound)] if autoscalers.has_pools else shapes
+    nodes, note = assume_nodes(demand, shown, autoscalers.zones)
+    return nodes, [note]
+
+
+def _gives(
+    invent: Callable[[Demand], _NodesAndNotes], made: _NodesAndNotes, demand: Demand
+) -> bool:
+    return invent(demand) == made
 
 
 def _lists_only_nodes(inventory: Inventory, validated: ValidatedObjects) -> bool:

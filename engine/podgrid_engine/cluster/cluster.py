@@ -1,6 +1,6 @@
 """A cluster as it was found, before anything is placed."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 from msgspec import Struct, field
@@ -18,10 +18,14 @@ from podgrid_engine.model.catalog import Catalog
 from podgrid_engine.model.document import Document, ObjectKey
 from podgrid_engine.model.inventory import Inventory
 from podgrid_engine.model.refusal import Refusal
+from podgrid_engine.model.shape import PodShape
 from podgrid_engine.model.version import Version
 from podgrid_engine.model.workload import Workload
 from podgrid_engine.scheduler.nodes import NodeTable
 from podgrid_engine.support.lazy import lazy
+
+# For each workload, the shape of its pods and their number.
+Demand = Sequence[tuple[PodShape, int]]
 
 
 class BuildRecord(Struct, eq=False):
@@ -32,6 +36,8 @@ class BuildRecord(Struct, eq=False):
     node_notes: Sequence[str]
     stray_notes: Sequence[str]
     other_notes: Sequence[str]
+    # Where nodes were made up to suit the workloads: whether they would be the same for a demand.
+    suits: Callable[[Demand], bool] | None = None
     # Filled in by the first update.
     owner_index: OwnerIndex | None = None
     readings: dict[Document, Any] = {}
@@ -57,6 +63,8 @@ class Cluster(Struct, frozen=True, eq=False, kw_only=True, dict=True, weakref=Tr
     nodes_from_pools: bool = False
     # Whether its nodes are real, but what runs on them is not known.
     pods_unlisted: bool = False
+    # What its nodes were made up for, if they were. By workload id, in order.
+    demand: Mapping[str, tuple[PodShape, int]] = {}
     refusals: Sequence[Refusal]
     # Workloads whose object is accepted, but whose pods are refused.
     barred: frozenset[str]

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from msgspec import structs
 from msgspec.structs import replace
 
-from podgrid_engine.cluster.build import build_cluster
+from podgrid_engine.cluster.build import build_cluster, demand_of
 from podgrid_engine.cluster.cluster import Cluster
 from podgrid_engine.cluster.input_pods import read_pods
 from podgrid_engine.cluster.owner_index import OwnerIndex, runs_an_operator
@@ -89,14 +89,16 @@ def patch_edits(cluster: Cluster, documents: Sequence[Document]) -> Cluster | No
     inventory = replace(cluster.inventory, documents=overlay)
     if amended := _after_pod_edits(cluster, inventory, set(changed)):
         return amended
-    # Nodes that the input lacks are made to suit all of its workloads.
-    has_no_nodes = cluster.nodes_assumed or cluster.nodes_from_pools or cluster.options.nodes
-    redone = None if has_no_nodes else expand_again(cluster, inventory, changed)
+    # The nodes that pools launch at the start depend on every workload.
+    redone = None if cluster.nodes_from_pools else expand_again(cluster, inventory, changed)
     if redone is None or not all(
         _owns_the_same(workload, cluster) for workload in redone.expanded.workloads.values()
     ):
         return None
-    return _with_workloads(replace(cluster, inventory=inventory), redone)
+    patched = _with_workloads(replace(cluster, inventory=inventory), redone)
+    # Nodes that the input lacks are made to suit all of its workloads.
+    suits = cluster.build_record.suits
+    return patched if suits is None or suits(list(patched.demand.values())) else None
 
 
 def outline_edits(cluster: Cluster, documents: Sequence[Document]) -> Cluster:
@@ -127,9 +129,15 @@ def _with_workloads(cluster: Cluster, redone: Reexpansion) -> Cluster:
         id_: revised(workload, expanded, list(cluster.found.pods_of(id_).values()))
         for id_, workload in expanded.workloads.items()
     }
-    _, barred = try_pods(filter(is_untried, workloads.values()), cluster.catalog, validated)
+    tried = [each for each in workloads.values() if cluster.nodes_assumed or is_untried(each)]
+    samples, barred = try_pods(tried, cluster.catalog, validated)
+    demand = cluster.demand
+    if cluster.build_record.suits:
+        kept = {id_: each for id_, each in demand.items() if id_ not in workloads}
+        demand = dict(sorted((kept | demand_of(samples, workloads)).items()))
     return cluster.with_workloads(
         workloads,
+        demand=demand,
         refusals=validated.amend(cluster.refusals, keys),
         barred=cluster.barred.difference(workloads) | barred,
     )
