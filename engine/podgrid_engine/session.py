@@ -27,7 +27,8 @@ from podgrid_engine.multicluster.loading import (
 )
 from podgrid_engine.scheduler.preparation import prepare
 from podgrid_engine.simulation.placement import Placement
-from podgrid_engine.simulation.simulation import WhatIf, place
+from podgrid_engine.simulation.reuse import place_after
+from podgrid_engine.simulation.simulation import WhatIf
 from podgrid_engine.support import shortcuts
 from podgrid_engine.support.errors import InputError
 from podgrid_engine.support.interruption import checkpoint
@@ -65,6 +66,8 @@ class _Results(Struct, eq=False):
     # It stands in while the cluster waits to be built.
     outline: "Session | None" = None
     is_outline: bool = False
+    # Sessions whose placements it may be able to reuse. They are let go once it is placed.
+    similar: "Sequence[Session]" = ()
 
 
 class Session(Struct, frozen=True, eq=False, weakref=True):
@@ -163,9 +166,15 @@ class Session(Struct, frozen=True, eq=False, weakref=True):
 
     @property
     def placement(self) -> Placement:
-        if self._results.placement is None:
-            self._results.placement = place(*self.scenario)
-        return self._results.placement
+        results = self._results
+        if results.placement is None:
+            similar = filter(None, (each._results.placement for each in results.similar))
+            results.placement, results.similar = place_after(similar, *self.scenario), ()
+        return results.placement
+
+    def resembles(self, others: "Sequence[Session]") -> None:
+        """Let it reuse the others' placements where it can. That changes no result."""
+        self._results.similar = others
 
     @property
     def scenario(self) -> tuple[Cluster, Sequence[WhatIf]]:
@@ -228,6 +237,8 @@ class Session(Struct, frozen=True, eq=False, weakref=True):
     def _after(self, step: Step, undone: tuple[Step, ...]) -> "Session":
         # No real cluster may be made from an outline.
         results = _Results(earlier=None if self._results.is_outline else self)
+        if not isinstance(step, Edit) and self._results.placement:
+            results.similar = [self]
         return replace(self.with_steps((*self.steps, step), undone), _results=results)
 
     def reset(self) -> "Session":

@@ -8,6 +8,7 @@ import pytest
 
 from podgrid_engine import session as session_module
 from podgrid_engine.model.edits import Change, Edit
+from podgrid_engine.multicluster import loading
 from podgrid_engine.session import Session
 from podgrid_tui.panels.inspector import Inspector
 from podgrid_tui.session_cache import MOST_RECENT
@@ -37,7 +38,7 @@ def bench():
 
 @pytest.fixture
 def forbid_placing(monkeypatch):
-    return lambda: monkeypatch.setattr(session_module, "place", None)
+    return lambda: monkeypatch.setattr(session_module, "place_after", None)
 
 
 def scale(bench, replicas, id_=WEB):
@@ -121,11 +122,11 @@ def test_other_options_free_every_earlier_result(bench):
     ids=["changed in a form", "added in a form"],
 )
 def test_an_edit_is_built_once_to_be_validated_previewed_and_taken(keys, monkeypatch, tmp_path):
-    built, update = [], session_module.update_cluster
+    built, edited_cluster = [], loading._edited
 
-    def counted(cluster, documents):
+    def counted(cluster, documents, apply):
         built.append([each.body for each in documents])
-        return update(cluster, documents)
+        return edited_cluster(cluster, documents, apply)
 
     async def script(user):
         await user.press("enter", *keys)
@@ -135,6 +136,6 @@ def test_an_edit_is_built_once_to_be_validated_previewed_and_taken(keys, monkeyp
     # Findings and placing ahead try edits of their own.
     monkeypatch.setattr(Workbench, "place_ahead", lambda *_, **__: None)
     monkeypatch.setattr(Inspector, "_seek_findings", lambda *_, **__: None)
-    monkeypatch.setattr(session_module, "update_cluster", counted)
+    monkeypatch.setattr(loading, "_edited", counted)
     (path := tmp_path / "web.yaml").write_text(deployment())
     use(files(path), script)

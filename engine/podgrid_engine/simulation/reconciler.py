@@ -76,6 +76,15 @@ class Reconciler:
         fork.found_rollouts = self.found_rollouts.fork(fork.rolling, fork.pods, store)
         return fork
 
+    def adopt(self, other: "Reconciler", id_: str) -> None:
+        """Go on with the other's cluster, in which it has created one ReplicaSet's pods."""
+        self.cluster, self.pods.created[id_] = other.cluster, other.pods.created[id_]
+        for ours, theirs in (self.rolling, other.rolling), (self.trimming, other.trimming):
+            ours.discard(id_)
+            ours.update(theirs & {id_})
+        self._rescaled.pop(id_, None)
+        self._rescaled |= {key: each for key, each in other._rescaled.items() if key == id_}
+
     @property
     def waiting(self) -> dict[str, Sequence[Pod]]:
         """By workload id: the pods that are wanted but not created."""

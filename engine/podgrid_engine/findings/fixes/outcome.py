@@ -1,6 +1,7 @@
 """Words for what an edit does to a workload, and for what it costs."""
 
 from collections.abc import Iterator
+from operator import attrgetter
 
 from msgspec import structs
 
@@ -41,7 +42,8 @@ def describe(
 def preemptions_in(placement: Placement) -> list[tuple[Pod, Pod]]:
     """Each pod that preempts, with each of its victims. The evictions follow the nomination."""
     pairs, nominee = [], None
-    for event in placement.events:
+    preempts = EventType.NOMINATED in map(attrgetter("what"), placement.events)
+    for event in placement.events if preempts else ():
         if event.what is EventType.EVICTED and nominee and event.pod:
             pairs.append((nominee, event.pod))
         else:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing, suppress
+from functools import partial
 from itertools import takewhile
 
 from podgrid_engine.editing.one_key import Apply
@@ -114,20 +115,6 @@ def _errors(session: Session, scope: Collection[str] | None) -> list[Finding]:
         return [each for each in found if each.severity is Severity.ERROR]
 
 
-def _remembering(apply: Apply) -> Apply:
-    """Choosing the pace and the proof take the same edit, and need to place it only once."""
-    taken: list[tuple[Session, Edit, Session]] = []
-
-    def once(session: Session, edit: Edit) -> Session:
-        for before, earlier, after in taken if shortcuts.enabled else ():
-            if before is session and earlier is edit:
-                return after
-        taken.append((session, edit, apply(session, edit)))
-        return taken[-1][-1]
-
-    return once
-
-
 class Cure(Aim):
     """A finding goes, and no new error comes."""
 
@@ -139,11 +126,14 @@ class Cure(Aim):
         self._after: CheckContext
         self._errors: list[str] = []
         self._contexts: list[CheckContext] = []
+        # Each edit that has been tried, and the session with it.
+        self._edited: list[tuple[Edit, Session]] = []
 
     def close(self) -> None:
         """Free the trials at once. The collector would first have to search through them all."""
         for each in self._contexts:
             each.memory.clear()
+        self._edited.clear()
 
     def ranked(self, apply: Apply) -> Iterator[Fix]:
         """The fixes, by how much intent they keep. Each is proved only when it is asked for."""
@@ -192,12 +182,24 @@ class Cure(Aim):
                 continue
             tried.append(changes)
             with suppress(InputError):
-                once = _remembering(apply)
+                once = partial(self._applied, apply)
                 suggested = with_pace(self.session, self.finding.workload, suggestion, once)
                 if trial := prove(suggested, self, once):
                     tried += filter(None, [family])
                     gain = self._check.gain(self.finding, self._now, self._after)
                     yield self._fix(trial, gain, self._after, self._errors)
+
+    def _applied(self, apply: Apply, session: Session, edit: Edit) -> Session:
+        """Choosing the pace and the proof take the same edit, and need to place it only once."""
+        if session is not self.session or not shortcuts.enabled:
+            return apply(session, edit)
+        for earlier, edited in self._edited:
+            if earlier is edit:
+                return edited
+        edited = apply(session, edit)
+        edited.resembles([session, *(each for _, each in self._edited)])
+        self._edited.append((edit, edited))
+        return edited
 
     def _remedy(self, but_nodes: bool) -> Iterator[Fix]:
         """For a finding about pending pods, the change that the explanation of the pod names."""
