@@ -1,6 +1,7 @@
 """`podgrid check`."""
 
 from collections.abc import Callable, Collection, Hashable, Sequence
+from functools import partial
 
 import click
 from msgspec import Struct
@@ -170,18 +171,19 @@ def command(
     if fix:
         _fix(request, find)
     report, repairer = Report(), _Repairer(find, lambda document: True)
-    find = replace(find, across_apps=AppChecker())
     with progress_line() as progress:
-        for session in sessions_to_check(request, report, find.finds_nothing, progress):
+        apps = request.load_apps(progress)
+        find = replace(find, across_apps=AppChecker() if len(apps) > 1 else None)
+        for session in sessions_to_check(request, apps, report, find.finds_nothing, progress):
             progress("Checking")
             report.add(session, find(session, progress), with_fixes=not (quick or diff))
             if diff:
                 repairer.repair(session)
-        prove_fixes(shown_in_full(report) if output == "text" else report.findings, progress)
+        print_report = _printer(report, output, progress)
     # A check that passes on the wrong folder would go on passing unnoticed.
     if not report.has_subject:
         if report.unchecked and not diff:
-            _print(report, output)
+            print_report()
         else:
             for each in report.assumptions:
                 warn(each)
@@ -191,7 +193,7 @@ def command(
     if diff:
         _print_diff(repairer, report)
     else:
-        _print(report, output)
+        print_report()
     failing = () if fail_on == _NEVER else report.findings
     fails = any(each.finding.severity.reaches(Severity(fail_on)) for each in failing)
     return int(fails or (fail_on_unchecked and bool(report.unchecked)))
@@ -259,12 +261,18 @@ def _print_diff(repairer: _Repairer, report: Report) -> None:
     warn(f"{fixes} for {counted(len(report.findings), 'finding')}{unchecked_count(report)}.")
 
 
-def _print(report: Report, output: str) -> None:
+def _printer(report: Report, output: str, progress: Progress) -> Callable[[], None]:
+    """Prove the fixes now, while the user can see how far that has come, and print them later."""
     if output == "json":
-        print_json(findings_json(report))
-    elif output == "sarif":
-        print_json(findings_sarif(report))
-    else:
-        for each in report.chief_assumptions:
-            warn(each)
-        print_lines(findings_text(report))
+        return partial(print_json, findings_json(report, progress))
+    if output == "sarif":
+        prove_fixes(report.findings, progress)
+        return lambda: print_json(findings_sarif(report))
+    prove_fixes(shown_in_full(report), progress)
+    return partial(_print_text, report)
+
+
+def _print_text(report: Report) -> None:
+    for each in report.chief_assumptions:
+        warn(each)
+    print_lines(findings_text(report))

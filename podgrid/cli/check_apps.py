@@ -24,10 +24,14 @@ _MOST_WORKLOADS = 30
 
 
 def sessions_to_check(
-    request: Request, report: Report, is_sound: Callable[[Session], bool], progress: Progress
+    request: Request,
+    apps: Sequence[FoundApp],
+    report: Report,
+    is_sound: Callable[[Session], bool],
+    progress: Progress,
 ) -> Iterator[Session]:
     """The apps in order. One that another core has found sound is added to the report instead."""
-    apps, open_ = request.load_apps(progress), request.opener(progress)
+    open_ = request.opener(progress)
 
     def cleared(app: FoundApp) -> Coverage | None:
         session = open_(app.inventory(), quiet)

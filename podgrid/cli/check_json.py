@@ -1,16 +1,15 @@
 """`podgrid check -o json`."""
 
 from podgrid.cli.check_diff import masked_diff
-from podgrid.cli.check_report import Report, Reported
+from podgrid.cli.check_report import Report, Reported, proving
 from podgrid_engine.model.paths import Json
-from podgrid_engine.support import workers
+from podgrid_engine.support.interruption import Progress, quiet
 
 
-def findings_json(report: Report) -> Json:
+def findings_json(report: Report, progress: Progress = quiet) -> Json:
+    entries = proving(_finding, report.findings, progress)
     return {
-        "findings": [
-            sent or _finding(each) for each, sent in workers.ahead(_finding, report.findings)
-        ],
+        "findings": [sent or _finding(each) for each, sent in entries],
         "apps": [
             {"name": app.name, "kind": str(app.kind), "workloads": workloads}
             for app, workloads in report.apps.items()

@@ -1,10 +1,10 @@
 """What a check found in all apps, with the text that fixes would change, for every format."""
 
 import re
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from msgspec import Struct
 
@@ -25,6 +25,8 @@ from podgrid_engine.support.interruption import Progress
 from podgrid_engine.support.text import listed
 from podgrid_engine.whatif.proof import Fix
 from podgrid_engine.workloads.operators.unmodelled import NOTE_START, Unchecked, unchecked_in
+
+T = TypeVar("T")
 
 _MOST_ASSUMPTIONS = 4
 
@@ -86,10 +88,17 @@ class Reported(Struct, eq=False, dict=True):
         return any(Offer(each, last_versions(session)).is_savable for each in fixes)
 
 
-def prove_fixes(shown: Sequence[Reported], progress: Progress) -> None:
-    """Done before the printing starts, so that the user sees how far it has come."""
-    for number, (each, fixes) in enumerate(workers.ahead(_edits_that_fix, shown), 1):
+def proving(
+    work: Callable[[Reported], T], shown: Sequence[Reported], progress: Progress
+) -> Iterator[tuple[Reported, T | None]]:
+    """As `workers.ahead`, for work that proves each finding's fixes."""
+    for number, answer in enumerate(workers.ahead(work, shown), 1):
         progress(f"Proving fixes: {number:,} of {len(shown):,} (--quick skips this)")
+        yield answer
+
+
+def prove_fixes(shown: Sequence[Reported], progress: Progress) -> None:
+    for each, fixes in proving(_edits_that_fix, shown, progress):
         each.proved = fixes
         _ = each.offers
 

@@ -36,6 +36,7 @@ def command(
     return print_placement(request, output, runs, view, timeline)
 
 
+@workers.allowed()
 def print_placement(
     request: Request,
     output: str = "grid",
@@ -49,8 +50,7 @@ def print_placement(
         placement = session.placement
         chances = Forecast(session, runs, progress) if runs else None
         progress("Judging the workloads")
-        with workers.allowed():
-            judged = verdicts(session)
+        judged = verdicts(session)
     if output == "json":
         print_json(placement_json(session, chances, timeline))
     else:

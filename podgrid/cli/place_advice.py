@@ -16,18 +16,17 @@ def advice_lines(placement: Placement) -> Iterator[Line]:
     if not workloads:
         return
     # It brings in the checks and the editor, which would slow every start.
-    from podgrid_engine.findings.fixes.first import first_advice
+    from podgrid_engine.findings.fixes.first import first_words
 
     is_small = len(placement.nodes) <= _MOST_NODES and len(placement.events) <= _MOST_EVENTS
     examined = workloads[:_MOST_WORKLOADS] if is_small else []
     said = set()
-    for advice in filter(None, (first_advice(placement, each) for each in examined)):
-        finding, fix = advice.finding, advice.fix
+    for finding, fix in first_words(placement, examined):
         if (cause := finding.shared_cause or finding.identity) not in said:
             said.add(cause)
             about = span(f" {finding.workload}" if finding.workload else "", Tone.STRONG)
             yield [Span("Cause", Tone.ACCENT), about, span(f": {finding.message}")]
             if fix:
-                yield [Span("Fix", Tone.ACCENT), span(f": {fix.title} ({fix.outcome})")]
+                yield [Span("Fix", Tone.ACCENT), span(f": {fix}")]
     if examined != workloads:
         yield [Span("podgrid check gives the cause and the fix for each workload.", Tone.MUTED)]

@@ -28,8 +28,10 @@ R = TypeVar("R")
 
 # Each worker ends up with a copy of the memory that it reads.
 _MOST_WORKERS = 8
-# Forks cost time too, so the caller works alone for this long, and then if as much is left to do.
+# Forks cost time too, so the caller works alone unless more than this seems to be left to do.
 _SECONDS_ALONE = 0.1
+# It works for this share of that time before it trusts its estimate.
+_TRIAL = 0.25
 # The numbers of the shares wait in a pipe, and all of them must fit in the smallest one.
 _MOST_SHARES, _NUMBER = 512, struct.Struct("I")
 
@@ -65,10 +67,20 @@ def ahead(work: Callable[[T], R], items: Sequence[T]) -> Iterator[tuple[T, R | N
     for done, item in enumerate(items):
         if allowance and can_fork and (workers := min(allowance.workers, len(items) - done)) > 1:
             spent = time.monotonic() - start
-            if min(spent, spent * (len(items) - done) / max(done, 1)) >= allowance.seconds_alone:
+            left = spent * (len(items) - done) / max(done, 1)
+            if min(spent / _TRIAL, left) >= allowance.seconds_alone:
                 yield from _in_workers(work, items[done:], workers)
                 return
         yield item, None
+
+
+def at_once(work: Callable[[T], R], items: Sequence[T]) -> Iterator[tuple[T, R | None]]:
+    """As `ahead`, for a few slow items. Each gets a worker, so that no core waits for the last."""
+    allowance = _ALLOWANCE.get()
+    cores = allowance.workers if allowance and shortcuts.enabled and _has_one_thread() else 1
+    if min(cores, len(items)) > 1:
+        return _in_workers(work, items, min(len(items), _MOST_WORKERS))
+    return zip_longest(items, ())
 
 
 def _has_one_thread() -> bool:

@@ -167,8 +167,7 @@ def _stranded(
     # While its node is silent, such a pod gets no replacement that could lack a place.
     if keeps_names(workload) or not workload.controller.recreates:
         return None
-    is_alone = placement.pod_count > _MOST_PODS_TO_REPLACE_ALL
-    settled = SettledReplicas.of(placement, workload) if is_alone else None
+    settled = None if shares_outages(placement) else SettledReplicas.of(placement, workload)
     for key, place in paced(_outages(placement, workload, fullest)):
         if settled and settled.short_after_losing(_mask_of(placement.nodes, key, place)) == 0:
             continue
@@ -193,6 +192,11 @@ def _outages(
         yield from ((HOSTNAME, name) for name in sorted(names))
 
 
+def shares_outages(placement: Placement) -> bool:
+    """Whether each outage is rehearsed once, with all workloads competing for the room."""
+    return placement.pod_count <= _MOST_PODS_TO_REPLACE_ALL
+
+
 def rehearsed(
     placement: Placement, workload: str, key: str, place: str, rehearsals: Rehearsals
 ) -> OutageResult:
@@ -204,10 +208,10 @@ def rehearsed(
             outage = Outage(place, [nodes[nodes.position[place]]])
         else:
             outage = Outage(place, _nodes_in(nodes, place), (ZONE, place))
-        if placement.pod_count > _MOST_PODS_TO_REPLACE_ALL:
-            results = outage_results(placement, outage, {workload})
-        else:
+        if shares_outages(placement):
             results = rehearsals[key, place] = outage_results(placement, outage)
+        else:
+            results = outage_results(placement, outage, {workload})
     return results.get(workload, OutageResult(Replacements.NOT_NEEDED))
 
 

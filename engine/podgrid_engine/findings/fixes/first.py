@@ -1,6 +1,6 @@
 """The first fix for a pending pod, so that its explanation and its finding give the same advice."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -16,6 +16,7 @@ from podgrid_engine.findings.run import check
 from podgrid_engine.model.pod import PodState
 from podgrid_engine.session import Session
 from podgrid_engine.simulation.placement import Placement
+from podgrid_engine.support import workers
 from podgrid_engine.whatif.proof import Fix
 
 
@@ -50,6 +51,24 @@ def first_advice(placement: Placement, workload: str) -> FirstAdvice | None:
     if workload not in known:
         known[workload] = _sought(placement, workload)
     return known[workload]
+
+
+def first_words(placement: Placement, workloads: Sequence[str]) -> list[tuple[Finding, str]]:
+    """What `first_advice` gives for each that has a finding, with its fix as text, or else "".
+
+    Each proof plays the what-ifs again, so the workloads share out the cores.
+    """
+    session = Session.behind(placement)
+    each_ones = [cures for id_ in workloads if (cures := list(cures_for_pending(session, id_)))]
+    proved = (sent or _first_fix(cures) for cures, sent in workers.at_once(_first_fix, each_ones))
+    return [(cures[at].finding, text) for cures, (at, text) in zip(each_ones, proved, strict=True)]
+
+
+def _first_fix(cures: Sequence[Cure]) -> tuple[int, str]:
+    for at, cure in enumerate(cures):
+        if fix := next(cure.ranked(amended), None):
+            return at, f"{fix.title} ({fix.outcome})"
+    return 0, ""
 
 
 def _sought(placement: Placement, workload: str) -> FirstAdvice | None:

@@ -3,9 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Container, Hashable, Iterator, Sequence
+from functools import partial
 from itertools import islice
 
 from podgrid_engine.analysis.verdicts import VerdictLevel, quick_verdict, verdict
+from podgrid_engine.analysis.verdicts.promise import shares_outages
 from podgrid_engine.cluster.pod_store import Event, EventType
 from podgrid_engine.findings.finding import SINGLE_REPLICA, Finding
 from podgrid_engine.findings.fixes.amending import amended
@@ -50,6 +52,8 @@ from podgrid_engine.workloads.operators.unmodelled import NOTE_START, unchecked_
 # In a larger cluster, only the namespaces of the change and the workloads whose pods move are
 # examined.
 _MOST_TO_EXAMINE_ALL = 100
+# So few verdicts take less time than starting workers does.
+_MOST_TO_JUDGE_ALONE = 3
 # What is unchecked for one of these reasons is out of podgrid's reach, and may well render.
 _OUT_OF_REACH = re.compile(
     r"--fetch|not here|in this repository|in a clone|podgrid (?:runs|does)|not kept in git"
@@ -220,14 +224,21 @@ class _AppComparison:
     def _changes(
         self, examined: Sequence[str], troubled: Container[str | None]
     ) -> Iterator[WorkloadChange]:
-        """Verdicts take most of the time, so other cores work ahead on them."""
-        for id_, states in workers.ahead(self._states, examined):
-            if change := self._change_of(id_, *(states or self._states(id_)), id_ in troubled):
+        before, after = self._states(examined)
+        for id_ in examined:
+            if change := self._change_of(id_, before.get(id_), after.get(id_), id_ in troubled):
                 yield change
 
-    def _states(self, id_: str) -> tuple[WorkloadState | None, WorkloadState | None]:
-        before = _state(self._before, id_) if id_ in self._was.workloads else None
-        return before, None if id_ in self._gone else _state(self._after, id_)
+    def _states(self, examined: Sequence[str]) -> list[dict[str, WorkloadState]]:
+        """Before the change and after it. Verdicts take most of the time, so other cores help."""
+        sides = [
+            (self._before, [id_ for id_ in examined if id_ in self._was.workloads]),
+            (self._after, [id_ for id_ in examined if id_ not in self._gone]),
+        ]
+        # Each worker would rehearse those outages again, so it is given a whole side.
+        if len(examined) > _MOST_TO_JUDGE_ALONE and shares_outages(self._now):
+            return [sent or _states_in(side) for side, sent in workers.at_once(_states_in, sides)]
+        return list(map(_states_in, sides))
 
     def _change_of(
         self, id_: str, before: WorkloadState | None, after: WorkloadState | None, is_troubled: bool
@@ -379,6 +390,12 @@ class _AppComparison:
 def _in_words(fix: Fix) -> str:
     about = "; ".join(filter(None, [fix.outcome, fix.caveat * (fix.caveat not in fix.outcome)]))
     return f"{fix.title} ({about})." if about else f"{fix.title}."
+
+
+def _states_in(side: tuple[Session, Sequence[str]]) -> dict[str, WorkloadState]:
+    session, ids = side
+    states = workers.ahead(partial(_state, session), ids)
+    return {id_: sent or _state(session, id_) for id_, sent in states}
 
 
 def _state(session: Session, id_: str) -> WorkloadState:
