@@ -14,7 +14,7 @@ from podgrid_engine.admission.validation.names import LABEL_KEY, LABEL_VALUE
 from podgrid_engine.admission.validation.resources import is_extended
 from podgrid_engine.model.catalog import Catalog
 from podgrid_engine.model.podspec import DEFAULT_SCHEDULER, PodSpec, Toleration
-from podgrid_engine.model.quantity import parse_quantity
+from podgrid_engine.model.quantity import Quantity, parse_quantity
 from podgrid_engine.model.refusal import forbidden
 from podgrid_engine.model.wording import quoted
 
@@ -84,7 +84,7 @@ def with_provider_rules(spec: PodSpec, catalog: Catalog) -> PodSpec:
         spec = replace(spec, scheduler_name=platform.imposed_scheduler)
     if not platform.tolerates_extended_resources:
         return spec
-    names = sorted({name for name, _ in _amounts(spec) if is_extended(name)})
+    names = sorted(filter(is_extended, {name for name, _ in _amounts(spec)}))
     return _tolerating(spec, [Toleration(name, "Exists", "", "NoSchedule") for name in names])
 
 
@@ -120,13 +120,14 @@ def _covers(wider: Toleration, other: Toleration) -> bool:
     return exists or (other.operator == "Equal" and other.value == wider.value)
 
 
-def _amounts(spec: PodSpec) -> Iterator[tuple[str, bool]]:
-    """Each resource in any request or limit, and whether its amount is above zero."""
+def _amounts(spec: PodSpec) -> Iterator[tuple[str, Quantity]]:
+    """Each resource in any request or limit, with its amount."""
     containers = spec.containers + spec.init_containers
     for each in (spec.resources, *(container.resources for container in containers)):
-        for name, amount in (*each.requests.items(), *each.limits.items()):
-            yield name, parse_quantity(amount) > 0
+        yield from each.requests.items()
+        yield from each.limits.items()
 
 
 def _is_best_effort(spec: PodSpec) -> bool:
-    return not any(some for name, some in _amounts(spec) if name in ("cpu", "memory"))
+    amounts = (amount for name, amount in _amounts(spec) if name in ("cpu", "memory"))
+    return not any(parse_quantity(each) > 0 for each in amounts)

@@ -35,20 +35,21 @@ Rule = TypeVar("Rule", PodAffinityTerm, SpreadConstraint)
 
 def with_injected_containers(was: PodSpec, seen: PodSpec, now: PodSpec) -> PodSpec:
     """And with the scheduler. It is all that can be told when `was` is only a guess."""
+    if _scheduler(now) == _scheduler(was) == DEFAULT_SCHEDULER != _scheduler(seen):
+        now = replace(now, scheduler_name=seen.scheduler_name)
     written = {each.name for spec in (was, now) for each in spec.containers + spec.init_containers}
+    if written.issuperset([each.name for each in seen.containers + seen.init_containers]):
+        return now
     # Under other names, the pod's own containers would be counted twice.
     if not {each.name for each in was.containers} <= {each.name for each in seen.containers}:
         found = seen.containers + seen.init_containers
         written |= {each.name for each in found if not any(one.made(each) for one in INJECTORS)}
     added = tuple(each for each in seen.containers if each.name not in written)
-    now = replace(
+    return replace(
         now,
         containers=now.containers + added,
         init_containers=_with_init_containers(seen, now, written),
     )
-    if _scheduler(now) == _scheduler(was) == DEFAULT_SCHEDULER != _scheduler(seen):
-        now = replace(now, scheduler_name=seen.scheduler_name)
-    return now
 
 
 def with_tolerations(was: PodSpec, seen: PodSpec, now: PodSpec) -> PodSpec:
@@ -120,6 +121,8 @@ def _resized(
 
 
 def _resources(was: Resources, seen: Resources, now: Resources) -> Resources:
+    if (seen.requests, seen.limits) == (was.requests, was.limits):
+        return now
     # A pod that is older than a LimitRange's present default does not show what a new one gets.
     defaulted = {name for name, by in now.defaulted_by.items() if by.startswith("LimitRange")}
 
@@ -158,7 +161,9 @@ def _tolerated(toleration: Toleration) -> Hashable:
 
 
 def _affinity(was: Affinity, seen: Affinity, now: Affinity) -> Affinity:
-    before, found, written = (each.node_affinity for each in (was, seen, now))
+    if seen == was:
+        return now
+    before, found, written = was.node_affinity, seen.node_affinity, now.node_affinity
     return Affinity(
         replace(
             written,

@@ -5,8 +5,9 @@ difference to how many get one, and the answer needs no simulation. Where it cou
 difference, everything here answers None or False, and the caller simulates.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -19,9 +20,10 @@ from podgrid_engine.model.shape import Spread
 from podgrid_engine.model.workload import DesiredPod, Workload
 from podgrid_engine.multicluster.cluster_set import cluster_set
 from podgrid_engine.scheduler.framework import Framework
-from podgrid_engine.scheduler.nodes import Mask, Numbers, Topology
-from podgrid_engine.scheduler.plugin import Concern, Failure, Shortcut, passing
-from podgrid_engine.scheduler.plugins.inter_pod_affinity import InterPodAffinity
+from podgrid_engine.scheduler.nodes import Mask, NodeTable, Numbers, Topology
+from podgrid_engine.scheduler.plugin import NODES, Concern, Failure, Plugin, Shortcut, passing
+from podgrid_engine.scheduler.plugins.inter_pod_affinity import InterPodAffinity, selection_of
+from podgrid_engine.scheduler.plugins.node_resources_fit import NodeResourcesFit
 from podgrid_engine.scheduler.plugins.pod_topology_spread import (
     PodTopologySpread,
     SpreadCounts,
@@ -32,6 +34,7 @@ from podgrid_engine.scheduler.plugins.volume_restrictions import users_of
 from podgrid_engine.scheduler.state import ClusterState
 from podgrid_engine.simulation.old_templates import is_paused
 from podgrid_engine.simulation.placement import Placement
+from podgrid_engine.simulation.simulation import Simulation, resume
 from podgrid_engine.support import shortcuts
 from podgrid_engine.support.lazy import lazy
 from podgrid_engine.whatif.outage import always_evicts, shuns_dead_nodes
@@ -40,7 +43,17 @@ from podgrid_engine.workloads.controllers.stateful_set import StatefulSetControl
 from podgrid_engine.workloads.pod_factory import PodFactory
 
 _SPARE_STATES: WeakKeyDictionary[Placement, list[ClusterState]] = WeakKeyDictionary()
-_MAY_ARRIVE: WeakKeyDictionary[Placement, bool] = WeakKeyDictionary()
+_HOPELESS: WeakKeyDictionary[Placement, Mapping[str, int] | None] = WeakKeyDictionary()
+
+
+_MOST_SHARED_ROOMS = 256
+
+
+class RoomByDomain(NamedTuple):
+    """Both are by the domains' codes."""
+
+    places: list[int]
+    suited: list[bool]
 
 
 class Room(Struct, frozen=True):
@@ -51,7 +64,16 @@ class Room(Struct, frozen=True):
     # The nodes that they could use if no other pod were in the way.
     suited: Mask
     # Their required spread, if they have one.
-    spread: SpreadCounts | None
+    spread: SpreadCounts | None = None
+    # By topology key. Rooms with the same nodes share it.
+    _by_domain: dict[str, RoomByDomain] = {}
+
+    def by_domain(self, nodes: NodeTable, key: str) -> RoomByDomain:
+        if key not in self._by_domain:
+            topology = nodes.topology(key)
+            places, suited = topology.totals(self.places), domains_with(topology, self.suited)
+            self._by_domain[key] = RoomByDomain(places.tolist(), suited.tolist())
+        return self._by_domain[key]
 
     def always_takes(self, count: int) -> bool:
         """Whether so many more pods each get a node, however the counts of the spread change."""
@@ -64,6 +86,8 @@ class Room(Struct, frozen=True):
 
     def without(self, failures: Sequence[Failure]) -> "Room | None":
         """With the nodes that these rule out closed. None if one rejects the pod as a whole."""
+        if not failures:
+            return self
         closed, suited = np.zeros_like(self.suited), self.suited
         for each in failures:
             if each.ends_attempt or each.is_error:
@@ -94,6 +118,7 @@ def room_for(pod: Pod, state: ClusterState, framework: Framework) -> Room | None
 
     Of required rules about other pods, it may have one spread, and anti-affinities that allow one
     pod to a node. Its claims are left out, since those differ from replica to replica.
+    The state must come from `borrowed_state`.
     """
     nodes, shape, pod = state.nodes, pod.shape, structs.replace(pod, claims=())
     if pod.node or pod.disks or shape.spec.scheduling_gates or state.nominated or not nodes:
@@ -106,18 +131,43 @@ def room_for(pod: Pod, state: ClusterState, framework: Framework) -> Room | None
         return None
     if PodTopologySpread.name not in framework.profile.filters:
         return None
-    failures = framework.failures(pod, state)
-    # A skew changes with every pod that is placed, so it closes no node for good.
-    fixed = [e for e in failures if not (e.resolvable and e.plugin == PodTopologySpread.name)]
-    places = state.free("pods")
-    for resource, amount in shape.requests.items():
-        if amount > 0:
-            np.minimum(places, state.free(resource) // amount, out=places)
-    np.maximum(places, 0, out=places)
-    if terms or shape.host_ports:
-        np.minimum(places, 1, out=places)
-    room = Room(places, nodes.all, spreads[0] if spreads else None)
-    return room.without(fixed)
+    room = _room_for_demands(pod, state, framework, one_to_a_node=bool(terms or shape.host_ports))
+    if room and (spread := next(iter(spreads), None)):
+        # A skew changes with every pod that is placed, so it closes no node for good.
+        if not spread.topology.complete:
+            labelled = spread.topology.present
+            room = Room(room.places * labelled, room.suited & labelled)
+        room = Room(room.places, room.suited, spread, room._by_domain)
+    return room and room.without(framework.failures_by(_is_asked_again, pod, state))
+
+
+def _is_about_demands(plugin: Plugin) -> bool:
+    """Whether it looks only at what a pod demands of a node, so that alike pods get one answer."""
+    return plugin.concern is NODES or type(plugin) is NodeResourcesFit
+
+
+def _is_asked_again(plugin: Plugin) -> bool:
+    return not (_is_about_demands(plugin) or type(plugin) is PodTopologySpread)
+
+
+def _room_for_demands(
+    pod: Pod, state: ClusterState, framework: Framework, one_to_a_node: bool
+) -> Room | None:
+    """The room if no rule about other pods applied. Alike workloads share it."""
+    shape = pod.shape
+    demands = framework.node_inputs(shape), one_to_a_node, *shape.requests.items()
+    # A borrowed state never changes, so what it remembers stays true.
+    shared: dict[Hashable, Room | None] = state.memory.setdefault(Room, {})
+    if demands not in shared:
+        if len(shared) >= _MOST_SHARED_ROOMS:
+            shared.clear()
+        places = state.free("pods")
+        for resource, amount in shape.requests.items():
+            if amount > 0:
+                np.minimum(places, state.free(resource) // amount, out=places)
+        room = Room(places.clip(0, 1 if one_to_a_node else None), state.nodes.all)
+        shared[demands] = room.without(framework.failures_by(_is_about_demands, pod, state))
+    return shared[demands]
 
 
 @contextmanager
@@ -163,21 +213,41 @@ def counts_only_its_own(placement: Placement, pod: Pod, spread: SpreadCounts) ->
     return placement.count_matching(selector, frozenset([pod.namespace])) == own
 
 
-def _others_may_arrive(placement: Placement) -> bool:
-    """Whether a Pending pod could get a node when other pods move."""
+def resume_for(placement: Placement, workload: str) -> Simulation:
+    """A simulation in which only this workload will change. It spares hopeless pods their turns."""
+    simulation = resume(placement)
+    if hopeless := _hopeless(placement):
+        priorities = (pod.shape.priority for pod in placement.pods_of(workload))
+        samples = new_replicas(placement, placement.workloads[workload])
+        # Its new pods might preempt the very pods that are in a hopeless one's way.
+        most = max([*priorities, *(pod.shape.priority for pod in samples)], default=0)
+        safe = {id_ for id_, priority in hopeless.items() if samples and priority >= most}
+        simulation.state.hopeless = frozenset(safe - {workload})
+    return simulation
+
+
+def _hopeless(placement: Placement) -> Mapping[str, int] | None:
+    """The workloads with Pending pods, each with the lowest priority among its pods.
+
+    None if a Pending pod could get a node when the pods of another workload move.
+    """
     if not (pending := placement.store.pending.values()):
-        return False
-    if placement.pools or not cluster_set(placement.cluster).has_one_scheduler:
-        return True
-    if placement not in _MAY_ARRIVE:
-        scheduler = cluster_set(placement.cluster).scheduler()
-        unlike = {(pod.shape, *(use.name for use in pod.claims)): pod for pod in pending}
+        return {}
+    cluster = placement.cluster
+    if not (shortcuts.enabled and cluster_set(cluster).has_one_scheduler) or placement.pools:
+        return None
+    if placement not in _HOPELESS:
+        scheduler, ids = cluster_set(cluster).scheduler(), {pod.workload for pod in pending}
+        unlike = {(pod.workload, pod.shape, *(e.name for e in pod.claims)): pod for pod in pending}
+        # An operator with a memory may answer a new message of the scheduler.
+        may_move = not ids.isdisjoint(placement.end.reconciler.memories)
         with borrowed_state(placement) as state:
-            suited = (
+            may_move = may_move or any(
                 _suits_a_node(pod, state, scheduler.framework(pod)) for pod in unlike.values()
             )
-            _MAY_ARRIVE[placement] = any(suited)
-    return _MAY_ARRIVE[placement]
+        lowest = {id_: min(pod.shape.priority for pod in placement.pods_of(id_)) for id_ in ids}
+        _HOPELESS[placement] = None if may_move else lowest
+    return _HOPELESS[placement]
 
 
 def _suits_a_node(pod: Pod, state: ClusterState, framework: Framework | None) -> bool:
@@ -186,7 +256,18 @@ def _suits_a_node(pod: Pod, state: ClusterState, framework: Framework | None) ->
     if not framework.allows(Shortcut.ANALYSIS, pod):
         return True
     failures = framework.failures(pod, state)
-    return bool(passing((each.nodes for each in failures if _lasts(each)), state.nodes).any())
+    lasting = (each.nodes for each in failures if _lasts(each) or _is_own_doing(each, pod, state))
+    return bool(passing(lasting, state.nodes).any())
+
+
+def _is_own_doing(failure: Failure, pod: Pod, state: ClusterState) -> bool:
+    """Whether it is an anti-affinity that only the pod's fellow replicas set off."""
+    term = next((each for each in pod.shape.terms if each.path == failure.path), None)
+    return bool(term and term.anti) and all(
+        (each.workload, each.shape.priority) == (pod.workload, pod.shape.priority)
+        and each.is_healthy
+        for each in (state.pod_counts.pods(selection_of(term, state.catalog)) if term else ())
+    )
 
 
 def _lasts(failure: Failure) -> bool:
@@ -213,7 +294,7 @@ class SettledReplicas(Struct, frozen=True, dict=True):
             not shortcuts.enabled
             or placement.end.dead_nodes
             or placement.strays
-            or _others_may_arrive(placement)
+            or _hopeless(placement) is None
         ):
             return None
         if not all(

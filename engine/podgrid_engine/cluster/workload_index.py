@@ -15,10 +15,13 @@ from podgrid_engine.model.workload import Workload
 from podgrid_engine.support import shortcuts
 from podgrid_engine.support.lazy import lazy
 
+# These have no scale subresource, from which a disruption budget could take a replica count.
+UNSCALABLE_KINDS = frozenset({"DaemonSet", "Job", "CronJob", "Pod"})
 # The lists of workloads below, and what puts a workload in each.
 _TESTS: Mapping[str, Callable[[Workload], object]] = {
     "edited": attrgetter("is_edited"),
     "per_node": attrgetter("per_node"),
+    "unscalable": lambda each: each.kind in UNSCALABLE_KINDS,
     "with_inputs": attrgetter("inputs"),
     "selecting_by_topology": selects_by_topology_labels,
 }
@@ -82,6 +85,10 @@ class WorkloadIndex:
     def template_inputs(self) -> frozenset[ObjectKey]:
         """The objects that shape the template of a workload that they do not make."""
         return frozenset().union(*(each.inputs for each in self._list("with_inputs")))
+
+    @lazy
+    def namespaces_with_unscalable(self) -> frozenset[str]:
+        return frozenset(each.namespace for each in self._list("unscalable"))
 
     def in_namespace(self, namespace: str) -> list[Workload]:
         ids = (self._first or self)._ids_by_namespace.get(namespace, ())

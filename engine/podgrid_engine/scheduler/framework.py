@@ -1,7 +1,8 @@
 """Runs the plugins of one profile, phase by phase."""
 
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
+from itertools import chain
 
 from msgspec.structs import replace
 
@@ -105,6 +106,17 @@ class Framework:
     def failures(self, pod: Pod, state: ClusterState) -> list[Failure]:
         """Those of both phases. The filters run even if the whole pod is rejected."""
         return self.prefilter(pod, state) + self.filter(pod, state)
+
+    def failures_by(
+        self, is_asked: Callable[[Plugin], bool], pod: Pod, state: ClusterState
+    ) -> list[Failure]:
+        """Those of the plugins that pass a test. They do not look at nominated pods."""
+        return [
+            failure
+            for each, phase in chain(*self._checks.values())
+            if is_asked(each) and (each.applies_to_all or each.applies_to(pod))
+            for failure in phase(pod, state)
+        ]
 
     def _filter(self, pod: Pod, state: ClusterState) -> list[Failure]:
         plugins = _applying(self._filters, pod)

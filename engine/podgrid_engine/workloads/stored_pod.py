@@ -38,8 +38,13 @@ def stored_pod(template: Json, workload: Workload, catalog: Catalog) -> StoredPo
     if precedent is None or precedent.pod.shape.spec.scheduler_name.startswith("admiralty-"):
         return now
     try:
-        is_same = precedent.template is template
-        was = now if is_same else _earlier(precedent.template, workload, catalog)
+        was = now
+        if (earlier := precedent.template) is not template:
+            # A ReplicaSet's template mostly differs from its Deployment's by just one label.
+            has_same_spec = earlier.get("spec") == template.get("spec")
+            metadata = decode(earlier.get("metadata", {}), Metadata)
+            spec = spec if has_same_spec else _earlier_spec(earlier, workload, catalog)
+            was = StoredPod(spec, metadata.labels, metadata.annotations)
         return _mutated(was, precedent, now, workload, catalog)
     except (RefusedError, QuantityError):
         # A ReplicaSet that cannot be read is no fault of the present template.
@@ -53,23 +58,19 @@ def _submitted(template: Json, workload: Workload) -> PodSpec:
     return spec
 
 
-def _earlier(template: Json, workload: Workload, catalog: Catalog) -> StoredPod:
+def _earlier_spec(template: Json, workload: Workload, catalog: Catalog) -> PodSpec:
     """Its pods run, even if admission would refuse them today."""
-    metadata, spec = decode(template.get("metadata", {}), Metadata), _submitted(template, workload)
+    spec = _submitted(template, workload)
     try:
-        spec = admit(spec, workload.namespace, catalog)
+        return admit(spec, workload.namespace, catalog)
     except RefusedError:
-        spec = with_default_tolerations(with_defaults(spec))
-    return StoredPod(spec, metadata.labels, metadata.annotations)
+        return with_default_tolerations(with_defaults(spec))
 
 
 def _mutated(
     was: StoredPod, precedent: Precedent, now: StoredPod, workload: Workload, catalog: Catalog
 ) -> StoredPod:
-    before, after = (
-        Switches.of(e.labels, e.annotations, workload.namespace, catalog) for e in (was, now)
-    )
-    seen = _without_switched_off(precedent.pod.shape.spec, before, after)
+    seen = _without_switched_off(precedent.pod.shape.spec, was, now, workload.namespace, catalog)
     spec, labels = mutation.with_injected_containers(was.spec, seen, now.spec), now.labels
     document = workload.document
     # No operator's model has every toleration, but each has those that the user wrote.
@@ -85,9 +86,15 @@ def _mutated(
     return StoredPod(spec, labels, now.annotations)
 
 
-def _without_switched_off(seen: PodSpec, before: Switches, after: Switches) -> PodSpec:
+def _without_switched_off(
+    seen: PodSpec, was: StoredPod, now: StoredPod, namespace: str, catalog: Catalog
+) -> PodSpec:
     """A pod keeps its sidecar when injection is switched off, but its replacement gets none."""
-    for injector in INJECTORS:
+    containers = seen.containers + seen.init_containers
+    for injector in [each for each in INJECTORS if any(map(each.made, containers))]:
+        before, after = (
+            Switches.of(e.labels, e.annotations, namespace, catalog) for e in (was, now)
+        )
         verdict = injector.verdict(after)
         if verdict is False or (verdict is None and injector.verdict(before)):
             seen = replace(

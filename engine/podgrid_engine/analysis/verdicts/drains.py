@@ -6,9 +6,10 @@ from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
 
+from podgrid_engine.cluster.workload_index import UNSCALABLE_KINDS
 from podgrid_engine.model.paths import value_at
 from podgrid_engine.model.pod import Pod
-from podgrid_engine.model.policies import Budget
+from podgrid_engine.model.policies import Budget, resolve_count
 from podgrid_engine.model.workload import Workload
 from podgrid_engine.multicluster.cluster_set import cluster_set
 from podgrid_engine.simulation.budgets import (
@@ -19,9 +20,8 @@ from podgrid_engine.simulation.budgets import (
     limit_field,
 )
 from podgrid_engine.simulation.placement import Placement
+from podgrid_engine.support import shortcuts
 from podgrid_engine.support.text import counted, listed
-
-_UNCOUNTED = ("DaemonSet", "Job", "CronJob", "Pod")
 
 
 class BlockedDrain(NamedTuple):
@@ -50,7 +50,8 @@ def blocked_drains(placement: Placement, workload: Workload) -> Iterator[Blocked
     covered.pop((), None)
     for budgets, pods in covered.items():
         refusal = _refused(placement, pods)
-        if cause := _cause(placement, workload, budgets) or refusal:
+        is_lenient = _always_spares_a_pod(placement, workload, budgets, pods[0])
+        if cause := refusal if is_lenient else _cause(placement, workload, budgets) or refusal:
             yield BlockedDrain(budgets, pods, cause, bool(refusal))
 
 
@@ -66,6 +67,26 @@ def _refused(placement: Placement, pods: Sequence[Pod]) -> str | None:
     return None
 
 
+def _always_spares_a_pod(
+    placement: Placement, workload: Workload, budgets: Sequence[Budget], pod: Pod
+) -> bool:
+    """Whether one maxUnavailable allows an eviction, whichever other pods it selects."""
+    cluster, budget = placement.cluster, budgets[0]
+    return (
+        shortcuts.enabled
+        and len(budgets) == 1
+        and budget.min_available is None
+        and resolve_count(budget.max_unavailable or 0, 1, round_up=True) > 0
+        # The budget then has a replica count to go by, and no operator rewrites it.
+        and workload.kind in ("Deployment", "StatefulSet")
+        and bool(workload.controller.replicas)
+        and pod.node in placement.nodes.position
+        and pod.namespace not in cluster.index.namespaces_with_unscalable
+        and not budget.document.key.name.endswith("-es-default")
+        and cluster_set(cluster).has_one_scheduler
+    )
+
+
 def _cause(placement: Placement, workload: Workload, budgets: Sequence[Budget]) -> str | None:
     names = listed(each.document.key.name for each in budgets)
     if len(budgets) > 1:
@@ -79,7 +100,7 @@ def _cause(placement: Placement, workload: Workload, budgets: Sequence[Budget]) 
     if not status.expected:
         pods = covered_pods(budget, placement.store, placement.cluster)
         owners = (placement.workloads[id_] for id_ in sorted({pod.workload for pod in pods}))
-        uncounted = [f"{each.kind} {each.name}" for each in owners if each.kind in _UNCOUNTED]
+        uncounted = [f"{each.kind} {each.name}" for each in owners if each.kind in UNSCALABLE_KINDS]
         return (
             f"the disruption budget {names} has {field} {limit}, "
             "but it selects pods with no replica count to take that from"

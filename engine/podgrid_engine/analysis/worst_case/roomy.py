@@ -6,6 +6,7 @@ the replicas apart. That takes a few numbers for each zone, instead of arrays ov
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -29,7 +30,7 @@ from podgrid_engine.model.pod import Pod
 from podgrid_engine.model.workload import Workload
 from podgrid_engine.multicluster.cluster_set import cluster_set
 from podgrid_engine.scheduler.likeness import agree_on, selected_keys
-from podgrid_engine.scheduler.nodes import NodeTable, Numbers
+from podgrid_engine.scheduler.nodes import NodeTable
 from podgrid_engine.scheduler.plugins.pod_topology_spread import SpreadCounts
 from podgrid_engine.scheduler.state import ClusterState
 from podgrid_engine.session import Session
@@ -43,21 +44,21 @@ class RoomyProofs:
     immediate_claim = ""
 
     def __init__(
-        self, workload: Workload, pod: Pod, nodes: NodeTable, key: str, room: Room, reach: Numbers
+        self, workload: Workload, pod: Pod, nodes: NodeTable, key: str, room: Room, reach: list[int]
     ) -> None:
         """`reach` says for each zone's code how many of the replicas could go there."""
         self._workload, self._pod, self._nodes = workload, pod, nodes
         self._spread, self._reach = room.spread, reach
         self.total = workload.controller.replicas or 0
-        self._by_volumes = int(reach.max())
+        self._by_volumes = max(reach)
         self._by_spread = self._most_by(room.spread) if room.spread else self.total
         # Either limit alone is met by some layout. Together they may allow less than each does.
-        self.is_reached = room.spread is None or bool(reach[reach > 0].min() == self.total)
+        self.is_reached = room.spread is None or min(filter(None, reach)) == self.total
         most, names = min(self._by_volumes, self._by_spread), []
         if most < self.total:
             names = [spread_name(key) if self._by_spread == most else VOLUME_PLACES]
         zones = [*nodes.topology(key).values, ""]
-        domains = frozenset(zones[code] for code in reach.nonzero()[0].tolist())
+        domains = frozenset(compress(zones, reach))
         self.clusters = [ClusterBound(most, 0, (), rule_of(names), domains)]
 
     @staticmethod
@@ -81,18 +82,19 @@ class RoomyProofs:
         ):
             return None
         topology = nodes.topology(key)
-        reach = np.zeros(len(topology.values) + 1, dtype=np.int64)
+        reach = [0] * (len(topology.values) + 1)
         for each, count in rooms:
             if each is None:
                 return None
-            suited = np.bincount(topology.codes[each.suited], minlength=len(reach)) > 0
-            if not suited.any() or topology.totals(each.places)[suited].min() < total:
+            places, suited = each.by_domain(nodes, key)
+            if not any(suited) or min(compress(places, suited)) < total:
                 return None
-            reach += suited * (count * total // len(pods))
+            for code in compress(range(len(reach)), suited):
+                reach[code] += count * total // len(pods)
         for _, history in histories(session, workload, total):
             homes = [nodes.position.get(pod.node or "") for pod in history.residents]
             zones = topology.codes[[home for home in homes if home is not None]]
-            if history.other_nodes or not reach[zones].all():
+            if history.other_nodes or not all(map(reach.__getitem__, zones)):
                 return None
         return RoomyProofs(workload, pods[0], nodes, key, room, reach)
 
@@ -125,7 +127,8 @@ class RoomyProofs:
     def _most_by(self, spread: SpreadCounts) -> int:
         """A zone may rise only maxSkew above the minimum, and raising that takes replicas."""
         total, zones, rule = self.total, len(spread.domains), spread.spread
-        can_rise = zones >= max(rule.min_domains, 1) and self._reach[spread.domains].all()
+        reached = map(self._reach.__getitem__, spread.domains.tolist())
+        can_rise = zones >= max(rule.min_domains, 1) and all(reached)
         minimums = range((total - 1) // zones + 1 if can_rise else 1)
         return max(min(each + rule.max_skew, total - each * (zones - 1)) for each in minimums)
 

@@ -3,7 +3,7 @@ from functools import partial
 
 import numpy as np
 
-from podgrid_engine.analysis.room import SettledReplicas
+from podgrid_engine.analysis.room import SettledReplicas, resume_for
 from podgrid_engine.findings.check import Check, Topic
 from podgrid_engine.findings.context import CheckContext
 from podgrid_engine.findings.evidence.constraints import Constraint, constraints_of
@@ -14,7 +14,6 @@ from podgrid_engine.model.pod import Pod, PodState
 from podgrid_engine.model.scaler import AUTOSCALER, Scaler
 from podgrid_engine.model.workload import Location, Workload
 from podgrid_engine.simulation.placement import Placement
-from podgrid_engine.simulation.simulation import resume
 from podgrid_engine.simulation.summaries import obstacle
 from podgrid_engine.support.memo import memo
 from podgrid_engine.support.text import counted
@@ -138,7 +137,7 @@ def _could_fall_short(
 def _first_without_place(
     context: CheckContext, workload: Workload, scaler: Scaler
 ) -> tuple[Placement, Pod] | None:
-    simulation = resume(context.placement)
+    simulation = resume_for(context.placement, workload.id)
     for step in _STEPS:
         replicas = min((workload.controller.replicas or 0) + step, scaler.maximum)
         simulation.apply(scaled(workload, replicas), "")

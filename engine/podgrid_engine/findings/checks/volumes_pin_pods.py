@@ -9,8 +9,10 @@ from podgrid_engine.findings.evidence.domains import reachable_domains
 from podgrid_engine.findings.evidence.pending import PendingWorkload, stuck_of
 from podgrid_engine.findings.finding import SHARED_ZONE, Finding, Severity
 from podgrid_engine.model.pod import Pod
+from podgrid_engine.model.selectors import NodeSelector
 from podgrid_engine.model.workload import Workload
 from podgrid_engine.scheduler.plugin import Failure
+from podgrid_engine.support.memo import memo
 from podgrid_engine.support.text import listed
 
 HOW_TO_MOVE = "To move a pod, delete its claim with it once its data is safe elsewhere"
@@ -97,15 +99,18 @@ def _is_about_volumes(failure: Failure) -> bool:
 
 def zonal_claim(context: CheckContext, pod: Pod) -> tuple[str, str] | None:
     """A claim that the cluster has already, and the one zone in which its volume can be used."""
-    storage, zones = (
-        context.cluster.found.state.storage,
-        context.nodes.topology(context.placement.zone_key),
-    )
+    storage = context.cluster.found.state.storage
     for use in pod.claims:
         claim = None if use.ephemeral else storage.claims.get((pod.namespace, use.name))
         volume = storage.volumes.get(claim.volume_name) if claim else None
-        if volume and volume.node_affinity:
-            codes = zones.codes[context.nodes.matching(volume.node_affinity) & zones.present]
-            if len(codes) and codes.min() == codes.max():
-                return use.name, zones.values[codes[0]]
+        affinity = volume.node_affinity if volume else None
+        if affinity and (zone := _only_zone(context, affinity)) is not None:
+            return use.name, zone
     return None
+
+
+@memo
+def _only_zone(context: CheckContext, affinity: NodeSelector) -> str | None:
+    zones = context.nodes.topology(context.placement.zone_key)
+    codes = zones.codes[context.nodes.matching(affinity) & zones.present]
+    return zones.values[codes[0]] if len(codes) and codes.min() == codes.max() else None

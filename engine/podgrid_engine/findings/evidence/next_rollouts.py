@@ -5,7 +5,7 @@ from weakref import WeakKeyDictionary
 
 from msgspec import Struct
 
-from podgrid_engine.analysis.room import SettledReplicas
+from podgrid_engine.analysis.room import SettledReplicas, resume_for
 from podgrid_engine.findings.context import CheckContext
 from podgrid_engine.findings.evidence.constraints import constraints_of
 from podgrid_engine.model.paths import FieldPath
@@ -14,7 +14,6 @@ from podgrid_engine.model.workload import Workload
 from podgrid_engine.multicluster.cluster_set import cluster_set
 from podgrid_engine.scheduler.plugins.pod_topology_spread import spreads_of
 from podgrid_engine.simulation.placement import Placement
-from podgrid_engine.simulation.simulation import resume
 from podgrid_engine.simulation.summaries import broken_spreads
 from podgrid_engine.support import shortcuts
 from podgrid_engine.support.memo import memo
@@ -101,7 +100,7 @@ def _first_failure(context: CheckContext, workload: Workload) -> RolloutFailure 
     rounds = min(_PODS_OVER_ALL_ROLLOUTS // len(pods), _MOST_ROLLOUTS)
     rounds = max(rounds, 1) if pods[0].shape.spreads else 1
     already = broken_spreads(pods[0], context.state)
-    simulation = resume(context.placement)
+    simulation = resume_for(context.placement, workload.id)
     for number in range(1, rounds + 1):
         restart(simulation, simulation.cluster.workloads[workload.id])
         revision = simulation.cluster.workloads[workload.id].revision

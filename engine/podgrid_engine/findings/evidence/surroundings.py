@@ -44,15 +44,25 @@ def surroundings(context: CheckContext, workload: Workload) -> Hashable | None:
             or bool(pod.shape.host_ports and other.shape.host_ports)
         )
 
-    neighbours = Counter(
-        (other.workload, _spec(other), frozenset(other.labels.items()))
-        for id_ in context.placement.workloads
-        for other in context.placement.pods_of(id_)
-        if is_connected(other) or (other.is_placed and any(other.shape.requests.values()))
-    )
+    neighbours = Counter[Hashable]()
+    for (sort, is_placed), (other, count) in _sorts_of_pods(context).items():
+        if is_connected(other) or (is_placed and any(other.shape.requests.values())):
+            neighbours[sort] += count
     documents = [workload.document, *_steering(context, workload.document, bool(pod.claims))]
     own = workload.id, _spec(pod), len(pods), repr(selectors)
     return own, frozenset(map(_text, documents)), frozenset(neighbours.items()), _nodes(context)
+
+
+@memo
+def _sorts_of_pods(context: CheckContext) -> dict[tuple[Hashable, bool], tuple[Pod, int]]:
+    """For the pods that differ only in their names and nodes: one of them, and their number."""
+    sorts: dict[tuple[Hashable, bool], tuple[Pod, int]] = {}
+    specs = {pod.shape: pod for pod in context.placement.pods()}
+    texts = {shape: _spec(pod) for shape, pod in specs.items()}
+    for pod in context.placement.pods():
+        sort = (pod.workload, texts[pod.shape], frozenset(pod.labels.items())), pod.is_placed
+        sorts[sort] = pod, sorts.get(sort, (pod, 0))[1] + 1
+    return sorts
 
 
 def _steering(context: CheckContext, own: Document, has_claims: bool) -> list[Document]:
