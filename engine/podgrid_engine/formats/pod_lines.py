@@ -123,6 +123,7 @@ class PodLineReader:
         self._spec, self._affinity, self._volumes = (
             once(partial(_spec, each)) for each in _SPEC_FIELDS
         )
+        self._nodes: dict[str, str] = {}
         self._latest = _LineLayout(_NO_PART, _NO_PART, PodTexts("", *[NO_FIELDS] * 4))
 
     def read(self, lines: Iterable[bytes]) -> list[PodParts] | None:
@@ -130,11 +131,12 @@ class PodLineReader:
         try:
             own, statuses, shared = self._cut(lines)
             rows = zip(_decode_own(self._restore(own)), statuses, shared, strict=True)
+            one_copy = self._nodes.setdefault
             return [
                 PodParts(
                     (identity := pod.metadata).name,
                     identity.uid,
-                    intern(pod.spec.node_name),
+                    one_copy(node := pod.spec.node_name, node),
                     created := made.timestamp() if (made := identity.creation_timestamp) else None,
                     deleted.timestamp() if (deleted := identity.deletion_timestamp) else None,
                     # A pod often starts within the second in which it is made.
@@ -159,7 +161,7 @@ class PodLineReader:
             ):
                 head, middle, texts = self._latest = self._layout(line)
                 at = line.index(TAB, len(head))
-            times, status = line[at + len(middle) :].split(_SEAM)
+            times, _, status = line[at + len(middle) :].partition(_SEAM)
             own.append(line[len(head) : at + 1] + times)
             statuses.append(status)
             shared.append(texts)

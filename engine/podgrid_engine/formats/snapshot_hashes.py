@@ -135,16 +135,18 @@ def restored(hashes: Renames, text: bytes) -> bytes:
     """JSON, or any piece of it, with the hash in place of each alias. It undoes `renamed`."""
     if not hashes:
         return text
-    find, done = text.translate(_OUTLINES).find, 0
+    *gaps, _ = text.translate(_OUTLINES).split(_ALIAS_OUTLINE)
+    if not gaps:
+        return text
     pieces: list[bytes] = []
-    start = find(_ALIAS_OUTLINE) + 1
-    while start:
+    end = 0
+    for gap in gaps:
+        start = end + len(gap) + 1
+        word = text[start : start + _ALIAS_LENGTH]
+        pieces += text[end:start], hashes.get(word, word)
         end = start + _ALIAS_LENGTH
-        if real := hashes.get(text[start:end]):
-            pieces += text[done:start], real
-            done = end
-        start = find(_ALIAS_OUTLINE, end) + 1
-    return b"".join([*pieces, text[done:]]) if pieces else text
+    pieces.append(text[end:])
+    return b"".join(pieces)
 
 
 def renamer(hashes: Renames) -> Callable[[Document], Document]:

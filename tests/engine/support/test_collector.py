@@ -1,4 +1,6 @@
 import gc
+import subprocess
+import sys
 import weakref
 
 import pytest
@@ -74,3 +76,17 @@ def test_the_collector_gets_its_pace_back_even_after_an_error():
         fail()
     assert inside[0] > usual[0]
     assert gc.get_threshold() == usual
+
+
+@pytest.mark.parametrize(("scope", "output"), [("ending_process", ""), ("nullcontext", "freed\n")])
+def test_only_an_ending_process_leaves_a_value_unfreed(scope, output):
+    program = f"""
+import os
+from contextlib import nullcontext
+from podgrid_engine.support.collector import ending_process, left_to_exit
+class Large:
+    def __del__(self, write=os.write): write(1, b"freed\\n")
+with {scope}():
+    left_to_exit(Large())
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == output

@@ -107,6 +107,13 @@ def unfilled(value: Any, path: FieldPath = ()) -> tuple[FieldPath, str] | None:
     return None
 
 
+def has_placeholder(value: Any) -> bool:
+    """Whether any value within has one, in whatever field."""
+    if isinstance(value, dict | list):
+        return any(map(has_placeholder, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, str) and PLACEHOLDER.search(value) is not None
+
+
 def unfilled_values(value: Any, path: FieldPath = ()) -> Iterator[tuple[FieldPath, str]]:
     """The variables that are left in those of a chart's values whose names speak of placement."""
     if isinstance(value, dict | list):

@@ -24,6 +24,7 @@ from podgrid_engine.sources.repository.located import Output, locate
 from podgrid_engine.sources.repository.placeholders import (
     PLACEHOLDER,
     Substitute,
+    has_placeholder,
     substituted,
     unfilled,
     why_template,
@@ -113,6 +114,8 @@ def _is_missed(document: Document) -> bool:
 
 def _refused_blank(document: Document) -> tuple[FieldPath, str] | None:
     """A placeholder in any field for which the API server would refuse the object."""
+    if not has_placeholder(document.body):
+        return None
     for each in validate_object(document.body, NEWEST):
         value = value_at(document.body, each.path)
         if isinstance(value, str) and (found := PLACEHOLDER.search(value)):
