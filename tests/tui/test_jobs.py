@@ -5,6 +5,8 @@ from threading import Event
 
 import pytest
 
+from podgrid_engine.support.interruption import checkpoint
+from podgrid_tui import jobs as jobs_module
 from podgrid_tui.jobs import Jobs
 
 
@@ -47,6 +49,19 @@ def test_a_job_waits_its_turn(release):
         await ended("first")
 
     with_jobs(script)
+
+
+def test_a_job_steps_aside_at_each_checkpoint_while_input_is_unread(monkeypatch):
+    naps, unread = [], [True] * 3
+    monkeypatch.setattr(jobs_module.time, "sleep", naps.append)
+
+    async def script(jobs, ended):
+        jobs.has_unread_input = lambda: bool(unread) and unread.pop()
+        jobs.run("busy", lambda: [checkpoint() for _ in range(10)], lambda _: None)
+        await ended("busy")
+
+    with_jobs(script)
+    assert len(naps) == 3
 
 
 def test_results_that_keep_coming_leave_room_for_keys():

@@ -2,17 +2,19 @@
 
 from collections.abc import Callable, Iterable
 from functools import partial
-from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 from textual import events, on
 from textual.app import App, ComposeResult
 from textual.binding import Binding
+from textual.driver import Driver
 from textual.message import Message
 from textual.screen import Screen
 from textual.widgets import Static
 
+import podgrid_themes
 from podgrid_engine.explain.pod_lookup import find_pod
 from podgrid_engine.model.app import App as OwnApp
 from podgrid_engine.model.pod import Pod
@@ -35,8 +37,16 @@ from podgrid_tui.painting import plain
 from podgrid_tui.sheets.choosing import ask, choose, complain
 from podgrid_tui.sheets.menu import Item, Menu
 from podgrid_tui.sheets.prompt import Prompt
+from podgrid_tui.terminal import has_unread_input, reporting_to
 from podgrid_tui.type_ahead import TypeAhead
 from podgrid_tui.verdicts import first_of_interest, standings_at_once
+
+_THEMES_FOLDER = Path(podgrid_themes.__file__).parent
+# In seconds. Loading that ends so soon shows its result without saying "Loading…" first. At the
+# start it gets longer, since no screen is waiting for keys and that message would delay the first.
+_PATIENCE, _PATIENCE_AT_THE_START = 0.1, 0.4
+# Background work gives way to these.
+_URGENT = (events.Key, events.MouseDown, events.MouseScrollDown, events.MouseScrollUp)
 
 
 class Loading(Screen[None]):
@@ -55,7 +65,7 @@ class ExplorerApp(App[InputError]):
 
     TITLE = "podgrid"
     ENABLE_COMMAND_PALETTE = False
-    CSS_PATH = [str(files("podgrid_themes") / name) for name in ("rules.tcss", "explorer.tcss")]
+    CSS_PATH = [_THEMES_FOLDER / "rules.tcss", _THEMES_FOLDER / "explorer.tcss"]
     BINDINGS = [Binding("ctrl+c", "quit", show=False)]
 
     class _Woken(Message):
@@ -80,11 +90,29 @@ class ExplorerApp(App[InputError]):
             self.unregister_theme(name)
         self.animation_level = "none"
 
+    def refresh_css(self, animate: bool = True) -> None:
+        """Before there is a screen, Textual would parse the style sheets only to do so again."""
+        if self.screen_stack:
+            super().refresh_css(animate)
+        else:
+            self.stylesheet.set_variables(self.get_css_variables())
+
+    def get_driver_class(self) -> type[Driver]:
+        """Background work pauses as a key is read, or it would hold up the key's way to the UI."""
+
+        def notice(message: Message) -> None:
+            if isinstance(message, _URGENT):
+                self.jobs.hold_back()
+
+        return reporting_to(notice, super().get_driver_class())
+
     def get_default_screen(self) -> Screen[Any]:
         self._loading = Loading()
         return self._loading
 
     def on_mount(self) -> None:
+        if not self.is_headless:
+            self.jobs.has_unread_input = has_unread_input
         self.run_worker(self.typed.feed())
         self.set_interval(1, self._collect_if_idle)
         self._collector.hold()
@@ -99,9 +127,7 @@ class ExplorerApp(App[InputError]):
         self._collector.restore()
 
     async def on_event(self, event: events.Event) -> None:
-        if isinstance(
-            event, events.Key | events.MouseDown | events.MouseScrollDown | events.MouseScrollUp
-        ):
+        if isinstance(event, _URGENT):
             self.jobs.hold_back()
             self._collector.hold()
         if isinstance(event, events.Key | events.Paste) and not event.is_forwarded:
@@ -136,7 +162,8 @@ class ExplorerApp(App[InputError]):
     ) -> None:
         """`work` runs in the background, and returns the call that shows its result."""
         self._say("Loading…")
-        self.jobs.run("open", work, lambda show: show(), patience=0.1, failed=failed)
+        patience = _PATIENCE if self.explorer else _PATIENCE_AT_THE_START
+        self.jobs.run("open", work, lambda show: show(), patience=patience, failed=failed)
 
     def _placed(self, apps: AppList, found: FoundApp, select: str | None) -> Callable[[], None]:
         session = apps.open(found, self._progress)

@@ -1,14 +1,20 @@
 """A widget that paints rows of spans, its frame included, and only those that have changed.
 
-Textual's own borders, scroll bars and text cost several times a key's whole budget.
+Textual's own borders, scroll bars and text cost several times a key's whole budget. Its compositor
+takes a fifth of it, so where nothing lies on top of them, changed rows go straight to the terminal.
 """
 
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice, repeat
-from typing import ClassVar
+from typing import Any, ClassVar
+from weakref import WeakKeyDictionary
 
+from rich.console import Console
 from textual import events
-from textual.geometry import Region, Size
+from textual._compositor import CompositorUpdate
+from textual.errors import NoWidget
+from textual.geometry import Offset, Region, Size
+from textual.screen import Screen
 from textual.strip import Strip
 from textual.widget import Widget
 
@@ -18,6 +24,8 @@ from podgrid_tui.painting import Palette, Picture, palette_of
 # The corners clockwise from the top left, then the horizontal and the vertical.
 _ROUND, _HEAVY = tuple("╭╮╯╰─│"), tuple("┏┓┛┗━┃")
 _BLANK = Picture(())
+# For each screen, the canvases that wait for its next frame.
+_STALE: WeakKeyDictionary[Screen[Any], list["Canvas"]] = WeakKeyDictionary()
 
 
 class Canvas(Widget):
@@ -46,10 +54,14 @@ class Canvas(Widget):
         """Called once for each new size."""
 
     def repaint(self) -> None:
-        """Once the message in hand has been dealt with, so that many calls cost as much as one."""
-        if not self._stale:
-            self._stale = True
-            self.check_idle()
+        """Once the screen has dealt with its messages, so that many calls make one frame."""
+        if self._stale:
+            return
+        self._stale = True
+        if self.is_attached:
+            if (screen := self.screen) not in _STALE:
+                screen.call_later(_paint_stale, screen)
+            _STALE.setdefault(screen, []).append(self)
 
     def set_titles(self, title: Line, subtitle: Line = ()) -> None:
         self.title, self.subtitle = title, subtitle
@@ -89,21 +101,33 @@ class Canvas(Widget):
             self._painted, self._stale = [], True
             self.fit()
 
-    def on_idle(self) -> None:
-        if self._stale and self._painted and self.display:
-            self._paint()
-
     def render_lines(self, crop: Region) -> list[Strip]:
         # The frame at a new size is painted before the Resize event arrives.
         Canvas.on_resize(self)
         if self._stale:
-            self._paint()
+            self._refresh_rows(self._paint())
         strips = [strip for _, strip in self._painted[crop.y : crop.bottom]]
         if crop.width < self._fitted.width:
             return [strip.crop(crop.x, crop.right) for strip in strips]
         return strips
 
-    def _paint(self) -> None:
+    def _corner(self) -> Offset | None:
+        """Where it is on the screen, if all of it is there at the size that it was painted for."""
+        try:
+            place = self.screen.find_widget(self)
+        except NoWidget:
+            return None
+        is_whole = place.visible_region.size == place.region.size == self._fitted
+        return place.region.offset if is_whole and not self.children else None
+
+    def _refresh_rows(self, rows: list[int]) -> None:
+        """Leave them to the compositor."""
+        if rows:
+            (top, _, _, left), width = self.styles.gutter, self._fitted.width
+            self.refresh(*(Region(-left, y - top, width, height) for y, height in _runs(rows)))
+
+    def _paint(self) -> list[int]:
+        """Return the rows that differ from the last time, if there was one at this size."""
         width, before, changed = self._fitted.width, self._painted, []
         if recoloured := self._palette is None:
             theme = self.app.theme_variables["foreground"]
@@ -117,9 +141,7 @@ class Canvas(Widget):
                 self._painted.append((picture, self._palette.strip(picture, width)))
                 changed.append(y)
         self._stale = False
-        if before and changed:
-            top, _, _, left = self.styles.gutter
-            self.refresh(*(Region(-left, y - top, width, rows) for y, rows in _runs(changed)))
+        return changed if before else []
 
     def _rows(self) -> Iterator[Picture]:
         top, right, bottom, left = self.styles.gutter
@@ -150,6 +172,37 @@ class Canvas(Widget):
             [Span(bottom_left + start, tone), *subtitle, Span(rule + bottom_right, tone)],
             [Span(side, tone)],
         )
+
+
+class _ChangedRows(CompositorUpdate):
+    """Each after the column and the line of the screen at which it begins."""
+
+    def __init__(self) -> None:
+        self.rows: list[tuple[int, int, Strip]] = []
+
+    def render_segments(self, console: Console) -> str:
+        return "".join([f"\x1b[{y + 1};{x + 1}H{row.render(console)}" for x, y, row in self.rows])
+
+
+def _paint_stale(screen: Screen[Any]) -> None:
+    if screen.message_queue_size:
+        screen.call_later(_paint_stale, screen)
+        return
+    app, update = screen.app, _ChangedRows()
+    # A toast or a sheet may cover some rows, and during a batch Textual writes nothing.
+    is_bare = (
+        screen is app.screen
+        and not app._batch_count
+        and all(isinstance(each, Canvas) for each in screen.displayed_children)
+    )
+    for canvas in _STALE.pop(screen):
+        if canvas._stale and canvas._painted and canvas.display and (changed := canvas._paint()):
+            if is_bare and (corner := canvas._corner()) is not None:
+                update.rows += [(corner.x, corner.y + y, canvas._painted[y][1]) for y in changed]
+            else:
+                canvas._refresh_rows(changed)
+    if update.rows:
+        app._display(screen, update)  # type: ignore[arg-type]
 
 
 def _runs(numbers: list[int]) -> Iterator[tuple[int, int]]:

@@ -8,13 +8,15 @@ import gc
 
 _USUAL = gc.get_threshold()
 # The new objects before a search among the youngest, and then the searches of each generation
-# before one of the next. With Python's own 700, most searches look through a placement that is
-# about to be freed anyway.
-_YOUNG, _MIDDLE, _ALL = 25_000, 0, 8
+# before one of the next. Only the youngest are few enough to search while a key may come. The
+# older ones wait for an idle moment, unless the explorer has been busy for long.
+_YOUNG, _MIDDLE, _ALL = 4_000, 500, 1
+# After so many searches among the youngest, an idle moment is used to search everything.
+_BEFORE_AN_IDLE_SEARCH = 12
 # After the keyboard has been quiet for so many seconds, a key is unlikely to come.
 _QUIET_SECONDS = 3
 # In seconds. A key that changes nothing has no frame, and a frame has yet to be written out.
-_LONGEST_FRAME, _TO_WRITE_A_FRAME = 0.1, 0.02
+_LONGEST_FRAME, _TO_WRITE_A_FRAME = 0.1, 0.03
 
 
 class CycleCollector:
@@ -34,8 +36,10 @@ class CycleCollector:
             self._resume_in(_TO_WRITE_A_FRAME)
 
     def collect_if_due(self, quiet_seconds: float) -> None:
-        """Search everything, if any object has grown old since the last time."""
-        if gc.isenabled() and gc.get_count()[2] and quiet_seconds > _QUIET_SECONDS:
+        """Search everything, if many objects have been made since the last time."""
+        _, young_searches, middle_searches = gc.get_count()
+        is_due = middle_searches or young_searches > _BEFORE_AN_IDLE_SEARCH
+        if gc.isenabled() and is_due and quiet_seconds > _QUIET_SECONDS:
             gc.collect()
 
     def restore(self) -> None:

@@ -25,6 +25,12 @@ _LONGEST_FRAME = 0.05
 # The job that prepares for the next key. Other background work waits while it runs.
 AHEAD = "ahead"
 _AHEAD_POLL = 0.01
+# NumPy lets go of the interpreter's lock and takes it back so quickly that a waiting thread neither
+# gets it nor times out. So every so many seconds, a job looks for input that has yet to be read,
+# and then sleeps for as long as reading takes.
+_BETWEEN_LOOKS, _TO_READ_A_KEY = 0.0005, 0.002
+# For the same reason, a job that follows a frame leaves so many seconds for it to be written.
+_TO_WRITE_A_FRAME = 0.002
 
 
 class _Job(Struct, eq=False):
@@ -39,7 +45,8 @@ class Jobs:
         self._wake, self._on_error = wake, on_error
         self._running: dict[str, _Job] = {}
         self._results: SimpleQueue[tuple[_Job, Callable[[], None]]] = SimpleQueue()
-        self._held_since = 0.0
+        self.has_unread_input: Callable[[], bool] = lambda: False
+        self._held_since = self._next_look = 0.0
         self._after_frame: list[_Job] = []
         # A thread refers to its job. If the job held it, a cancelled one would be a dead cycle.
         self._unstarted: dict[_Job, Thread] = {}
@@ -117,11 +124,15 @@ class Jobs:
         return time.monotonic() - self._held_since
 
     def hold_back(self) -> None:
+        """From any thread: have the background pause until the keyboard has been quiet."""
         self._held_since = time.monotonic()
 
     def frame_is_out(self) -> None:
         while self._after_frame:
-            asyncio.get_running_loop().call_soon(self._start_at_once, self._after_frame.pop())
+            job = self._after_frame.pop()
+            # It pauses only for the keys that are yet to come.
+            job.yields_after = time.monotonic()
+            asyncio.get_running_loop().call_later(_TO_WRITE_A_FRAME, self._start, job)
 
     def deliver(self) -> None:
         """Results that come meanwhile wait for the next call, so they cannot keep a key out."""
@@ -136,11 +147,6 @@ class Jobs:
     def _start_when_quiet(self, job: _Job) -> None:
         """Even to start a thread hands the lock to and fro, and would delay the key's frame."""
         asyncio.get_running_loop().call_later(_QUIET - self.quiet_seconds, self._start, job)
-
-    def _start_at_once(self, job: _Job) -> None:
-        """It pauses only for the keys that are yet to come."""
-        job.yields_after = time.monotonic()
-        self._start(job)
 
     def _start(self, job: _Job) -> None:
         if thread := self._unstarted.pop(job, None):
@@ -192,6 +198,11 @@ class Jobs:
                 self._start_when_quiet(later)
 
     def _supervise(self, job: _Job) -> None:
+        if (now := time.monotonic()) > self._next_look:
+            if self.has_unread_input():
+                time.sleep(_TO_READ_A_KEY)
+            else:
+                self._next_look = now + _BETWEEN_LOOKS
         # A cancelled job waits too: to free what it has made takes as long as a frame.
         while self._held_since > job.yields_after:
             if (remaining := _QUIET - self.quiet_seconds) > 0:

@@ -1,7 +1,7 @@
 """The panels, and keeping them in step with the session and the selection."""
 
 from msgspec.structs import replace
-from textual import on
+from textual import events, on
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.geometry import Region
@@ -47,7 +47,6 @@ _NARROWEST_NODE = 8
 
 
 class MainScreen(Screen[None]):
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (TWO_COLUMNS, "-wide")]
     AUTO_FOCUS = "WorkloadsPanel LineList"
     ALLOW_SELECT = False
     # The panels cover it.
@@ -106,6 +105,10 @@ class MainScreen(Screen[None]):
     def on_mount(self) -> None:
         self.show_session()
         self.follower.start()
+
+    def on_screen_resume(self, event: events.ScreenResume) -> None:
+        """Its widgets got their styles as they were mounted, and need not get them again."""
+        event.refresh_styles = False
 
     def on_resize(self) -> None:
         self._arrange()
@@ -308,6 +311,8 @@ class MainScreen(Screen[None]):
             # The last row holds the pods that have no node.
             return Grid(GridInput(placement, self.legend), View(), width, most - 1).height + 1
 
+        # In two columns, the grid has a margin on its left.
+        self.grid.styles.padding = (1, 1, 1, 1 + (width >= TWO_COLUMNS))
         room = Region(0, above, width, max(1, height - above - _KEY_ROWS))
         regions = arranged(room, Needs(self.workloads.most_rows, self._most_rules, grid_rows))
         for panel, region in zip(self.panels, regions, strict=True):

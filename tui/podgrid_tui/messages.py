@@ -10,7 +10,7 @@ from podgrid_engine.session import Session
 
 
 @dataclass
-class EditRequested(Message):
+class EditRequested(Message, bubble=False):
     edit: Edit
 
 
@@ -22,7 +22,7 @@ class PreviewRequested(Message):
 
 
 @dataclass
-class EditsAtHand(Message):
+class EditsAtHand(Message, bubble=False):
     """Each is one key away. They are made only as they are asked for."""
 
     session: Session

@@ -12,7 +12,7 @@ from textual.color import Color
 from textual.content import Content
 from textual.strip import Strip
 
-from podgrid_engine.render.spans import Line, Tone, span
+from podgrid_engine.render.spans import Line, Span, Tone, span
 
 # A theme's variable for the colour, then any other words of a Rich style.
 _LOOKS: dict[Tone | int, str] = {
@@ -74,6 +74,8 @@ class Palette(dict[tuple[Tone | int, bool, Shade], Style]):
     def __init__(self, app: App[Any], background: Color) -> None:
         self._colours, self._filters = dict(app.theme_variables), app.get_line_filters()
         self._background = background
+        # Most spans come again in frame after frame, and measuring their width takes long.
+        self._segment = lru_cache(maxsize=4096)(self._new_segment)
 
     def __missing__(self, key: tuple[Tone | int, bool, Shade]) -> Style:
         tone, highlighted, shade = key
@@ -90,15 +92,27 @@ class Palette(dict[tuple[Tone | int, bool, Shade], Style]):
 
     def strip(self, picture: Picture, width: int) -> Strip:
         body, shade, left, right = picture
-        room = max(0, width - sum(len(each.text) for each in (*left, *right)))
-        padding = self[Tone.PLAIN, False, shade]
-        middle = Segment.adjust_line_length(self._segments(body, shade), room, padding)
-        return _RowStrip(
-            [*self._segments(left, Shade.NONE), *middle, *self._segments(right, Shade.NONE)], width
-        )
+        (before, taken), (after, more) = self._segments(left), self._segments(right)
+        (middle, used), room = self._segments(body, shade), max(0, width - taken - more)
+        if used < room:
+            middle.append(self._segment(Span(" " * (room - used)), shade)[0])
+        elif used > room:
+            middle = Segment.adjust_line_length(middle, room)
+        return _RowStrip([*before, *middle, *after], width)
 
-    def _segments(self, line: Line, shade: Shade) -> list[Segment]:
-        return [Segment(text, self[tone, marked, shade]) for text, tone, marked, _ in line if text]
+    def _segments(self, line: Line, shade: Shade = Shade.NONE) -> tuple[list[Segment], int]:
+        """With the number of cells that they take."""
+        segments, cells = [], 0
+        for each in line:
+            if each.text:
+                segment, length = self._segment(each, shade)
+                segments.append(segment)
+                cells += length
+        return segments, cells
+
+    def _new_segment(self, part: Span, shade: Shade) -> tuple[Segment, int]:
+        segment = Segment(part.text, self[part.tone, part.highlighted, shade])
+        return segment, segment.cell_length
 
 
 @lru_cache(maxsize=16)

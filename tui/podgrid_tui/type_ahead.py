@@ -7,6 +7,7 @@ from typing import Any
 
 from textual import events
 from textual.app import App
+from textual.widget import Widget
 from textual.widgets import Input
 
 # A screen that never comes to rest must not hold up the keyboard.
@@ -49,13 +50,11 @@ class TypeAhead:
             calm = calm + 1 if self._is_idle() else 0
 
     def _is_idle(self) -> bool:
-        return (
-            all(
-                screen.is_mounted
-                and not any(
-                    node.message_queue_size for node in screen.walk_children(with_self=True)
-                )
-                for screen in self._app.screen_stack
-            )
-            and not self._app.message_queue_size
+        screens = self._app.screen_stack
+        return not self._app.message_queue_size and all(
+            screen.is_mounted and not _has_messages(screen) for screen in reversed(screens)
         )
+
+
+def _has_messages(widget: Widget) -> bool:
+    return bool(widget.message_queue_size) or any(map(_has_messages, widget.children))

@@ -35,7 +35,7 @@ class GridPanel(LineView, can_focus=True):
     ]
 
     @dataclass
-    class Pointed(Message):
+    class Pointed(Message, bubble=False):
         spot: Spot
         # By enter or a click, rather than by passing over it.
         chosen: bool

@@ -150,7 +150,7 @@ class WorkloadsPanel(Canvas):
     TryRequested = _Workloads.TryRequested
 
     @dataclass
-    class Picked(Message):
+    class Picked(Message, bubble=False):
         workload: str
 
     def __init__(self) -> None:
@@ -258,12 +258,13 @@ class WorkloadsPanel(Canvas):
 
     @on(LineList.Highlighted)
     def _moved(self, event: LineList.Highlighted) -> None:
+        event.stop()
         # New verdicts may have put the cursor back on the selected workload since it moved.
         self._announce(event.row)
 
     def _announce(self, row: Row | None) -> None:
         if isinstance(row, str):
-            self.post_message(self.Picked(row))
+            self.screen.post_message(self.Picked(row))
 
     def _rank(self, ids: Iterable[str], held: str | None) -> list[str]:
         """Rank these workloads again, and return those whose ranks have changed.

@@ -345,7 +345,7 @@ class RulesPanel(LineList[Rule | str]):
         edits = (
             editing.one_key_edits(session, rule, self._last_step) if isinstance(rule, Rule) else ()
         )
-        self.post_message(EditsAtHand(session, edits, is_repeating))
+        self.screen.post_message(EditsAtHand(session, edits, is_repeating))
 
     def _describe(self) -> None:
         rule, workload = self.current, self._workload

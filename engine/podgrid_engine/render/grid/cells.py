@@ -3,13 +3,12 @@
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import chain
 from typing import Protocol
 
 import numpy as np
 
 from podgrid_engine.cluster.short_names import cut, node_names, short_pod_name
-from podgrid_engine.model.pod import Pod, PodState
+from podgrid_engine.model.pod import Pod
 from podgrid_engine.render.grid import marks
 from podgrid_engine.render.grid.columns import Columns
 from podgrid_engine.render.grid.legend import DAEMON
@@ -126,27 +125,28 @@ def _notable(columns: Columns, node: str) -> _Styled:
 
     Nearly every pod on the screen is a dot, so a frame does not ask how those look.
     """
-    subject, running = columns.subject, PodState.RUNNING
-    counted, moves = subject.counted, subject.moves
-    pods = [
-        pod
-        for pod in subject.placement.pods_on(node)
-        if pod.workload in counted
-        or pod.state is not running
-        or pod.status.terminating
-        or pod in moves.arrived
-    ]
-    return _in_order(columns, node, pods) if pods or node in moves.left else []
+    pods = columns.notable_on(node)
+    return _in_order(columns, node, pods) if pods or node in columns.subject.moves.left else []
 
 
-def _pod_spots(
-    columns: Columns, node: str, x: int, glyphs: Sequence[Line], pods: _Styled, dots: slice
+def _row_spots(
+    columns: Columns,
+    node: str,
+    label: int,
+    x: int,
+    glyphs: Sequence[Line],
+    pods: _Styled,
+    dots: slice,
 ) -> Iterator[Spot]:
-    """Those of a row that has, from `x` on, `glyphs` for the first `pods` and then some `dots`.
+    """Those of a row with a `label` of some width, then from `x` on `glyphs` and some `dots`.
+
+    The glyphs stand for the first `pods`.
 
     It is no method, since a style keeps its rows. In such a cycle, each frame would keep its
     placements alive until the cycle collector next ran.
     """
+    if label:
+        yield Spot(0, label, node)
     for drawn, (look, pod) in zip(glyphs, pods, strict=False):
         x += width_of(drawn)
         if not look.left:
@@ -261,9 +261,8 @@ class PodGlyphs(_NodeByNode):
     def _spots(
         self, node: str, y: int, glyphs: Sequence[Line], pods: _Styled, dots: slice
     ) -> Iterator[Spot]:
-        own = [Spot(0, self._indent, node)] if y == 0 else []
-        x = self._indent + self._packed
-        return chain(own, _pod_spots(self._columns, node, x, glyphs, pods, dots))
+        label, x = 0 if y else self._indent, self._indent + self._packed
+        return _row_spots(self._columns, node, label, x, glyphs, pods, dots)
 
     def _fitting(self, pods: _Styled, dots: int, *, is_last: bool) -> tuple[list[Line], int, Span]:
         """As many glyphs and dots as a row holds, and on the last row a mark for the rest."""

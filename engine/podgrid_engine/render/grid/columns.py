@@ -2,7 +2,9 @@
 
 import operator
 import re
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from itertools import chain
 
 import numpy as np
 from msgspec import Struct
@@ -10,7 +12,7 @@ from numpy.typing import NDArray
 
 from podgrid_engine.cluster.node_grouping import grouping_of
 from podgrid_engine.model.labels import short_key
-from podgrid_engine.model.pod import Pod
+from podgrid_engine.model.pod import Pod, PodState
 from podgrid_engine.render.grid import marks
 from podgrid_engine.render.grid.view import GridInput, Order, View
 from podgrid_engine.render.spans import Span, Tone
@@ -139,6 +141,23 @@ class Columns:
             return Tone.STRONG if self.selected[position] else Tone.MUTED
         return Tone.PLAIN
 
+    def notable_on(self, node: str) -> Sequence[Pod]:
+        """The node's pods that are counted, have just arrived, or are not simply running."""
+        pods, known = self._placement.pods_on(node), _unusual_pods(self._placement.nodes)
+        # A state replaces a node's sequence when a pod changes, so most frames look at no pod.
+        if node not in known or known[node][0] is not pods:
+            running = PodState.RUNNING
+            known[node] = pods, [p for p in pods if p.state is not running or p.status.terminating]
+        return list({*known[node][1], *self._counted_or_arrived.get(node, ())})
+
+    @lazy
+    def _counted_or_arrived(self) -> Mapping[str | None, Sequence[Pod]]:
+        by_node, store = defaultdict(list), self._placement.store
+        own = (store.pods_of(id_).values() for id_ in self.subject.counted)
+        for pod in chain(self.subject.moves.arrived, *own):
+            by_node[pod.node].append(pod)
+        return by_node
+
     def shown_of(self, pods: Sequence[Pod]) -> Sequence[Pod]:
         hidden = self._hidden
         return [pod for pod in pods if pod.workload not in hidden] if hidden else pods
@@ -211,6 +230,12 @@ def _domains(nodes: NodeTable, key: str, empty: tuple[str, ...]) -> Mapping[Doma
 @memo
 def _daemon_counts(nodes: NodeTable) -> dict[str, tuple[object, Numbers]]:
     """For each DaemonSet, the pods that were last counted and how many are on each node."""
+    return {}
+
+
+@memo
+def _unusual_pods(nodes: NodeTable) -> dict[str, tuple[object, Sequence[Pod]]]:
+    """For each node, the pods that were last seen there, and those that do not simply run."""
     return {}
 
 
