@@ -39,6 +39,7 @@ def recorded(program, name):
         pytest.param("rabbitmq", "case-2-36", id="a drain frees a rollout"),
         pytest.param("cloudnative_pg", "case-2-73", id="a Job misplaces a volume"),
         pytest.param("cloudnative_pg", "case-2-58", id="the only instance loses its claims"),
+        pytest.param("cloudnative_pg", "case-2-61", id="a Pending Job delays a switchover"),
         pytest.param("strimzi", "case-2-51", id="a pool of a lower priority comes first"),
     ],
 )

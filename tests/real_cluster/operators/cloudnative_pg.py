@@ -98,12 +98,6 @@ class CloudNativePgProgram(OperatorProgram):
         is_stated = all("imageName" in case[each][0]["spec"] for each in ("first", "changed"))
         return frozenset() if is_stated else frozenset({"app.kubernetes.io/version"})
 
-    def is_setting_up(self, objects):
-        pods = [obj for obj in objects if obj["kind"] == "Pod"]
-        return any(
-            is_unschedulable(pod) and "job-name" in pod["metadata"]["labels"] for pod in pods
-        )
-
     def generate(self, dice, namespace):
         name = dice.pick("pg", "orders-db")
         own = {"cnpg.io/cluster": name, "cnpg.io/podRole": "instance"}

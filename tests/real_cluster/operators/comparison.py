@@ -71,17 +71,15 @@ def compare(program, case):
     rollout = Rollout(documents_from(case["changed"], Generated("the change"), "default"))
     manifests = [*NODES, *case["first"]]
     steps = [
-        ("create", manifests, None, None, created),
-        ("change, from manifests", manifests, rollout, created, changed),
-        ("change", created["objects"], rollout, created, changed),
-        ("drain", changed["objects"], Drain(DRAINED_NODE), changed, drained),
-        ("outage", drained["objects"], FailZone(FAILED_ZONE), drained, failed),
+        ("create", manifests, None, created),
+        ("change, from manifests", manifests, rollout, changed),
+        ("change", created["objects"], rollout, changed),
+        ("drain", changed["objects"], Drain(DRAINED_NODE), drained),
+        ("outage", drained["objects"], FailZone(FAILED_ZONE), failed),
     ]
     results = []
-    for name, objects, what_if, before, after in steps:
+    for name, objects, what_if, after in steps:
         if program.has_lost_track(after["objects"]):
-            break
-        if before and program.is_setting_up(before["objects"]):
             break
         cluster = open_objects(*_SURROUNDINGS, *objects, assume=_ASSUMED).cluster
         real = _real(program, after, ignored)
@@ -203,7 +201,8 @@ def _differences_in_order(placement, real, step):
     earlier = {
         pod.name: before.workloads[pod.workload].roll_group or pod.workload
         for pod in before.store.pods()
-        if _has_own_name(pod)
+        # A Job's pod completes where podgrid deletes it.
+        if _has_own_name(pod) and "job-name" not in pod.labels
     }
     history = [
         ("ready" if event.what is EventType.PLACED else "deleted", event.pod.name)

@@ -62,10 +62,6 @@ class OperatorProgram:
         """Where podgrid and a recorded step differ in something that only this operator has."""
         return ()
 
-    def is_setting_up(self, objects):
-        """Whether it is stuck in work that podgrid does not play out, so that the case ends."""
-        return False
-
     def has_lost_track(self, objects):
         """Whether a race in the operator has left it stuck. The case ends before this step."""
         return False
