@@ -1,6 +1,6 @@
 """Renders Flux's Kustomizations and HelmReleases as its controllers would."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -58,7 +58,12 @@ def install_kustomization(around: Surroundings, installer: Located) -> Installed
     namespace = spec.text("targetNamespace") or around.tools.options.namespace
     fields = {key: spec.at(key) for key in _KUSTOMIZE_FIELDS}
     fields["namespace"] = spec.at("targetNamespace")
-    resources = list(_resources(tree, folder))
+    files = [each for each in tree.under(folder) if not tree.is_excluded(each)]
+    source = _referred(around, installer, spec.at("sourceRef"))
+    seen = tree.seen_by_flux(files, source.text("spec", "ignore") if source else "")
+    # As inputs, the files that Flux leaves out do not become an app of their own.
+    output.inputs |= {*tree.sourceignores(files), *set(files).difference(seen)}
+    resources = list(_resources(tree, folder, seen))
     if any(each.value for each in fields.values()):
         wanted = [e for e in resources if tree.is_folder(e) or _holds_objects(tree, e, namespace)]
         top = overlay(tree, folder, wanted, fields, installer)
@@ -135,9 +140,8 @@ def _with_common_metadata(output: Output, installer: Located) -> Output:
     return output
 
 
-def _resources(tree: Tree, folder: Path) -> Iterator[Path]:
+def _resources(tree: Tree, folder: Path, files: Sequence[Path]) -> Iterator[Path]:
     """Without a kustomization, Flux takes every manifest, and each folder that has one whole."""
-    files = [each for each in tree.under(folder) if not tree.is_excluded(each)]
     built = {each.parent for each in files if is_kustomization(tree, each)}
     yield from sorted(each for each in built if built.isdisjoint(each.parents))
     for each in files:

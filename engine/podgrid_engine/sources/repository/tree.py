@@ -4,7 +4,7 @@ import errno
 import os
 import re
 import subprocess
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
@@ -28,6 +28,7 @@ _TOOL_FOLDERS = {".git", ".terraform", ".tox", ".venv", "node_modules"}
 _PASSED_OVER = _TOOL_FOLDERS | {".github", "testdata", "vendor"}
 # Other names for testdata. Maven and Gradle keep theirs in src/test/resources.
 _TEST_DATA = re.compile(r"(?:^|/)(?:test[-_]?data\d*|src/test/resources)/")
+_SOURCEIGNORE = ".sourceignore"
 _DATA_FILE = re.compile(r"[^.].*\.(?:ya?ml|json)(?:\.gz)?|Kustomization", re.IGNORECASE)
 
 
@@ -66,7 +67,9 @@ class Tree:
             found = set(_walk(self.root, _PASSED_OVER))
         found.update(path for path in self._changes if path.is_relative_to(self.root))
         found.update(self.versions.under(self.root))
-        return sorted(filter(self._is_wanted, found))
+        wanted = sorted(filter(self._is_wanted, found))
+        # Whoever names a folder that Flux leaves out whole wants it read all the same.
+        return self.seen_by_flux(wanted) or wanted
 
     @lazy
     def top(self) -> Path:
@@ -83,6 +86,30 @@ class Tree:
 
     def is_ignored(self, path: Path) -> bool:
         return bool(self._git("check-ignore", "--", str(path)))
+
+    def sourceignores(self, files: Iterable[Path]) -> list[Path]:
+        """The .sourceignore files that bear on these files, the outermost first."""
+        folders = {
+            above for each in {file.parent for file in files} for above in (each, *each.parents)
+        }
+        found = (each / _SOURCEIGNORE for each in sorted(folders))
+        return [each for each in found if self.is_file(each) and self.top in each.parents]
+
+    def seen_by_flux(self, files: Sequence[Path], ignore: str = "") -> list[Path]:
+        """The files that Flux puts into its artifact. `ignore` is that field of the source.
+
+        As in git, the last pattern that matches decides. Unlike in git, it can bring back a file
+        of a folder that is left out.
+        """
+        texts = [(each.parent, self.text(each)) for each in self.sourceignores(files)]
+        texts += [(self.top, ignore)] if ignore else []
+        left_out: set[Path] = set()
+        for folder, text in texts:
+            is_ignored = _ignoring(text)
+            for file in (each for each in files if each.is_relative_to(folder)):
+                if (verdict := is_ignored(file.relative_to(folder))) is not None:
+                    (left_out.add if verdict else left_out.discard)(file)
+        return [each for each in files if each not in left_out]
 
     def is_file(self, path: Path) -> bool:
         return path in self._changes or self.versions.is_file(path)
@@ -210,6 +237,21 @@ class Tree:
         except (OSError, ValueError):
             return ""
         return os.fsdecode(done.stdout)
+
+
+def _ignoring(text: str) -> Callable[[Path], bool | None]:
+    """Compile patterns in git's format. The result gives None for a path that none matches."""
+    # Few repositories need it, so it is not imported at the start.
+    from pathspec import PathSpec
+    from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
+
+    patterns = []
+    for line in text.splitlines():
+        # To Flux, a malformed pattern matches nothing.
+        with suppress(ValueError, re.error):
+            patterns.append(GitIgnoreSpecPattern(line))
+    spec = PathSpec(patterns, backend="simple")
+    return lambda path: spec.check_file(path).include
 
 
 def _walk(top: Path, skipped: Collection[str], follow_links: bool = False) -> Iterator[Path]:

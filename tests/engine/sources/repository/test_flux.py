@@ -258,3 +258,41 @@ def test_an_object_that_governs_pods_is_not_left_out_silently(apps, version, kin
     }
     (app,) = apps(files).values()
     assert (app.documents, places(app.unchecked)) == ([], ["apps/a.yaml:5"])
+
+
+def names_read(found):
+    return sorted(name.removeprefix("default/") for app in found.values() for name in replicas(app))
+
+
+@pytest.mark.parametrize(
+    ("ignores", "names"),
+    [
+        ({}, "a b c d"),
+        ({".sourceignore": "/*\n!/apps/\n!/flux/\n"}, "a b c"),
+        ({".sourceignore": "\ufeffold/  \r\n# a.yaml\r\n!\r\n[z-a]\r\n"}, "a d"),
+        ({".sourceignore": "old/\n!c.yaml"}, "a c d"),
+        ({".sourceignore": "apps/old/*", "apps/old/.sourceignore": "!/b.yaml"}, "a b d"),
+        ({"apps/.sourceignore": "/b.yaml\nd.yaml\n**/c.yaml"}, "a b d"),
+    ],
+)
+def test_what_a_sourceignore_leaves_out_is_not_read(apps, ignores, names):
+    paths = ("apps/a.yaml", "apps/old/b.yaml", "apps/old/deep/c.yaml", "docs/d.yaml")
+    files = {path: deployment(Path(path).stem) for path in paths}
+    found = apps(files | ignores | {"flux/apps.yaml": kustomization("apps", "./apps")})
+    assert names_read(found) == names.split()
+
+
+def test_the_ignore_field_of_a_source_has_the_last_word(apps):
+    spec = {"ignore": "!a.yaml\n/apps/b.yaml"}
+    files = {f"apps/{name}.yaml": deployment(name) for name in "abc"} | {
+        ".sourceignore": "a.yaml",
+        "flux/source.yaml": custom(
+            "source.toolkit.fluxcd.io/v1", "GitRepository", "flux-system", spec
+        ),
+        "flux/apps.yaml": kustomization("apps", "./apps"),
+    }
+    assert names_read(apps(files)) == ["a", "c"]
+
+
+def test_a_folder_that_is_left_out_whole_is_read_if_it_is_the_one_asked_for(apps):
+    assert names_read(apps({".sourceignore": "*", "a.yaml": deployment("a")})) == ["a"]
