@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from podgrid_engine.cluster.short_names import with_short_names
 from podgrid_engine.model.pod import PodState
 from podgrid_engine.render.spans import Line, Span, Tone, span
 from podgrid_engine.simulation.placement import Placement
@@ -25,7 +26,8 @@ def advice_lines(placement: Placement) -> Iterator[Line]:
         if (cause := finding.shared_cause or finding.identity) not in said:
             said.add(cause)
             about = span(f" {finding.workload}" if finding.workload else "", Tone.STRONG)
-            yield [Span("Cause", Tone.ACCENT), about, span(f": {finding.message}")]
+            message = with_short_names(placement.nodes, finding.message)
+            yield [Span("Cause", Tone.ACCENT), about, span(f": {message}")]
             if fix:
                 yield [Span("Fix", Tone.ACCENT), span(f": {fix}")]
     if examined != workloads:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from podgrid_engine.analysis.verdicts import Verdict, VerdictLevel
 from podgrid_engine.cluster.pod_store import EventType
+from podgrid_engine.render.grid.changes import as_in_the_grid
 from podgrid_engine.render.grid.summary import spread_of
 from podgrid_engine.render.spans import Line, Span, Tone, span, wrapped
 from podgrid_engine.render.verdicts import FOLDED_AS, folded_line, mark, workload_names
@@ -49,7 +50,8 @@ def _worsened_by_karpenter(before: Placement, after: Placement, ids: Collection[
 
 def stage_lines(placement: Placement, width: int) -> Iterator[Line]:
     for stage in placement.stages:
-        yield from wrapped([span(f"{stage.title}: ", Tone.STRONG), span(stage.verdict)], width)
+        title, verdict = (as_in_the_grid(placement, each) for each in (stage.title, stage.verdict))
+        yield from wrapped([span(f"{title}: ", Tone.STRONG), span(verdict)], width)
 
 
 def verdict_lines(
@@ -91,7 +93,7 @@ def verdict_lines(
             span(f" {name.ljust(name_width)}  ", Tone.STRONG),
             Span(f"{spread.ljust(spread_width)}  "),
             Span(f"{label}: ", sign.tone),
-            span(reason),
+            span(as_in_the_grid(placement, reason)),
         ]
         margin = name_width + spread_width + 6
         yield from wrapped(line, width, " " * (margin if margin < width / 2 else 4))

@@ -8,6 +8,7 @@ from podgrid.cli.place_forecast import Forecast
 from podgrid.cli.place_summary import stage_lines, touched_workloads, verdict_lines
 from podgrid_engine.analysis.verdicts import Verdict
 from podgrid_engine.model.pod import PodState
+from podgrid_engine.render.grid.changes import as_in_the_grid
 from podgrid_engine.render.grid.layout import Grid
 from podgrid_engine.render.grid.legend import Legend, legend_of
 from podgrid_engine.render.grid.summary import headline, readiness, spread_of
@@ -65,7 +66,7 @@ def placement_text(
         list(_workloads(placement, legend, listing, view.key)),
         odds(others),
         [
-            [span(f"{n:>3}  {m.text}")]
+            [span(f"{n:>3}  {as_in_the_grid(placement, m.text)}")]
             for n, m in enumerate(timeline(placement) if steps else (), 1)
         ],
         [*_unplaced(placement), *advice_lines(placement)],

@@ -17,6 +17,7 @@ _SHORT_ENOUGH = 10
 _SCALE_SET = re.compile(r"aks-([a-z0-9]+)-[0-9]+-vmss0*([0-9a-z]+(?:-.*)?)")
 # GKE, OpenShift and Cluster API end a name with four or five random characters.
 _RANDOM_END = re.compile(r".*-([a-z0-9]{4,5}(?:-new[0-9]*)?)")
+_NOUNS = frozenset({"node", "Node"})
 _WORD = re.compile(r"[^-.]+[-.]*|[-.]+")
 
 
@@ -66,13 +67,18 @@ _node_names = lru_cache(maxsize=4)(NodeNames)
 
 def with_short_names(nodes: NodeTable, text: str) -> str:
     """The text, with each node called what the grid calls it."""
-    words = text.split(" ")
+    words, is_in_list = text.split(" "), False
     for at, word in enumerate(words):
         name = word.lstrip("(").rstrip(".,;:)")
         position = nodes.position.get(name)
         if position is not None and (short := node_names(nodes).short[position]) != name:
-            noun = "node " * ("node" not in words[max(0, at - 2) : at])
-            words[at] = word.replace(name, noun + short)
+            # A short name can look like a number, so the text has to say that it is a node's.
+            is_said = is_in_list or _NOUNS.intersection(words[max(0, at - 2) : at])
+            # At the first word this looks at the last, and so tells a sentence from a table's cell.
+            noun = "Node " if words[at - 1].endswith(".") else "node "
+            words[at] = word.replace(name, short if is_said else noun + short)
+        goes_on = word == "and" or (position is not None and not word.endswith((".", ";", ":")))
+        is_in_list = word in ("nodes", "Nodes") or (is_in_list and goes_on)
     return " ".join(words)
 
 

@@ -341,3 +341,6 @@ def test_a_message_can_call_nodes_what_the_grid_does():
     ).placement.nodes
     text = with_short_names(nodes, "it is full (ip-10-0-1-5.ec2.internal: no cpu)")
     assert text == "it is full (node 1-5: no cpu)"
+    one, other = nodes.names
+    text = with_short_names(nodes, f"Nodes {one} and {other} go. Node {one} stays. {other} too.")
+    assert text == "Nodes 1-5 and 2-7 go. Node 1-5 stays. Node 2-7 too."

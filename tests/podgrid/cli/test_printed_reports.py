@@ -96,3 +96,11 @@ def test_a_refused_object_is_named_before_the_grid(tmp_path):
     assert paragraphs(podgrid("place", "-f", path))[1][0].startswith(
         "Refused default/Deployment/web"
     )
+
+
+def test_a_what_if_and_its_steps_call_nodes_what_the_grid_does(tmp_path):
+    names = [f"ip-10-0-{n}-5.ec2.internal" for n in (1, 2)]
+    path = manifest(tmp_path / "c.yaml", *map(node, names, "ab"), deployment(2, "web"))
+    out = podgrid("place", "-f", path, "--drain", names[0], "--timeline").out
+    assert "Drain node 1-5" in out and "Node 1-5 is cordoned" in out
+    assert "ec2.internal" not in out
