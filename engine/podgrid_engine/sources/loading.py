@@ -107,16 +107,13 @@ def with_problems_noted(inventory: Inventory) -> Inventory:
 def load_apps(spec: SourceSpec, progress: Progress = quiet) -> list[FoundApp]:
     """Every app, all on top of the same cluster. No assumption tells of their problems."""
     cluster, layers, apps = _read(spec, progress)
-    return [
-        FoundApp(
-            _app(each, parts) if layers else None,
-            partial(_stacked, cluster, layers, each),
-            parts,
-            partial(_stacked, cluster, layers, each),
-        )
-        for each in apps
-        for parts in [_parts_of(layers, each)]
-    ]
+    found = []
+    for app in apps:
+        parts, stacked = _parts_of(layers, app), partial(_stacked, cluster, layers, app)
+        described = _app(app, parts) if layers else None
+        # Given no manifests, `stacked` takes the app's own.
+        found.append(FoundApp(described, stacked, parts, inventory_with=stacked))
+    return found
 
 
 @collector_paused()
