@@ -31,6 +31,7 @@ from podgrid_engine.model.podspec import Toleration
 from podgrid_engine.model.quantity import format_amount
 from podgrid_engine.model.selectors import Selector
 from podgrid_engine.model.workload import Workload
+from podgrid_engine.multicluster.names import unqualified
 from podgrid_engine.scheduler.cycle import Attempt, Scheduler
 from podgrid_engine.scheduler.plugin import Failure, pod_names
 from podgrid_engine.scheduler.state import ClusterState
@@ -211,8 +212,11 @@ def _cordons(case: PendingPod) -> _Candidates:
         position = case.nearest_misses(failure)[0]
         if not case.plugins_against(position) - _SWAYED_BY_A_CORDON:
             step = Cordon(case.state.nodes[position].name, on=False)
-            command, intent = f"kubectl uncordon {step.node}", Intent.ADDS_CAPACITY
-            yield Suggestion(step.title, (step,), intent=intent, command=command), None
+            command, intent = f"kubectl uncordon {unqualified(step.node)}", Intent.ADDS_CAPACITY
+            opening = Suggestion(
+                step.title, (step,), intent=intent, command=command, node=step.node
+            )
+            yield opening, None
 
 
 def _spread_settings(case: PendingPod) -> _Candidates:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from podgrid_engine.model.pod import Pod
 from podgrid_engine.model.quantity import format_amount
 from podgrid_engine.model.storage import Claim, StorageClass, Volume
+from podgrid_engine.multicluster.names import unqualified
 from podgrid_engine.scheduler.storage import ClaimKey, Storage
 from podgrid_engine.session import Session
 from podgrid_engine.support.text import listed
@@ -60,7 +61,9 @@ def moving_replicas(session: Session, workload: str) -> Suggestion | None:
             return None
         steps.append(DeleteWithClaims(f"Delete {pod.name} with its claims", pod))
         doomed = [*claims, f"pod/{pod.name}"]
-        commands.append(shlex.join(["kubectl", "delete", "-n", pod.namespace, *doomed]))
+        commands.append(
+            shlex.join(["kubectl", "delete", "-n", unqualified(pod.namespace), *doomed])
+        )
         session = session.apply(steps[-1])
     if not steps:
         return None
@@ -73,6 +76,7 @@ def moving_replicas(session: Session, workload: str) -> Suggestion | None:
         intent=Intent.DISCARDS,
         # Each further pod may go only when the one before it has its data again.
         command=commands[0],
+        namespace=steps[0].pod.namespace,
     )
 
 
@@ -85,7 +89,8 @@ def _replacing(step: ChangeStorage, pod: Pod, claims: list[str]) -> Suggestion:
         (step,),
         price=f"you then create {listed(by_hand)} again" if by_hand else "",
         intent=Intent.DISCARDS,
-        command=shlex.join(["kubectl", "delete", "-n", pod.namespace, *doomed]),
+        command=shlex.join(["kubectl", "delete", "-n", unqualified(pod.namespace), *doomed]),
+        namespace=pod.namespace,
     )
 
 

@@ -11,9 +11,13 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import asdict
 
+from podgrid_engine.cluster.cluster import Cluster
 from podgrid_engine.editing.one_key import Apply
+from podgrid_engine.model.document import ObjectKey
 from podgrid_engine.model.edits import Edit
 from podgrid_engine.model.refusal import RefusedError
+from podgrid_engine.multicluster.cluster_set import cluster_set
+from podgrid_engine.multicluster.names import SOURCE, cluster_of, unqualified
 from podgrid_engine.session import Session, Step
 from podgrid_engine.support.errors import InputError
 from podgrid_engine.whatif.unseen_volumes import volume_caveat
@@ -53,6 +57,9 @@ class Suggestion(Struct, frozen=True):
     intent: Intent | None = None
     # For an action, the command line that carries it out.
     command: str = ""
+    # The node or the namespace that the command is about, which says what cluster to run it in.
+    node: str = ""
+    namespace: str = ""
 
     @property
     def rank(self) -> Intent:
@@ -67,6 +74,24 @@ class Suggestion(Struct, frozen=True):
         if len(edits) == 1:
             return edits[0]
         return Edit(self.title, tuple(change for each in edits for change in each.changes))
+
+
+def how_to_run(suggestion: Suggestion, loaded: Cluster) -> str:
+    """Say what command to run, and where. Empty if there is none, or its node is invented."""
+    if not suggestion.command:
+        return ""
+    clusters, name = cluster_set(loaded).clusters, cluster_of(suggestion.namespace) or SOURCE
+    if node := suggestion.node:
+        # A node's name says its cluster only if two clusters have that name.
+        key = ObjectKey("", "Node", "", unqualified(node))
+        suspects = [home] if (home := cluster_of(node)) else sorted(clusters)
+        homes = [each for each in suspects if key in clusters[each].inventory.documents]
+        if not homes:
+            return ""
+        name = homes[0]
+    kubectl = clusters[name].inventory.kubectl
+    where = "" if name == SOURCE or kubectl.context else f" in the cluster {name}"
+    return f"run{where}: {kubectl.completed(suggestion.command)}"
 
 
 class Fix(Suggestion, frozen=True, kw_only=True):

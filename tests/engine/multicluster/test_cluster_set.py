@@ -1,18 +1,21 @@
 """The interface over one cluster or several, and the one function that updates either."""
 
 import pytest
+from msgspec.structs import replace
 
 from podgrid_engine.analysis.resilience.assessment import resilience
 from podgrid_engine.analysis.worst_case import worst_case
 from podgrid_engine.explain.levels import explain_levels
 from podgrid_engine.findings.fixes.proof import proven_fixes
 from podgrid_engine.findings.run import check
+from podgrid_engine.model.inventory import Kubectl
 from podgrid_engine.model.labels import ZONE
 from podgrid_engine.multicluster.cluster_set import cluster_set
 from podgrid_engine.multicluster.loading import load_cluster, update_cluster
 from podgrid_engine.multicluster.state import FleetState
 from podgrid_engine.render.explanation import report_levels
 from podgrid_engine.scheduler.cycle import Scheduler
+from podgrid_engine.session import Session
 from podgrid_engine.simulation.simulation import place
 from tests.support.clusters import WEB, elected, fleet, inventory, namespace, region, target
 from tests.support.findings import node, opened, workload
@@ -74,13 +77,24 @@ def test_no_plain_scheduler_is_given_the_nodes_of_several_clusters(monkeypatch):
     assert seen and FleetState not in seen
 
 
-@pytest.mark.parametrize(("where", "has_command"), [("hub", True), ("eu", False)])
-def test_a_fix_gives_a_command_only_for_a_node_that_the_context_reaches(where, has_command):
-    cordoned = node("big", cpu="16", unschedulable=True)
-    if where == "hub":
+@pytest.mark.parametrize(
+    ("home", "context", "name", "expected"),
+    [
+        ("hub", "europe", "big", "run: kubectl uncordon big"),
+        ("eu", "europe", "big", "run: kubectl --context=europe uncordon big"),
+        ("eu", "europe", "hub-1", "run: kubectl --context=europe uncordon hub-1"),
+        ("eu", None, "big", "run in the cluster eu: kubectl uncordon big"),
+    ],
+)
+def test_the_command_of_a_fix_is_for_the_cluster_that_has_its_node(home, context, name, expected):
+    cordoned = node(name, cpu="16", unschedulable=True)
+    if home == "hub":
         session = fleet(workload(replicas=1, cpu="8"), cordoned)
     else:
         session = fleet(elected(replicas=1, cpu="8"), eu=[*region("eu"), cordoned])
+    clusters = dict(session.options.clusters)
+    clusters["eu"] = replace(clusters["eu"], kubectl=Kubectl(context))
+    session = Session.open(session.loaded.inventory, replace(session.options, clusters=clusters))
     fixes = [fix for each in check(session) for fix in proven_fixes(session, each)]
-    [fix] = [each for each in fixes if each.title == "Uncordon big"]
-    assert ("kubectl uncordon big" in fix.outcome) is has_command
+    [fix] = [each for each in fixes if each.title.startswith("Uncordon")]
+    assert expected in fix.outcome

@@ -16,6 +16,7 @@ from podgrid_engine.model.node import Node, Taint
 from podgrid_engine.model.podspec import tolerated
 from podgrid_engine.model.quantity import format_amount
 from podgrid_engine.model.selectors import Requirement
+from podgrid_engine.multicluster.names import unqualified
 from podgrid_engine.whatif.agents import SetAllocatable
 from podgrid_engine.whatif.nodes import Relabel, SetTaint
 from podgrid_engine.whatif.proof import Intent, Suggestion
@@ -100,10 +101,12 @@ def _stands_for(taint: Taint, meant: Taint, *, among_peers: bool) -> bool:
 
 
 def _retainting(stuck: PendingWorkload, node: str, taint: Taint, meant: Taint) -> Link:
+    tainting = f"kubectl taint node {unqualified(node)}"
     suggestion = Suggestion(
         f"Change the taint {taint} of {node} to {meant}",
         (SetTaint(node, taint, on=False), SetTaint(node, meant)),
-        command=f"kubectl taint node {node} {taint}- && kubectl taint node {node} {meant}",
+        command=f"{tainting} {taint}- && {tainting} {meant}",
+        node=node,
     )
     chain = f"it tolerates {meant}, but {node} alone has {taint} instead"
     return Link(chain, node_field(stuck, node, ("spec", "taints")), [suggestion])
@@ -147,6 +150,8 @@ def _restoring(
 
 
 def _relabelling(stuck: PendingWorkload, chain: str, step: Relabel, price: str = "") -> Link:
-    command = f"kubectl label --overwrite node {step.node} {step.key}={step.value}"
-    change = Suggestion(step.title, (step,), price=price, intent=Intent.REPAIRS, command=command)
+    command = f"kubectl label --overwrite node {unqualified(step.node)} {step.key}={step.value}"
+    change = Suggestion(
+        step.title, (step,), price=price, intent=Intent.REPAIRS, command=command, node=step.node
+    )
     return Link(chain, node_field(stuck, step.node, ("metadata", "labels")), [change])

@@ -15,6 +15,7 @@ from podgrid_engine.model.edits import Change, Edit
 from podgrid_engine.model.selectors import Requirement
 from podgrid_engine.model.storage import NO_PROVISIONER
 from podgrid_engine.model.workload import Location
+from podgrid_engine.multicluster.names import unqualified
 from podgrid_engine.scheduler.nodes import Mask
 from podgrid_engine.scheduler.storage import ClaimKey, Storage, reach_of
 from podgrid_engine.session import Step
@@ -127,8 +128,9 @@ def _remaking(
         "whatever is on the volumes is lost, so copy it first",
         # No pod can have run with volumes that are split, so nothing less would do.
         intent=Intent.REPAIRS if split else Intent.DISCARDS,
-        command=f"kubectl delete -n {namespace} "
+        command=f"kubectl delete -n {unqualified(namespace)} "
         + " ".join([*(f"pvc/{name}" for name in names), f"pod/{stuck.pod.name}"]),
+        namespace=namespace,
     )
 
 

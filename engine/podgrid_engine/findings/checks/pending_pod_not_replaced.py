@@ -73,4 +73,6 @@ def _suggest(pods: list[Pod]) -> Suggestions:
     command = f"kubectl delete pod -n {unqualified(pods[0].namespace)} "
     command += " ".join(pod.name for pod in pods)
     steps = (DeletePods(title, tuple(pods)),)
-    yield Suggestion(title, steps, command=command, intent=Intent.REPAIRS)
+    yield Suggestion(
+        title, steps, command=command, namespace=pods[0].namespace, intent=Intent.REPAIRS
+    )

@@ -94,5 +94,6 @@ def _suggest(workload: Workload) -> Suggestions:
         (Restart(workload.id),),
         price="every pod is replaced",
         command=f"kubectl rollout restart {target}" if built_in else "",
+        namespace=workload.namespace,
         intent=Intent.REPAIRS,
     )

@@ -16,6 +16,7 @@ from podgrid_engine.model.labels import HOSTNAME
 from podgrid_engine.model.node import Node
 from podgrid_engine.model.quantity import format_amount
 from podgrid_engine.model.workload import Workload
+from podgrid_engine.multicluster.names import unqualified
 from podgrid_engine.simulation.summaries import old_pods
 from podgrid_engine.support.text import listed
 from podgrid_engine.whatif.nodes import AddNode, Cordon
@@ -58,9 +59,14 @@ def more_room(pending: PendingWorkload) -> Iterator[Suggestion]:
         name = context.nodes[pending.closest(cordoned)].name
         # To take back a rehearsed drain would answer a question that nobody asked.
         if (found := context.cluster.found.state.nodes.named(name)) and found.unschedulable:
-            step, command = Cordon(name, on=False), f"kubectl uncordon {name}"
+            step, command = Cordon(name, on=False), f"kubectl uncordon {unqualified(name)}"
             yield Suggestion(
-                step.title, (step,), family="node", intent=Intent.ADDS_CAPACITY, command=command
+                step.title,
+                (step,),
+                family="node",
+                intent=Intent.ADDS_CAPACITY,
+                command=command,
+                node=name,
             )
     if models := _enough_nodes(pending):
         yield adding_nodes(models)

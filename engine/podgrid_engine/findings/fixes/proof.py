@@ -16,7 +16,6 @@ from podgrid_engine.findings.finding import PENDING, Finding, Severity
 from podgrid_engine.findings.fixes.capacity import more_room
 from podgrid_engine.findings.fixes.outcome import describe
 from podgrid_engine.findings.fixes.pacing import with_pace
-from podgrid_engine.model.document import ObjectKey
 from podgrid_engine.model.edits import Edit
 from podgrid_engine.session import Session
 from podgrid_engine.simulation.old_templates import roll_peers
@@ -27,7 +26,6 @@ from podgrid_engine.support.errors import InputError
 from podgrid_engine.support.interruption import paced
 from podgrid_engine.support.lazy import lazy
 from podgrid_engine.support.text import counted, listed
-from podgrid_engine.whatif.nodes import Cordon, Relabel, SetTaint
 from podgrid_engine.whatif.pods import ChangePods
 from podgrid_engine.whatif.proof import (
     Aim,
@@ -36,6 +34,7 @@ from podgrid_engine.whatif.proof import (
     Suggestion,
     Trial,
     from_scratch,
+    how_to_run,
     newly_stuck,
     prove,
 )
@@ -45,15 +44,6 @@ def proven_fixes(session: Session, finding: Finding, apply: Apply = Session.appl
     """The best first. `apply` is how the caller would take an edit."""
     with closing(Cure(session, finding)) as cure:
         return list(cure.ranked(apply))
-
-
-def _command(trial: Trial) -> str:
-    """Empty if it is about a node that the context does not reach, as in an Admiralty target."""
-    inventory, steps = trial.session.loaded.inventory, trial.suggestion.steps
-    nodes = (each.node for each in steps if isinstance(each, Cordon | SetTaint | Relabel))
-    if any(ObjectKey("", "Node", "", name) not in inventory.documents for name in nodes):
-        return ""
-    return inventory.kubectl.completed(trial.suggestion.command)
 
 
 def _by_hand(suggestion: Suggestion) -> str:
@@ -246,7 +236,6 @@ class Cure(Aim):
     def _fix(
         self, trial: Trial, gain: str, after: CheckContext, errors: list[str], note: str = ""
     ) -> Fix:
-        command = _command(trial)
         stuck = newly_stuck(trial.session, trial.rolled) if self._doomed else ()
         reached = listed(title for id_, title in self._doomed.items() if id_ in stuck)
         parts = [
@@ -260,7 +249,7 @@ class Cure(Aim):
             reached and f"the rollout then sticks at {reached}, whose new pods fit no node either",
             trial.suggestion.price,
             note,
-            command and f"run: {command}",
+            how_to_run(trial.suggestion, trial.session.loaded),
             *(f"still to mend: {message.removesuffix('.')}" for message in errors[:1]),
         ]
         return trial.fix("; ".join(filter(None, parts)))
