@@ -21,6 +21,7 @@ from podgrid_engine.support.lazy import lazy
 from podgrid_engine.support.memo import memo
 from podgrid_engine.support.text import counted, listed
 from podgrid_engine.whatif.proof import Intent, Suggestion
+from podgrid_engine.workloads.controllers.cloudnative_pg import JOB_ROLE
 
 # The plugins whose verdict on a node does not depend on other pods.
 NODE_RULES = ("NodeAffinity", "TaintToleration", "NodeUnschedulable", "Cluster")
@@ -168,6 +169,9 @@ def stuck_of(context: CheckContext, workload: Workload) -> PendingWorkload | Non
     if not pending:
         return None
     pod = next((each for each in pending if each.revision == workload.revision), pending[0])
+    if JOB_ROLE in pod.labels:
+        # The pod of a setup Job has the rules of its instance, which select an instance's labels.
+        pod = replace(pod, labels={**pod.labels, **workload.labels})
     return PendingWorkload(context, workload, pod, len(pending), len(pods) - len(pending))
 
 

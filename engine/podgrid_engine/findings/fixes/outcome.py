@@ -87,9 +87,7 @@ def _rollout(workload: str, rolled: Placement, fresh: Placement) -> str:
     if current.kind == "Pod":
         return "the pod has to be deleted and created again"
     if stuck := [pod for pod in old if pod.state is PodState.PENDING]:
-        return (
-            f"you must also delete {listed(pod.name for pod in stuck)}, which no rollout replaces"
-        )
+        return f"you must also delete {listed(map(_to_delete, stuck))}, which no rollout replaces"
     if _unplaced(workload, rolled) > _unplaced(workload, fresh):
         return f"but its rollout would stick, with {counted(len(old), 'old pod')} left"
     if old:
@@ -97,6 +95,11 @@ def _rollout(workload: str, rolled: Placement, fresh: Placement) -> str:
     if sorted(rolled.zones(workload).values()) != sorted(fresh.zones(workload).values()):
         return f"but its rollout would end at {_zones(workload, rolled)}"
     return ""
+
+
+def _to_delete(pod: Pod) -> str:
+    """A Job would only make the same pod again."""
+    return f"the Job {pod.labels['job-name']}" if "job-name" in pod.labels else pod.name
 
 
 def _zones(workload: str, placement: Placement) -> str:

@@ -13,7 +13,15 @@ from podgrid_engine.sources.snapshots.snapshot import snapshot
 from podgrid_engine.whatif.drain import Drain
 from podgrid_engine.whatif.nodes import Cordon
 from podgrid_engine.whatif.pods import DeletePods
-from tests.support.findings import cured_by, node, only_finding, opened, rules_found, spread
+from tests.support.findings import (
+    cured_by,
+    fixes_by_title,
+    node,
+    only_finding,
+    opened,
+    rules_found,
+    spread,
+)
 from tests.support.operators import admitted, names, owned, postgres, resource, running_pods, states
 from tests.support.sessions import open_paths
 
@@ -201,3 +209,13 @@ def test_no_instance_follows_a_job_that_has_failed():
     session = found_with(found_job(conditions=[{"type": "Failed", "status": "True"}]))
     assert states(session, PG) == ["running", "waiting", "waiting"]
     assert "pg-2-join has failed" in session.placement.pods_of(PG)[1].message
+
+
+def test_a_found_job_that_a_rule_holds_gets_the_cause_and_the_fix_of_its_instance():
+    only = node("closed", "zone-a")
+    body = postgres(instances=2, affinity={"podAntiAffinityType": "required"})
+    primary, pod = running_pods(postgres(instances=1), only), found_job_pod()
+    pod["spec"]["affinity"] = opened(body).cluster.workloads[PG].template["spec"]["affinity"]
+    session = opened(admitted(body), *primary, found_job(), pod, admitted(only))
+    fixes = fixes_by_title(session, only_finding(session, "too-few-domains"))
+    assert "delete the Job pg-2-join" in fixes["Set podAntiAffinityType to preferred"].outcome
