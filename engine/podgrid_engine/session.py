@@ -237,8 +237,8 @@ class Session(Struct, frozen=True, eq=False, weakref=True):
     def _after(self, step: Step, undone: tuple[Step, ...]) -> "Session":
         # No real cluster may be made from an outline.
         results = _Results(earlier=None if self._results.is_outline else self)
-        if not isinstance(step, Edit) and self._results.placement:
-            results.similar = [self]
+        if not isinstance(step, Edit):
+            results.similar = [self, *self._results.similar]
         return replace(self.with_steps((*self.steps, step), undone), _results=results)
 
     def reset(self) -> "Session":

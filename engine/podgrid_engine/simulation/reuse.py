@@ -42,9 +42,10 @@ def _continued(
 ) -> Placement | None:
     for earlier in similar:
         done = earlier.end.what_ifs
-        if earlier.end.origin is cluster and [*map(id, done)] == [*map(id, what_ifs[:-1])]:
+        if earlier.end.origin is cluster and [*map(id, done)] == [*map(id, what_ifs[: len(done)])]:
             simulation = resume(earlier)
-            simulation.rehearse(what_ifs[-1])
+            for what_if in what_ifs[len(done) :]:
+                simulation.rehearse(what_if)
             return simulation.result()
     return None
 

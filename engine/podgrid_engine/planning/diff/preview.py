@@ -1,6 +1,7 @@
 """The sessions in which a change to one app is previewed: before it, after it, and a control."""
 
 from collections.abc import Callable, Collection, Sequence
+from functools import reduce
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -226,8 +227,13 @@ class ChangePreview:
         """The first has the user's seed, and is the one that is shown."""
         if number not in self._rehearsals:
             sessions = self.before, self._control, self.after
-            seed = self.before.options.seed + number
-            seeded = {e: e.with_options(seed=seed) if number else e for e in sessions}
+            first = self.before.with_options(seed=self.before.options.seed + number)
+            # The others follow from the first, so that the old side is placed only once.
+            taken = len(first.steps)
+            seeded = {
+                each: reduce(Session.apply, each.steps[taken:], first) if number else each
+                for each in sessions
+            }
             self._rehearsals[number] = Rehearsal(*map(seeded.__getitem__, sessions))
         return self._rehearsals[number]
 
