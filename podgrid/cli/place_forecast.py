@@ -4,8 +4,6 @@ from itertools import islice
 
 from podgrid_engine.analysis.odds import ZoneLayout, filling, odds, odds_by_order, stands_still
 from podgrid_engine.analysis.worst_case import WorstCase, worst_case
-from podgrid_engine.findings.context import CheckContext
-from podgrid_engine.findings.evidence.unguaranteed import affordable
 from podgrid_engine.session import Session
 from podgrid_engine.simulation.unknown_nodes import why_nodes_are_unknown
 from podgrid_engine.support.interruption import Progress, quiet
@@ -13,6 +11,10 @@ from podgrid_engine.support.interruption import Progress, quiet
 
 class Forecast:
     def __init__(self, session: Session, runs: int, progress: Progress = quiet) -> None:
+        # They bring in the checks and the editor, which would slow every start.
+        from podgrid_engine.findings.context import CheckContext
+        from podgrid_engine.findings.evidence.unguaranteed import affordable
+
         self.runs, self._session = runs, session
         for number, tally in enumerate(islice(filling(session), runs), 1):
             progress(f"Run {number:,} of {runs:,}")

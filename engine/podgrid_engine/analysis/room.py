@@ -5,7 +5,7 @@ difference to how many get one, and the answer needs no simulation. Where it cou
 difference, everything here answers None or False, and the caller simulates.
 """
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -21,31 +21,24 @@ from podgrid_engine.model.workload import DesiredPod, Workload
 from podgrid_engine.multicluster.cluster_set import cluster_set
 from podgrid_engine.scheduler.framework import Framework
 from podgrid_engine.scheduler.nodes import Mask, NodeTable, Numbers, Topology
-from podgrid_engine.scheduler.plugin import NODES, Concern, Failure, Plugin, Shortcut, passing
-from podgrid_engine.scheduler.plugins.inter_pod_affinity import InterPodAffinity, selection_of
+from podgrid_engine.scheduler.plugin import NODES, Concern, Failure, Plugin, Shortcut
+from podgrid_engine.scheduler.plugins.inter_pod_affinity import InterPodAffinity
 from podgrid_engine.scheduler.plugins.node_resources_fit import NodeResourcesFit
 from podgrid_engine.scheduler.plugins.pod_topology_spread import (
     PodTopologySpread,
     SpreadCounts,
     required_spread_counts,
 )
-from podgrid_engine.scheduler.plugins.taint_toleration import TaintToleration
 from podgrid_engine.scheduler.plugins.volume_restrictions import users_of
 from podgrid_engine.scheduler.state import ClusterState
 from podgrid_engine.simulation.old_templates import is_paused
 from podgrid_engine.simulation.placement import Placement
-from podgrid_engine.simulation.simulation import Simulation, resume
 from podgrid_engine.support import shortcuts
-from podgrid_engine.support.lazy import lazy
-from podgrid_engine.whatif.outage import always_evicts, shuns_dead_nodes
 from podgrid_engine.workloads.controllers.replica_set import ReplicaSetController
 from podgrid_engine.workloads.controllers.stateful_set import StatefulSetController, keeps_names
 from podgrid_engine.workloads.pod_factory import PodFactory
 
 _SPARE_STATES: WeakKeyDictionary[Placement, list[ClusterState]] = WeakKeyDictionary()
-_HOPELESS: WeakKeyDictionary[Placement, Mapping[str, int] | None] = WeakKeyDictionary()
-
-
 _MOST_SHARED_ROOMS = 256
 
 
@@ -93,7 +86,7 @@ class Room(Struct, frozen=True):
             if each.ends_attempt or each.is_error:
                 return None
             closed |= each.nodes
-            if _lasts(each):
+            if lasts(each):
                 # Of two masks, `>` is "and not" in one step.
                 suited = suited > each.nodes
         return Room(self.places * ~closed, suited, self.spread)
@@ -213,140 +206,9 @@ def counts_only_its_own(placement: Placement, pod: Pod, spread: SpreadCounts) ->
     return placement.count_matching(selector, frozenset([pod.namespace])) == own
 
 
-def resume_for(placement: Placement, workload: str) -> Simulation:
-    """A simulation in which only this workload will change. It spares hopeless pods their turns."""
-    simulation = resume(placement)
-    if hopeless := _hopeless(placement):
-        priorities = (pod.shape.priority for pod in placement.pods_of(workload))
-        samples = new_replicas(placement, placement.workloads[workload])
-        # Its new pods might preempt the very pods that are in a hopeless one's way.
-        most = max([*priorities, *(pod.shape.priority for pod in samples)], default=0)
-        safe = {id_ for id_, priority in hopeless.items() if samples and priority >= most}
-        simulation.state.hopeless = frozenset(safe - {workload})
-    return simulation
-
-
-def _hopeless(placement: Placement) -> Mapping[str, int] | None:
-    """The workloads with Pending pods, each with the lowest priority among its pods.
-
-    None if a Pending pod could get a node when the pods of another workload move.
-    """
-    if not (pending := placement.store.pending.values()):
-        return {}
-    cluster = placement.cluster
-    if not (shortcuts.enabled and cluster_set(cluster).has_one_scheduler) or placement.pools:
-        return None
-    if placement not in _HOPELESS:
-        scheduler, ids = cluster_set(cluster).scheduler(), {pod.workload for pod in pending}
-        unlike = {(pod.workload, pod.shape, *(e.name for e in pod.claims)): pod for pod in pending}
-        # An operator with a memory may answer a new message of the scheduler.
-        may_move = not ids.isdisjoint(placement.end.reconciler.memories)
-        with borrowed_state(placement) as state:
-            may_move = may_move or any(
-                _suits_a_node(pod, state, scheduler.framework(pod)) for pod in unlike.values()
-            )
-        lowest = {id_: min(pod.shape.priority for pod in placement.pods_of(id_)) for id_ in ids}
-        _HOPELESS[placement] = None if may_move else lowest
-    return _HOPELESS[placement]
-
-
-def _suits_a_node(pod: Pod, state: ClusterState, framework: Framework | None) -> bool:
-    if framework is None or pod.shape.spec.scheduling_gates:
-        return False
-    if not framework.allows(Shortcut.ANALYSIS, pod):
-        return True
-    failures = framework.failures(pod, state)
-    lasting = (each.nodes for each in failures if _lasts(each) or _is_own_doing(each, pod, state))
-    return bool(passing(lasting, state.nodes).any())
-
-
-def _is_own_doing(failure: Failure, pod: Pod, state: ClusterState) -> bool:
-    """Whether it is an anti-affinity that only the pod's fellow replicas set off."""
-    term = next((each for each in pod.shape.terms if each.path == failure.path), None)
-    return bool(term and term.anti) and all(
-        (each.workload, each.shape.priority) == (pod.workload, pod.shape.priority)
-        and each.is_healthy
-        for each in (state.pod_counts.pods(selection_of(term, state.catalog)) if term else ())
-    )
-
-
-def _lasts(failure: Failure) -> bool:
+def lasts(failure: Failure) -> bool:
     """Whether it holds wherever other pods are."""
     return not failure.resolvable and failure.plugin != InterPodAffinity.name
-
-
-class SettledReplicas(Struct, frozen=True, dict=True):
-    """A ReplicaSet that has all its pods running, while no other pod competes for room."""
-
-    placement: Placement
-    pods: Sequence[Pod]
-    # The next pod that it would make.
-    sample: Pod
-    framework: Framework
-    room: Room
-
-    @staticmethod
-    def of(placement: Placement, workload: Workload) -> "SettledReplicas | None":
-        controller, pods = workload.controller, list(placement.store.pods_of(workload.id).values())
-        if not isinstance(controller, ReplicaSetController) or len(pods) != controller.replicas:
-            return None
-        if (
-            not shortcuts.enabled
-            or placement.end.dead_nodes
-            or placement.strays
-            or _hopeless(placement) is None
-        ):
-            return None
-        if not all(
-            pod.is_healthy and pod.revision == workload.revision and not pod.status.mirror
-            for pod in pods
-        ):
-            return None
-        for sample in new_replicas(placement, workload):
-            # With either of these, a pod may get a node and still not start there.
-            if sample.claims or sample.shape.spec.os or not controller.recreates:
-                return None
-            framework = cluster_set(placement.cluster).scheduler().framework(sample)
-            with borrowed_state(placement) as state:
-                room = framework and room_for(sample, state, framework)
-            # The scheduler gives up on a pod with a malformed preference, whatever the room.
-            terms = (each.preference.match_expressions for each in sample.shape.node_preferences)
-            if framework and room and all(each.well_formed for term in terms for each in term):
-                return SettledReplicas(placement, pods, sample, framework, room)
-        return None
-
-    def short_after_losing(self, dead: Mask) -> int | None:
-        """How many replacements stay Pending if these nodes fail, and no other pod moves."""
-        nodes, spread = self.placement.nodes, self.room.spread
-        if not (self._is_replaced_elsewhere and always_evicts(nodes, dead)):
-            return None
-        positions = np.array([nodes.position[pod.node or ""] for pod in self.pods])
-        lost, places = int(dead[positions].sum()), self.room.places * ~dead
-        if spread is None:
-            return 0 if places.sum() >= lost else None
-        rule, topology = spread.spread, spread.topology
-        if not (rule.selector and counts_only_its_own(self.placement, self.sample, spread)):
-            return None
-        if not all(rule.selector.matches(pod.labels) for pod in self.pods):
-            return None
-        eligible = spread.eligible & ~dead if rule.honors_taints else spread.eligible
-        counted = domains_with(topology, eligible)
-        usable = domains_with(topology, self.room.suited & ~dead)
-        # Only the spread may decide, so each usable domain must count, and have room for them all.
-        if (usable & ~(counted & (topology.totals(places) >= lost))).any():
-            return None
-        staying = positions[(eligible & ~dead)[positions]]
-        counts = np.bincount(topology.codes[staying], minlength=len(counted))
-        vacancies = vacancies_under(rule, counts, counted, usable)
-        short = 0 if vacancies is None else max(0, lost - vacancies)
-        # An autoscaler might add a node for a replacement that has none.
-        return None if short and self.placement.pools else short
-
-    @lazy
-    def _is_replaced_elsewhere(self) -> bool:
-        one_of_each = {pod.shape: pod for pod in (self.sample, *self.pods)}
-        minds_taints = TaintToleration.name in self.framework.profile.filters
-        return minds_taints and all(map(shuns_dead_nodes, one_of_each.values()))
 
 
 def domains_with(topology: Topology, nodes: Mask) -> Mask:

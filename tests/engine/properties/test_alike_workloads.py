@@ -4,11 +4,12 @@ from collections import Counter
 
 import pytest
 
-from podgrid_engine.analysis.room import SettledReplicas, resume_for
+from podgrid_engine.analysis.settled import SettledReplicas, resume_for
 from podgrid_engine.analysis.verdicts.drains import blocked_drains
 from podgrid_engine.model.labels import HOSTNAME, ZONE
 from podgrid_engine.simulation.simulation import resume
 from podgrid_engine.support import shortcuts
+from podgrid_engine.whatif.drain import DrainDomain
 from podgrid_engine.whatif.rollout import Restart
 from tests.benchmarks import pods
 from tests.real_cluster.decisions.dice import Dice, given, manifest
@@ -60,17 +61,21 @@ def test_a_rollout_goes_the_same_way_without_the_turns_of_hopeless_pods():
         for name in "abc":
             rival, key = dice.pick(name, name, name, "a"), dice.pick(HOSTNAME, ZONE)
             spec = dice.pick({}, {"affinity": apart_from(rival, key)}, pods.zone_spread(name))
-            spec |= {"priorityClassName": dice.pick("low", "high")}
+            spec = spec | {"priorityClassName": dice.pick("low", "high")}
             objects.append(workload(name, dice.randint(2, 8), cpu=dice.pick("1m", "1"), **spec))
-        placement = open_objects(*objects).placement
+        session = open_objects(*objects)
+        # A spread leaves pods Pending once a zone is drained.
+        placement = (session.apply(DrainDomain(ZONE, "zone-a")) if seed % 2 else session).placement
         for id_ in placement.workloads:
             simulations = resume_for(placement, id_), resume(placement)
-            spared[bool(simulations[0].state.hopeless)] += bool(placement.unplaced)
+            spared["none"] += bool(placement.unplaced and not simulations[0].state.hopeless)
+            for other in simulations[0].state.hopeless:
+                spared["spread" if placement.pods_of(other)[0].shape.spreads else "apart"] += 1
             for each in simulations:
                 each.rehearse(Restart(id_))
             quick, full = ({p.key: p.node for p in each.store.pods()} for each in simulations)
             assert quick == full
-    assert min(spared[True], spared[False]) > 3, spared
+    assert min(spared["none"], spared["spread"], spared["apart"]) > 3, spared
 
 
 @pytest.mark.parametrize("with_daemons", [False, True])

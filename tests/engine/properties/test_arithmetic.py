@@ -10,7 +10,7 @@ from msgspec.structs import astuple
 from podgrid_engine.analysis.odds import Odds, filling, runs
 from podgrid_engine.analysis.reruns import Reruns
 from podgrid_engine.analysis.resilience.outage_result import Outage, outage_results
-from podgrid_engine.analysis.room import SettledReplicas
+from podgrid_engine.analysis.settled import SettledReplicas
 from podgrid_engine.analysis.ties import Ties
 from podgrid_engine.analysis.worst_case import worst_case
 from podgrid_engine.analysis.worst_case.roomy import RoomyProofs

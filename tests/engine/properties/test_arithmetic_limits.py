@@ -2,7 +2,7 @@
 
 import pytest
 
-from podgrid_engine.analysis.room import SettledReplicas
+from podgrid_engine.analysis.settled import SettledReplicas
 from podgrid_engine.analysis.verdicts import promise, verdict
 from podgrid_engine.findings.run import check, proven_fixes
 from podgrid_engine.model.labels import BETA_ZONE, HOSTNAME, UNREACHABLE_TAINT, ZONE

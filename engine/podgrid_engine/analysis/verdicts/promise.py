@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from podgrid_engine.analysis.domains import in_one
 from podgrid_engine.analysis.resilience.outage_result import Outage, OutageResult, outage_results
 from podgrid_engine.analysis.resilience.table import Replacements
-from podgrid_engine.analysis.room import SettledReplicas
+from podgrid_engine.analysis.settled import SettledReplicas
 from podgrid_engine.analysis.setup_jobs import misplaced_volume
 from podgrid_engine.analysis.verdicts.crowding import Share, shares, zones_by_service
 from podgrid_engine.analysis.verdicts.levels import Verdict, VerdictLevel

@@ -17,6 +17,9 @@ from podgrid_engine.simulation.unknown_nodes import why_nodes_are_unknown
 from podgrid_engine.support.text import counted
 from podgrid_engine.whatif.drain import StuckDrain
 
+# These are compared with every pod of the cluster, and getting a member of an enum is slow.
+_UNPLACED, _LOST = frozenset({PodState.PENDING, PodState.WAITING}), PodState.LOST
+
 
 def stuck_or_unknown(placement: Placement, workload: Workload) -> Verdict | None:
     pods = placement.pods_of(workload.id)
@@ -27,7 +30,7 @@ def stuck_or_unknown(placement: Placement, workload: Workload) -> Verdict | None
     if (unstarted := placement.unstarted_of(workload.id)) and (why := unstarted[0].status.failure):
         return _stuck(cannot_start(unstarted), why.cause.value, len(unstarted))
     unknown = _unknown(placement, workload, pods)
-    unplaced = [pod for pod in pods if pod.state in (PodState.PENDING, PodState.WAITING)]
+    unplaced = [pod for pod in pods if pod.state in _UNPLACED]
     if unknown:
         # That podgrid finds no node for a pod then proves nothing. One that was found so counts.
         found = placement.cluster.found.pending
@@ -104,9 +107,10 @@ def _unplaced(pods: Sequence[Pod], placement: Placement) -> Verdict:
 
 def _lost(workload: Workload, pods: Sequence[Pod]) -> Verdict | None:
     """Pods on nodes that are down, for which the controller has made no others."""
-    lost = [pod for pod in pods if pod.state is PodState.LOST]
+    if not (lost := [pod for pod in pods if pod.state is _LOST]):
+        return None
     short = (workload.controller.replicas or 0) - sum(pod.is_placed for pod in active_pods(pods))
-    if not lost or short <= 0:
+    if short <= 0:
         return None
     reason = f"{lost[0].name} is on {lost[0].node}, which is down, and nothing replaces it"
     return _stuck(reason, "node is down", short)

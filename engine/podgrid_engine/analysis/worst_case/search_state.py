@@ -7,6 +7,7 @@ import numpy as np
 from msgspec import Struct, structs
 
 from podgrid_engine.analysis.recreation import NewReplicas
+from podgrid_engine.analysis.room import lasts
 from podgrid_engine.model.pod import Pod, PodState
 from podgrid_engine.model.selectors import Selector
 from podgrid_engine.model.shape import Spread
@@ -38,10 +39,9 @@ class ReplicaClass(Struct, frozen=True, eq=False):
 
     def suited(self, *, ever: bool = False) -> Mask:
         """The nodes that would be open wherever other pods were; with `ever`, taints aside."""
-        passing = {InterPodAffinity.name, *(_TAINTS if ever else ())}
         barred = np.zeros_like(self.open)
         for each in self.checks:
-            if not each.resolvable and each.plugin not in passing:
+            if lasts(each) and not (ever and each.plugin in _TAINTS):
                 barred |= each.nodes
         return self.open | ~barred
 

@@ -3,7 +3,7 @@ from functools import partial
 
 import numpy as np
 
-from podgrid_engine.analysis.room import SettledReplicas, resume_for
+from podgrid_engine.analysis.settled import SettledReplicas, resume_for
 from podgrid_engine.findings.check import Check, Topic
 from podgrid_engine.findings.context import CheckContext
 from podgrid_engine.findings.evidence.constraints import Constraint, constraints_of

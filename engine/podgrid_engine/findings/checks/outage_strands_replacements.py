@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from podgrid_engine.analysis.resilience.outage_result import Outage, outage_results
 from podgrid_engine.analysis.resilience.stranding import StrandedCounts
-from podgrid_engine.analysis.room import SettledReplicas
+from podgrid_engine.analysis.settled import SettledReplicas
 from podgrid_engine.autoscaling.pool_options import PoolOptions
 from podgrid_engine.findings.check import Check, Topic
 from podgrid_engine.findings.context import CheckContext, anchor

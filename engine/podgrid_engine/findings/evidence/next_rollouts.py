@@ -5,7 +5,7 @@ from weakref import WeakKeyDictionary
 
 from msgspec import Struct
 
-from podgrid_engine.analysis.room import SettledReplicas, resume_for
+from podgrid_engine.analysis.settled import SettledReplicas, resume_for
 from podgrid_engine.findings.context import CheckContext
 from podgrid_engine.findings.evidence.constraints import constraints_of
 from podgrid_engine.model.paths import FieldPath
