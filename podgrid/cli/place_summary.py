@@ -5,11 +5,11 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from podgrid_engine.analysis.verdicts import Verdict, VerdictLevel
 from podgrid_engine.cluster.pod_store import EventType
-from podgrid_engine.render.grid.changes import as_in_the_grid
 from podgrid_engine.render.grid.summary import spread_of
 from podgrid_engine.render.spans import Line, Span, Tone, span, wrapped
 from podgrid_engine.render.verdicts import FOLDED_AS, folded_line, mark, workload_names
 from podgrid_engine.simulation.placement import Placement
+from podgrid_engine.simulation.summaries import as_in_the_grid
 from podgrid_engine.support.text import counted
 from podgrid_engine.whatif.downtime import worse_spread
 from podgrid_engine.whatif.karpenter_disruption import Consolidate, Drift

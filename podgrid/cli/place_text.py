@@ -8,7 +8,6 @@ from podgrid.cli.place_forecast import Forecast
 from podgrid.cli.place_summary import stage_lines, touched_workloads, verdict_lines
 from podgrid_engine.analysis.verdicts import Verdict
 from podgrid_engine.model.pod import PodState
-from podgrid_engine.render.grid.changes import as_in_the_grid
 from podgrid_engine.render.grid.layout import Grid
 from podgrid_engine.render.grid.legend import Legend, legend_of
 from podgrid_engine.render.grid.summary import headline, readiness, spread_of
@@ -19,6 +18,7 @@ from podgrid_engine.render.spans import Line, Span, Tone, paragraphs, span
 from podgrid_engine.render.verdicts import tally, worst_first
 from podgrid_engine.session import Session
 from podgrid_engine.simulation.placement import Placement
+from podgrid_engine.simulation.summaries import as_in_the_grid
 from podgrid_engine.simulation.timeline import timeline
 from podgrid_engine.support.text import counted, layout, listed
 from podgrid_engine.whatif.drain import StuckDrain

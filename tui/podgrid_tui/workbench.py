@@ -11,11 +11,12 @@ from msgspec import Struct
 from podgrid_engine.analysis.verdicts import change
 from podgrid_engine.model.edits import Edit
 from podgrid_engine.model.refusal import RefusedError
-from podgrid_engine.render.grid.changes import as_in_the_grid, effect, opening_line
+from podgrid_engine.render.grid.changes import effect, opening_line
 from podgrid_engine.render.spans import Line, Span, Tone, span
 from podgrid_engine.session import Session, Step
 from podgrid_engine.simulation.placement import Placement
 from podgrid_engine.simulation.simulation import place
+from podgrid_engine.simulation.summaries import as_in_the_grid
 from podgrid_engine.simulation.timeline import Moment, timeline
 from podgrid_engine.support.errors import InputError
 from podgrid_engine.whatif.proof import Fix

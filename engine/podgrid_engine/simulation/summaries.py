@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from podgrid_engine.autoscaling.obstacle import Cause
+from podgrid_engine.cluster.short_names import with_short_names
 from podgrid_engine.model.labels import HOSTNAME, short_key
 from podgrid_engine.model.paths import FieldPath, value_at
 from podgrid_engine.model.pod import Pod, PodState
@@ -337,3 +338,8 @@ def _held_by_volumes(workload: Workload, before: Placement, after: Placement) ->
     pods = after.store.pods_of(workload.id).values()
     is_held = any(pod.is_placed and _has_bound_volume(pod, after) for pod in pods if pod.claims)
     return is_held and before.domains(workload.id) == after.domains(workload.id)
+
+
+def as_in_the_grid(placement: Placement, text: str) -> str:
+    """With short names for the nodes, and for those that were there at the start but have gone."""
+    return with_short_names(placement.start.state.nodes, with_short_names(placement.nodes, text))

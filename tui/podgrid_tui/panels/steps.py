@@ -4,10 +4,10 @@ from collections import deque
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from podgrid_engine.render.grid.changes import as_in_the_grid
 from podgrid_engine.render.spans import Line, Span, Tone, span, wrapped
 from podgrid_engine.simulation.placement import Placement
 from podgrid_engine.simulation.state import Stage
+from podgrid_engine.simulation.summaries import as_in_the_grid
 from podgrid_engine.simulation.timeline import Moment
 from podgrid_tui.line_list import LineList
 

@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from podgrid_engine.analysis.verdicts.change import Direction, Effect
-from podgrid_engine.cluster.short_names import with_short_names
 from podgrid_engine.model.edits import Edit
 from podgrid_engine.model.node import price_in_words
 from podgrid_engine.model.pod import PodState
@@ -12,6 +11,7 @@ from podgrid_engine.render.spans import Line, Span, Tone, span
 from podgrid_engine.session import Session
 from podgrid_engine.simulation.moves import moves_between
 from podgrid_engine.simulation.placement import Placement
+from podgrid_engine.simulation.summaries import as_in_the_grid
 from podgrid_engine.support.text import counted, listed
 
 _DIRECTIONS = {
@@ -76,11 +76,6 @@ def opening_line(placement: Placement) -> Line:
     if placement.cluster.nodes_assumed:
         return [Span("The input has no nodes, so these are assumed. Press i for what else is.")]
     return [Span("Pick a workload: the Summary says how safe it is, and what helps.", Tone.MUTED)]
-
-
-def as_in_the_grid(placement: Placement, text: str) -> str:
-    """With short names for the nodes, and for those that were there at the start but have gone."""
-    return with_short_names(placement.start.state.nodes, with_short_names(placement.nodes, text))
 
 
 def _differences(before: Placement, after: Placement, told: str | None) -> str:
