@@ -11,6 +11,7 @@ from podgrid_engine.analysis.verdicts import verdicts
 from podgrid_engine.render.grid.view import View, Zoom
 from podgrid_engine.sources.request import Request
 from podgrid_engine.support import workers
+from podgrid_engine.support.collector import collector_slowed
 
 
 @click.command("place")
@@ -37,6 +38,7 @@ def command(
 
 
 @workers.allowed()
+@collector_slowed()
 def print_placement(
     request: Request,
     output: str = "grid",

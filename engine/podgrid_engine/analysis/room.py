@@ -19,8 +19,9 @@ from podgrid_engine.model.refusal import RefusedError
 from podgrid_engine.model.shape import Spread
 from podgrid_engine.model.workload import DesiredPod, Workload
 from podgrid_engine.multicluster.cluster_set import cluster_set
+from podgrid_engine.scheduler.columns import Topology
 from podgrid_engine.scheduler.framework import Framework
-from podgrid_engine.scheduler.nodes import Mask, NodeTable, Numbers, Topology
+from podgrid_engine.scheduler.nodes import Mask, NodeTable, Numbers
 from podgrid_engine.scheduler.plugin import NODES, Concern, Failure, Plugin, Shortcut
 from podgrid_engine.scheduler.plugins.inter_pod_affinity import InterPodAffinity
 from podgrid_engine.scheduler.plugins.node_resources_fit import NodeResourcesFit

@@ -33,7 +33,7 @@ class Planner:
         pool_options = self.pool_options
         nodes = pool_options.state.nodes
         pods = [pod for pod in pending if is_unschedulable(pod, pool_options)]
-        room = MOST_NODES - sum(node.planned for node in nodes)
+        room = MOST_NODES - len(nodes.planned)
         names = {pool: _unused_names(pool, pool_options) for pool in pool_options.cluster.pools}
         launches = list(islice(self._without_pods(names, seed), max(room, 0)))
         for autoscaler in self._autoscalers(seed) if pods and room > 0 else ():

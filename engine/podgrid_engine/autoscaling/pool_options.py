@@ -173,8 +173,8 @@ class PoolOptions:
     def daemons(self) -> Sequence[Pod]:
         """A pod of each DaemonSet."""
         samples = []
-        for id_, workload in self.cluster.workloads.items():
-            if workload.per_node and id_ not in self.cluster.barred:
+        for workload in sorted(self.cluster.index.per_node, key=lambda each: each.id):
+            if workload.id not in self.cluster.barred:
                 with suppress(RefusedError, QuantityError):
                     samples.append(PodFactory(workload, self.cluster.catalog).sample())
         return samples

@@ -11,7 +11,8 @@ from podgrid_engine.model.labels import HOSTNAME, short_key
 from podgrid_engine.model.paths import FieldPath
 from podgrid_engine.model.pod import Pod
 from podgrid_engine.model.shape import AffinityTerm, Spread
-from podgrid_engine.scheduler.nodes import Mask, Numbers, Topology
+from podgrid_engine.scheduler.columns import Topology
+from podgrid_engine.scheduler.nodes import Mask, Numbers
 from podgrid_engine.scheduler.plugins.inter_pod_affinity import selection_of, terms_aimed_at
 from podgrid_engine.scheduler.plugins.pod_topology_spread import spread_counts
 from podgrid_engine.scheduler.pod_index import by_term

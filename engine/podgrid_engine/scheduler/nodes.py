@@ -1,9 +1,8 @@
 """The nodes as arrays. Whatever depends on the nodes alone is worked out once and remembered."""
 
-import sys
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import (
-    Callable,
     Collection,
     Hashable,
     Iterable,
@@ -12,20 +11,21 @@ from collections.abc import (
     Sequence,
     Set,
 )
-from itertools import chain, compress, count, repeat, zip_longest
+from itertools import chain, compress, count, repeat
 from operator import attrgetter
-from typing import Any, NamedTuple, cast, overload
+from typing import Any, overload
 
 import numpy as np
-from msgspec import Struct, structs
+from msgspec import structs
 from numpy.typing import NDArray
 
 from podgrid_engine.model.chance import digest
-from podgrid_engine.model.labels import ABSENT, BETA_REGION, BETA_ZONE, EITHER, REGION, ZONE
+from podgrid_engine.model.labels import BETA_REGION, BETA_ZONE, REGION, ZONE
 from podgrid_engine.model.node import Node, Taint
 from podgrid_engine.model.podspec import Toleration, tolerated
 from podgrid_engine.model.selectors import NodeSelector, NodeSelectorTerm, Requirement, Selector
 from podgrid_engine.model.shape import PodShape
+from podgrid_engine.scheduler.columns import NODES_AT_A_TIME, Columns, Domains, Topology
 from podgrid_engine.support import shortcuts
 from podgrid_engine.support.interruption import paced
 from podgrid_engine.support.lazy import lazy
@@ -38,13 +38,9 @@ Numbers = NDArray[np.int64]
 Positions = NDArray[np.intp]
 
 _MOST_REMEMBERED = 8192
-NODES_AT_A_TIME = 500
-# Up to so many nodes, a table's taints are worked out from those of the table before it.
+# Up to so many changed nodes, a table is worked out from the table before it.
 _FEW_CHANGES = 32
-_SAME_WHATEVER_THE_TAINTS = (
-    *("names", "position", "all", "none", "lasting_memory"),
-    *("_columns", "_predecessor"),
-)
+_SAME_WHATEVER_THE_TAINTS = ("names", "position", "all", "none", "lasting_memory", "columns")
 
 
 def moves(before: Mapping[str, int], after: Mapping[str, int]) -> Positions:
@@ -60,92 +56,8 @@ def moved(numbers: Numbers, node_moves: Positions, length: int) -> Numbers:
     return result[:-1]
 
 
-class Topology:
-    """How one label key divides the nodes into domains."""
-
-    def __init__(self, labels: list[str | None]) -> None:
-        """It takes each node's value of the label."""
-        self._labels, distinct = labels, set(labels)
-        self.complete = None not in distinct
-        self.one_node_each = self.complete and len(distinct) == len(labels)
-
-    @lazy
-    def values(self) -> list[str]:
-        return sorted([each for each in dict.fromkeys(self._labels) if each is not None])
-
-    @lazy
-    def code_of(self) -> dict[str, int]:
-        return dict(zip(self.values, count()))
-
-    @lazy
-    def codes(self) -> Positions:
-        """Nodes that lack the label share one extra code, the last."""
-        code_of, missing = cast(dict[Any, int], self.code_of), repeat(len(self.values))
-        return np.fromiter(map(code_of.get, self._labels, missing), np.intp, len(self._labels))
-
-    @lazy
-    def present(self) -> Mask:
-        if self.complete:
-            return np.ones(len(self._labels), dtype=bool)
-        return cast(Mask, self.codes != len(self.values))
-
-    @lazy
-    def alternatives(self) -> Mapping[int, Sequence[str | None]]:
-        """By code, the values that a made-up node's label leaves open."""
-        return {
-            code: [None if each == ABSENT else each for each in value.split(EITHER)]
-            for code, value in enumerate(self.values)
-            if EITHER in value
-        }
-
-    def totals(self, counts: Numbers) -> Numbers:
-        """Sum per-node counts by code."""
-        return np.bincount(self.codes, counts, len(self.values) + 1).astype(np.int64)
-
-    def pooled(self, counts: Numbers) -> Numbers:
-        """For each node, the sum over its domain; 0 if it lacks the label."""
-        if self.one_node_each:
-            return counts
-        totals = self.totals(counts)
-        totals[-1] = 0
-        return totals.take(self.codes)
-
-
-class Domains(Struct, frozen=True, eq=False, dict=True):
-    """A topology, as far as some of the nodes that carry its label take part."""
-
-    topology: Topology
-    members: Mask
-
-    @lazy
-    def codes(self) -> Positions:
-        """Of the domains that have a member."""
-        return self.topology.totals(self.members.astype(np.int64)).nonzero()[0]
-
-    @lazy
-    def code_at(self) -> Sequence[int]:
-        """By position; -1 for a node that is no member."""
-        return np.where(self.members, self.topology.codes, -1).data
-
-    def totals(self, counts: Numbers) -> Numbers:
-        """Sum the members' counts by code. Most counts are zero, and are passed over."""
-        held = (counts.astype(bool) & self.members).nonzero()[0]
-        totals = np.zeros(len(self.topology.values) + 1, dtype=np.int64)
-        np.add.at(totals, self.topology.codes[held], counts[held])
-        return totals
-
-
-class _Predecessor(NamedTuple):
-    """What a table takes over from the one that it was made from."""
-
-    columns: Mapping[Hashable, NDArray[Any]]
-    # Each node's position in that table, which is of no meaning for the new or changed ones.
-    origins: Positions
-    fresh: list[int]
-
-
-def _label_values(nodes: Sequence[Node], key: str) -> NDArray[Any]:
-    return np.fromiter([node.labels.get(key) for node in nodes], object, len(nodes))
+def _label_values(nodes: Sequence[Node], key: str) -> list[str | None]:
+    return [node.labels.get(key) for node in nodes]
 
 
 def _amounts(nodes: Sequence[Node], resource: str) -> Numbers:
@@ -157,33 +69,33 @@ def _lots(nodes: Sequence[Node]) -> NDArray[np.uint64]:
     return np.frombuffer(b"".join(map(digest, names)), ">u8").astype(np.uint64)
 
 
-def _scan_groups(nodes: Sequence[Node]) -> NDArray[Any]:
+def _scan_groups(nodes: Sequence[Node]) -> list[str]:
     """The region and zone by which the scheduler files each node."""
-    groups = [
+    return [
         f"{labels[BETA_REGION] if BETA_REGION in labels else labels.get(REGION, '')}\0"
         f"{labels[BETA_ZONE] if BETA_ZONE in labels else labels.get(ZONE, '')}"
         for labels in paced(map(attrgetter("labels"), nodes), NODES_AT_A_TIME)
     ]
-    return np.fromiter(map(sys.intern, groups), object, len(groups))
 
 
 class NodeTable(Sequence[Node]):
     """Immutable, and sorted by name as the API lists nodes."""
 
     def __init__(self, nodes: Iterable[Node]) -> None:
+        ordered = sorted(nodes, key=attrgetter("name"))
+        self._hold(ordered, list(map(attrgetter("name"), ordered)), Columns(ordered))
+
+    def _hold(self, nodes: list[Node], names: list[str], columns: Columns) -> None:
         # Tables that differ only in taints share this list, and override a few positions of it.
-        self._shared = sorted(nodes, key=attrgetter("name"))
+        self._shared = nodes
         self._changed: dict[int, Node] = {}
-        self.names: list[str] = list(map(attrgetter("name"), self._shared))
+        self.names, self.columns = names, columns
         self.position = dict(zip(self.names, count()))
         self.memory: dict[Hashable, Any] = {}
         # For results that no taint or cordon bears on. Tables that differ only in those share it.
         self.lasting_memory: dict[Hashable, Any] = {}
         self.all: Mask = np.ones(len(self.names), dtype=bool)
         self.none: Mask = ~self.all
-        # Arrays in which each entry depends on one node alone, and not on its taints.
-        self._columns: dict[Hashable, NDArray[Any]] = {}
-        self._predecessor: _Predecessor | None = None
 
     @overload
     def __getitem__(self, index: int) -> Node: ...
@@ -209,11 +121,11 @@ class NodeTable(Sequence[Node]):
 
     def updated(self, changed: Sequence[Node], gone: Collection[str] = ()) -> "NodeTable":
         """The table with some nodes added or in place of their namesakes, and others gone."""
-        if not shortcuts.enabled:
+        if not shortcuts.enabled or gone or not all(map(self._differs_only_in_taints, changed)):
+            if shortcuts.enabled and len(changed) + len(gone) <= _FEW_CHANGES < len(self):
+                return self._spliced({node.name: node for node in changed}, set(gone))
             latest = {node.name: node for node in (*self, *changed)}
-            return NodeTable(node for name, node in latest.items() if name not in gone)
-        if gone or not all(map(self._differs_only_in_taints, changed)):
-            return self._successor({node.name: node for node in changed}, set(gone))
+            return NodeTable(latest[name] for name in latest.keys() - gone)
         table = NodeTable(())
         for name in _SAME_WHATEVER_THE_TAINTS:
             setattr(table, name, getattr(self, name))
@@ -225,40 +137,52 @@ class NodeTable(Sequence[Node]):
         if len(table._changed) > _FEW_CHANGES:
             table._shared, table._changed = table._nodes, {}
         if len(news) <= _FEW_CHANGES:
-            table._carry_taints_over(self, news)
+            table._carry_taints_over(self, news, slice(None))
         return table
 
-    def _successor(self, changed: Mapping[str, Node], gone: Set[str]) -> "NodeTable":
-        """Return a table that works its columns out only for the changed nodes."""
-        is_kept = ~self.mask_of((*changed, *gone))
-        joining = [node for name, node in changed.items() if name not in gone]
-        table = NodeTable([*compress(self._nodes, is_kept.tolist()), *joining])
-        fresh = [table.position[node.name] for node in joining]
-        origins = np.zeros(len(table), dtype=np.intp)
-        origins[~table.mask_of(changed)] = is_kept.nonzero()[0]
-        table._predecessor = _Predecessor(self._columns, origins, fresh) if self else None
+    def retire(self, successor: "NodeTable") -> None:
+        """Drop what can be worked out again. The events of an upgrade keep thousands of tables."""
+        self.memory = {}
+        for name in ("_nodes", "taints", "unschedulable", "_taint_holders"):
+            vars(self).pop(name, None)
+        if successor.position is not self.position:
+            self.lasting_memory, self.columns = {}, Columns(self._shared)
+            vars(self).pop("luck", None)
+
+    def _spliced(self, changed: Mapping[str, Node], gone: Set[str]) -> "NodeTable":
+        """Return the table after a few changes, without a look at any other node."""
+        nodes, names = list(self._nodes), list(self.names)
+        left = sorted(self.position[name] for name in {*changed, *gone} if name in self.position)
+        for position in reversed(left):
+            del nodes[position], names[position]
+        news: dict[int, Node] = {}
+        for name in sorted(changed.keys() - gone):
+            position = bisect_left(names, name)
+            names.insert(position, name)
+            nodes.insert(position, news.setdefault(position, changed[name]))
+        is_kept, origins = np.ones(len(nodes), dtype=bool), np.zeros(len(nodes), dtype=np.intp)
+        is_kept[list(news)] = False
+        origins[is_kept] = np.delete(np.arange(len(self)), left)
+        table = NodeTable(())
+        table._hold(nodes, names, self.columns.after(nodes, origins, list(news)))
+        table._carry_taints_over(self, news, origins)
         return table
 
-    def _column(self, read: Callable[..., NDArray[Any]], *arguments: Hashable) -> NDArray[Any]:
-        key, before = (read, *arguments), self._predecessor
-        if (column := self._columns.get(key)) is None:
-            if before and key in before.columns:
-                column = before.columns[key][before.origins]
-                column[before.fresh] = read([self._shared[at] for at in before.fresh], *arguments)
-            else:
-                column = read(self._shared, *arguments)
-            column = self._columns.setdefault(key, column)
-        return column
-
-    def _carry_taints_over(self, earlier: "NodeTable", news: Mapping[int, Node]) -> None:
-        unschedulable, holders = earlier.unschedulable.copy(), dict(earlier._taint_holders)
+    def _carry_taints_over(
+        self, earlier: "NodeTable", news: Mapping[int, Node], origins: Positions | slice
+    ) -> None:
+        """Its nodes are those that `earlier` has at `origins`, but for the `news`."""
+        unschedulable = earlier.unschedulable[origins].copy()
+        holders = {each: mask[origins] for each, mask in earlier._taint_holders.items()}
         for position, node in news.items():
             unschedulable[position] = node.unschedulable
-            for version, holds in ((earlier[position], False), (node, True)):
-                for ranked_taint in enumerate(version.taints):
-                    mask = holders[ranked_taint] = holders.get(ranked_taint, self.none).copy()
-                    mask[position] = holds
-        holders = {ranked_taint: mask for ranked_taint, mask in holders.items() if mask.any()}
+            own = set(enumerate(node.taints))
+            for ranked_taint in own.union(holders):
+                mask = holders.get(ranked_taint, self.none)
+                if mask[position] != (ranked_taint in own):
+                    mask = holders[ranked_taint] = mask.copy()
+                    mask[position] = ranked_taint in own
+        holders = {each: mask for each, mask in holders.items() if np.count_nonzero(mask)}
         vars(self).update(unschedulable=unschedulable, _taint_holders=holders)
 
     def _differs_only_in_taints(self, node: Node) -> bool:
@@ -322,26 +246,26 @@ class NodeTable(Sequence[Node]):
 
     @lazy
     def luck(self) -> NDArray[np.uint64]:
-        return self._column(_lots)
+        return self.columns.array(_lots)
 
     @property
     @memo(lasting=True)
     def scan_order(self) -> Positions:
-        return self.scan_order_after(range(len(self)))
+        return self.scan_order_after(np.arange(len(self)))
 
-    def scan_order_after(self, arrivals: Sequence[int]) -> Positions:
+    def scan_order_after(self, arrivals: Positions) -> Positions:
         """The scheduler looks at one node of each zone in turn, in the order that it met them."""
-        groups: dict[str, list[int]] = defaultdict(list)
-        group_of = self._column(_scan_groups).tolist()
-        for index in arrivals:
-            groups[group_of[index]].append(index)
-        rounds = chain.from_iterable(zip_longest(*groups.values(), fillvalue=-1))
-        order = np.fromiter(rounds, np.intp)
-        return order[order >= 0]
+        groups = self.columns.topology(_scan_groups).codes[arrivals]
+        by_group, sizes = groups.argsort(kind="stable"), np.bincount(groups)
+        # For each entry of `by_group`, the index of the first one of its group.
+        firsts = (sizes.cumsum() - sizes).repeat(sizes)
+        rounds = np.arange(len(self)) - firsts
+        turns: Positions = (rounds * len(self) + by_group[firsts]).argsort()
+        return arrivals[by_group[turns]]
 
     @memo(lasting=True)
     def allocatable(self, resource: str) -> Numbers:
-        return self._column(_amounts, resource)
+        return self.columns.array(_amounts, resource)
 
     @memo(lasting=True)
     def all_have(self, resource: str) -> bool:
@@ -349,7 +273,7 @@ class NodeTable(Sequence[Node]):
 
     @memo(lasting=True)
     def topology(self, key: str) -> Topology:
-        return Topology(self._column(_label_values, key).tolist())
+        return self.columns.topology(_label_values, key)
 
     @memo(lasting=True)
     def domains(self, key: str) -> Domains:

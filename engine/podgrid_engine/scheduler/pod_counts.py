@@ -1,6 +1,7 @@
 """How many pods of a given sort each node holds, kept current as pods land and leave."""
 
 import copy
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain, filterfalse
 from typing import Any
@@ -11,7 +12,8 @@ from msgspec import Struct
 from podgrid_engine.model.labels import Labels
 from podgrid_engine.model.pod import Pod
 from podgrid_engine.model.shape import AffinityTerm, PodShape
-from podgrid_engine.scheduler.nodes import Domains, Numbers, Positions, moved, moves
+from podgrid_engine.scheduler.columns import Domains
+from podgrid_engine.scheduler.nodes import Numbers, Positions, moved, moves
 from podgrid_engine.scheduler.pod_index import (
     RUNS_AT_A_TIME,
     ChangingIndex,
@@ -24,11 +26,15 @@ from podgrid_engine.scheduler.pods_by_node import PodsByNode
 from podgrid_engine.scheduler.queries import Query, QueryIndex, keys_selected_by
 from podgrid_engine.support.interruption import paced
 
-# Each followed query holds an array, so only the recent ones are followed.
-_MOST_FOLLOWED = 192
+# An array with an entry for each node is large. So when a pod lands, all but the latest few of the
+# followed queries are shrunk. Where no pod lands, all are dropped once there are too many.
+_FEW_ARRAYS, _MOST_ARRAYS, _MOST_SHRUNK = 64, 192, 16_384
 # A pod that lands is tried against at most so many of them for each of its labels.
 _MOST_ALIKE = 24
 _HANDED_DOWN = 3
+# Totals over so few domains are worth keeping for every followed query.
+_FEW_DOMAINS = 32
+_NO_COUNTS: Numbers = np.zeros(0, dtype=np.int64)
 # A rebuild costs in proportion to all the pods, and each fork to the changes since. Their sum is
 # least if the square of the changes reaches about so many times the pods.
 _DRIFT = 500
@@ -59,11 +65,27 @@ class _Followed:
     """The counts of one query, and their totals over domains."""
 
     def __init__(self, counts: Numbers) -> None:
-        self.counts = counts
         self.totals: dict[Domains, Numbers] = {}
-        # A single entry is changed in half the time through a memoryview.
-        self._counts = counts.data
         self._pools: list[tuple[Sequence[int], memoryview]] = []
+        self._hold(counts)
+
+    def _hold(self, counts: Numbers) -> None:
+        self.counts = counts
+        # By position. A single entry is changed in half the time through a memoryview.
+        self._counts: Any = counts.data
+
+    def shrink(self) -> None:
+        """Keep only the counts that are not zero. Call `expand` before reading any."""
+        held = self.counts.astype(bool).nonzero()[0]
+        self._counts = defaultdict(int, zip(held.tolist(), self.counts[held].tolist(), strict=True))
+        self.counts = _NO_COUNTS
+        if any(len(each) > _FEW_DOMAINS for each in self.totals.values()):
+            self.totals, self._pools = {}, []
+
+    def expand(self, nodes: int) -> None:
+        held, counts = self._counts, np.zeros(nodes, dtype=np.int64)
+        counts[np.fromiter(held, np.intp, len(held))] = np.fromiter(held.values(), np.int64)
+        self._hold(counts)
 
     def pool(self, domains: Domains) -> Numbers:
         if len(self.totals) >= _MOST_ALIKE:
@@ -93,7 +115,9 @@ class PodCounts:
         self._found_loads: dict[int, LowerLoad] = {}
         self._added = ChangingIndex()
         self._removed = ChangingIndex()
+        # The followed queries that have arrays, the oldest first, and the others.
         self._followed: dict[Query, _Followed] = {}
+        self._shrunk: dict[Query, _Followed] = {}
         self._followers: QueryIndex[_Followed] = QueryIndex()
         self._load: LowerLoad | None = None
         # The affinity terms of each sort of pod that has landed since the fork.
@@ -104,7 +128,7 @@ class PodCounts:
     def fork(self) -> "PodCounts":
         fork = copy.copy(self)
         fork._added, fork._removed = self._added.fork(), self._removed.fork()
-        fork._followed, fork._followers = {}, QueryIndex()
+        fork._stop_following()
         for query, each in list(self._followed.items())[-_HANDED_DOWN:]:
             fork._follow(query, each.counts.copy())
         fork.terms_met, fork._load, fork._latest_terms = set(), None, None
@@ -113,7 +137,8 @@ class PodCounts:
     def move_to(self, position: Mapping[str, int]) -> None:
         """Go on with other nodes, which must include every node that has a pod."""
         self._position, self._moves = position, moves(self._found_matches.position, position)
-        self._followed, self._followers, self._load = {}, QueryIndex(), None
+        self._load = None
+        self._stop_following()
 
     @property
     def has_drifted(self) -> bool:
@@ -132,6 +157,8 @@ class PodCounts:
             followed.follow(position, 1)
         if self._load:
             self._load.follow(pod, position, 1)
+        if len(self._followed) > _FEW_ARRAYS:
+            self._shrink_oldest()
 
     def remove(self, pod: Pod, position: int) -> None:
         if pod in self._added.pods:
@@ -144,7 +171,7 @@ class PodCounts:
             self._load.follow(pod, position, -1)
 
     def counts(self, query: Query) -> Numbers:
-        """Count the matches on each node. The array is shared, and changes as pods are bound."""
+        """Count the matches on each node. The array is shared, and holds until a pod is bound."""
         return (self._followed.get(query) or self._begin_following(query)).counts
 
     def totals(self, query: Query, domains: Domains) -> Numbers:
@@ -210,6 +237,10 @@ class PodCounts:
                     part.buckets(facet)
 
     def _begin_following(self, query: Query) -> _Followed:
+        if followed := self._shrunk.pop(query, None):
+            followed.expand(len(self._position))
+            self._followed[query] = followed
+            return followed
         found, positions = self._found_matches.of(query)
         if (removed := self._removed.pods) and not removed.keys().isdisjoint(found):
             positions = positions[[pod not in removed for pod in found]]
@@ -225,11 +256,21 @@ class PodCounts:
     def _follow(self, query: Query, counts: Numbers) -> _Followed:
         followed = _Followed(counts)
         alike = self._followers.add(query, followed)
-        if alike > _MOST_ALIKE or len(self._followed) >= _MOST_FOLLOWED:
-            self._followed, self._followers = {}, QueryIndex()
+        is_full = len(self._followed) >= _MOST_ARRAYS or len(self._shrunk) >= _MOST_SHRUNK
+        if alike > _MOST_ALIKE or is_full:
+            self._stop_following()
             self._followers.add(query, followed)
         self._followed[query] = followed
         return followed
+
+    def _shrink_oldest(self) -> None:
+        """It is not done on reading, since several threads may read a state that stays as it is."""
+        for query in list(self._followed)[: -_FEW_ARRAYS // 2]:
+            followed = self._shrunk[query] = self._followed.pop(query)
+            followed.shrink()
+
+    def _stop_following(self) -> None:
+        self._followed, self._shrunk, self._followers = {}, {}, QueryIndex()
 
 
 class LowerLoad(Struct, frozen=True):

@@ -171,17 +171,31 @@ class ChangingIndex(PodIndex):
         self._base: ChangingIndex | None = None
         # The base for forks of this index, and the number of changes for which it holds.
         self._base_of_forks: tuple[ChangingIndex, int] | None = None
+        # How many changes its forks have had to go through again, for want of a later base.
+        self._handed_down = 0
 
     def fork(self) -> "ChangingIndex":
         """After a large drain, every verdict forks an index of thousands of pods."""
         if len(self.pods) <= _FEW_PODS or not shortcuts.enabled:
             return ChangingIndex(self.pods)
         latest = self._base_of_forks
-        if latest is None or latest[1] != len(self._changes):
+        if latest is None or not self._can_hand_down(self._changes[latest[1] :]):
             latest = self._base_of_forks = ChangingIndex(self.pods), len(self._changes)
+            self._handed_down = 0
         fork = ChangingIndex()
         fork.pods, fork._base, fork._base_of_forks = self.pods.copy(), latest[0], (latest[0], 0)
+        fork._changes = self._changes[latest[1] :]
+        self._handed_down += len(fork._changes)
         return fork
+
+    def _can_hand_down(self, changes: Sequence[Pod]) -> bool:
+        """Whether that costs less than a new base, and gives the same terms in the same order."""
+        if self._handed_down + len(changes) > len(self.pods):
+            return False
+        with_terms = [pod for pod in changes if pod.shape.terms]
+        base = self._base_of_forks[0].pods if self._base_of_forks else {}
+        is_new = [pod in self.pods and pod not in base for pod in with_terms]
+        return all(is_new) and len(set(with_terms)) == len(with_terms)
 
     def add(self, pod: Pod) -> None:
         self.pods[pod] = None

@@ -2,7 +2,6 @@
 
 from podgrid_engine.model.labels import HOSTNAME, ZONE
 from podgrid_engine.scheduler.plugins.default_preemption import by_priority
-from podgrid_engine.scheduler.plugins.image_locality import images_on
 from podgrid_engine.scheduler.state import ClusterState
 from podgrid_engine.support.interruption import checkpoint
 
@@ -19,6 +18,6 @@ def prepare(state: ClusterState) -> None:
     for key in (HOSTNAME, ZONE, *state.pod_counts.node_keys_in_use()):
         checkpoint()
         nodes.topology(key)
-    images_on(nodes)
+    nodes.columns.images()
     state.pod_counts.keys(by_priority)
     state.pod_counts.prepare()

@@ -94,7 +94,8 @@ class QueryIndex(Generic[T]):
     """Values that each belong to a query. A pod is tried only against those that it may match."""
 
     def __init__(self) -> None:
-        self._filed: dict[Facet, dict[Hashable, dict[T, Callable[[Pod], bool]]]] = {}
+        # By a facet and a key. Under no facet, the keys are labels with their values.
+        self._filed: dict[Facet | None, dict[Hashable, dict[T, Callable[[Pod], bool]]]] = {}
         # Every value, for as long as trying them all is quicker than looking any up.
         self._few: list[tuple[T, Callable[[Pod], bool]]] | None = []
         # By shape: the latest pod that was asked about, and the answer.
@@ -136,21 +137,22 @@ class QueryIndex(Generic[T]):
                     found.append(value)
             return found
         for facet, by_key in self._filed.items():
-            for key in by_key.keys() & facet(pod):
-                for value, matches in by_key[key].items():
+            keys = set(facet(pod)) if facet else pod.labels.items()
+            for neighbours in filter(None, map(by_key.get, keys)):
+                for value, matches in neighbours.items():
                     if matches(pod):
                         found.append(value)
         return found
 
 
-def _filing(query: Query) -> tuple[Facet, Hashable]:
+def _filing(query: Query) -> tuple[Facet | None, Hashable]:
     """A facet, and a key under which it files every pod that the query matches."""
     if isinstance(query, Having):
         return query.facet, query.key
     if isinstance(query, PodSelection):
         for each in query.selector.requirements:
             if each.operator == "In" and len(each.values) == 1:
-                return by_label(each.key), each.values[0]
+                return None, (each.key, each.values[0])
         if query.namespaces is not None and len(query.namespaces) == 1:
             return by_namespace, min(query.namespaces)
     return _all_together, None

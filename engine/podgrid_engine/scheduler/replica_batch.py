@@ -97,7 +97,7 @@ class ReplicaBatch(ABC):
     def _bears_new_taints(self) -> bool:
         """Go on with other nodes if only their taints differ, as after each cordon of a drain."""
         nodes = self._state.nodes
-        if nodes.lasting_memory is not self._nodes.lasting_memory:
+        if nodes.position is not self._nodes.position:
             return False
         answers = node_answers(self._framework, self._pod, self._state)
         if answers.allowed is None:

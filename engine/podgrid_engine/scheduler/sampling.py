@@ -60,7 +60,7 @@ def likely_turns(nodes: NodeTable, seed: int, start: int) -> Positions:
 @memo(lasting=True)
 def _drawn_turns(nodes: NodeTable, seed: int) -> Positions:
     random, count = Random(seed), len(nodes)
-    order = nodes.scan_order_after(random.sample(range(count), count))
+    order = nodes.scan_order_after(np.array(random.sample(range(count), count)))
     return (order.argsort() - random.randrange(count)) % count
 
 

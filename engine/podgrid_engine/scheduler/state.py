@@ -21,6 +21,9 @@ from podgrid_engine.support import shortcuts
 _State = TypeVar("_State", bound=PluginState)
 _SCORED = ("cpu", "memory")
 _MOST_EFFECTS = 256
+_MOST_SHORTAGES = 256
+# Judging one node takes as long as judging so many as an array.
+_NODES_TO_A_SINGLE = 40
 # What one pod adds to which of the state's arrays. A memoryview is quicker for a single entry.
 _Effect = list[tuple[memoryview, int]]
 
@@ -64,6 +67,8 @@ class ClusterState:
         }
         self._requested = by_node.per_node([each.requests for each in by_node.shapes])
         self._effects: dict[PodShape, _Effect] = {}
+        # By resource and amount: the nodes' sizes, the length of `changes`, and the answer then.
+        self._shortages: dict[tuple[str, int], tuple[Numbers, int, Mask]] = {}
         for each in self._states_following_pods():
             each.start(self)
             for pod in self.residents():
@@ -152,7 +157,7 @@ class ClusterState:
         fork.claim_count = self.claim_count.copy()
         fork.score_requested = {name: each.copy() for name, each in self.score_requested.items()}
         fork._requested = {name: each.copy() for name, each in list(self._requested.items())}
-        fork._effects = {}
+        fork._effects, fork._shortages = {}, {}
         return fork
 
     def territory(self, pod: Pod) -> Mask:
@@ -174,6 +179,27 @@ class ClusterState:
 
     def free(self, resource: str) -> Numbers:
         return self.nodes.allocatable(resource) - self.used(resource)
+
+    def short_of(self, resource: str, amount: int) -> Mask:
+        """The nodes that have less than this free. The caller must not change the mask.
+
+        Many workloads ask for the same amounts, so only nodes that have changed are judged again.
+        """
+        sizes, used, now = self.nodes.allocatable(resource), self.used(resource), len(self.changes)
+        known = self._shortages.get((resource, amount)) if shortcuts.enabled else None
+        if known and known[0] is sizes and (now - known[1]) * _NODES_TO_A_SINGLE <= len(sizes):
+            short = known[2]
+            size_at, used_at, short_at = sizes.data, used.data, short.data
+            for at in set(self.changes[known[1] :]):
+                if short_at[at] != (size_at[at] - used_at[at] < amount):
+                    short = short.copy() if short is known[2] else short
+                    short[at] = not short_at[at]
+        else:
+            short = sizes - used < amount
+        if len(self._shortages) >= _MOST_SHORTAGES:
+            self._shortages = {}
+        self._shortages[resource, amount] = sizes, now, short
+        return short
 
     def reserve(self, pod: Pod) -> None:
         """Add a pod that the scheduler has just placed, and give it what outlives it as well."""

@@ -83,15 +83,16 @@ class Storage(PluginState):
     assumes_classes: bool = False
     # What to assume instead for the classes of hand-made volumes. None is no class object at all.
     hand_made: Mapping[str, StorageClass | None] = field(default_factory=dict)
-    # If a fork has been made: the volumes then, and the names of those bound or freed since.
+    # If a fork has been made: the volumes then, and the names of those bound or freed since, by
+    # the claim that they got.
     _at_fork: _VolumesAtFork | None = None
-    _rebound: tuple[str, ...] = ()
+    _rebound: dict[ClaimKey | None, tuple[str, ...]] = field(default_factory=dict)
 
     def fork(self) -> "Storage":
         """Most forks change no claim, so they copy none until they do."""
         self.is_shared = True
         if self._at_fork is None or len(self._rebound) > _MOST_REBOUND:
-            self._at_fork, self._rebound = _VolumesAtFork(self.volumes), ()
+            self._at_fork, self._rebound = _VolumesAtFork(self.volumes), {}
         fork = copy.copy(self)
         if not shortcuts.enabled:
             fork.unshare()
@@ -104,6 +105,7 @@ class Storage(PluginState):
     def _own(self) -> None:
         if self.is_shared:
             self.claims, self.volumes, self.is_shared = dict(self.claims), dict(self.volumes), False
+            self._rebound = dict(self._rebound)
 
     def absorb(self, other: "Storage") -> None:
         """Take on another's classes, and the claims and volumes that are new."""
@@ -240,9 +242,9 @@ class Storage(PluginState):
     def _open_to(self, key: ClaimKey) -> list[Volume]:
         """The volumes that are free or refer to the claim. The latter keep their order."""
         if self._at_fork and shortcuts.enabled:
-            by_claim = self._at_fork.by_claim
+            indexes = self._at_fork.by_claim, self._rebound
             names = dict.fromkeys(
-                chain(by_claim.get(None, ()), by_claim.get(key, ()), self._rebound)
+                chain(*[each.get(claim, ()) for each in indexes for claim in (None, key)])
             )
             volumes = filter(None, map(self.volumes.get, names))
             found = [each for each in volumes if each.claim in (None, key)]
@@ -253,12 +255,13 @@ class Storage(PluginState):
     def bind(self, key: ClaimKey, volume: Volume) -> None:
         self._own()
         self.volumes[volume.name] = replace(volume, claim=key)
-        self._note_rebound(volume)
+        self._note_rebound(volume.name)
         self.claims[key] = replace(self.claims[key], volume_name=volume.name, bound=True)
 
-    def _note_rebound(self, volume: Volume) -> None:
+    def _note_rebound(self, name: str) -> None:
         if self._at_fork:
-            self._rebound += (volume.name,)
+            claim = self.volumes[name].claim
+            self._rebound[claim] = (*self._rebound.get(claim, ()), name)
 
     def bind_without_pod(self, key: ClaimKey) -> None:
         """What the volume controller does with an unbound claim before any pod is scheduled."""
@@ -336,7 +339,7 @@ class Storage(PluginState):
             if volume and not volume.provisioned:
                 kept = volume.reserved and claim.implied
                 self.volumes[volume.name] = volume if kept else replace(volume, claim=None)
-                self._note_rebound(volume)
+                self._note_rebound(volume.name)
 
     def provision(self, key: ClaimKey, node: Node | None) -> None:
         """Make a volume that `node` can reach. With no node, the provisioner alone knows where."""

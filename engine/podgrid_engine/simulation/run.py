@@ -19,6 +19,7 @@ from podgrid_engine.cluster.pod_store import CREATED, DELETED, PENDING, PLACED, 
 from podgrid_engine.cluster.topology_labels import with_topology_labels
 from podgrid_engine.model.pod import NOW, Pod, PodState, PodStatus
 from podgrid_engine.scheduler.cycle import Attempt, choose_preemption
+from podgrid_engine.scheduler.nodes import NodeTable
 from podgrid_engine.simulation.attempts import luck_of
 from podgrid_engine.simulation.daemon_nodes import is_in_place
 from podgrid_engine.simulation.provisioning import Provisioning, pod_id
@@ -50,6 +51,8 @@ class ClusterRun(ABC):
         # How often each pod has preempted others during this what-if, by its key.
         self.preemptions: Counter[str] = Counter()
         self._queue = Queue(rank)
+        # The latest nodes that an event of this run has brought.
+        self._own_nodes: NodeTable | None = None
 
     @property
     def cluster(self) -> Cluster:
@@ -103,10 +106,14 @@ class ClusterRun(ABC):
         state = self.state
         state.events.append(event)
         self.store.apply(event)
-        if concerned := state.reconciler.concerned_by(event):
-            state.disturbed.update(
-                concerned if event.nodes is None else filter(self._minds_the_nodes, concerned)
-            )
+        concerned = state.reconciler.concerned_by(event)
+        if event.nodes is not None:
+            if self._own_nodes:
+                self._own_nodes.retire(event.nodes)
+            self._own_nodes = event.nodes
+            state.disturbed.update(filter(self._minds_the_nodes, concerned))
+        elif concerned:
+            state.disturbed.update(concerned)
         if event.what is PENDING:
             return
         state.scheduling.last_failure = None

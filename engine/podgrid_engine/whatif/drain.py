@@ -29,9 +29,8 @@ from podgrid_engine.whatif.downtime import what_goes_down
 from podgrid_engine.whatif.lookup import find_domain, find_node, find_pod_by_name
 from podgrid_engine.whatif.taints import cordoned, current, residents, update_nodes
 
-# The limit on the nodes rehearsed times the nodes in the cluster. It lets all of 500 nodes have
-# their turn, and stops early in a larger cluster to keep the wait short.
-_UPGRADE_EFFORT = 250_000
+# Every later edit and every proof plays an upgrade again, so it stops here to keep the wait short.
+_MOST_NODES_UPGRADED = 1000
 
 
 class StuckDrain(Refusal, frozen=True):
@@ -113,7 +112,7 @@ class Upgrade(Struct, frozen=True):
 
     def rehearse(self, simulation: Simulation) -> str:
         before, drained = simulation.result(), DrainRecord()
-        nodes = before.nodes[: max(1, _UPGRADE_EFFORT // max(1, len(before.nodes)))]
+        nodes = before.nodes[:_MOST_NODES_UPGRADED]
         gap = ""
         for done, node in enumerate(nodes):
             headline = f"The upgrade sticks at {node.name}, after {counted(done, 'node')}"

@@ -104,7 +104,8 @@ def test_forks_of_forks_never_see_each_others_changes(cluster, seed, monkeypatch
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_a_query_counts_the_pods_that_it_matches(cluster, seed):
+def test_a_query_counts_the_pods_that_it_matches(cluster, seed, monkeypatch):
+    monkeypatch.setattr("podgrid_engine.scheduler.pod_counts._FEW_ARRAYS", 4 if seed else 64)
     pods, random = list(cluster.found.pods()), Random(seed)
     queries = [Having(by_term, term) for term in {t for pod in pods for t in pod.shape.terms}]
     for app in sorted({pod.labels["app"] for pod in pods}):
@@ -179,17 +180,26 @@ def test_one_node_gets_the_score_that_it_gets_among_all(cluster, strategy, versi
 def test_a_table_that_nodes_join_and_leave_equals_a_new_table_of_the_same_nodes(cluster, seed):
     def columns(table):
         zones = table.topology(ZONE)
-        arrays = table.luck, table.scan_order, table.allocatable("cpu"), zones.codes
-        return list(table), zones.values, [each.tolist() for each in arrays]
+        arrays = (
+            table.luck,
+            table.scan_order,
+            table.allocatable("cpu"),
+            zones.codes,
+            table.unschedulable,
+        )
+        taints = [(taint, mask.tolist()) for taint, mask in table.taints]
+        return list(table), zones.values, taints, [each.tolist() for each in arrays]
 
     random, table = Random(seed), cluster.nodes
     expected = {node.name: node for node in table}
-    for _ in range(30):
+    for _ in range(40):
         changed = [
             replace(
                 node,
                 name=random.choice([node.name, f"{node.name}-new", f"{random.random()}"]),
-                labels=random.choice([node.labels, {}, {ZONE: "other"}]),
+                labels=random.choice([node.labels, {}, {ZONE: random.choice("afz")}]),
+                taints=random.choice([(), (Taint("a"),), (Taint("b"), Taint("a"))]),
+                unschedulable=random.random() < 0.3,
                 allocatable={"cpu": random.randrange(9)},
             )
             for node in random.sample(list(table), random.randrange(4))
@@ -230,6 +240,21 @@ def test_a_batch_that_outlasts_cordons_places_as_whole_attempts_do(when):
     quick = story(place(cluster, [*what_ifs, Drain(cluster.nodes.names[2])]))
     with shortcuts.disabled():
         assert quick == story(place(cluster, [*what_ifs, Drain(cluster.nodes.names[2])]))
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_the_nodes_that_are_short_of_a_resource_are_those_with_less_free(
+    cluster, seed, monkeypatch
+):
+    monkeypatch.setattr("podgrid_engine.scheduler.state._NODES_TO_A_SINGLE", 1)
+    random, answers = Random(seed), []
+    needs = [("pods", 104), ("pods", 105), ("cpu", 7400), ("cpu", 15_400)]
+    for store in changing_stores(cluster, seed, 60):
+        for resource, amount in random.sample(needs, 2):
+            expected = (store.state.free(resource) < amount).tolist()
+            answers.append((store.state.short_of(resource, amount), expected))
+    assert all(mask.tolist() == expected for mask, expected in answers)
+    assert len({tuple(expected) for _, expected in answers}) > 20
 
 
 def test_replicas_that_score_only_the_nodes_they_find_go_where_they_would_anyway(monkeypatch):
@@ -351,7 +376,7 @@ def test_a_forked_index_files_its_pods_as_a_new_one_with_the_same_history_does(c
             for index in (quick, plain):
                 (index.remove if pod in index.pods else index.add)(pod)
         facet, pair = random.choice((by_term, by_label("app"))), random.choice(pairs)
-        ours, theirs = ([(k, list(v)) for k, v in each.buckets(facet).items()] for each in pair)
+        ours, theirs = ({k: list(v) for k, v in each.buckets(facet).items() if v} for each in pair)
         assert ours == theirs
         assert pair[0].terms.filed == pair[1].terms.filed
     assert pairs[-1][0]._base

@@ -151,6 +151,12 @@ def test_an_upgrade_names_where_it_sticks():
     assert [each.name for each in session.placement.nodes if each.unschedulable] == ["b1"]
 
 
+def test_an_upgrade_that_stops_early_says_so(monkeypatch):
+    monkeypatch.setattr("podgrid_engine.whatif.drain._MOST_NODES_UPGRADED", 2)
+    session = opened(*THREE, *running(workload(replicas=1), "c1")).apply(Upgrade())
+    assert "2 nodes of 3 (the rest were not rehearsed) with 0 evictions" in verdict(session)
+
+
 def test_an_upgrade_names_a_gap_that_it_gets_past():
     session = opened(*THREE, workload(affinity=apart(term())), budget(maxUnavailable=1))
     session = session.apply(Upgrade())

@@ -8,7 +8,8 @@ from podgrid_engine.analysis.worst_case.search_state import SearchState
 from podgrid_engine.model.labels import HOSTNAME, short_key
 from podgrid_engine.model.selectors import Selector
 from podgrid_engine.model.storage import NO_PROVISIONER, Volume
-from podgrid_engine.scheduler.nodes import Mask, Numbers, Positions, Topology
+from podgrid_engine.scheduler.columns import Topology
+from podgrid_engine.scheduler.nodes import Mask, Numbers, Positions
 from podgrid_engine.scheduler.plugins.inter_pod_affinity import InterPodAffinity, selection_of
 from podgrid_engine.scheduler.plugins.node_ports import NodePorts
 from podgrid_engine.scheduler.plugins.pod_topology_spread import (

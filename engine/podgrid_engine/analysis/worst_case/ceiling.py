@@ -25,7 +25,8 @@ from podgrid_engine.model.selectors import Selector
 from podgrid_engine.model.shape import Spread
 from podgrid_engine.model.workload import Workload
 from podgrid_engine.multicluster.cluster_set import cluster_set
-from podgrid_engine.scheduler.nodes import Mask, NodeTable, Numbers, Topology
+from podgrid_engine.scheduler.columns import Topology
+from podgrid_engine.scheduler.nodes import Mask, NodeTable, Numbers
 from podgrid_engine.scheduler.plugins.pod_topology_spread import required_spread_counts
 from podgrid_engine.simulation.placement import Placement
 

@@ -14,7 +14,8 @@ from podgrid_engine.analysis.worst_case.bounds import (
 )
 from podgrid_engine.analysis.worst_case.search_state import SearchState
 from podgrid_engine.model.pod import Pod
-from podgrid_engine.scheduler.nodes import Mask, Numbers, Positions, Topology
+from podgrid_engine.scheduler.columns import Topology
+from podgrid_engine.scheduler.nodes import Mask, Numbers, Positions
 from podgrid_engine.scheduler.plugins.pod_topology_spread import required_spread_counts
 from podgrid_engine.support.lazy import lazy
 

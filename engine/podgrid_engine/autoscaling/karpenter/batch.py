@@ -181,7 +181,7 @@ class Batch:
 
     def _join_node(self, attempt: _Try) -> bool:
         pod, needs = attempt.pod, attempt.needs
-        for position in self.existing.candidates(pod, needs, attempt.rules):
+        for position in self.existing.candidates(pod, needs, attempt.rules, attempt.volumes):
             own = self.existing.labels(position)
             labels = narrowed(own, needs.labels)
             for volume in attempt.volumes if suits(own, needs.labels) else ():

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import reduce
 
 import numpy as np
 from msgspec.structs import replace
@@ -27,6 +28,7 @@ from podgrid_engine.scheduler.nodes import Mask, Numbers
 from podgrid_engine.scheduler.plugin import Shortcut
 from podgrid_engine.scheduler.plugins.node_unschedulable import CORDON
 from podgrid_engine.scheduler.state import ClusterState
+from podgrid_engine.support import shortcuts
 
 _UNREGISTERED = "karpenter.sh/unregistered"
 # A node has these only while it starts. Each is a key and an effect.
@@ -110,7 +112,9 @@ class ExistingNodes:
         node = self.nodes[position]
         return (*self._lasting_taints.get(position, node.taints), *[CORDON] * node.unschedulable)
 
-    def candidates(self, pod: Pod, needs: PodNeeds, rules: Sequence[TopologyRule]) -> Iterator[int]:
+    def candidates(
+        self, pod: Pod, needs: PodNeeds, rules: Sequence[TopologyRule], volumes: Sequence[LabelSets]
+    ) -> Iterator[int]:
         """The nodes with room and no taint against the pod, less most that fail its rules."""
         requests, fits = requests_of(pod), self._tolerating(needs)
         for name, amount in requests.items():
@@ -124,6 +128,8 @@ class ExistingNodes:
                 # The pod's own NotIn gives a node the label that it lacks, and so a domain.
                 allowed = allowed | ~self.nodes.topology(rule.key).present
             likely = likely & allowed
+        if shortcuts.enabled:
+            likely = likely & reduce(np.logical_or, map(self._may_suit, volumes))
         fits = fits & (likely | self._amended)
         if fits.any():
             fits = fits & ~self._refused_by_plugins(pod)
@@ -131,6 +137,13 @@ class ExistingNodes:
             for position in map(int, np.flatnonzero(among)):
                 if self._has_room(position, requests):
                     yield position
+
+    def _may_suit(self, wanted: LabelSets) -> Mask:
+        """A pod's own rules can give a node a label that it lacks, but can change none."""
+        nodes, mask = self.nodes, self.nodes.all
+        for key, values in wanted.items():
+            mask = mask & (suited_nodes(nodes, {key: values}) | ~nodes.topology(key).present)
+        return mask
 
     def add(self, pod: Pod, position: int, labels: LabelSets) -> None:
         self._amended[position] |= len(labels) > len(self.labels(position))

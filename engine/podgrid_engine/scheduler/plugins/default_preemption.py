@@ -150,7 +150,10 @@ class DefaultPreemption(Struct, frozen=True):
         candidates: list[Candidate] = []
         spares_budgets = False
         # Where only room is at stake, what was found for one replica may hold for the next.
-        earlier = state.memory.setdefault((self.filters, pod.shape, state.nodes, state.catalog), {})
+        cause = self.filters, pod.shape, state.nodes, state.catalog
+        if state.memory.get(_DryRun, (None,))[0] != cause:
+            state.memory[_DryRun] = cause, {}
+        earlier = state.memory[_DryRun][1]
         for position in paced(order[(has_lower & ~blocked)[order]].tolist(), _NODES_AT_A_TIME):
             if entangled[position]:
                 outcome = self._dry_run(pod, state, position, by_all).outcome

@@ -1,17 +1,17 @@
 """Favours nodes that hold the pod's images already."""
 
-from operator import attrgetter
+from collections.abc import Sequence
 
 import numpy as np
 
 from podgrid_engine.model import releases
+from podgrid_engine.model.node import Node
 from podgrid_engine.model.pod import Pod
 from podgrid_engine.model.storage import volume_images
-from podgrid_engine.scheduler.nodes import NODES_AT_A_TIME, NodeTable
+from podgrid_engine.scheduler.nodes import Mask, NodeTable
 from podgrid_engine.scheduler.plugin import Plugin, Shortcut
 from podgrid_engine.scheduler.scoring import MAX_SCORE, Fixed
 from podgrid_engine.scheduler.state import ClusterState
-from podgrid_engine.support.interruption import paced
 from podgrid_engine.support.memo import memo
 
 _LEAST = 23 * 2**20
@@ -30,7 +30,7 @@ class ImageLocality(Plugin):
         if self.version in releases.IMAGE_VOLUMES_RAISE_THRESHOLD:
             counted = len(images)
         # Without the images that no node has, most workloads share one array.
-        held = tuple(filter(images_on(state.nodes).__contains__, map(_tagged, images)))
+        held = tuple(filter(state.nodes.columns.images().__contains__, map(_tagged, images)))
         return _scores(state.nodes, held, counted)
 
 
@@ -43,22 +43,15 @@ def _scores(nodes: NodeTable, images: tuple[str, ...], counted: int) -> Fixed:
     """`counted` is the number of images by which the size for a full score is multiplied."""
     total = np.zeros(len(nodes), dtype=np.int64)
     for image in images:
-        holders = _holders(nodes, image)
-        # An image that few nodes have is worth less, lest they attract every pod.
-        total[holders] += int(nodes[holders[0]].images[image] * (len(holders) / len(nodes)))
+        holders = nodes.columns.array(_holding, image).nonzero()[0]
+        if len(holders):
+            # An image that few nodes have is worth less, lest they attract every pod.
+            size = nodes[holders.item(0)].images[image]
+            total[holders] += int(size * (len(holders) / len(nodes)))
     most = _MOST_PER_CONTAINER * max(counted, 1)
     scores = MAX_SCORE * (np.clip(total, _LEAST, most) - _LEAST) // (most - _LEAST)
     return Fixed(scores, is_uniform=bool((scores == scores[:1]).all()))
 
 
-@memo(lasting=True)
-def _holders(nodes: NodeTable, image: str) -> list[int]:
-    return [position for position, node in enumerate(nodes) if image in node.images]
-
-
-@memo(lasting=True)
-def images_on(nodes: NodeTable) -> set[str]:
-    images: set[str] = set()
-    for held in paced(map(attrgetter("images"), nodes), NODES_AT_A_TIME):
-        images.update(held)
-    return images
+def _holding(nodes: Sequence[Node], image: str) -> Mask:
+    return np.fromiter([image in node.images for node in nodes], bool, len(nodes))

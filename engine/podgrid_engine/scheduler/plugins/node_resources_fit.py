@@ -38,11 +38,11 @@ class NodeResourcesFit(Plugin):
         yield Failure(
             self.name,
             "Too many pods",
-            state.pod_count >= slots,
+            state.short_of("pods", 1),
             lambda at: f"the node already holds its limit of {slots[at]} pods",
             resolvable=True,
             cumulative=True,
-            recompute=lambda: state.pod_count >= slots,
+            recompute=lambda: state.short_of("pods", 1),
             on_node=lambda at: held[at] >= limits[at],
             needs=("pods", 1),
         )
@@ -65,7 +65,6 @@ class NodeResourcesFit(Plugin):
         self, resource: str, amount: int, pod: Pod, state: ClusterState
     ) -> Iterator[Failure]:
         allocatable, used = state.nodes.allocatable(resource), state.used(resource)
-        free = allocatable - used
 
         def biggest_user(position: int) -> list[Pod]:
             users = [each for each in state.pods_on[position] if each.shape.requests.get(resource)]
@@ -77,7 +76,7 @@ class NodeResourcesFit(Plugin):
             if amount > total:
                 has = f"only {format_amount(resource, total)}" if total else "none"
                 return f"{needs}, but the node has {has}"
-            left = format_amount(resource, max(0, int(free[position])))
+            left = format_amount(resource, max(0, total - int(used[position])))
             users = biggest_user(position)
             held = format_amount(resource, sum(each.shape.requests[resource] for each in users))
             return (
@@ -89,7 +88,7 @@ class NodeResourcesFit(Plugin):
             needs, largest = _needs(resource, amount), int(allocatable[positions].max())
             if amount > largest:
                 return f"{needs}, but the largest has only {format_amount(resource, largest)}"
-            left = format_amount(resource, max(0, int(free[positions].max())))
+            left = format_amount(resource, max(0, int((allocatable - used)[positions].max())))
             return f"{needs}, but at most {left} is free"
 
         def failure(nodes: Mask, resolvable: bool) -> Failure:
@@ -106,15 +105,18 @@ class NodeResourcesFit(Plugin):
                 summary=summary,
             )
 
-        short = free < amount
         tells_apart = self.version in releases.SMALL_NODE_IS_UNRESOLVABLE
         too_small = _too_small(state.nodes, resource, amount) if tells_apart else None
         least_size = 0 if too_small is None else amount
+
+        def short() -> Mask:
+            nodes = state.short_of(resource, amount)
+            return nodes if too_small is None else nodes > too_small
+
         if too_small is not None:
             yield failure(too_small, resolvable=False)
-            short &= ~too_small
-        shortage = failure(short, resolvable=True)
-        shortage.recompute = lambda: (allocatable - used < amount) & (allocatable >= least_size)
+        shortage = failure(short(), resolvable=True)
+        shortage.recompute = short
         sizes, held = allocatable.data, used.data
         shortage.on_node = lambda at: least_size <= sizes[at] < held[at] + amount
         shortage.needs = resource, amount

@@ -13,14 +13,8 @@ from podgrid_engine.model.podspec import SpreadConstraint, Toleration
 from podgrid_engine.model.profile import Profile
 from podgrid_engine.model.selectors import NodeSelector, Selector
 from podgrid_engine.model.shape import PodShape, Spread
-from podgrid_engine.scheduler.nodes import (
-    Domains,
-    Mask,
-    NodeTable,
-    Numbers,
-    Positions,
-    Topology,
-)
+from podgrid_engine.scheduler.columns import Domains, Topology
+from podgrid_engine.scheduler.nodes import Mask, NodeTable, Numbers, Positions
 from podgrid_engine.scheduler.plugin import Failure, Plugin, Shortcut
 from podgrid_engine.scheduler.queries import PodSelection
 from podgrid_engine.scheduler.scoring import MAX_SCORE, Relative, highest, lowest
@@ -135,7 +129,6 @@ class _Count:
                 for each in filter(picked.matches, state.lifted)
                 if each.status.terminating or not self._selection
             ]
-        self._masks: dict[tuple[bool, ...], Mask] = {}
 
     def per_node(self) -> Numbers:
         state, selection = self._state, self._selection
@@ -169,13 +162,8 @@ class _Count:
         counts, codes = totals.tolist(), self.domains.codes.tolist()
         has_enough = codes and len(codes) >= spread.min_domains
         least = min(map(counts.__getitem__, codes)) if has_enough else 0
-        verdicts = tuple(map((spread.max_skew + least - self._itself).__lt__, counts))
-        mask = self._masks.get(verdicts)
-        if mask is None:
-            mask = self._masks[verdicts] = np.array([*verdicts[:-1], False]).take(
-                self.topology.codes
-            )
-        return mask
+        most = spread.max_skew + least - self._itself
+        return self.topology.nodes_in(tuple(map(most.__lt__, counts[:-1])))
 
     def crowding(self, nodes: Positions) -> np.ndarray:
         topology = self.topology
