@@ -116,7 +116,8 @@ class ExplorerApp(App[InputError]):
         self.run_worker(self.typed.feed())
         self.set_interval(1, self._collect_if_idle)
         self._collector.hold()
-        self.open(self._request, self._select)
+        # While it mounts, Textual draws nothing, and would have to lay the first frame out again.
+        self.call_later(self.open, self._request, self._select)
 
     def _collect_if_idle(self) -> None:
         if all(name.startswith(WATCHING) for name in self.jobs.running):
