@@ -7,7 +7,7 @@ takes a fifth of it, so where nothing lies on top of them, changed rows go strai
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice, repeat
 from typing import Any, ClassVar
-from weakref import WeakKeyDictionary
+from weakref import WeakSet
 
 from rich.console import Console
 from textual import events
@@ -24,8 +24,8 @@ from podgrid_tui.painting import Palette, Picture, palette_of
 # The corners clockwise from the top left, then the horizontal and the vertical.
 _ROUND, _HEAVY = tuple("╭╮╯╰─│"), tuple("┏┓┛┗━┃")
 _BLANK = Picture(())
-# For each screen, the canvases that wait for its next frame.
-_STALE: WeakKeyDictionary[Screen[Any], list["Canvas"]] = WeakKeyDictionary()
+# The screens that have been asked to paint their stale canvases, and have yet to.
+_ASKED: WeakSet[Screen[Any]] = WeakSet()
 
 
 class Canvas(Widget):
@@ -58,10 +58,9 @@ class Canvas(Widget):
         if self._stale:
             return
         self._stale = True
-        if self.is_attached:
-            if (screen := self.screen) not in _STALE:
-                screen.call_later(_paint_stale, screen)
-            _STALE.setdefault(screen, []).append(self)
+        if self.is_attached and (screen := self.screen) not in _ASKED:
+            _ASKED.add(screen)
+            screen.call_later(_paint_stale, screen)
 
     def set_titles(self, title: Line, subtitle: Line = ()) -> None:
         self.title, self.subtitle = title, subtitle
@@ -188,6 +187,7 @@ def _paint_stale(screen: Screen[Any]) -> None:
     if screen.message_queue_size:
         screen.call_later(_paint_stale, screen)
         return
+    _ASKED.discard(screen)
     app, update = screen.app, _ChangedRows()
     # A toast or a sheet may cover some rows, and during a batch Textual writes nothing.
     is_bare = (
@@ -195,14 +195,23 @@ def _paint_stale(screen: Screen[Any]) -> None:
         and not app._batch_count
         and all(isinstance(each, Canvas) for each in screen.displayed_children)
     )
-    for canvas in _STALE.pop(screen):
-        if canvas._stale and canvas._painted and canvas.display and (changed := canvas._paint()):
+    for canvas in _stale_within(screen):
+        if changed := canvas._paint():
             if is_bare and (corner := canvas._corner()) is not None:
                 update.rows += [(corner.x, corner.y + y, canvas._painted[y][1]) for y in changed]
             else:
                 canvas._refresh_rows(changed)
     if update.rows:
         app._display(screen, update)  # type: ignore[arg-type]
+
+
+def _stale_within(widget: Widget) -> Iterator[Canvas]:
+    """Those on show. One that has never been painted is left to the compositor."""
+    for each in widget.displayed_children:
+        if isinstance(each, Canvas) and each._stale and each._painted:
+            yield each
+        if each.children:
+            yield from _stale_within(each)
 
 
 def _runs(numbers: list[int]) -> Iterator[tuple[int, int]]:

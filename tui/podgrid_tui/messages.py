@@ -10,7 +10,7 @@ from podgrid_engine.session import Session
 
 
 @dataclass
-class EditRequested(Message, bubble=False):
+class EditRequested(Message):
     edit: Edit
 
 
