@@ -23,7 +23,8 @@ class PodState(StrEnum):
     LOST = "lost"
 
 
-_ALIVE = frozenset({PodState.RUNNING, PodState.PLACED})
+# The states of a pod that is on a node, where it was either found or placed.
+ALIVE = frozenset({PodState.RUNNING, PodState.PLACED})
 
 
 class StartCause(StrEnum):
@@ -109,11 +110,11 @@ class Pod(msgspec.Struct, frozen=True, eq=False, kw_only=True, gc=False):
     @property
     def is_placed(self) -> bool:
         """Whether the pod is alive on a node, where it was either found or placed."""
-        return self.state in _ALIVE
+        return self.state in ALIVE
 
     @property
     def is_healthy(self) -> bool:
-        return self.state in _ALIVE and self.status.ready and not self.status.terminating
+        return self.state in ALIVE and self.status.ready and not self.status.terminating
 
     @property
     def as_scheduled(self) -> "Pod":

@@ -13,7 +13,7 @@ from podgrid_engine.cluster.cluster import Cluster
 from podgrid_engine.cluster.pod_store import Event, PodStore
 from podgrid_engine.cluster.pools.pool import Pool
 from podgrid_engine.model.labels import BETA_ZONE, ZONE
-from podgrid_engine.model.pod import Pod, PodState
+from podgrid_engine.model.pod import ALIVE, Pod, PodState
 from podgrid_engine.model.refusal import Refusal
 from podgrid_engine.model.selectors import Selector
 from podgrid_engine.model.workload import Workload
@@ -142,7 +142,7 @@ class Placement(Struct, frozen=True, eq=False, kw_only=True, dict=True, weakref=
 
     def placed(self, workload: str) -> list[Pod]:
         """Its running and newly placed pods."""
-        return [pod for pod in self.store.pods_of(workload).values() if pod.is_placed]
+        return [pod for pod in self.store.pods_of(workload).values() if pod.state in ALIVE]
 
     @property
     def zone_key(self) -> str:

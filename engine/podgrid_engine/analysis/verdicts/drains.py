@@ -41,11 +41,10 @@ def blocked_drains(placement: Placement, workload: Workload) -> Iterator[Blocked
     clusters = cluster_set(cluster)
     covered: dict[tuple[Budget, ...], list[Pod]] = defaultdict(list)
     for _, alike in groupby(placement.placed(workload.id), attrgetter("namespace", "labels")):
-        if pods := [
-            pod
-            for pod in alike
-            if not (pod.status.mirror or pod.status.terminating or clusters.chooses_cluster(pod))
-        ]:
+        pods = [pod for pod in alike if not (pod.status.mirror or pod.status.terminating)]
+        if not clusters.has_one_scheduler:
+            pods = [pod for pod in pods if not clusters.chooses_cluster(pod)]
+        if pods:
             covered[budgets_over(pods[0], cluster)] += pods
     covered.pop((), None)
     for budgets, pods in covered.items():

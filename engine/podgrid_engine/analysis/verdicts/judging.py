@@ -114,7 +114,7 @@ def _too_few_ready(placement: Placement, workload: Workload, pods: Sequence[Pod]
 
     The input does not tell whether the others are about to be ready, or never will be.
     """
-    unready = sum(not pod.status.ready for pod in pods)
+    unready = len([pod for pod in pods if not pod.status.ready])
     if not unready:
         return None
     if unready == len(pods):

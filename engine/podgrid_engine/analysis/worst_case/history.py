@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from operator import attrgetter
 from weakref import WeakKeyDictionary
 
 from msgspec import Struct
@@ -66,8 +67,11 @@ def _events_about(placement: Placement, workload: str) -> list[Event]:
 def histories(session: Session, workload: Workload, replicas: int) -> Iterator[tuple[str, History]]:
     """What the session has done to the workload, one cause after another, each with its name."""
     placement, history = session.placement, History()
+    placed = placement.placed(workload.id)
+    kept = {workload.revision, *map(attrgetter("revision"), placed)}
+    if len(kept) == 1 and not (placement.events or placement.unplaced):
+        return
     before = placement.start.pods_of(workload.id).values()
-    kept = {workload.revision, *(pod.revision for pod in placement.placed(workload.id))}
     running = tuple(pod for pod in before if pod.is_placed and pod.revision in kept)
     tables, begun = [placement.start.state.nodes], bool(running)
     deleted, surplus, created = Counter[str](), 0, bool(placement.unplaced)
@@ -94,7 +98,7 @@ def histories(session: Session, workload: Workload, replicas: int) -> Iterator[t
             relabelled=any(isinstance(each, Relabel) for each in session.what_ifs),
         )
         yield "what happened to the nodes", history
-    outdated = (pod for pod in placement.placed(workload.id) if pod.revision != workload.revision)
+    outdated = (pod for pod in placed if pod.revision != workload.revision)
     residents = tuple({pod.name: pod for pod in (*running, *outdated)}.values())
     if residents and (created or surplus):
         yield "the pods that already run", replace(history, residents=residents)

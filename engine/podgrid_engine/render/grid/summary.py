@@ -1,13 +1,16 @@
 """A workload, or a whole cluster, in a few words."""
 
 from collections import Counter
+from operator import attrgetter
 
 from podgrid_engine.model.app import App
 from podgrid_engine.model.labels import UNREACHABLE_TAINT
 from podgrid_engine.model.pod import PodState
-from podgrid_engine.render.grid.columns import domains_of
+from podgrid_engine.render.grid.columns import Domain, domains_of
 from podgrid_engine.render.spans import Line, Span, Tone, span
+from podgrid_engine.scheduler.nodes import NodeTable
 from podgrid_engine.simulation.placement import Placement
+from podgrid_engine.support.memo import memo
 from podgrid_engine.support.text import counted, layout, listed
 
 _MOST_DOMAINS = 6
@@ -39,11 +42,16 @@ def spread_of(placement: Placement, workload: str, key: str | None = None) -> st
     """`1·0·2`; over many domains, how many of them it is in."""
     key = key or placement.zone_key
     domains = domains_of(placement, key)
-    nodes = filter(None, (placement.nodes.named(pod.node) for pod in placement.placed(workload)))
-    counts = Counter((node.cluster, node.labels.get(key)) for node in nodes)
+    homes = map(attrgetter("node"), placement.placed(workload))
+    counts = Counter(filter(None, map(_domain_by_node(placement.nodes, key).get, homes)))
     if len(domains) <= _MOST_DOMAINS:
         return layout(counts[domain] for domain in domains)
     return f"in {len(counts):,} of {len(domains):,}"
+
+
+@memo
+def _domain_by_node(nodes: NodeTable, key: str) -> dict[str | None, Domain]:
+    return {node.name: (node.cluster, node.labels.get(key)) for node in nodes}
 
 
 def headline(placement: Placement) -> list[str]:
