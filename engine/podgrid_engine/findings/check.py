@@ -11,6 +11,7 @@ from typing import ClassVar
 from podgrid_engine.findings import checks
 from podgrid_engine.findings.context import CheckContext
 from podgrid_engine.findings.finding import Finding
+from podgrid_engine.support.collector import importing
 from podgrid_engine.support.interruption import paced
 
 # How deep a check looks: it reports a symptom, says what is in the way, says why that is, or finds
@@ -87,7 +88,9 @@ def all_checks() -> Mapping[str, Check]:
     """By id."""
     found = {}
     for entry in paced(pkgutil.walk_packages(checks.__path__, f"{checks.__name__}.")):
-        for _, each in inspect.getmembers(importlib.import_module(entry.name), inspect.isclass):
+        with importing():
+            module = importlib.import_module(entry.name)
+        for _, each in inspect.getmembers(module, inspect.isclass):
             if issubclass(each, Check) and each.__module__ == entry.name:
                 found[each.id] = each()
     return dict(sorted(found.items()))

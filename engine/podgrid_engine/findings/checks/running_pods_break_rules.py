@@ -2,6 +2,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import chain, compress
+from operator import attrgetter
 
 from msgspec.structs import replace
 
@@ -117,10 +118,12 @@ def _running(context: CheckContext, workload: Workload) -> list[Pod]:
     """Those with the same rules as the first. The pods of an older template answer to theirs."""
     if context.cluster.nodes_assumed or not context.cluster.found.pods_of(workload.id):
         return []
-    position = context.nodes.position
+    position, own = context.nodes.position, context.placement.store.pods_of(workload.id).values()
+    if not any(map(_has_required_rule, set(map(attrgetter("shape"), own)))):
+        return []
     pods = [
         pod
-        for pod in paced(context.placement.store.pods_of(workload.id).values(), every=1000)
+        for pod in paced(own, every=1000)
         if pod.state is PodState.RUNNING and not pod.status.terminating and pod.node in position
     ]
     first = next((pod for pod in pods if pod.revision == workload.revision), None)
@@ -130,6 +133,11 @@ def _running(context: CheckContext, workload: Workload) -> list[Pod]:
         for pod in paced(pods, every=1000)
         if pod.shape is model or (model and _rules(pod.shape) == _rules(model))
     ]
+
+
+def _has_required_rule(shape: PodShape) -> bool:
+    about_nodes = shape.node_selector.requirements or shape.node_affinity
+    return bool(about_nodes) or any(each.required for each in shape.pod_rules)
 
 
 def _rules(shape: PodShape) -> tuple[object, ...]:

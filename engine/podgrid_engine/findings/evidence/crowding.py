@@ -121,13 +121,14 @@ def crowd_of(context: CheckContext, workload: Workload) -> Crowd | None:
     placement = context.placement
     if not workload.is_service or (workload.controller.replicas or 0) < 2:
         return None
+    share = worst_crowding(placement, workload)
+    if not (share or keeps_names(workload)):
+        return None
     pods = active_pods(placement.placed(workload.id))
     known = all(pod.node in context.nodes.position for pod in pods)
     if len(pods) < 2 or not known or workload.id in unplaced_by_workload(context):
         return None
-    if share := worst_crowding(placement, workload):
+    if share:
         return Crowd(context, workload, pods, share)
-    if not keeps_names(workload):
-        return None
     crowd = Crowd(context, workload, pods, share := shares(placement, workload)[0])
     return crowd if crowd.is_about_quorum and share.most * 2 > share.total else None
