@@ -1,5 +1,7 @@
 """One workload on its own, with everything else left in place."""
 
+from collections.abc import Sequence
+
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -43,10 +45,11 @@ def fresh_replicas(placement: Placement, workload: str) -> NewReplicas:
     """The pods that the controller would make, as far as admission and quotas let it."""
     store, created, batches = store_without(placement, workload), [], 0
 
-    def pretend_running(event: Event) -> None:
-        if event.what is EventType.CREATED and event.pod:
-            created.append(event.pod)
-            store.apply(Event(event.what, replace(event.pod, state=PodState.PLACED)))
+    def pretend_running(events: Sequence[Event]) -> None:
+        for event in events:
+            if event.what is EventType.CREATED and event.pod:
+                created.append(event.pod)
+                store.apply(Event(event.what, replace(event.pod, state=PodState.PLACED)))
 
     reconciler = Reconciler(placement.cluster, store, placement.seed)
     reconciler.pods.request = pretend_running

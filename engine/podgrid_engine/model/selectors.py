@@ -124,7 +124,7 @@ class NodeSelectorTerm(Api, frozen=True):
         return ",".join(map(str, self.requirements))
 
 
-class NodeSelector(Api, frozen=True):
+class NodeSelector(Api, frozen=True, cache_hash=True):
     """Terms of which one must hold."""
 
     node_selector_terms: tuple[NodeSelectorTerm, ...] = ()

@@ -1,6 +1,7 @@
 """The one view of every kind that makes pods, built in or custom."""
 
 from collections.abc import Iterable, Mapping, Sequence, Set
+from operator import attrgetter
 from typing import Any, NamedTuple, Protocol
 
 import msgspec
@@ -45,6 +46,9 @@ class OverriddenDefaults(NamedTuple):
     fields: Mapping[FieldPath, Any]
 
 
+_WORKLOAD_ID = attrgetter("workload.id")
+
+
 class DesiredPod(Struct, frozen=True):
     """One pod that a controller wants, as far as it differs from the template."""
 
@@ -87,7 +91,7 @@ class ObservedState(msgspec.Struct, frozen=True):
     @property
     def group(self) -> list["ObservedState"]:
         """Itself and its peers, in the order of their ids."""
-        return sorted([self, *self.peers], key=lambda each: each.workload.id)
+        return sorted([self, *self.peers], key=_WORKLOAD_ID)
 
     def is_outdated(self, pod: Pod) -> bool:
         return self.rolls and pod.revision != self.workload.revision
@@ -199,7 +203,7 @@ class Workload(Struct, frozen=True, eq=False, kw_only=True, dict=True):
     def title(self) -> str:
         return f"{self.name}/{self.component}" if self.component else self.name
 
-    @property
+    @lazy
     def per_node(self) -> bool:
         return self.controller.replicas is None
 

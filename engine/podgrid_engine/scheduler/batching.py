@@ -30,6 +30,11 @@ class Batches:
             batch = self._begin(pod, state)
         return batch.best(pod, start) if batch else None
 
+    def serving(self, pod: Pod, state: ClusterState) -> ReplicaBatch | None:
+        """The workload's batch, if it has one that serves the pod."""
+        batch = self._batch.get(pod.workload)
+        return batch if batch and batch.serves(pod, state) else None
+
     def _begin(self, pod: Pod, state: ClusterState) -> ReplicaBatch | None:
         self._batch.pop(pod.workload, None)
         latest, framework = self._latest.get(pod.workload), self._scheduler.framework(pod)

@@ -68,7 +68,8 @@ class FeasibleNodes:
         # The rules that no pod bears on, those that go by each node's own pods, and the rest.
         self._lasting, self._node_checks, self._local_checks, self._wide_checks = [], [], [], []
         full = []
-        for each in failures:
+        # The last are most often those that a replica's own arrival makes fail.
+        for each in reversed(failures):
             if not each.recompute:
                 self._lasting.append(each.nodes)
             elif each.on_node:
@@ -122,12 +123,14 @@ class FeasibleNodes:
     def with_volumes(self, feasible: Mask, pod: Pod) -> Mask | None:
         """Return those of the nodes that suit its volumes. None if it takes a whole attempt."""
         within_reach = self._within_reach(pod)
-        failures = _failures(self._use_checks, pod, self._state)
+        failures: list[Failure] = []
+        for check in self._use_checks:
+            failures += check(pod, self._state)
         if within_reach is None or (failures and not _scans_every_node(failures)):
             return None
         for failure in failures:
             feasible = feasible > failure.nodes
-        return feasible & within_reach
+        return feasible if within_reach is self._state.nodes.all else feasible & within_reach
 
     @lazy
     def _use_checks(self) -> Sequence[FilterPhase]:
@@ -141,7 +144,8 @@ class FeasibleNodes:
             failures = _failures(self._framework.checks(VOLUME_PLACES, self._pod), pod, state)
             if not _scans_every_node(failures):
                 return None
-            mask = passing((each.nodes for each in failures), state.nodes)
+            ruled_out = [each.nodes for each in failures]
+            mask = _without(state.nodes.all, ruled_out) if ruled_out else state.nodes.all
             if whereabouts is not None and len(self._by_whereabouts) < _MOST_PLACES:
                 self._by_whereabouts[whereabouts] = mask
         return mask

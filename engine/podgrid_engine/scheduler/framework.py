@@ -178,13 +178,13 @@ class Framework:
             if (scoring := plugin.score(pod, state)) is not None
         }
 
-    def volume_scores(self, pod: Pod, state: ClusterState, nodes: Positions) -> Numbers | int:
-        """The weighted total of the scores that depend on the pod's own claims."""
-        total: Numbers | int = 0
-        for plugin in _applying(self._volume_scorers, pod):
-            if (scoring := plugin.score(pod, state)) and (scores := scoring.of(nodes)) is not None:
-                total = total + scores * self._weights[plugin.name]
-        return total
+    def volume_scorings(self, pod: Pod, state: ClusterState) -> list[tuple[int, Scoring]]:
+        """Those that depend on the pod's own claims, each with its weight."""
+        return [
+            (self._weights[each.name], scoring)
+            for each in self._volume_scorers
+            if (each.applies_to_all or each.applies_to(pod)) and (scoring := each.score(pod, state))
+        ]
 
     def score(self, pod: Pod, state: ClusterState, nodes: Positions) -> dict[str, Numbers]:
         return {

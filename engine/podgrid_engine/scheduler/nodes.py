@@ -147,7 +147,8 @@ class NodeTable(Sequence[Node]):
             vars(self).pop(name, None)
         if successor.position is not self.position:
             self.lasting_memory, self.columns = {}, Columns(self._shared)
-            vars(self).pop("luck", None)
+            for name in ("luck", "scan_order_twice"):
+                vars(self).pop(name, None)
 
     def _spliced(self, changed: Mapping[str, Node], gone: Set[str]) -> "NodeTable":
         """Return the table after a few changes, without a look at any other node."""
@@ -252,6 +253,15 @@ class NodeTable(Sequence[Node]):
     @memo(lasting=True)
     def scan_order(self) -> Positions:
         return self.scan_order_after(np.arange(len(self)))
+
+    @lazy
+    def scan_order_twice(self) -> Positions:
+        """Twice over, so that a scan from anywhere is one slice of it."""
+        return self._scan_order_twice()
+
+    @memo(lasting=True)
+    def _scan_order_twice(self) -> Positions:
+        return np.tile(self.scan_order, 2)
 
     def scan_order_after(self, arrivals: Positions) -> Positions:
         """The scheduler looks at one node of each zone in turn, in the order that it met them."""

@@ -113,12 +113,13 @@ class QueryIndex(Generic[T]):
 
     def matching(self, pod: Pod) -> list[T]:
         """The values whose queries match the pod, in any order. Do not change the list."""
+        if pod.claims:
+            return self._matching(pod)
         if latest := self._latest.get(pod.shape):
             other, found = latest
             if (
                 pod.labels is other.labels
                 and pod.workload == other.workload
-                and pod.claims is other.claims
                 and pod.disks is other.disks
                 and pod.status.terminating == other.status.terminating
             ):

@@ -74,6 +74,22 @@ class ReplicaBatch(ABC):
             and self._framework.allows(Shortcut.BATCHING, pod)
         )
 
+    def is_for_replica(self, pod: Pod) -> bool:
+        """A quick `serves`, if nothing but the landing of such replicas has come since that.
+
+        It holds only for copies of the first pod that have no volumes and bring no new terms.
+        """
+        first = self._pod
+        return (
+            pod.labels is first.labels
+            and pod.shape is first.shape
+            and pod.workload == first.workload
+            and pod.owner_selector is first.owner_selector
+            and not (pod.claims or pod.disks)
+            and len(self._state.pod_counts.terms_met) == self._terms_met
+            and self._framework.allows(Shortcut.BATCHING, pod)
+        )
+
     def best(self, pod: Pod, start: int) -> BestNodes | None:
         """Return the best nodes, or None if only a whole attempt can say where the pod goes."""
         checkpoint()
@@ -190,8 +206,9 @@ class ScoredBatch(ReplicaBatch):
         if not (scores := self._totals or self._begin_scoring()):
             return None
         totals = scores.of(found)
-        if pod.claims:
-            totals += self._framework.volume_scores(pod, self._state, found)
+        for weight, each in self._framework.volume_scorings(pod, self._state) if pod.claims else ():
+            if (more := each.of(found)) is not None:
+                totals += weight * more
         best = (totals == totals[totals.argmax(), ...]).nonzero()[0]
         return BestNodes(found, found[best], next_start)
 

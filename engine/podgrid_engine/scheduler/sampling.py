@@ -23,20 +23,16 @@ def sample(nodes: NodeTable, feasible: Mask, start: int, enough: int) -> tuple[P
     total = len(feasible)
     if total <= enough or (count := int(np.count_nonzero(feasible))) <= enough:
         return feasible.nonzero()[0], start
-    first = start % total
+    first, order = start % total, nodes.scan_order_twice
     # Going by the share of feasible nodes, a stretch this long nearly always holds enough.
-    for length in (min(total, enough * total // count * 5 // 4), total):
-        stretch = _twice_round(nodes)[first : first + length]
-        met = feasible.take(stretch).nonzero()[0]
-        if len(met) > enough:
-            break
+    length = enough * total // count * 9 // 8
+    stretch = order[first : first + (length if length < total else total)]
+    met = feasible[stretch].nonzero()[0]
+    if len(met) <= enough:
+        stretch = order[first : first + total]
+        met = feasible[stretch].nonzero()[0]
     # The scan ends on meeting one too many, which is where the next one begins.
-    return stretch.take(met[:enough]), (first + met.item(enough)) % total
-
-
-@memo(lasting=True)
-def _twice_round(nodes: NodeTable) -> Positions:
-    return np.tile(nodes.scan_order, 2)
+    return stretch[met[:enough]], (first + met.item(enough)) % total
 
 
 @memo(lasting=True)
@@ -87,7 +83,7 @@ def luckiest(nodes: NodeTable, tied: Positions, luck: int) -> int:
     """Each node draws its own lot, so a pod moves only if its node leaves the tie or loses it."""
     if len(tied) == 1:
         return tied.item()
-    lots = nodes.luck.take(tied)
+    lots = nodes.luck[tied]
     lots ^= np.array(luck, dtype=np.uint64)
     lots *= _SPREADER
     lots ^= lots >> _HALF

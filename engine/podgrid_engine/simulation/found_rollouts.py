@@ -95,7 +95,7 @@ class FoundRollouts:
             return
         for pod in marked:
             self._roll({workload.id})
-            self._pods.request(Event(EventType.CHANGED, pod, "compared with the template"))
+            self._pods.request([Event(EventType.CHANGED, pod, "compared with the template")])
         self._roll(ids)
 
     def resume_under_quota(self, namespace: str, cluster: Cluster) -> set[str]:

@@ -6,8 +6,9 @@ A bound pod is ready at once, and a deleted one is gone at once.
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import takewhile
 
-from podgrid_engine.cluster.pod_store import Event
+from podgrid_engine.cluster.pod_store import PLACED, Event
 from podgrid_engine.model.pod import Pod
 from podgrid_engine.multicluster.cluster_set import cluster_set
 from podgrid_engine.scheduler.cycle import Attempt
@@ -24,7 +25,8 @@ def _turn(state: SimulationState, workload: str) -> tuple[bool, str]:
 
 
 def _rank(state: SimulationState, pod: Pod) -> tuple[bool, str, int]:
-    return *_turn(state, pod.workload), pod.ordinal
+    id_ = pod.workload
+    return state.reconciler.cluster.workloads[id_].kind != "DaemonSet", id_, pod.ordinal
 
 
 class OrderedRun(ClusterRun):
@@ -75,6 +77,13 @@ class OrderedRun(ClusterRun):
                 progress |= self.store.holds(pod) and self._schedule(pod)
                 following = self._queue.peek()
                 if (
+                    following
+                    and following.shape is pod.shape
+                    and following.workload == pod.workload
+                ):
+                    progress |= self._bind_replicas(following)
+                    following = self._queue.peek()
+                if (
                     following is None
                     or following.workload != pod.workload
                     or (
@@ -89,11 +98,35 @@ class OrderedRun(ClusterRun):
         if self._parked:
             self._parked.end_round()
 
+    def _bind_replicas(self, first: Pod) -> bool:
+        """Bind the replicas at the head of the queue, for as long as each simply runs on a node.
+
+        This is `_schedule` without all that cannot happen to such pods. True if it binds any.
+        """
+        state, store, queue = self.state, self.store, self._queue
+        if self._parked or state.dead_nodes or state.provided_for or state.scheduling.last_failure:
+            return False
+        if first.shape.spec.os or self.cluster.copies_topology_labels:
+            return False
+        events, before = state.events, len(state.events)
+        replicas = takewhile(store.holds, iter(queue.peek, None))
+        for pod, node, scan_start in state.scheduling.decide_replicas(replicas, store.state):
+            queue.pop()
+            events.append(event := Event(PLACED, self._running_on(node, pod), "", scan_start))
+            store.apply(event)
+            state.disturbed.update(state.reconciler.concerned_by(event))
+        return len(events) > before
+
     def _reconcile(self) -> None:
         reconciler = self.state.reconciler
         while disturbed := self.state.disturbed:
             self.state.disturbed = set()
-            for id_ in paced(sorted(disturbed, key=partial(_turn, self.state))):
+            turns = (
+                sorted(disturbed, key=partial(_turn, self.state))
+                if len(disturbed) > 1
+                else disturbed
+            )
+            for id_ in paced(turns):
                 reconciler.reconcile(reconciler.cluster.workloads[id_])
                 self.state.disturbed.discard(id_)
 

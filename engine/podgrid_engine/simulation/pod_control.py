@@ -20,7 +20,7 @@ from podgrid_engine.workloads.controllers.owned_pods import OwnedPods
 from podgrid_engine.workloads.pod_factory import PodFactory
 
 
-def _detached(event: Event) -> None:
+def _detached(events: Sequence[Event]) -> None:
     raise RuntimeError("a PodControl has yet to be given its `request`")
 
 
@@ -29,8 +29,9 @@ class PodControl:
 
     def __init__(self, store: PodStore) -> None:
         self._store = store
-        # Creates a pod at once, and deletes one sooner or later.
-        self.request: Callable[[Event], None] = _detached
+        # Creates pods at once, and deletes them sooner or later. The events are of one type, and
+        # of one workload.
+        self.request: Callable[[Sequence[Event]], None] = _detached
         self.over_quota: set[str] = set()
         # The pods that are wanted but not created, and why.
         self.held: dict[str, tuple[Sequence[DesiredPod], str]] = {}
@@ -71,11 +72,13 @@ class PodControl:
 
     def delete(self, plan: SyncPlan, workload: Workload, *, is_rolling: bool) -> None:
         id_, pods = workload.id, plan.delete
+        events = []
         for pod in pods:
             outdated = is_rolling and pod.revision != workload.revision
-            self.request(
+            events.append(
                 Event(DELETED, pod, plan.reason or ("outdated" if outdated else "surplus"))
             )
+        self.request(events)
         if plan.deletes_claims:
             self._delete_claims(pods)
         left = self._store.pods_of(id_)
@@ -90,7 +93,7 @@ class PodControl:
             for use in pod.claims:
                 storage.delete_claim((pod.namespace, use.name))
         note = f"The claims of {listed(pod.name for pod in pods)} are deleted"
-        self.request(Event(EventType.APPLIED, note=note, storage=storage))
+        self.request([Event(EventType.APPLIED, note=note, storage=storage)])
 
     def create(
         self,
@@ -103,22 +106,32 @@ class PodControl:
         """Return how many it could create. They take after `model`, and `owned` is told of each."""
         id_, factory = workload.id, self.factory(workload, cluster)
         ledger, kept = self._ledger(workload.namespace, cluster), self.models.in_force.get(id_)
-        for index, member in enumerate(members):
-            pod = factory.make(member)
-            if old := model or (kept and keeps_old_template(member, workload) and kept):
-                pod = made_like(old, pod, member, workload)
-            if ledger:
-                if objection := ledger.objection(pod):
-                    self.over_quota.add(id_)
-                    missing = self._all_missing(members[index:], workload)
-                    self.hold(missing, workload, cluster, objection)
-                    return index
-                ledger.charge(pod)
-            self.created[id_] = self.created.get(id_, 0) + 1
-            if owned is not None:
-                owned.touch(pod.name)
-            self.request(Event(CREATED, replace(pod, state=PodState.PLACED) if pod.node else pod))
-        return len(members)
+        events: list[Event] = []
+        objection = None
+        try:
+            for member in members:
+                pod = factory.make(member)
+                if old := model or (kept and keeps_old_template(member, workload) and kept):
+                    pod = made_like(old, pod, member, workload)
+                if ledger:
+                    if objection := ledger.objection(pod):
+                        break
+                    ledger.charge(pod)
+                if owned is not None:
+                    owned.touch(pod.name)
+                events.append(
+                    Event(CREATED, replace(pod, state=PodState.PLACED) if pod.node else pod)
+                )
+        finally:
+            # If admission refuses a member, those before it are still created.
+            if events:
+                self.created[id_] = self.created.get(id_, 0) + len(events)
+                self.request(events)
+        if objection:
+            self.over_quota.add(id_)
+            missing = self._all_missing(members[len(events) :], workload)
+            self.hold(missing, workload, cluster, objection)
+        return len(events)
 
     def _all_missing(
         self, refused: Sequence[DesiredPod], workload: Workload

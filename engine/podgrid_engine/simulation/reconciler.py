@@ -136,7 +136,7 @@ class Reconciler:
             if plan.memory is not None:
                 self.memories[id_] = plan.memory
             for pod in plan.relabel:
-                self.pods.request(Event(_CHANGED, pod, "relabelled"))
+                self.pods.request([Event(_CHANGED, pod, "relabelled")])
             if plan.create and not self._has_run(workload) and is_paused(workload):
                 self.pods.hold(
                     plan.create,
@@ -147,7 +147,7 @@ class Reconciler:
                 return False
             if plan.waiting and (reason := _why_waiting(plan)):
                 self.pods.hold(plan.waiting, workload, self.cluster, reason)
-            if self._carry_out(plan, workload) or plan.relabel:
+            if ((plan.create or plan.delete) and self._carry_out(plan, workload)) or plan.relabel:
                 return True
             if id_ in self.pods.over_quota and isinstance(
                 controller := workload.controller, ReplicaSetController
@@ -164,9 +164,9 @@ class Reconciler:
         is_busy = self.rolling or self.trimming or self.pods.held
         # Most workloads are known to have no peers.
         if pod and is_busy and self._peers.get(pod.workload) != []:
-            peers = self._peers_of(pod.workload)
-            waiting = (id_ for id_ in peers if self._is_changing(id_) or id_ in self.pods.held)
-            return (*concerned, *waiting)
+            for id_ in self._peers_of(pod.workload):
+                if id_ in self.rolling or id_ in self.trimming or id_ in self.pods.held:
+                    concerned = (*concerned, id_)
         return concerned
 
     def _directly_concerned_by(self, event: Event) -> Iterable[str]:
@@ -261,8 +261,8 @@ class Reconciler:
         is_unmade = isinstance(workload.controller, ReplicaSetController) and not observed.pods
         if not (observed.trims or is_unmade):
             return observed
-        peers = (self.cluster.workloads[id_] for id_ in self._peers_of(workload.id))
-        return replace(observed, peers=[self._observed_alone(each) for each in peers])
+        peers = map(self.cluster.workloads.__getitem__, self._peers_of(workload.id))
+        return replace(observed, peers=list(map(self._observed_alone, peers)))
 
     def _observed_alone(self, workload: Workload) -> ObservedState:
         id_ = workload.id

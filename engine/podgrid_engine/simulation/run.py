@@ -28,6 +28,7 @@ from podgrid_engine.simulation.scheduling import Queue, Rank
 from podgrid_engine.simulation.startup import (
     bears_on,
     failing,
+    may_fail_to_start,
     may_free_others,
     start_event,
     start_failure,
@@ -172,13 +173,26 @@ class ClusterRun(ABC):
         assumed = tuple(dict.fromkeys(one for each in launches for one in each.assumptions))
         self.record(Event(EventType.NODES, note=story(launches), nodes=nodes, assumptions=assumed))
 
-    def _request(self, event: Event) -> None:
-        if event.what is DELETED and event.pod:
-            self._request_deletion(event, event.pod)
-        else:
-            self.record(event)
-            if event.pod and event.pod.node:
-                self.start(event.pod)
+    def _request(self, events: Sequence[Event]) -> None:
+        state, has_queued = self.state, False
+        for event in events:
+            pod = event.pod
+            if pod is None:
+                self.record(event)
+            elif event.what is DELETED:
+                self._request_deletion(event, pod)
+            elif pod.node:
+                self.record(event)
+                self.start(pod)
+                has_queued = False
+            elif has_queued:
+                # Whoever minds the workload's new Pending pods has been told of the first.
+                state.events.append(event)
+                self.store.apply(event)
+                self._enqueue(pod)
+            else:
+                self.record(event)
+                has_queued = event.what is CREATED and shortcuts.enabled and not state.provided_for
 
     def _delete(self, pod: Pod, note: str) -> None:
         if current := self.store.pods_of(pod.workload).get(pod.name):
@@ -228,23 +242,26 @@ class ClusterRun(ABC):
     def _bind(self, pod: Pod, node: str, scan_start: int, is_slow: bool = False) -> Pod:
         """Return the pod as it is on its node. If it `is_slow`, it is not ready yet."""
         state = self.state
-        moment = NOW + state.head_start + len(state.events) + 1
-        status = PodStatus(created=moment, started=moment, ready_since=moment)
-        dead = node in state.dead_nodes
+        placed, dead = self._running_on(node, pod), node in state.dead_nodes
         if dead or is_slow:
-            status = replace(status, ready=False, phase="Pending")
-        fate = PodState.LOST if dead else _ON_A_NODE
-        placed = replace(pod, node=node, state=fate, message=None, status=status)
+            status = replace(placed.status, ready=False, phase="Pending")
+            placed = replace(placed, state=PodState.LOST if dead else _ON_A_NODE, status=status)
         if state.reconciler.cluster.copies_topology_labels:
             nodes = self.store.state.nodes
             labels = with_topology_labels(pod.labels, nodes[nodes.position[node]])
             placed = replace(placed, labels=labels)
-        may_fail = (pod.claims or pod.shape.spec.os) and not dead
+        may_fail = (pod.claims or pod.shape.spec.os) and not dead and may_fail_to_start(pod)
         failure = start_failure(placed, self.store.state, self.cluster) if may_fail else None
         if failure:
             placed = failing(placed, failure)
         self.record(Event(PLACED, placed, "", scan_start))
         return placed
+
+    def _running_on(self, node: str, pod: Pod) -> Pod:
+        """The pod as it is if it starts on the node with the next event."""
+        moment = NOW + self.state.head_start + len(self.state.events) + 1
+        status = PodStatus(created=moment, started=moment, ready_since=moment)
+        return replace(pod, node=node, state=_ON_A_NODE, message=None, status=status)
 
     def _preempt(self, pod: Pod, attempt: Attempt, scan_start: int) -> None:
         self.preemptions[pod.key] += 1

@@ -1,7 +1,7 @@
 """The scheduler as one simulation meets it: what it remembers from one pod to the next."""
 
 import heapq
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import count
 from typing import Any
 
@@ -67,6 +67,25 @@ class SchedulingLoop:
         # Where the scan has moved on, a twin's would again.
         self.last_failure = (pod, attempt) if attempt.next_start == start else None
         return attempt, start
+
+    def decide_replicas(
+        self, pods: Iterable[Pod], state: ClusterState
+    ) -> Iterator[tuple[Pod, str, int]]:
+        """Yield each pod with its node and the start of its scan. The caller must then bind it.
+
+        It ends at the first pod that differs from the others, has volumes or a setup Job, or needs
+        a whole attempt. That pod is left to `decide`.
+        """
+        batch, nodes, starts = None, state.nodes, self._scan_starts
+        for pod in () if self._by_order else pods:
+            batch = batch or self._batches.serving(pod, state)
+            if not (batch and batch.is_for_replica(pod)) or pod.setup or pod.workload not in starts:
+                return
+            start = starts[pod.workload]
+            if not (best := batch.best(pod, start)):
+                return
+            starts[pod.workload] = best.next_start
+            yield pod, nodes.names[luckiest(nodes, best.tied, luck_of(pod, self._seed))], start
 
     def _first_by_order(self, best: Attempt | BestNodes, state: ClusterState, start: int) -> str:
         turns = likely_turns(state.nodes, self._seed, start)

@@ -39,6 +39,14 @@ def start_failure(pod: Pod, state: ClusterState, cluster: Cluster) -> StartFailu
     return _disk_elsewhere(pod, state, cluster)
 
 
+def may_fail_to_start(pod: Pod) -> bool:
+    """Whether `start_failure` can find anything against a pod that the scheduler has placed."""
+    for use in pod.claims:
+        if use.template is None:
+            return True
+    return pod.shape.spec.os is not None
+
+
 def failing(pod: Pod, failure: StartFailure) -> Pod:
     status = replace(pod.status, ready=False, phase="Pending", failure=failure)
     return replace(pod, message=failure.why, status=status)

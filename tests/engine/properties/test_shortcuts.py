@@ -45,6 +45,7 @@ def taken(monkeypatch):
         monkeypatch.setattr(owner, name, counted)
 
     count(ReplicaBatch, "best")
+    count(ReplicaBatch, "is_for_replica")
     count(scheduling, "are_twins")
     count(ResourceDryRun, "reprieve")
     count(DefaultPreemption, "_still_holds")
@@ -74,6 +75,7 @@ def test_workloads_place_and_roll_as_they_do_without_shortcuts(seeds, scale, shu
     clusters = [random_cluster(seed, scale) for seed in seeds]
     quick = [placed_and_restarted(each, shuffled) for each in clusters]
     assert taken["best"] > 100
+    assert taken["is_for_replica"] > 30 or shuffled
     assert taken["are_twins"] > 10 or len(clusters[0].nodes) > 100
 
     with shortcuts.disabled():
@@ -224,4 +226,4 @@ def test_the_switch_leaves_no_shortcut_on(taken):
     assert not +taken
     for each in clusters:
         place(each)
-    assert len(+taken) == 4
+    assert len(+taken) == 5

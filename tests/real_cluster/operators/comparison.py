@@ -122,7 +122,7 @@ def _following_ties(steps):
         really = (each for step in steps for each in _real_nodes(pod, step["objects"]) - taken)
         return next((each for each in really if each in tied), node), start
 
-    return mock.patch.object(SchedulingLoop, "decide", follow)
+    return mock.patch.multiple(SchedulingLoop, decide=follow, decide_replicas=lambda *_: ())
 
 
 def _real_nodes(pod, objects):

@@ -171,7 +171,7 @@ class _Count:
             size, counts = len(nodes), self.per_node()[nodes]
         else:
             codes = topology.codes[nodes]
-            size, counts = int(np.count_nonzero(np.bincount(codes))), self.totals()[codes]
+            size, counts = len(np.bincount(codes).nonzero()[0]), self.totals()[codes]
         try:
             crowding = _crowding_by_count(size, self.spread.max_skew)[counts]
         except IndexError:

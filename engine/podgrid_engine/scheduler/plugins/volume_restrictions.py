@@ -62,9 +62,10 @@ class VolumeRestrictions(Plugin):
     def filter(self, pod: Pod, state: ClusterState) -> Iterator[Failure]:
         for disk in pod.disks:
             yield self._disk_in_use(disk, pod, state)
-        exclusive = self._exclusive_claims(pod, state)
+        if not (exclusive := pod.claims and self._exclusive_claims(pod, state)):
+            return
         users = {key: users_of(key, state) for key in exclusive}
-        if users and _conflicts(users, state.lifted) > 0:
+        if _conflicts(users, state.lifted) > 0:
             for (_, name), found in users.items():
                 if found:
                     yield self._claim_in_use(name, found, pod, state)

@@ -60,24 +60,27 @@ class OwnedPods(Sequence[Pod]):
         if not touched:
             return
         unhealthy, leaving, outdated = self.unhealthy, self.leaving, self.outdated
-        for names in (unhealthy, leaving, outdated, self._missing):
-            if names:
-                names.difference_update(touched)
+        revision, follower = self.revision, self.follower
+        last = None
         for name in touched:
-            pod = pods.get(name)
-            if pod is None:
-                if name in self._wanted:
-                    self._missing.add(name)
+            if name is last:
                 continue
-            if not pod.is_healthy:
+            last = name
+            pod = pods.get(name)
+            if pod is None or pod.is_healthy:
+                unhealthy.discard(name)
+                leaving.discard(name)
+            else:
                 unhealthy.add(name)
-                if pod.status.terminating:
-                    leaving.add(name)
-            if pod.revision != self.revision and self.revision is not None:
+                (leaving.add if pod.status.terminating else leaving.discard)(name)
+            if pod is None or revision is None or pod.revision == revision:
+                outdated.discard(name)
+            else:
                 outdated.add(name)
-        if self.follower:
-            for name in touched:
-                self.follower.follow(name, pods.get(name))
+            if name in self._wanted:
+                (self._missing.discard if pod else self._missing.add)(name)
+            if follower:
+                follower.follow(name, pod)
         touched.clear()
 
     def active(self) -> list[Pod]:

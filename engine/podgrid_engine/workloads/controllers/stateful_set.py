@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from heapq import nlargest
-from itertools import chain, repeat
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -60,9 +59,8 @@ class StatefulSetController(Struct, frozen=True, kw_only=True, dict=True):
         if not (missing or observed.trims):
             return SyncPlan()
         if self.ordered and (missing or owned.unhealthy):
-            first = min(self._places_of([*missing, *owned.unhealthy]), default=None)
-            if first is not None:
-                member = self.members[first]
+            if places := list(self._places_of([*missing, *owned.unhealthy])):
+                member = self.members[min(places)]
                 if member.name in missing:
                     return SyncPlan(create=[member])
                 return SyncPlan(
@@ -111,8 +109,9 @@ class StatefulSetController(Struct, frozen=True, kw_only=True, dict=True):
 
     def _next_to_roll(self, owned: OwnedPods) -> int | None:
         """The place of the member that a rollout replaces next, or waits for."""
-        names = chain(owned.outdated, owned.unhealthy)
-        last = max(map(self._places.get, names, repeat(-1)), default=-1)
+        # A rollout starts at the last member, so this finds it sooner than a look at every pod.
+        old = filter(owned.outdated.__contains__, reversed(self._places) if owned.outdated else ())
+        last = max([self._places.get(next(old, ""), -1), *self._places_of(owned.unhealthy)])
         return last if last >= self.partition else None
 
     def _roll_several(self, owned: OwnedPods, max_unavailable: int, version: Version) -> SyncPlan:

@@ -1,6 +1,7 @@
 """How Strimzi rolls its pods: one at a time, over all the pools of a Kafka, and then the rest."""
 
 from enum import IntEnum
+from operator import itemgetter
 
 from podgrid_engine.model.pod import Pod
 from podgrid_engine.model.workload import ObservedState, SyncPlan
@@ -29,6 +30,9 @@ class PodSet(StatefulSetController, frozen=True, kw_only=True):
     def _roll(self, owned: OwnedPods, observed: ObservedState) -> SyncPlan:
         if not owned.outdated:
             return SyncPlan()
+        if owned.unhealthy.isdisjoint(owned.outdated) and owned.unhealthy & self._places.keys():
+            # One of its own new pods is not ready, so none of its old ones has its turn.
+            return SyncPlan()
         due: list[tuple[tuple[int, bool, int], Pod, bool]] = []
         for index, pool in enumerate(observed.group):
             if not isinstance(controller := pool.workload.controller, PodSet):
@@ -36,11 +40,16 @@ class PodSet(StatefulSetController, frozen=True, kw_only=True):
             pods = OwnedPods.of(pool)
             if pods.missing(controller._places):
                 return SyncPlan()
+            if not (pods.unhealthy or pods.outdated):
+                continue
             # Unready pods go first, and among them the last.
-            place = max(controller._places_of(pods.unhealthy), default=None)
+            place = (
+                max(controller._places_of(pods.unhealthy), default=None) if pods.unhealthy else None
+            )
             turn = controller.phase, False, -index
             if place is None:
-                place = min(controller._places_of(pods.outdated), default=None)
+                names = filter(pods.outdated.__contains__, controller._places)
+                place = controller._places.get(next(names, ""))
                 turn = controller.phase, True, index
             if place is not None:
                 name = controller.members[place].name
@@ -48,7 +57,7 @@ class PodSet(StatefulSetController, frozen=True, kw_only=True):
                 due.append((turn, pods.by_name[name], is_old))
         if not due:
             return SyncPlan()
-        _, pod, is_old = min(due, key=lambda each: each[0])
+        _, pod, is_old = min(due, key=itemgetter(0))
         is_own = pod.workload == observed.workload.id
         return SyncPlan(delete=[pod]) if is_old and is_own else SyncPlan(blocker=pod)
 
