@@ -1,6 +1,6 @@
 """The most replicas in one domain under any load, and after a history of changes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 from msgspec import Struct
@@ -27,8 +27,9 @@ from podgrid_engine.model.workload import Workload
 from podgrid_engine.multicluster.cluster_set import cluster_set
 from podgrid_engine.scheduler.columns import Topology
 from podgrid_engine.scheduler.nodes import Mask, NodeTable, Numbers
-from podgrid_engine.scheduler.plugins.pod_topology_spread import required_spread_counts
+from podgrid_engine.scheduler.plugins.pod_topology_spread import spread_domains, spreads_of
 from podgrid_engine.simulation.placement import Placement
+from podgrid_engine.support import shortcuts
 
 
 def unloaded_domains(layout_state: SearchState, key: str) -> CountedDomains:
@@ -135,11 +136,13 @@ class Ceiling(Struct, frozen=True):
             # The tables hold the nodes of every cluster, so assume the worst of this one.
             yield 1
             return
-        for nodes in self.history.other_nodes:
-            earlier = state.with_nodes(nodes)
-            for spread_counts in required_spread_counts(layout_state.pods[0], earlier, profile):
-                if spread_counts.spread == limit.spread_counts.spread:
-                    yield len(spread_counts.domains)
+        pod, spread = layout_state.pods[0], limit.spread_counts.spread
+        keys = tuple(each.topology_key for each in spreads_of(pod, state, profile, required=True))
+        tables: Iterable[NodeTable] = self.history.other_nodes
+        if shortcuts.enabled and not spread.honors_taints:
+            # An upgrade makes two tables for each node, which differ only in their taints.
+            tables = {id(nodes.position): nodes for nodes in tables}.values()
+        yield from {len(spread_domains(nodes, pod.shape, spread, keys).codes) for nodes in tables}
 
 
 def tells_revisions_apart(workload: Workload, pod: Pod, rule: Spread | Selector) -> bool:

@@ -77,7 +77,8 @@ def histories(session: Session, workload: Workload, replicas: int) -> Iterator[t
     deleted, surplus, created = Counter[str](), 0, bool(placement.unplaced)
     for event in _events_about(placement, workload.id) if placement.stages or running else ():
         if event.nodes is not None:
-            tables = [*tables, event.nodes] if begun else [event.nodes]
+            tables = tables if begun else []
+            tables.append(event.nodes)
         elif event.pod and event.pod.workload == workload.id:
             begun = begun or event.pod.revision == workload.revision
             created = created or event.what is CREATED

@@ -113,7 +113,7 @@ class _Count:
     def __init__(self, spread: Spread, keys: Sequence[str], pod: Pod, state: ClusterState) -> None:
         self.spread, self._state = spread, state
         self._nodes, self._shape, self._keys = state.nodes, pod.shape, tuple(keys)
-        self.domains = _eligible(self._nodes, self._shape, spread, self._keys)
+        self.domains = spread_domains(self._nodes, self._shape, spread, self._keys)
         self.topology = self.domains.topology
         selector = spread.selector
         self._itself = int(selector is not None and selector.matches(pod.labels))
@@ -140,7 +140,7 @@ class _Count:
     def totals(self) -> Numbers:
         if self.spread.honors_taints and self._nodes is not self._state.nodes:
             self._nodes = self._state.nodes
-            self.domains = _eligible(self._nodes, self._shape, self.spread, self._keys)
+            self.domains = spread_domains(self._nodes, self._shape, self.spread, self._keys)
         if self._selection and not self._overdrawn:
             return self._state.pod_counts.totals(self._selection, self.domains)
         return self.domains.totals(self.per_node())
@@ -226,7 +226,10 @@ def preferred_keys(pod: Pod, spreads: Sequence[Spread], profile: Profile) -> lis
     return [] if lenient else [spread.topology_key for spread in spreads]
 
 
-def _eligible(nodes: NodeTable, shape: PodShape, spread: Spread, keys: tuple[str, ...]) -> Domains:
+def spread_domains(
+    nodes: NodeTable, shape: PodShape, spread: Spread, keys: tuple[str, ...]
+) -> Domains:
+    """The domains that a constraint counts, among the nodes that carry all of `keys`."""
     rules = (shape.node_selector, shape.node_affinity) if spread.honors_affinity else None
     tolerations = shape.spec.tolerations if spread.honors_taints else None
     return _domains_passing(nodes, spread.topology_key, keys, rules, tolerations)
