@@ -1,6 +1,6 @@
 """The one view of every kind that makes pods, built in or custom."""
 
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from operator import attrgetter
 from typing import Any, NamedTuple, Protocol
 
@@ -83,15 +83,16 @@ class ObservedState(msgspec.Struct, frozen=True):
     version: Version
     # What its last plan asked to have remembered.
     memory: object = None
-    # While it rolls or trims: what the other workloads of its `roll_group` see.
-    peers: Sequence["ObservedState"] = ()
+    # While it rolls or trims: what the other workloads of its `roll_group` see. Most plans do
+    # not ask.
+    observe_peers: Callable[[], Iterable["ObservedState"]] = tuple
     # For an Argo Rollout that was changed while it had no pods: a pod of its stable revision.
     stable_model: Pod | None = None
 
     @property
     def group(self) -> list["ObservedState"]:
         """Itself and its peers, in the order of their ids."""
-        return sorted([self, *self.peers], key=_WORKLOAD_ID)
+        return sorted([self, *self.observe_peers()], key=_WORKLOAD_ID)
 
     def is_outdated(self, pod: Pod) -> bool:
         return self.rolls and pod.revision != self.workload.revision

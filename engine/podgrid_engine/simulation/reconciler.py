@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -33,6 +34,7 @@ from podgrid_engine.support.interruption import paced
 from podgrid_engine.workloads.controllers.argo import is_in_mid_rollout
 from podgrid_engine.workloads.controllers.owned_pods import OwnedPods
 from podgrid_engine.workloads.controllers.replica_set import ReplicaSetController
+from podgrid_engine.workloads.controllers.stateful_set import StatefulSetController
 
 _UNANSWERED = frozenset({CREATED, PENDING, EventType.NOMINATED})
 _CHANGED = EventType.CHANGED
@@ -107,6 +109,9 @@ class Reconciler:
         controller = workload.controller
         if isinstance(controller, ReplicaSetController):
             return controller.is_short(self._store.pods_of(workload.id).values())
+        if workload.kind == "StatefulSet" and type(controller) is StatefulSetController:
+            pods = self._store.pods_of(workload.id)
+            return any(member.name not in pods for member in controller.members)
         try:
             plan = controller.plan(self._observed(workload))
         except (RefusedError, QuantityError):
@@ -254,33 +259,31 @@ class Reconciler:
         return self._peers[id_]
 
     def _observed(self, workload: Workload) -> ObservedState:
-        observed = self._observed_alone(workload)
-        if not workload.roll_group:
-            return observed
-        # An operator may put off making a Deployment until the rest of the group is ready.
-        is_unmade = isinstance(workload.controller, ReplicaSetController) and not observed.pods
-        if not (observed.trims or is_unmade):
-            return observed
-        peers = map(self.cluster.workloads.__getitem__, self._peers_of(workload.id))
-        return replace(observed, peers=list(map(self._observed_alone, peers)))
-
-    def _observed_alone(self, workload: Workload) -> ObservedState:
         id_ = workload.id
-        rolls = id_ in self.rolling
+        rolls, has_peers = id_ in self.rolling, bool(workload.roll_group)
+        trims = rolls or id_ in self.trimming
         nodes = self._nodes_for(workload) if workload.per_node else NO_DAEMON_NODES
+        owned = self._owned(id_, workload.revision if rolls else None)
+        if has_peers and not trims:
+            # An operator may put off making a Deployment until the rest of the group is ready.
+            has_peers = isinstance(workload.controller, ReplicaSetController) and not owned
         return ObservedState(
             workload,
-            self._owned(id_, workload.revision if rolls else None),
+            owned,
             self.pods.created.get(id_, 0),
             nodes.eligible,
             nodes.habitable,
             rolls,
-            rolls or id_ in self.trimming,
+            trims,
             self._seed,
             self.cluster.catalog.version,
             self.memories.get(id_),
-            stable_model=self.pods.models.stable.get(id_),
+            partial(self._observed_peers, id_) if has_peers else tuple,
+            self.pods.models.stable.get(id_),
         )
+
+    def _observed_peers(self, id_: str) -> list[ObservedState]:
+        return [self._observed(self.cluster.workloads[peer]) for peer in self._peers_of(id_)]
 
     def _owned(self, id_: str, revision: str | None) -> OwnedPods:
         pods, owned = self._store.pods_of(id_), self._owned_by_workload.get(id_)

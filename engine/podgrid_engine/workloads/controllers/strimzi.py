@@ -77,7 +77,7 @@ class KafkaCompanion(ReplicaSetController, frozen=True, kw_only=True):
         is_due = bool(owned) and len(owned.outdated - owned.leaving) == len(owned)
         if not (is_new or is_due):
             return super().plan(observed)
-        for peer in observed.peers:
+        for peer in observed.observe_peers():
             controller, pods = peer.workload.controller, OwnedPods.of(peer)
             if isinstance(controller, KafkaCompanion) and controller.turn > self.turn:
                 continue

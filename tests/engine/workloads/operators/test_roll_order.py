@@ -64,7 +64,7 @@ def next_to_go(bodies, unready=(), new=(), leaving=(), labels=None):
         return ObservedState(workload, pods, 0, (), set(), True, True, 0, NEWEST)
 
     states = [state(each) for each in placement.workloads.values()]
-    seen = [replace(one, peers=[e for e in states if e is not one]) for one in states]
+    seen = [replace(one, observe_peers=[e for e in states if e is not one].copy) for one in states]
     return [pod.name for one in seen for pod in one.workload.controller.plan(one).delete]
 
 

@@ -1,6 +1,7 @@
 """What all of Strimzi's components share: labels, pod templates, storage and budgets."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct
@@ -72,13 +73,38 @@ class Disk(Struct, frozen=True):
 
     name: str
     claim: Claim
-    classes: dict[int, str | None]
+    # Pairs of a node id and the class that it has in place of the claim's.
+    classes: tuple[tuple[int, str | None], ...]
 
     def use(self, pod: str, node: int, release: StrimziRelease) -> ClaimUse:
         claim = self.claim
-        if release.number <= LAST_WITH_ZOOKEEPER and self.classes.get(node):
-            claim = replace(claim, class_name=self.classes[node])
+        if release.number <= LAST_WITH_ZOOKEEPER and (own := dict(self.classes).get(node)):
+            claim = replace(claim, class_name=own)
         return ClaimUse(f"{self.name}-{pod}", claim, volume=self.name)
+
+
+@lru_cache(maxsize=32)
+def _members(
+    name: str,
+    ids: Sequence[int],
+    name_labels: Sequence[str],
+    disks: Sequence[Disk],
+    claims: Sequence[str],
+    release: StrimziRelease,
+) -> Sequence[DesiredPod]:
+    """Few edits change these."""
+    return [
+        DesiredPod(
+            f"{name}-{node}",
+            node,
+            dict.fromkeys(name_labels, f"{name}-{node}"),
+            (
+                *(disk.use(f"{name}-{node}", node, release) for disk in disks),
+                *(ClaimUse(_filled(each, f"{name}-{node}", node)) for each in claims),
+            ),
+        )
+        for node in ids
+    ]
 
 
 def pod_layout(root: FieldPath) -> FieldLayout:
@@ -116,7 +142,7 @@ def read_disks(document: Document, at: FieldPath) -> list[Disk]:
                 claim_of(document, (*path, "size"), (*path, "class")),
                 selector=Selector.of(volume.selector),
             ),
-            {each.broker: each.class_name for each in volume.overrides},
+            tuple((each.broker, each.class_name) for each in volume.overrides),
         )
         for path, volume in volumes
         if volume.type == "persistent-claim"
@@ -207,18 +233,9 @@ class Component(Struct, frozen=True):
             builder.label(controller | {"strimzi.io/controller-name": name}, overridable=True)
         # They differ from pod to pod, so the template does not hold them.
         builder.restart_on(list(claims) or None, "templated-claims")
-        members = [
-            DesiredPod(
-                f"{name}-{node}",
-                node,
-                dict.fromkeys(sorted(names), f"{name}-{node}"),
-                (
-                    *(disk.use(f"{name}-{node}", node, self.release) for disk in disks),
-                    *(ClaimUse(_filled(each, f"{name}-{node}", node)) for each in claims),
-                ),
-            )
-            for node in ids
-        ]
+        members = _members(
+            name, tuple(ids), tuple(sorted(names)), tuple(disks), tuple(claims), self.release
+        )
         phase = RollPhase.ZOOKEEPER if self.type == "zookeeper" else RollPhase.OTHERS
         if builder.get((*LABELS, CONTROLLER_ROLE)) == "true":
             phase = RollPhase.CONTROLLERS
