@@ -148,7 +148,7 @@ class PodFactory:
         return self._admitted_templates[id(template)]
 
     def _shape(self, admitted: _AdmittedTemplate, labels: Labels) -> PodShape:
-        key = admitted.merged_keys and tuple(map(labels.get, admitted.merged_keys))
+        key = tuple(map(labels.get, admitted.merged_keys))
         if key not in admitted.shapes:
             namespace, version = self._workload.namespace, self._catalog.version
             shape = build_shape(admitted.spec, namespace, labels, version)
