@@ -60,9 +60,9 @@ def install_kustomization(around: Surroundings, installer: Located) -> Installed
     fields["namespace"] = spec.at("targetNamespace")
     files = [each for each in tree.under(folder) if not tree.is_excluded(each)]
     source = _referred(around, installer, spec.at("sourceRef"))
+    # Another tool may apply the files that Flux leaves out, so they stay apps of their own.
     seen = tree.seen_by_flux(files, source.text("spec", "ignore") if source else "")
-    # As inputs, the files that Flux leaves out do not become an app of their own.
-    output.inputs |= {*tree.sourceignores(files), *set(files).difference(seen)}
+    output.inputs.update(tree.sourceignores(files))
     resources = list(_resources(tree, folder, seen))
     if any(each.value for each in fields.values()):
         wanted = [e for e in resources if tree.is_folder(e) or _holds_objects(tree, e, namespace)]

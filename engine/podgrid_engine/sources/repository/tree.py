@@ -67,9 +67,7 @@ class Tree:
             found = set(_walk(self.root, _PASSED_OVER))
         found.update(path for path in self._changes if path.is_relative_to(self.root))
         found.update(self.versions.under(self.root))
-        wanted = sorted(filter(self._is_wanted, found))
-        # Whoever names a folder that Flux leaves out whole wants it read all the same.
-        return self.seen_by_flux(wanted) or wanted
+        return sorted(filter(self._is_wanted, found))
 
     @lazy
     def top(self) -> Path:
@@ -95,7 +93,7 @@ class Tree:
         found = (each / _SOURCEIGNORE for each in sorted(folders))
         return [each for each in found if self.is_file(each) and self.top in each.parents]
 
-    def seen_by_flux(self, files: Sequence[Path], ignore: str = "") -> list[Path]:
+    def seen_by_flux(self, files: Sequence[Path], ignore: str) -> list[Path]:
         """The files that Flux puts into its artifact. `ignore` is that field of the source.
 
         As in git, the last pattern that matches decides. Unlike in git, it can bring back a file

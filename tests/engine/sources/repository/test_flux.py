@@ -260,26 +260,29 @@ def test_an_object_that_governs_pods_is_not_left_out_silently(apps, version, kin
     assert (app.documents, places(app.unchecked)) == ([], ["apps/a.yaml:5"])
 
 
-def names_read(found):
-    return sorted(name.removeprefix("default/") for app in found.values() for name in replicas(app))
+def names_in(*apps):
+    return sorted(name.removeprefix("default/") for app in apps for name in replicas(app))
 
 
 @pytest.mark.parametrize(
     ("ignores", "names"),
     [
-        ({}, "a b c d"),
+        ({}, "a b c"),
         ({".sourceignore": "/*\n!/apps/\n!/flux/\n"}, "a b c"),
-        ({".sourceignore": "\ufeffold/  \r\n# a.yaml\r\n!\r\n[z-a]\r\n"}, "a d"),
-        ({".sourceignore": "old/\n!c.yaml"}, "a c d"),
-        ({".sourceignore": "apps/old/*", "apps/old/.sourceignore": "!/b.yaml"}, "a b d"),
-        ({"apps/.sourceignore": "/b.yaml\nd.yaml\n**/c.yaml"}, "a b d"),
+        ({".sourceignore": "\ufeffold/  \r\n# a.yaml\r\n!\r\n[z-a]\r\n"}, "a"),
+        ({".sourceignore": "old/\n!c.yaml"}, "a c"),
+        ({".sourceignore": "apps/old/*", "apps/old/.sourceignore": "!/b.yaml"}, "a b"),
+        ({"apps/.sourceignore": "/b.yaml\nd.yaml\n**/c.yaml"}, "a b"),
     ],
 )
-def test_what_a_sourceignore_leaves_out_is_not_read(apps, ignores, names):
+def test_what_a_sourceignore_leaves_out_is_checked_apart_from_what_flux_applies(
+    apps, ignores, names
+):
     paths = ("apps/a.yaml", "apps/old/b.yaml", "apps/old/deep/c.yaml", "docs/d.yaml")
     files = {path: deployment(Path(path).stem) for path in paths}
     found = apps(files | ignores | {"flux/apps.yaml": kustomization("apps", "./apps")})
-    assert names_read(found) == names.split()
+    assert names_in(found["Kustomization/apps"]) == names.split()
+    assert names_in(*found.values()) == ["a", "b", "c", "d"]
 
 
 def test_the_ignore_field_of_a_source_has_the_last_word(apps):
@@ -291,8 +294,18 @@ def test_the_ignore_field_of_a_source_has_the_last_word(apps):
         ),
         "flux/apps.yaml": kustomization("apps", "./apps"),
     }
-    assert names_read(apps(files)) == ["a", "c"]
+    assert names_in(apps(files)["Kustomization/apps"]) == ["a", "c"]
 
 
-def test_a_folder_that_is_left_out_whole_is_read_if_it_is_the_one_asked_for(apps):
-    assert names_read(apps({".sourceignore": "*", "a.yaml": deployment("a")})) == ["a"]
+def test_a_sourceignore_hides_nothing_that_helm_or_kustomize_installs(apps):
+    files = {
+        ".sourceignore": "/*\n!/apps/\n",
+        "apps/a.yaml": deployment("a"),
+        "apps/flux.yaml": kustomization("apps", "./"),
+        "bootstrap/kustomization.yaml": "resources: [b.yaml]",
+        "bootstrap/b.yaml": deployment("b"),
+        "web/Chart.yaml": "{apiVersion: v2, name: web, version: 1.0.0}",
+        "web/templates/c.yaml": deployment("c"),
+    }
+    found = {name: names_in(app) for name, app in apps(files).items()}
+    assert found == {"Kustomization/apps": ["a"], "bootstrap": ["b"], "web": ["c"]}
