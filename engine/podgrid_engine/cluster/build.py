@@ -100,7 +100,7 @@ def build_cluster(inventory: Inventory, options: Options) -> Cluster:
     if only_daemons and (first := autoscalers.typical_nodes(zones, needs_of(shapes))):
         table = NodeTable(first)
         notes += [f"Assuming {counted(len(first), 'node')} of the pools' largest shapes."]
-    if options.nodes and validated.documents.get(("", "Node")):
+    if replaced := bool(options.nodes and validated.documents.get(("", "Node"))):
         pods = _unbound(pods, workloads)
     imply_volumes(storage, pods, table, known_kinds)
     later_notes = [*assumptions, *dict.fromkeys(expanded.assumptions)]
@@ -115,6 +115,7 @@ def build_cluster(inventory: Inventory, options: Options) -> Cluster:
         nodes_assumed=assumed,
         nodes_from_pools=from_pools,
         pods_unlisted=pods_unlisted,
+        nodes_replaced=replaced,
         demand=demand if suits else {},
         autoscaling=autoscaling,
         refusals=in_order(validated.refusals),

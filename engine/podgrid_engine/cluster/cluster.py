@@ -63,6 +63,8 @@ class Cluster(Struct, frozen=True, eq=False, kw_only=True, dict=True, weakref=Tr
     nodes_from_pools: bool = False
     # Whether its nodes are real, but what runs on them is not known.
     pods_unlisted: bool = False
+    # Whether `--nodes` has replaced real nodes, so that `found` lacks some of their pods.
+    nodes_replaced: bool = False
     # What its nodes were made up for, if they were. By workload id, in order.
     demand: Mapping[str, tuple[PodShape, int]] = {}
     refusals: Sequence[Refusal]

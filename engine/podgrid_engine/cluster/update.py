@@ -89,8 +89,11 @@ def patch_edits(cluster: Cluster, documents: Sequence[Document]) -> Cluster | No
     inventory = replace(cluster.inventory, documents=overlay)
     if amended := _after_pod_edits(cluster, inventory, set(changed)):
         return amended
-    # The nodes that pools launch at the start depend on every workload.
-    redone = None if cluster.nodes_from_pools else expand_again(cluster, inventory, changed)
+    # The nodes that pools launch at the start depend on every workload. The pods of replaced nodes
+    # are gone from the store, and a workload needs them for its revision and what webhooks add.
+    if cluster.nodes_from_pools or cluster.nodes_replaced:
+        return None
+    redone = expand_again(cluster, inventory, changed)
     if redone is None or not all(
         _owns_the_same(workload, cluster) for workload in redone.expanded.workloads.values()
     ):

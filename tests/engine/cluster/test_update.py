@@ -262,3 +262,15 @@ def test_a_change_to_a_pod_with_a_claim_gives_what_a_rebuild_does(path, values):
     inventory = cluster.inventory.changed({changed.key: changed})
     rebuilt = build_cluster(inventory, Options())
     assert picture(update_cluster(cluster, inventory)) == picture(rebuilt)
+
+
+def test_an_edit_minds_the_pods_of_the_nodes_that_the_nodes_option_has_replaced():
+    options = Options(nodes=("3x2",))
+    inventory = Inventory().overlaid(documents_of(OBJECTS))
+    loaded = next(each for each in inventory.documents.values() if each.key.kind == "DaemonSet")
+    slower = with_value(loaded.body, ("spec", "minReadySeconds"), 5)
+    first = build_cluster(inventory, options)
+    cluster = update_cluster(first, [structs.replace(loaded, content=slower)])
+    id_ = f"{loaded.key.namespace}/DaemonSet/{loaded.key.name}"
+    assert cluster.workloads[id_].revision == first.workloads[id_].revision
+    assert picture(cluster) == picture(build_cluster(cluster.inventory, options))
