@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 from msgspec.structs import replace
 
 from podgrid_engine.cluster.cluster import Cluster
+from podgrid_engine.cluster.options import Options
 from podgrid_engine.cluster.pod_store import Event, EventType, PodStore
 from podgrid_engine.model.document import Document
 from podgrid_engine.model.node import Node
@@ -26,8 +27,8 @@ from podgrid_engine.simulation.state import SimulationState, Stage, initial_stat
 from podgrid_engine.simulation.summaries import change_title, change_verdict
 from podgrid_engine.simulation.unknown_nodes import qualified
 
-# By a cluster's found pods, which most edits to it leave as they are.
-_ENDED_UNEDITED: WeakKeyDictionary[PodStore, Set[Wait]] = WeakKeyDictionary()
+# By a cluster's found pods, which most edits to it leave as they are, and then by its options.
+_ENDED_UNEDITED: WeakKeyDictionary[PodStore, list[tuple[Options, Set[Wait]]]] = WeakKeyDictionary()
 
 
 class WhatIf(Protocol):
@@ -64,10 +65,14 @@ def resume(placement: Placement) -> "Simulation":
 
 def _ended_unedited(cluster: Cluster) -> Set[Wait]:
     """Find the waits that end with no edit. Only a rollout that may resume calls for this."""
-    if cluster.found not in _ENDED_UNEDITED:
-        unedited = load_cluster(without_edits(cluster.inventory), cluster.options)
-        _ENDED_UNEDITED[cluster.found] = place(unedited).end.reconciler.found_rollouts.ended
-    return _ENDED_UNEDITED[cluster.found]
+    known = _ENDED_UNEDITED.setdefault(cluster.found, [])
+    for options, ended in known:
+        if options == cluster.options:
+            return ended
+    unedited = load_cluster(without_edits(cluster.inventory), cluster.options)
+    ended = place(unedited).end.reconciler.found_rollouts.ended
+    known.append((cluster.options, ended))
+    return ended
 
 
 class Simulation:

@@ -9,6 +9,7 @@ from podgrid_engine.session import Session
 from podgrid_engine.whatif.nodes import Cordon
 from podgrid_engine.whatif.pods import DeletePods
 from podgrid_engine.whatif.scaling import Scale
+from tests.support.autoscalers import node_pool
 from tests.support.findings import container, node, opened, workload
 from tests.support.operators import (
     admitted,
@@ -159,6 +160,13 @@ def test_deleting_a_pod_that_was_never_stuck_frees_nothing():
 def test_a_new_node_frees_a_stuck_rollout():
     after = edited(loaded(stateful_set()), node("new-1", "zone-a", NEW))
     assert nodes_of(after) == ["new-1"] * 3
+
+
+def test_whether_an_edit_frees_a_rollout_is_asked_again_once_the_autoscalers_are_off():
+    pool = admitted(node_pool(labels=NEW))
+    after = edited(loaded(stateful_set(), pool), node("new-1", "zone-a", NEW))
+    assert nodes_of(after) == ["old-0", "old-1", "new-1"]
+    assert nodes_of(after.with_options(autoscale=False)) == ["new-1"] * 3
 
 
 def test_an_edit_to_another_workload_frees_a_rollout_only_if_its_pod_needed_the_room():
