@@ -74,7 +74,7 @@ def _reference() -> Iterator[str]:
     yield _table(("`--demo`", "The question"), ((f"`{n}`", d.question) for n, d in DEMOS.items()))
     yield "## Python"
     members = [(n, m) for n, m in vars(Preview).items() if not n.startswith("_")]
-    yield f"`preview{_arguments(preview)}`: {inspect.getdoc(preview)}"
+    yield f"`podgrid.api.preview{_arguments(preview)}`: {inspect.getdoc(preview)}"
     yield _table(
         ("On a `Preview`", "Gives"),
         ((f"`{name}{_arguments(each)}`", inspect.getdoc(each) or "") for name, each in members),

@@ -45,4 +45,4 @@ def test_every_file_that_the_page_names_exists():
 def test_the_example_of_a_plugin_runs():
     names = {}
     exec(re.search(r"```python\n(.*?)```", PAGE, re.DOTALL)[1], names)
-    assert len(names["placement"].unplaced) == 3
+    assert len(names["session"].placement.unplaced) == 3

@@ -21,15 +21,17 @@ from podgrid_engine.model.refusal import RefusedError
 from podgrid_engine.model.selectors import Requirement, Selector
 from podgrid_engine.scheduler.cycle import Scheduler
 from podgrid_engine.scheduler.nodes import Mask, NodeTable, Numbers
-from podgrid_engine.scheduler.plugin import Shortcut
+from podgrid_engine.scheduler.plugin import Shortcut, passing
 from podgrid_engine.scheduler.plugins.node_affinity import REQUIRED_NODE_AFFINITY
 from podgrid_engine.scheduler.state import ClusterState
+from podgrid_engine.support.interruption import paced
 from podgrid_engine.support.lazy import lazy
 from podgrid_engine.support.memo import memo
 from podgrid_engine.support.text import listed
 from podgrid_engine.workloads.pod_factory import PodFactory
 
 _UNLIMITED = 2**31
+_OFFERS_AT_A_TIME = 32
 _VOLUME_PLUGINS = ("VolumeBinding", "VolumeZone")
 
 
@@ -71,7 +73,7 @@ class PoolOptions:
         self.up = Selector(tuple(Requirement(key, "NotIn", (one,)) for key, one in sorted(down)))
         self._rooms: dict[tuple[Pool, str], Numbers] = {}
         self._empty_states: dict[Pool, ClusterState] = {}
-        self._grown_states: dict[Pool, ClusterState] = {}
+        self._grown_states: dict[tuple[Pool, int, int], ClusterState] = {}
 
     def options(self, pod: Pod, needs: Requirements, pool: Pool) -> Mask | Obstacle:
         """The offers on which the pod could run alone."""
@@ -101,23 +103,33 @@ class PoolOptions:
         framework = self.scheduler.framework(pod)
         if framework is None or not (unknown := framework.forbidding(Shortcut.PACKING, pod)):
             return options
-        state, accepted = self._with_offers(pool), options.copy()
-        for at in np.flatnonzero(options).tolist():
-            name, trial = _offer_name(at), state.fork()
+
+        def taking(state: ClusterState, offers: list[int]) -> Mask:
+            failures = framework.failures_by(lambda each: each.name in unknown, pod, state)
+            positions = [state.nodes.position[_offer_name(at)] for at in offers]
+            return passing((each.nodes for each in failures), state.nodes)[positions]
+
+        accepted, offers = options.copy(), np.flatnonzero(options).tolist()
+        if not beside:
+            accepted[offers] = taking(self._with_offers(pool, 0, len(options)), offers)
+            return accepted
+        # Each offer needs a trial in which the plugins judge every node, so that has few of them.
+        length = max(len(self.state.nodes), _OFFERS_AT_A_TIME)
+        for at in paced(offers, _OFFERS_AT_A_TIME):
+            trial = self._with_offers(pool, at - at % length, length).fork()
             for other in beside:
-                trial.reserve(replace(other, node=name))
-            failures = framework.failures(pod, trial)
-            position = trial.nodes.position[name]
-            accepted[at] = not any(f.nodes[position] for f in failures if f.plugin in unknown)
+                trial.reserve(replace(other, node=_offer_name(at)))
+            accepted[[at]] = taking(trial, [at])
         return accepted
 
-    def _with_offers(self, pool: Pool) -> ClusterState:
-        """The cluster as it is, and an empty node for each of the pool's offers."""
-        if pool not in self._grown_states:
-            offers = (replace(node, name=_offer_name(at)) for at, node in enumerate(pool.table))
+    def _with_offers(self, pool: Pool, first: int, length: int) -> ClusterState:
+        """The cluster as it is, followed by an empty node for each of some of the pool's offers."""
+        if (key := (pool, first, length)) not in self._grown_states:
+            chosen = range(len(pool.table))[first : first + length]
+            offers = (replace(pool.table[at], name=_offer_name(at)) for at in chosen)
             nodes = NodeTable([*self.state.nodes, *offers])
-            self._grown_states[pool] = self.state.with_nodes(nodes, self.state.residents())
-        return self._grown_states[pool]
+            self._grown_states[key] = self.state.with_nodes(nodes, self.state.residents())
+        return self._grown_states[key]
 
     def most_new_nodes(self, pod: Pod) -> int:
         """How many nodes for the pod the pools' limits allow, the planned ones among them."""

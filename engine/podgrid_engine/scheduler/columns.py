@@ -123,16 +123,18 @@ class _Earlier(NamedTuple):
     fresh: Mapping[int, Node]
 
 
-class Columns:
+class NodeColumns:
     """Each function that it is given must look at one node at a time, and not at its taints."""
 
     def __init__(self, nodes: Sequence[Node], earlier: _Earlier | None = None) -> None:
         self._nodes, self._earlier = nodes, earlier
         self._known: dict[Hashable, Any] = {}
 
-    def after(self, nodes: Sequence[Node], origins: _Positions, fresh: Sequence[int]) -> "Columns":
+    def after(
+        self, nodes: Sequence[Node], origins: _Positions, fresh: Sequence[int]
+    ) -> "NodeColumns":
         """Those of the nodes which were at `origins`, where those at some positions are new."""
-        return Columns(nodes, _Earlier(self._known, origins, {at: nodes[at] for at in fresh}))
+        return NodeColumns(nodes, _Earlier(self._known, origins, {at: nodes[at] for at in fresh}))
 
     def array(self, read: Callable[..., NDArray[Any]], *arguments: Hashable) -> NDArray[Any]:
         """Return `read(nodes, *arguments)`."""

@@ -25,7 +25,7 @@ from podgrid_engine.model.node import Node, Taint
 from podgrid_engine.model.podspec import Toleration, tolerated
 from podgrid_engine.model.selectors import NodeSelector, NodeSelectorTerm, Requirement, Selector
 from podgrid_engine.model.shape import PodShape
-from podgrid_engine.scheduler.columns import NODES_AT_A_TIME, Columns, Domains, Topology
+from podgrid_engine.scheduler.columns import NODES_AT_A_TIME, Domains, NodeColumns, Topology
 from podgrid_engine.support import shortcuts
 from podgrid_engine.support.interruption import paced
 from podgrid_engine.support.lazy import lazy
@@ -83,9 +83,9 @@ class NodeTable(Sequence[Node]):
 
     def __init__(self, nodes: Iterable[Node]) -> None:
         ordered = sorted(nodes, key=attrgetter("name"))
-        self._hold(ordered, list(map(attrgetter("name"), ordered)), Columns(ordered))
+        self._hold(ordered, list(map(attrgetter("name"), ordered)), NodeColumns(ordered))
 
-    def _hold(self, nodes: list[Node], names: list[str], columns: Columns) -> None:
+    def _hold(self, nodes: list[Node], names: list[str], columns: NodeColumns) -> None:
         # Tables that differ only in taints share this list, and override a few positions of it.
         self._shared = nodes
         self._changed: dict[int, Node] = {}
@@ -146,7 +146,7 @@ class NodeTable(Sequence[Node]):
         for name in ("_nodes", "taints", "unschedulable", "_taint_holders"):
             vars(self).pop(name, None)
         if successor.position is not self.position:
-            self.lasting_memory, self.columns = {}, Columns(self._shared)
+            self.lasting_memory, self.columns = {}, NodeColumns(self._shared)
             for name in ("luck", "scan_order_twice"):
                 vars(self).pop(name, None)
 

@@ -20,8 +20,16 @@ from podgrid_engine.simulation.simulation import resume
 from podgrid_engine.support import shortcuts
 from podgrid_engine.whatif.rollout import restart
 from tests.real_cluster.decisions.dice import manifest
-from tests.support.autoscalers import full_node, node_group, node_pool, planned
+from tests.support.autoscalers import (
+    full_node,
+    node_group,
+    node_pool,
+    planned,
+    planned_cores,
+    rule,
+)
 from tests.support.clusters import elected, fleet, region
+from tests.support.findings import workload
 from tests.support.scheduling import configuration, container, node, pod, priority_class, without
 from tests.support.sessions import open_objects
 from tests.support.stories import story
@@ -200,6 +208,25 @@ def test_an_autoscaler_adds_a_node_for_each_device_at_once(pool):
     assert not session.placement.unplaced
     assert nodes_of(session.placement) == sorted(each.name for each in planned(session))
     assert Counter(each.what for each in session.placement.events)[EventType.NODES] == 1
+
+
+def test_a_plugin_is_asked_about_many_offers_without_judging_all_of_them_for_each():
+    judged = []
+
+    class TwoPodsOnLargeNodes(Plugin):
+        def filter(self, pod, state):
+            judged.append(len(state.nodes))
+            full = (state.nodes.allocatable("cpu") < 40_000) | (state.pod_count >= 2)
+            yield Failure(self.name, "no place", full, lambda _: "")
+
+    pool = node_pool("pool", rule("karpenter.k8s.aws/instance-category", "m"), aws=True)
+    with registered(TwoPodsOnLargeNodes):
+        session = open_objects(full_node(), pool, workload("web", 3))
+        assert planned_cores(session) == [48, 48]
+        assert not session.placement.unplaced
+    offers = len(session.cluster.pools[0].offers)
+    assert offers > 300
+    assert sum(judged) < 100 * offers
 
 
 def test_an_autoscaler_adds_no_node_that_the_plugin_would_refuse():
