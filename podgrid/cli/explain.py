@@ -3,7 +3,7 @@
 import click
 
 from podgrid.cli.output import print_json, print_lines, progress_line, terminal_width
-from podgrid.cli.request import takes_sources
+from podgrid.cli.request import takes_paths, takes_sources
 from podgrid_engine.explain.explanation import Explanation
 from podgrid_engine.explain.levels import Levels, explain_levels
 from podgrid_engine.explain.pod_lookup import find_pod
@@ -15,6 +15,7 @@ from podgrid_engine.sources.request import Request
 
 @click.command("explain")
 @click.argument("name", metavar="NAMESPACE/POD")
+@takes_paths
 @takes_sources
 @click.option("-o", "--output", type=click.Choice(["text", "json"]), default="text")
 @click.option("--details", is_flag=True, help="Add every reason, the sums and the scores.")

@@ -21,7 +21,7 @@ from podgrid_engine.session import Session
 from podgrid_engine.sources.files import STDIN
 from podgrid_engine.sources.git import MergeBase, merge_base, top_of
 from podgrid_engine.sources.layers import Part
-from podgrid_engine.sources.loading import FoundApp, find_apps, with_problems_noted
+from podgrid_engine.sources.loading import FoundApp, app_name, find_apps, with_problems_noted
 from podgrid_engine.sources.request import Request
 from podgrid_engine.sources.spec import SourceSpec
 from podgrid_engine.sources.versions import NOT_RENDERED, ON_DISK, FileVersions, SharedReading
@@ -134,9 +134,7 @@ def changes_since(request: Request, revision: str, progress: Progress = quiet) -
     old, new = ([_version(each, changed) for each in side] for side in (olds, news))
     apps = [each for each in paired(old, new) if each.differs]
     if (name := request.sources.app) is not None:
-        if Path(name) not in {Path(each.app.name) for each in (*old, *new)}:
-            names = "".join(f"\n  {each.app.name}" for each in new)
-            raise InputError(f"--app {name}: there is no such app. The input holds:{names}")
+        name = app_name(name, (each.app.name for each in (*new, *old)))
         apps = [each for each in apps if Path(name) in map(Path, each.names)]
     if not (olds or news or unread):
         raise InputError(f"{', '.join(_paths(spec))}: {_NO_OBJECTS}, now or at {revision}")

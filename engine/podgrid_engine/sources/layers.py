@@ -67,6 +67,8 @@ class Layer(NamedTuple):
     is_found: bool = False
     # The charts, kustomizations and GitOps apps that were found. They are in none of the variants.
     apps: Sequence[Part] = ()
+    # Whether it is a folder's files, which the user has not named one by one.
+    is_folder: bool = False
 
 
 class Reading(Enum):
@@ -156,7 +158,8 @@ def file_layer(path: str, parts: Sequence[Part], *, is_pipe: bool) -> Layer:
         return Layer(name, parts, [Variant(given.parent.as_posix(), frozenset(parts))], (), watched)
     # Whatever their names, the manifests are what would be applied to a dump beside them.
     parts = sorted(parts, key=lambda each: not each.is_dump)
-    return Layer(name, parts, variants_in(given, parts), list(_unread(path, parts)), watched)
+    notes = list(_unread(path, parts))
+    return Layer(name, parts, variants_in(given, parts), notes, watched, is_folder=given.is_dir())
 
 
 def _unread(path: str, parts: Sequence[Part]) -> Iterator[str]:

@@ -15,6 +15,7 @@ from podgrid_engine.model.app import App, AppKind
 from podgrid_engine.model.document import Document
 from podgrid_engine.model.inventory import Inventory
 from podgrid_engine.model.settings import RepositorySettings
+from podgrid_engine.sources.changed_objects import changes_note
 from podgrid_engine.sources.files import STDIN
 from podgrid_engine.sources.folders import Variant, clashes_among, combined, most_alike
 from podgrid_engine.sources.layers import Layer, Part, Reading, file_layer, read_files, readings
@@ -35,6 +36,7 @@ __all__ = [
     "NoClusterError",
     "SeveralAppsError",
     "SourceSpec",
+    "app_name",
     "find_apps",
     "load",
     "load_apps",
@@ -275,12 +277,23 @@ def _together(layers: Sequence[Layer], apps: Sequence[_App], advice: str) -> _Ap
 def _chosen(apps: list[_App], name: str | None) -> list[_App]:
     if name is None:
         return apps
-    if named := [each for each in apps if each.name and Path(each.name) == Path(name)]:
-        return named[:1]
-    if not apps[0].name:
+    if not any(names := [each.name for each in apps]):
         raise InputError(f"--app {name}: apps are found in files, and none are given")
-    names = _lines(each.name for each in apps)
-    raise InputError(f"--app {name}: there is no such app. The input holds:{names}")
+    return [apps[names.index(app_name(name, names))]]
+
+
+def app_name(typed: str, names: Iterable[str]) -> str:
+    """The name that `--app` means: a whole one, or the end of only one, after a slash or colon."""
+    known, path = list(dict.fromkeys(filter(None, names))), Path(typed)
+    if whole := [each for each in known if Path(each) == path]:
+        return whole[0]
+    ends = (f"/{path.as_posix()}", f":{path.as_posix()}")
+    found = [each for each in known if each.endswith(ends)]
+    if not found:
+        raise InputError(f"--app {typed}: there is no such app. The input holds:{_lines(known)}")
+    if found[1:]:
+        raise InputError(f"--app {typed}: it could be any of these:{_lines(found)}")
+    return found[0]
 
 
 def _lines(names: Iterable[str]) -> str:
@@ -307,10 +320,13 @@ def _stacked(
     inventory = inventory.overlaid(chain(*kept, manifests or ()))
     lists = {each.name: each.list_annotations for each in parts}
     inventory = compared_with_snapshots(inventory, lists)
+    unnamed = set(_parts([each for each in used if each.is_folder and manifests is None]))
+    found = [each for each in parts if each in unnamed and not each.is_dump]
+    changes = changes_note(inventory, found, [each for each in parts if each.is_dump])
     return replace(
         inventory,
         title=" + ".join(filter(None, (cluster.title, _summary(list(labels))))),
-        assumptions=(*inventory.assumptions, *notes),
+        assumptions=(*changes, *inventory.assumptions, *notes),
         watched=cluster.watched.union(*(e.watched for e in layers), *(e.watched for e in parts)),
         app=_app(app, parts) if layers else None,
     )

@@ -67,7 +67,8 @@ def _searched(path: str, repository: Repository, progress: Progress) -> list[Lay
             parts += [beside, replace(part, notes=[*part.notes, *_nodes_note([part])])]
             variants.append(Variant(app.name, frozenset(parts[-1:]), frozenset({beside})))
     watched = frozenset({Path(path)})
-    return [*layers, Layer(path, parts, variants, (), watched, is_found=True, apps=apps)]
+    own = Layer(path, parts, variants, (), watched, is_found=True, apps=apps, is_folder=True)
+    return [*layers, own]
 
 
 def _unread_pools(repository: Repository, apps: Sequence[RenderedApp]) -> list[Problem]:

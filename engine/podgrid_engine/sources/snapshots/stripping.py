@@ -32,7 +32,7 @@ _SHAPES: dict[str, Shape] = {
     "Service": {"spec": whole("selector type clusterIP externalName ports trafficDistribution")},
     "HorizontalPodAutoscaler": {"spec": whole("scaleTargetRef minReplicas maxReplicas")},
 }
-_TEMPLATES: dict[str, FieldPath] = {
+TEMPLATES: dict[str, FieldPath] = {
     "CronJob": ("spec", "jobTemplate", "spec", "template"),
     **dict.fromkeys(
         ("Deployment", "ReplicaSet", "ReplicationController", "StatefulSet", "DaemonSet", "Job"),
@@ -82,8 +82,8 @@ def strip_built_in(body: Json) -> Json:
         body = pick(body, {**whole("apiVersion kind metadata"), **_SHAPES[kind]})
     for path in _DRIVER_SETTINGS:
         body = with_value(body, path, None)
-    if kind in _TEMPLATES and type(template := value_at(body, _TEMPLATES[kind])) is dict:
-        body = with_value(body, _TEMPLATES[kind], stripped_template(template))
+    if kind in TEMPLATES and type(template := value_at(body, TEMPLATES[kind])) is dict:
+        body = with_value(body, TEMPLATES[kind], stripped_template(template))
     stripped: Json = _strip_metadata(body)
     if kind == "Deployment":
         stripped = with_settings_noted(stripped, whole_body)
