@@ -34,6 +34,7 @@ from podgrid_engine.support.errors import InputError
 from podgrid_engine.support.interruption import Progress, quiet
 from podgrid_engine.support.text import counted, listed
 from podgrid_engine.whatif.proof import Fix
+from podgrid_engine.whatif.unseen_volumes import WHAT_DIFF_SAYS
 
 _NEVER = "never"
 _MOST_PASSES = 20
@@ -240,7 +241,7 @@ def _fix_once(request: Request, find: _Checker) -> bool:
 
 def _warn_of_caveat(fix: Fix) -> None:
     if fix.caveat:
-        warn(f"The fix adds a required rule, and {fix.caveat}.")
+        warn(f"The fix adds a required rule, and {fix.caveat}. {WHAT_DIFF_SAYS}")
 
 
 def _warn_of(plan: SavePlan) -> None:

@@ -19,6 +19,12 @@ _WHAT_TO_DO = (
     "check with the cluster's snapshot (podgrid snapshot, then -f), or delete the Pending pod "
     "with its claim once its data is safe elsewhere"
 )
+# The caveat for where room is short.
+BRIEF_CAVEAT = "only for a new deployment"
+# For whoever is about to commit such a rule.
+WHAT_DIFF_SAYS = (
+    "Until it is given a snapshot, podgrid diff reports that risk as a pod-pending regression."
+)
 _NODE_TERMS = ("affinity", "nodeAffinity", REQUIRED, "nodeSelectorTerms")
 
 
@@ -63,7 +69,7 @@ def volume_caveat(before: Session, after: Session) -> str:
     if not titles:
         return ""
     return (
-        f"this holds only for a new deployment: where {listed(titles)} already "
+        f"this holds {BRIEF_CAVEAT}: where {listed(titles)} already "
         f"{'run' if titles[1:] else 'runs'}, the volumes stay where they are and the rollout can "
         f"leave a pod Pending, so {_WHAT_TO_DO}"
     )
@@ -80,7 +86,7 @@ def saving_notes(session: Session) -> tuple[str, ...]:
     ):
         return ()
     caveat = volume_caveat(session.with_steps(()), session.with_steps(session.edits))
-    return (f"The edit adds a required rule, and {caveat}.",) if caveat else ()
+    return (f"The edit adds a required rule, and {caveat}. {WHAT_DIFF_SAYS}",) if caveat else ()
 
 
 def _is_stricter(old: Workload | None, new: Workload) -> bool:

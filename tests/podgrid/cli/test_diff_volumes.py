@@ -33,6 +33,15 @@ def test_the_report_is_red_and_names_the_way_to_keep_the_rule():
     assert "with their claims, one at a time" in result.out
 
 
+@pytest.mark.parametrize("output", ["text", "markdown"])
+def test_the_table_agrees_with_the_regression(output):
+    result = changed(database(), database(**EVEN), "--nodes", "3x2", output=output)
+    assert "lucky → safe or stuck" in result.out
+    assert "can get stuck, dips to 2 ready" in result.out
+    assert "finishes" not in result.out
+    assert diff("--nodes", "3x2").workload(DB)["can_get_stuck"]
+
+
 def test_a_single_volume_may_be_in_a_zone_that_the_change_leaves():
     nodes = [node(f"a{n}", "zone-a", disk="fast") for n in range(4)] + [node("b", "zone-b", cpu=1)]
     before = {**database(1, cpu="900m"), "nodes.yaml": nodes}
@@ -51,7 +60,9 @@ def test_a_single_volume_may_be_in_a_zone_that_the_change_leaves():
     ids=["the old rules keep them apart", "no new rule", "no volumes"],
 )
 def test_no_layout_of_the_old_rules_stops_these(before, after):
-    assert regressions(changed(before, after, "--nodes", "3x2")) == set()
+    result = changed(before, after, "--nodes", "3x2")
+    assert regressions(result) == set()
+    assert not result.workload(DB)["can_get_stuck"]
 
 
 def test_what_is_shown_as_worse_and_excused_is_said_with_its_reason():

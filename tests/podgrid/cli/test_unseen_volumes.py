@@ -35,7 +35,7 @@ def test_the_goal_says_so_as_it_saves(tmp_path):
     assert "Proved only for a new deployment" in result.out
     assert "every choice" not in result.out
     assert "can leave a pod Pending" in result.out
-    assert "snapshot" in result.out
+    assert "Until it is given a snapshot, podgrid diff reports" in result.out
     assert "DoNotSchedule" in path.read_text()
 
 
@@ -48,6 +48,7 @@ def test_the_action_the_verdict_and_the_save_say_so():
     assert reason.startswith("In a new deployment, at most 1 of 3")
     assert "after a rollout" not in reason
     assert CAVEAT in plan_of(edited).notes[0]
+    assert "podgrid diff reports" in plan_of(edited).notes[0]
 
 
 def test_the_fix_of_a_finding_says_so():

@@ -34,7 +34,7 @@ from podgrid_engine.whatif.proof import (
     newly_stuck,
     prove,
 )
-from podgrid_engine.whatif.unseen_volumes import has_unseen_volumes
+from podgrid_engine.whatif.unseen_volumes import WHAT_DIFF_SAYS, has_unseen_volumes
 
 _MOST_ALTERNATIVES = 3
 
@@ -85,7 +85,9 @@ class _Goals(Aim):
         if fixes := list(islice(found, _MOST_ALTERNATIVES)):
             if any(each.caveat for each in fixes):
                 unproved = "podgrid has not seen where its volumes are, if it runs already"
-                return GoalAnswer(fixes, f"Proved only for a new deployment: {unproved}.")
+                return GoalAnswer(
+                    fixes, f"Proved only for a new deployment: {unproved}. {WHAT_DIFF_SAYS}"
+                )
             return GoalAnswer(
                 fixes, "Proved on these nodes, for every choice that the scheduler has."
             )

@@ -133,6 +133,8 @@ class _AppComparison:
         self._before, self._after = preview.before, preview.after
         self._was, self._now = self._before.placement, self._after.placement
         self._applied = {each.key: each for each in preview.applied}
+        # The workloads that get stuck from some layout, which need not be the one on show.
+        self._stuck_elsewhere: set[str | None] = set()
 
     def run(self) -> None:
         result, examined = self._result, self._examined()
@@ -151,6 +153,8 @@ class _AppComparison:
             found = blame(self._preview, id_, own)
             for each in found.regressions:
                 troubled.add(id_)
+                if each.seen_in:
+                    self._stuck_elsewhere.add(id_)
                 self._report(each)
             excuses = (Excuse(self._app, id_, e.rule, e.message, why) for e, why in found.excused)
             result.excused += islice(excuses, 1)
@@ -256,7 +260,10 @@ class _AppComparison:
         zones = [zone for zone in self._now.domains(id_) if zone]
         written = self._written(workload) if after else None
         nodes = self._new_nodes(id_)
-        return WorkloadChange(id_, self._app, kind, before, after, rollout, nodes, written, zones)
+        can_get_stuck = id_ in self._stuck_elsewhere
+        return WorkloadChange(
+            id_, self._app, kind, before, after, rollout, nodes, written, zones, can_get_stuck
+        )
 
     def _rollout(self, workload: Workload) -> RolloutOutcome | None:
         if not old_pods(workload, self._was):

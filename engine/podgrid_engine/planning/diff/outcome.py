@@ -52,6 +52,8 @@ class WorkloadChange(Struct, frozen=True):
     written: FileLine | None
     # All the zones of its cluster, in order.
     zones: Sequence[str]
+    # The fields above tell of one run. This is whether it gets stuck from another possible layout.
+    can_get_stuck: bool = False
 
 
 class Regression(Struct, frozen=True):

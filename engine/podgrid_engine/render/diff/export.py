@@ -38,6 +38,7 @@ def _workload(change: WorkloadChange) -> Json:
         "before": _state(change.before),
         "after": _state(change.after),
         "rollout": change.rollout._asdict() if change.rollout else None,
+        "can_get_stuck": change.can_get_stuck,
         "new_nodes": [
             {"type": node.instance_type or None, "zone": node.zone, "price": node.price}
             for node in change.new_nodes

@@ -72,7 +72,9 @@ def _sections(result: RevisionComparison, against: str, most: int) -> Iterator[s
 def _regression(regression: Regression, change: WorkloadChange | None) -> Iterator[str]:
     where = [code(wording.place(regression.written))] * bool(regression.written)
     yield " · ".join([f"#### {_subject(regression)}", *where, code(regression.rule)])
-    course = wording.course(change) if change and change.rollout else ""
+    # Where it can get stuck, the message has told of the rollout already.
+    is_told = not change or not change.rollout or change.can_get_stuck
+    course = wording.course(change) if change and not is_told else ""
     yield prose(regression.message + f" Its rollout {course}." * bool(course))
     if change and (rows := wording.picture(change)):
         yield code_block(map(flat, rows), "text")

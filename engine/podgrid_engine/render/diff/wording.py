@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from podgrid_engine.analysis.verdicts import VerdictLevel
 from podgrid_engine.model.document import FileLine
 from podgrid_engine.model.node import price_in_words
 from podgrid_engine.planning.diff.outcome import (
@@ -92,7 +93,10 @@ def zones(change: WorkloadChange) -> str:
 
 def verdicts(change: WorkloadChange) -> str:
     sides = (change.before, change.after)
-    return _from_to(*(str(each.verdict.level) if each and each.verdict else None for each in sides))
+    before, after = (str(each.verdict.level) if each and each.verdict else None for each in sides)
+    if change.can_get_stuck and after and after != VerdictLevel.STUCK:
+        after += " or stuck"
+    return _from_to(before, after)
 
 
 def _from_to(before: str | None, after: str | None) -> str:
@@ -108,7 +112,8 @@ def course(change: WorkloadChange) -> str:
         dip = f"dips to {rollout.fewest_ready:,} ready"
         if change.before and rollout.fewest_ready >= change.before.placed:
             dip = "no dip"
-        parts.append(f"{'finishes' if rollout.finishes else 'does not finish'}, {dip}")
+        end = "can get stuck" if change.can_get_stuck else "finishes"
+        parts.append(f"{end if rollout.finishes else 'does not finish'}, {dip}")
     if change.after and change.after.pending:
         parts.append(f"{change.after.pending:,} Pending")
     if change.new_nodes:
