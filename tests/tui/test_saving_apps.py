@@ -99,6 +99,22 @@ def test_edits_are_saved_to_a_new_patch_which_is_then_followed():
     assert Path("base/web.yaml").read_text() == OVERLAY["base/web.yaml"]
 
 
+def test_the_save_screen_says_when_the_base_is_left_alone():
+    note = "This overrides base/web.yaml, which is left unchanged."
+
+    async def script(user):
+        await user.press("a", "enter", "ctrl+s")
+        assert note in user.screen
+        await user.press("escape")
+        await save(user)
+        # The rule is now in the overlay's patch, which is the file that changes.
+        await user.press("+", "ctrl+s")
+        assert "maxSkew: 2" in user.screen
+        assert "This overrides" not in user.screen
+
+    use(repository(OVERLAY), script, (120, 40))
+
+
 def test_a_proof_does_not_outlive_its_template():
     async def script(user):
         await user.press("+", "ctrl+s")

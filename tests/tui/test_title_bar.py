@@ -11,7 +11,13 @@ COUNTS = [Span(f"{each}  ") for each in ("✗ 1 stuck", "▲ 6 exposed", "~ 18 l
 
 @pytest.mark.parametrize(
     ("title", "shown"),
-    [("demo production", "demo production"), ("/home/ada/clusters/staging", "…/staging")],
+    [
+        ("demo production", "demo production"),
+        ("/home/ada/clusters/staging", "…/staging"),
+        ("/home/ada/thirty-nodes, /home/ada/thirty-nodes/main", "…/main"),
+        ("a-long-name-of-a-context + charts/web", "…/web"),
+        ("charts/a-long-name-of-a-chart:values-prod.yaml", "prod.yaml"),
+    ],
 )
 def test_a_title_keeps_its_name_whole(title, shown):
     bar = TitleBar()

@@ -13,7 +13,9 @@ from podgrid_tui.keys import KEYS
 from podgrid_tui.painting import Picture
 
 _NAME = Span(" podgrid  ", Tone.ACCENT)
-_SHORTEST_TITLE = 16
+_SHORTEST_TITLE, _SHORTEST_PART = 16, 4
+# What stands between the sources in a title.
+_PARTS = re.compile(r"(, | \+ )")
 # The folders of each path in a title.
 _FOLDERS = re.compile(r"[^\s,]{2,}/(?=[^\s,/])")
 # These lead to every other key, so they are the last to be left out.
@@ -47,8 +49,22 @@ class TitleBar(Canvas):
             facts.pop()
         # The facts matter more than the folders of a long path.
         rest = "".join(f" · {fact}" for fact in facts)
-        name = clipped([span(title if len(title + rest) <= room else brief)], room - len(rest))
+        name = _shortened_title(title if len(title + rest) <= room else brief, room - len(rest))
         yield Picture([_NAME, *fitted([*name, span(rest)], room + 2), *status, *counts])
+
+
+def _shortened_title(title: str, width: int) -> Line:
+    """It ends with the app, so what lies beneath gives way first, and then the app's start."""
+    if width_of([span(title)]) <= width or width < _SHORTEST_PART:
+        return clipped([span(title)], width)
+    *beneath, app = _PARTS.split(title)
+    if beneath:
+        end = [span(beneath.pop() + app)]
+        if (left := width - width_of(end)) >= _SHORTEST_PART:
+            return [*clipped([span("".join(beneath))], left), *end]
+    if len(app) > width and re.search("[/:]", app):
+        app = f"…{app[1 - width :]}"
+    return clipped([span(app)], width)
 
 
 def _shortened_counts(counts: Line, room: int, most: int) -> Line:

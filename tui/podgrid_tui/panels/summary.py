@@ -19,6 +19,7 @@ from podgrid_engine.session import Session
 from podgrid_engine.simulation.placement import Placement
 from podgrid_engine.sources.save_limits import why_not_edit
 from podgrid_engine.support.errors import InputError
+from podgrid_engine.whatif.unseen_volumes import BRIEF_CAVEAT
 from podgrid_tui.jobs import Jobs
 from podgrid_tui.line_list import LineList
 from podgrid_tui.panels.findings import SIGNS
@@ -121,14 +122,17 @@ class SummaryPanel(LineList[SummaryRow]):
         return row.choice is None
 
     def rows_to_reveal(self, cursor: int) -> range:
-        """The whole action, and the verdict too if there is room."""
+        """The whole action. The verdict comes before the first, and with others if it fits."""
         end = cursor + 1
         while end < len(self.rows) and self.rows[end].continues_action:
             end += 1
-        return range(min(cursor, max(0, end - self.room.height)), end)
+        is_first = not any(row.choice for row in self.rows[:cursor])
+        return range(0 if is_first else min(cursor, max(0, end - self.room.height)), end)
 
     def action_move(self, rows: int) -> None:
-        if self.cursor is None:
+        """It scrolls through what does not fit before it moves to another action."""
+        own = range(self.length) if self.cursor is None else self.rows_to_reveal(self.cursor)
+        if own.stop > self.top + self.room.height if rows > 0 else own.start < self.top:
             self.show_from(self.top + rows)
         else:
             super().action_move(rows)
@@ -162,6 +166,8 @@ class SummaryPanel(LineList[SummaryRow]):
         head, *costs = (rows_of([line]) for line in _verdict_lines(summary))
         offered, lack = (found.actions, found.lack) if (found := summary.advice) else ((), "")
         actions = [_action_rows(summary.session, each, width) for each in offered]
+        if len(head) + sum(map(len, actions)) > self.room.height:
+            actions = [_action_rows(summary.session, _briefly(each), width) for each in offered]
         if lack or (not actions and _may_have_actions(summary)):
             actions = [rows_of([[span(_INDENT + (lack or "Trying changes…"), Tone.MUTED)]])]
         # Where room is short, the actions come before the costs, then the offers, then the gap.
@@ -245,6 +251,13 @@ def _without_a_verdict(placement: Placement, workload: Workload) -> list[Line]:
     why = " The Why tab says what holds the others up." * (count.tone is Tone.BAD)
     note = f"{_INDENT}A {workload.kind} like this has no replicas to spread, and so no verdict."
     return [[Span("· "), count, Span(f" pods have a node.{why}")], [span(note, Tone.MUTED)]]
+
+
+def _briefly(action: "Action") -> "Action":
+    """The save screen gives the caveat in full."""
+    if not action.caveat:
+        return action
+    return replace(action, price=action.price.replace(action.caveat, BRIEF_CAVEAT))
 
 
 def _action_rows(session: Session, action: "Action", width: int) -> list[SummaryRow]:

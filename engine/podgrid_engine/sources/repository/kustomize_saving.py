@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from podgrid_engine.formats.writer.revision import Revision
+from podgrid_engine.formats.writer.rewrite import FileRewrite
 from podgrid_engine.formats.yaml_text import ParseError
 from podgrid_engine.model.document import Document, ObjectKey
 from podgrid_engine.model.paths import (
@@ -82,7 +83,21 @@ class KustomizeSaver:
         tree = self._repository.tree()
         require_inside(tree, draft.texts)
         files = tree.rewrites(draft.texts, saved)
-        return SavePlan(files, unsaved=tuple(unsaved))
+        return SavePlan(files, unsaved=tuple(unsaved), notes=self._notes(saved, files))
+
+    def _notes(self, saved: Sequence[Revision], files: Sequence[FileRewrite]) -> tuple[str, ...]:
+        """A finding points at the file that has the field, which may not be the one to change."""
+        places = (
+            each.document.locate(path)
+            for each in saved
+            for path in changed_fields(each.document.body, each.body)
+        )
+        written = {each.path.resolve() for each in files}
+        kept = {each.name for each in places if each.file and each.file.resolve() not in written}
+        if not (kept and files):
+            return ()
+        verb = "are" if len(kept) > 1 else "is"
+        return (f"This overrides {listed(sorted(kept))}, which {verb} left unchanged.",)
 
 
 class _Draft:
