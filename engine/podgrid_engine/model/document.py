@@ -116,7 +116,10 @@ class Document(Struct, frozen=True, eq=False, gc=False):
         content = self.content
         if isinstance(content, dict):
             return content
-        return content.joined() if isinstance(content, PodParts) else _decoded(content)
+        if isinstance(content, PodParts):
+            return content.joined()
+        # The writer also edits JSON patches, which are lists.
+        return _decoded(content) if isinstance(content, bytes) else content
 
     @property
     def admitted(self) -> bool:
