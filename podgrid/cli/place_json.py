@@ -13,6 +13,7 @@ from podgrid_engine.multicluster.names import cluster_of, unqualified
 from podgrid_engine.session import Session
 from podgrid_engine.simulation.placement import Placement
 from podgrid_engine.simulation.timeline import timeline
+from podgrid_engine.whatif.drain import left_to_evict
 
 
 def placement_json(session: Session, forecast: Forecast | None, with_timeline: bool) -> Json:
@@ -38,6 +39,14 @@ def placement_json(session: Session, forecast: Forecast | None, with_timeline: b
         "rejected": [_rejection(refusal) for refusal in placement.refusals],
         "assumptions": list(placement.assumptions),
         "rehearsals": [{"title": each.title, "verdict": each.verdict} for each in placement.stages],
+        "undrained": [
+            {
+                "node": node,
+                "reached": placement.end.undrained[node],
+                "pods": sorted(f"{unqualified(pod.namespace)}/{pod.name}" for pod in pods),
+            }
+            for node, pods in left_to_evict(placement).items()
+        ],
     }
     if with_timeline:
         result["timeline"] = [moment.text for moment in timeline(placement)]

@@ -21,7 +21,7 @@ from podgrid_engine.simulation.placement import Placement
 from podgrid_engine.simulation.summaries import as_in_the_grid
 from podgrid_engine.simulation.timeline import timeline
 from podgrid_engine.support.text import counted, layout, listed
-from podgrid_engine.whatif.drain import StuckDrain
+from podgrid_engine.whatif.drain import StuckDrain, left_to_evict
 from podgrid_engine.whatif.lookup import find_label
 
 # Past this many rows, the grid trades pods' names for glyphs.
@@ -47,9 +47,15 @@ def placement_text(
     ranked, touched = worst_first(listing, verdicts), touched_workloads(placement)
     changed = [id_ for id_ in ranked if id_ in touched]
     others = [id_ for id_ in ranked if id_ not in touched]
+    undrained = left_to_evict(placement)
+    unmoved = {pod.workload for pods in undrained.values() for pod in pods}
     before = placement.at(placement.stages[0].events.start) if placement.stages[1:] else earlier
     changes = list(verdict_lines(placement, verdicts, changed, view.key, width, before))
-    rest = list(verdict_lines(placement, verdicts, others, view.key, width))
+    due, rest = (
+        list(verdict_lines(placement, verdicts, ids, view.key, width))
+        for ids in ([e for e in others if e in unmoved], [e for e in others if e not in unmoved])
+    )
+    homes = as_in_the_grid(placement, listed(name for name, pods in undrained.items() if pods))
 
     def odds(ids: list[str]) -> list[Line]:
         return [line for id_ in ids for line in _odds(placement, forecast, id_)] if forecast else []
@@ -60,6 +66,7 @@ def placement_text(
         [*stage_lines(placement, width), *changes],
         list(_refusals(placement)),
         odds(changed),
+        [[span(f"Still to be evicted from {homes}:", Tone.STRONG)], *due] if due else [],
         [[Span("Not touched:", Tone.STRONG)], *rest] if rest and placement.stages else rest,
         [row.spans for row in grid.rows()],
         planned_lines(placement.nodes),

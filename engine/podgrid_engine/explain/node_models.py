@@ -1,21 +1,23 @@
 """The nodes that are worth copying to make room for a pod."""
 
-from podgrid_engine.model.labels import UNSCHEDULABLE_TAINT
 from podgrid_engine.model.node import Node
 from podgrid_engine.model.pod import Pod
-from podgrid_engine.model.podspec import Toleration
 from podgrid_engine.scheduler.devices.reports import could_serve
 from podgrid_engine.scheduler.state import ClusterState
+from podgrid_engine.simulation.cordons import being_emptied, suitable_but_for_cordons
+from podgrid_engine.simulation.placement import Placement
 
 _MOST_ZONES = 6
-# The copy of a cordoned node is not cordoned.
-_CORDON = Toleration(UNSCHEDULABLE_TAINT, "Exists")
 
 
-def node_models(state: ClusterState, pod: Pod) -> list[Node]:
-    """For each zone, the largest node of which an empty copy could take the pod."""
+def node_models(placement: Placement, state: ClusterState, pod: Pod) -> list[Node]:
+    """For each zone, the largest node of which an empty copy could take the pod.
+
+    `state` is a fork of the placement's final state.
+    """
     nodes, shape = state.nodes, pod.shape
-    suitable = nodes.wanted_by(shape) & nodes.tolerated_by((*shape.spec.tolerations, _CORDON))
+    # The copy of a cordoned node is not cordoned.
+    suitable = suitable_but_for_cordons(nodes, pod) & ~being_emptied(placement)
     for resource, amount in shape.requests.items():
         if resource not in state.catalog.devices.extended_resources:
             suitable &= nodes.allocatable(resource) >= amount

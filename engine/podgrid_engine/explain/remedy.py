@@ -342,7 +342,7 @@ def _evictions(case: PendingPod) -> _Candidates:
 def _new_nodes(case: PendingPod) -> _Candidates:
     if not case.attempt.failures or case.attempt.failures[0].ends_attempt:
         return
-    for model in node_models(case.state, case.pod):
+    for model in node_models(case.session.placement, case.state, case.pod):
         if not case.plugins_against(case.state.nodes.position[model.name]) & _SAME_ON_A_COPY:
             step = AddNode(model.name)
             title = f"{step.title}{f' in {model.zone}' * bool(model.zone)}"

@@ -1,5 +1,6 @@
 """What a settled simulation consists of, so that another can go on from it."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from msgspec import Struct
@@ -46,6 +47,11 @@ class SimulationState(Struct, eq=False, kw_only=True):
     failed_to_start: frozenset[tuple[str, str]] = frozenset()
     # Pods that a drain left on its node, because they came to it in spite of the cordon.
     returned: tuple[Pod, ...] = ()
+    # The nodes that a what-if was to drain and has not, each with whether it began to. It is
+    # replaced and never changed, since copies share it.
+    undrained: Mapping[str, bool] = {}
+    # Node labels, as key and value, whose nodes a what-if has set out to drain all together.
+    drained_domains: frozenset[tuple[str, str]] = frozenset()
     # Nodes on which no pod starts or stops.
     dead_nodes: frozenset[str] = frozenset()
     # Node labels, as key and value, under which no new node can start.

@@ -1,5 +1,6 @@
 """One line on how a change to some workloads ended."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -11,6 +12,7 @@ from podgrid_engine.model.pod import Pod, PodState
 from podgrid_engine.model.workload import Workload
 from podgrid_engine.scheduler.plugins.pod_topology_spread import SpreadCounts, written_spread_counts
 from podgrid_engine.scheduler.state import ClusterState
+from podgrid_engine.simulation.cordons import CordonHold, cordon_hold
 from podgrid_engine.simulation.old_templates import (
     has_replica_sets,
     is_paused,
@@ -26,7 +28,9 @@ from podgrid_engine.workloads.controllers.stateful_set import StatefulSetControl
 
 _MOST_VERDICTS = 2
 _NO_ROOM = "no suitable node has room"
-# Words of the scheduler's message, what they come to in a list, and the same as a clause. The
+_VOLUME_WORDS = "[Pp]ersistent ?[Vv]olume|volume node affinity|available volume zone|VolumeBinding"
+_NODE_RULE_WORDS = "node affinity/selector|scheduler-enforced node affinity"
+# A pattern for one of the scheduler's reasons, its gist for a list, and the same as a clause. The
 # scheduler names the first filter that each node fails, so the later filters come first here:
 # they are what stops the nodes that would otherwise do.
 _OBSTACLES = (
@@ -35,17 +39,20 @@ _OBSTACLES = (
     ("cannot allocate all claims", "no device", "no suitable node has the devices free"),
     ("resourceclaim not available", "no device", "no suitable node reaches the claim's devices"),
     ("pod affinity rules", "no partner", "no suitable node meets the pod affinity"),
-    ("anti-affinity", "kept apart", "an anti-affinity rules out every suitable node"),
+    ("anti-affinity rules", "kept apart", "an anti-affinity rules out every suitable node"),
     ("topology spread", "spread blocks it", "the required spread rules out every suitable node"),
-    ("Insufficient", "no room", _NO_ROOM),
+    ("^Insufficient ", "no room", _NO_ROOM),
     ("Too many pods", "no room", "the suitable nodes are at their limit of pods"),
     ("max volume count", "no room", "the suitable nodes can attach no more volumes"),
-    ("volume", "no volume", "no suitable node can reach a volume for the claim"),
+    (_VOLUME_WORDS, "no volume", "no suitable node can reach a volume for the claim"),
     ("free ports", "port taken", "the host port is taken on every suitable node"),
-    ("node affinity/selector", "no node matches", "no usable node matches the node rules"),
-    ("taint", "nodes tainted", "the nodes have taints that are not tolerated"),
-    ("unschedulable", "nodes cordoned", "the nodes are cordoned"),
+    (_NODE_RULE_WORDS, "no node matches", "no usable node matches the node rules"),
+    ("had (untolerated )?taint", "nodes tainted", "the nodes have taints that are not tolerated"),
+    ("were unschedulable", "nodes cordoned", "the nodes are cordoned"),
 )
+# The reasons for nodes that were never in question, which explain nothing.
+_NOT_TRIED = r"didn't satisfy plugin\(s\) \[|were in another cluster|target in different namespace"
+_KNOWN_REASON = re.compile("|".join([*(words for words, _, _ in _OBSTACLES), _NOT_TRIED]))
 
 
 def obstacle(pod: Pod) -> str:
@@ -57,17 +64,50 @@ def obstacle(pod: Pod) -> str:
 def plain_obstacle(pod: Pod, placement: Placement | None = None) -> tuple[str, str]:
     """Why a pod is pending, as a few words and as a clause, without the counts of nodes.
 
-    Given the placement in which it is pending, this also names a rule that holds off the pools.
+    Given the placement in which it is pending, this also names the cordons that hold the pod,
+    and a rule that holds off the pools.
     """
     message = obstacle(pod)
-    matches = ((brief, why) for words, brief, why in _OBSTACLES if words.lower() in message.lower())
-    brief, why = next(matches, ("Pending", message))
+    hold = cordon_hold(placement, pod) if placement else None
+    if placement and hold and hold.is_total:
+        return "nodes cordoned", _all_cordoned(pod, hold, placement)
+    brief, why = _main_reason(pod, message)
     # Otherwise an empty node in another zone would seem to prove the clause wrong.
     if why == _NO_ROOM and "PersistentVolume's node affinity" in message:
         why = "no node that can reach its volume has room"
+    if placement and hold:
+        names = placement.nodes.names_where(hold.nodes)
+        why += f", apart from the cordoned {listed(names, most=2)}"
     if brief == "no room" and placement and (rule := _rule_against_new_nodes(pod, placement)):
         why += f", and the required {rule} rules out a new one"
     return brief, why
+
+
+def _all_cordoned(pod: Pod, hold: CordonHold, placement: Placement) -> str:
+    if not hold.by_volume:
+        return "every node that suits it is cordoned"
+    zones = {node.zone for node in placement.nodes.where(hold.nodes)}
+    if len(zones) == 1 and (zone := zones.pop()) and _has_bound_volume(pod, placement):
+        return f"its volume is in {zone}, where every node that it can use is cordoned"
+    return "every node that suits it and can reach its volume is cordoned"
+
+
+def _main_reason(pod: Pod, message: str) -> tuple[str, str]:
+    """A reason for which podgrid has no words comes first, since added plugins filter last."""
+    entries = (
+        re.findall(r"(?:^|, )(\d+) (.+?)(?=, \d+ |$)", message) if message[:1].isdigit() else []
+    )
+    reasons = [reason for _, reason in sorted(entries, key=lambda each: -int(each[0]))]
+    for reason in reasons:
+        lacked = reason.removeprefix("Insufficient ")
+        if not _KNOWN_REASON.search(reason) or lacked not in (reason, *pod.shape.requests):
+            if reason.startswith("node(s) "):
+                return "Pending", reason.replace("node(s)", "the suitable nodes", 1)
+            return "Pending", f"the suitable nodes are refused ({reason})"
+    for words, brief, why in _OBSTACLES:
+        if any(re.search(words, reason) for reason in reasons or [message]):
+            return brief, why
+    return "Pending", message
 
 
 def _rule_against_new_nodes(pod: Pod, placement: Placement) -> str:

@@ -4,10 +4,11 @@ A drain is `kubectl drain --ignore-daemonsets --delete-emptydir-data --force`.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct
 
+from podgrid_engine.cluster.cluster import Cluster
 from podgrid_engine.cluster.pod_store import Event, EventType
 from podgrid_engine.cluster.pools.disruption_rules import annotation_hold
 from podgrid_engine.cluster.pools.pool import NODE_POOL
@@ -31,6 +32,7 @@ from podgrid_engine.whatif.taints import cordoned, current, residents, update_no
 
 # Every later edit and every proof plays an upgrade again, so it stops here to keep the wait short.
 _MOST_NODES_UPGRADED = 1000
+_MOST_NODES_NAMED = 5
 
 
 class StuckDrain(Refusal, frozen=True):
@@ -100,7 +102,17 @@ class DrainDomain(Struct, frozen=True):
 
     def rehearse(self, simulation: Simulation) -> str:
         nodes = find_domain(simulation.store.state.nodes, self.key, self.value)
-        return _drain_with_verdict(simulation, nodes, f"{short_key(self.key)} {self.value}")
+        simulation.state.drained_domains |= {(self.key, self.value)}
+        subject, known = f"{short_key(self.key)} {self.value}", simulation.store.state.nodes.planned
+        verdict = _drain_with_verdict(simulation, nodes, subject)
+        now = simulation.store.state.nodes
+        launched = (now[now.position[name]] for name in now.planned.keys() - known.keys())
+        if refills := sum(node.labels.get(self.key) == self.value for node in launched):
+            verdict += (
+                f" The autoscaler refills {subject} with {counted(refills, 'new node')}, "
+                "which --no-autoscale prevents."
+            )
+        return verdict
 
 
 class Upgrade(Struct, frozen=True):
@@ -117,13 +129,14 @@ class Upgrade(Struct, frozen=True):
         for done, node in enumerate(nodes):
             headline = f"The upgrade sticks at {node.name}, after {counted(done, 'node')}"
             if hold := _karpenter_hold(node, simulation):
-                return _stopped(f"{headline}: Karpenter waits, as {hold}", before, simulation)
+                headline += f": Karpenter waits, as {hold}"
+                return _stopped(headline, done, before, simulation)
             update_nodes(simulation, [cordoned(node, True)], f"{node.name} is cordoned")
             evict_all(simulation, [node], drained)
             if drained.stuck:
-                return _stopped(f"{headline}: {_stuck(drained)}", before, simulation)
+                return _stopped(f"{headline}: {_stuck(drained)}", done, before, simulation)
             simulation.state.returned += tuple(
-                _evictable(simulation, residents(simulation, [node]))
+                _evictable(simulation.cluster, residents(simulation, [node]))
             )
             pending_now = simulation.store.pending
             if not gap and (keys := sorted(pending_now.keys() - before.store.pending.keys())):
@@ -134,6 +147,7 @@ class Upgrade(Struct, frozen=True):
         headline = f"The upgrade gets through {counted(len(nodes), 'node')}"
         if len(nodes) < len(before.nodes):
             headline += f" of {len(before.nodes):,} (the rest were not rehearsed)"
+            leave_undrained(simulation, before.nodes.names[len(nodes) :])
         return sentence(
             [
                 f"{headline} with {counted(len(drained.evicted), 'eviction')}",
@@ -143,9 +157,24 @@ class Upgrade(Struct, frozen=True):
         )
 
 
-def _stopped(headline: str, before: Placement, simulation: Simulation) -> str:
+def _stopped(headline: str, done: int, before: Placement, simulation: Simulation) -> str:
+    """The verdict on an upgrade that gets through only the first `done` nodes."""
+    simulation.state.undrained = {**simulation.state.undrained, before.nodes.names[done]: True}
+    unreached = leave_undrained(simulation, before.nodes.names[done + 1 :])
     after = simulation.result()
-    return sentence([headline, stranded(before, after), what_goes_down(before, after)])
+    return sentence([headline, unreached, stranded(before, after), what_goes_down(before, after)])
+
+
+def leave_undrained(simulation: Simulation, unreached: Sequence[str]) -> str:
+    """Note the nodes that a what-if stops short of, and give a clause that names them."""
+    simulation.state.undrained = dict.fromkeys(unreached, False) | dict(simulation.state.undrained)
+    return f"it never reaches {listed(unreached, _MOST_NODES_NAMED)}" if unreached else ""
+
+
+def left_to_evict(placement: Placement) -> dict[str, list[Pod]]:
+    """The nodes that were to be drained and are not, each with the pods that have yet to go."""
+    names = placement.nodes.names_where(placement.nodes.mask_of(placement.end.undrained))
+    return {name: _evictable(placement.cluster, placement.pods_on(name)) for name in names}
 
 
 def _karpenter_hold(node: Node, simulation: Simulation) -> str:
@@ -174,18 +203,21 @@ def _drain_with_verdict(simulation: Simulation, nodes: Sequence[Node], subject: 
     closed = [cordoned(node, True) for node in paced(nodes, every=200)]
     update_nodes(simulation, closed, f"{subject} is cordoned")
     with simulation.run.many_steps():
-        for node in nodes:
+        for begun, node in enumerate(nodes, 1):
             evict_all(simulation, [node], drained)
             if drained.stuck:
                 headline = f"The drain of {node.name} never ends: {_stuck(drained)}"
+                unreached = leave_undrained(simulation, [each.name for each in nodes[begun:]])
                 break
         else:
             headline = f"Draining {subject} evicts {counted(len(drained.evicted), 'pod')}"
-    back = [] if drained.stuck else _evictable(simulation, residents(simulation, nodes))
+            unreached = ""
+    back = [] if drained.stuck else _evictable(simulation.cluster, residents(simulation, nodes))
     simulation.state.returned += tuple(back)
     return sentence(
         [
             headline,
+            unreached,
             stranded(before, simulation.result()),
             f"the cordon does not keep out {names(back)}" if back else "",
             *_costs(drained, before, simulation.result()),
@@ -193,8 +225,8 @@ def _drain_with_verdict(simulation: Simulation, nodes: Sequence[Node], subject: 
     )
 
 
-def _evictable(simulation: Simulation, pods: Sequence[Pod]) -> list[Pod]:
-    workloads = simulation.cluster.workloads
+def _evictable(cluster: Cluster, pods: Iterable[Pod]) -> list[Pod]:
+    workloads = cluster.workloads
     return [p for p in pods if not p.status.mirror and workloads[p.workload].kind != "DaemonSet"]
 
 
@@ -202,7 +234,8 @@ def evict_all(simulation: Simulation, nodes: Sequence[Node], drained: DrainRecor
     """Retry refused evictions for as long as the replacements of the others free up budget."""
     found = residents(simulation, nodes)
     drained.flags.update(flag for pod in found for flag in _flags_for(pod, simulation))
-    remaining, settled, known = _evictable(simulation, found), False, len(drained.lingering)
+    remaining = _evictable(simulation.cluster, found)
+    settled, known = False, len(drained.lingering)
     while True:
         refused = []
         for listed_pod in paced(remaining):
@@ -219,9 +252,18 @@ def evict_all(simulation: Simulation, nodes: Sequence[Node], drained: DrainRecor
         settled = simulation.run.pause_or_settle()
     drained.refused += refused
     simulation.state.refusals += _refusals(refused)
+    _note_undrained(simulation, nodes, [*(pod for pod, _ in refused), *drained.lingering[known:]])
     for node in nodes:
         if lingering := [pod for pod in drained.lingering[known:] if pod.node == node.name]:
             simulation.state.refusals.append(_unstopped(node, lingering, simulation))
+
+
+def _note_undrained(simulation: Simulation, nodes: Sequence[Node], held: Sequence[Pod]) -> None:
+    """Of the nodes that a drain has tried, only those with a pod that is `held` stay undrained."""
+    state, tried = simulation.state, {node.name for node in nodes}
+    if held or any(name in state.undrained for name in tried):
+        others = {name: began for name, began in state.undrained.items() if name not in tried}
+        state.undrained = others | {pod.node: True for pod in held if pod.node}
 
 
 def evict(simulation: Simulation, pod: Pod, note: str, drained: DrainRecord) -> None:

@@ -28,7 +28,7 @@ from podgrid_engine.simulation.summaries import stranded
 from podgrid_engine.support.errors import InputError
 from podgrid_engine.support.text import counted, listed
 from podgrid_engine.whatif.downtime import what_goes_down, worse_spread
-from podgrid_engine.whatif.drain import Drain
+from podgrid_engine.whatif.drain import Drain, leave_undrained
 from podgrid_engine.whatif.nodes import RemoveNode
 from podgrid_engine.whatif.taints import cordoned, current
 
@@ -77,6 +77,7 @@ class Drift(Struct, frozen=True):
             removal = controller.next_drift([name for name in drifted if name not in run.removed])
             if not run.carry_out(removal, controller):
                 break
+        run.stop_short_of(drifted)
         run.holds = {name: hold for name, hold in run.holds.items() if name in drifted}
         return run.verdict("Drift")
 
@@ -124,6 +125,8 @@ class _DisruptionRun:
         self.holds: Mapping[str, str] = {}
         self.simulations = 0
         self._stuck, self._is_cut_short = "", False
+        # The node whose drain never ends, and a clause on the nodes that were to follow it.
+        self._stuck_at = self._unreached = ""
         # The scheduler may undo what Karpenter meant, so that nodes come and go for ever.
         size = max(1, len(self._before.nodes))
         self._most = min(3 * size + 3, max(1, _EFFORT // size))
@@ -159,11 +162,17 @@ class _DisruptionRun:
             is_dead = name in simulation.state.dead_nodes
             is_forced = is_dead or each.pool.disruption.has_grace_period
             if not is_forced and any(current(simulation, pod) for pod in each.pods):
-                self._stuck = drain.partition(";")[0].removesuffix(".")
+                self._stuck, self._stuck_at = drain.partition(";")[0].removesuffix("."), name
+                self.stop_short_of([one.node.name for one in removal.leaving])
                 return False
             RemoveNode(name).rehearse(simulation)
             self.removed.append(name)
         return True
+
+    def stop_short_of(self, names: Sequence[str]) -> None:
+        """Note those of these nodes that were to go, but whose turn has not come."""
+        tried = {*self.removed, self._stuck_at}
+        self._unreached = leave_undrained(self._simulation, [e for e in names if e not in tried])
 
     def _announce(self, removal: NodeRemoval, controller: DisruptionController) -> None:
         """Close the nodes that are to go, and launch their replacements."""
@@ -208,7 +217,7 @@ class _DisruptionRun:
             headline,
             "The rest was not rehearsed" * self._is_cut_short,
             _saving([n for n in before.nodes if n.name not in old], new, after.cluster),
-            self._stuck,
+            self._stuck and "; ".join(filter(None, [self._stuck, self._unreached])),
             f"Afterwards, {pending}" * bool(pending),
             f"On the way, {down}" * bool(down),
             f"Nothing brings back {listed(lost)}" if lost else "",

@@ -14,7 +14,7 @@ from podgrid_engine.simulation.simulation import Simulation
 from podgrid_engine.simulation.summaries import sentence, stranded
 from podgrid_engine.support.text import counted, listed
 from podgrid_engine.whatif.downtime import what_goes_down
-from podgrid_engine.whatif.drain import DrainRecord, evict, evict_all
+from podgrid_engine.whatif.drain import DrainRecord, evict, evict_all, leave_undrained
 from podgrid_engine.whatif.lookup import find_node
 from podgrid_engine.whatif.nodes import copy_of
 from podgrid_engine.whatif.taints import cordoned, current, residents, update_nodes
@@ -101,6 +101,7 @@ class ReplaceNodes(Struct, frozen=True):
             _exchange(simulation, leaving, old[launched:wanted], closing)
             _drain(simulation, batch, record, self.deletes_held)
             done, launched, leaving = done + len(batch), max(launched, wanted), batch
+        leave_undrained(simulation, [node.name for node in old[done:]])
         return done
 
 

@@ -8,7 +8,7 @@ from podgrid_engine.simulation.reconciler import Reconciler
 from podgrid_engine.simulation.simulation import Simulation
 from podgrid_engine.support.interruption import paced
 from podgrid_engine.support.text import counted, listed
-from podgrid_engine.whatif.drain import DrainRecord, evict_all
+from podgrid_engine.whatif.drain import DrainRecord, evict_all, leave_undrained
 from podgrid_engine.whatif.lookup import find_node
 from podgrid_engine.whatif.nodes import settled
 from podgrid_engine.whatif.taints import cordoned, residents, update_nodes
@@ -60,10 +60,14 @@ class RetireNodes(Struct, frozen=True):
         before, drained, subject = simulation.result(), DrainRecord(), listed(self.nodes)
         nodes = [cordoned(find_node(before.nodes, name), True) for name in self.nodes]
         update_nodes(simulation, nodes, f"{subject} cordoned")
-        for node in nodes:
+        for begun, node in enumerate(nodes, 1):
             evict_all(simulation, [node], drained)
             if drained.stuck:
-                return settled(simulation, before, f"The drain of {node.name} never ends")
+                unreached = leave_undrained(simulation, [each.name for each in nodes[begun:]])
+                headline = f"The drain of {node.name} never ends"
+                return settled(
+                    simulation, before, ", so ".join(filter(None, [headline, unreached]))
+                )
         for pod in residents(simulation, nodes):
             simulation.state.reconciler.note_loss(pod)
             simulation.record(Event(EventType.EVICTED, pod, f"{pod.node} is removed"))

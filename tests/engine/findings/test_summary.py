@@ -104,4 +104,4 @@ def test_a_quick_line_promises_nothing():
     session = open_objects(*NODES, deployment(1))
     after = session.apply(Scale("web", 3))
     direction, text = effect(session, after, WEB, quick=True)
-    assert (direction, text.partition(",")[0]) == ("better", "single → fine")
+    assert (direction, text.partition(",")[0]) == ("better", "no longer single")

@@ -96,7 +96,7 @@ def test_an_unready_pod_goes_only_if_the_policy_says_so(policy, goes):
 def test_a_volume_keeps_a_drained_pod_pending():
     session = drained(with_spec(stateful_set(), volumeClaimTemplates=[CLAIM]))
     assert node_names_of(session.placement, DB) == ["b1", "c1"]
-    assert "no suitable node can reach a volume" in verdict(session)
+    assert "its volume is in a, where every node that it can use is cordoned" in verdict(session)
 
 
 def test_an_old_replica_set_replaces_its_own_pod():

@@ -93,6 +93,11 @@ class SummaryPanel(LineList[SummaryRow]):
             self._take(start := _Summary(session, workload, quick_verdict(session, workload)))
             self._seek(start, in_stages=True)
 
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """The footer offers enter only while there is, or may turn out to be, something to try."""
+        shown = self._shown
+        return action != "select" or bool(shown and (shown.offers or _may_have_actions(shown)))
+
     def action_select(self) -> None:
         if self.current and self.current.offer:
             super().action_select()
@@ -155,6 +160,8 @@ class SummaryPanel(LineList[SummaryRow]):
         if summary and summary.advice is not None:
             self._known[summary.workload] = summary
         self._offered(bool(summary and _may_have_actions(summary)))
+        if self.has_focus:
+            self.refresh_bindings()
         self.fit()
 
     def _summary_rows(self, width: int) -> list[SummaryRow]:

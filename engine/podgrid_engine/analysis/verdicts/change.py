@@ -13,6 +13,7 @@ from podgrid_engine.support.interruption import paced
 from podgrid_engine.support.text import counted, layout
 
 _MOST_ZONES_SHOWN = 8
+_UNDECIDED = "lucky or safe"
 
 
 class Direction(StrEnum):
@@ -30,7 +31,7 @@ class Effect(NamedTuple):
 def effect(before: Session, after: Session, workload: str | None, *, quick: bool = False) -> Effect:
     """On one workload, and on any others that become stuck or exposed, or cease to be.
 
-    With `quick`, nothing slow is done, and a workload that is lucky or safe may be called "fine".
+    With `quick`, nothing slow is done, so the line may leave open whether it is lucky or safe.
     """
     own = own_effect(before, after, workload, quick=quick) if workload else None
     worse, better = _others(before, after, workload)
@@ -91,14 +92,21 @@ def _levels(was: Verdict | None, now: Verdict | None) -> str:
     undecided = was.provisional or now.provisional
     old, new = _word(was, undecided), _word(now, undecided)
     if old != new:
-        return f"{old} → {new}"
+        return _from_to(old, new)
     changed = was.brief != now.brief and not undecided
     return f"still {new} ({now.brief})" if changed else f"still {new}"
 
 
+def _from_to(old: str, new: str) -> str:
+    """Where one of the two levels is undecided, the other says all that is known."""
+    if old == _UNDECIDED:
+        return f"now {new}"
+    return f"no longer {old}" if new == _UNDECIDED else f"{old} → {new}"
+
+
 def _word(found: Verdict, undecided: bool) -> str:
     fine = found.level in (VerdictLevel.LUCKY, VerdictLevel.SAFE)
-    return "fine" if undecided and fine else found.level.value
+    return _UNDECIDED if undecided and fine else found.level.value
 
 
 def _layout(session: Session, workload: str) -> str:
@@ -125,7 +133,7 @@ def _others(before: Session, after: Session, own: str | None) -> tuple[list[str]
                 continue
             # Whether it is lucky or safe may or may not be known yet, and must not change the line.
             old, new = _word(was, undecided=True), _word(now, undecided=True)
-            changed[_direction(was, now)].append(f"{workload.title} {old} → {new}")
+            changed[_direction(was, now)].append(f"{workload.title} {_from_to(old, new)}")
     return changed[Direction.WORSE], changed[Direction.BETTER]
 
 

@@ -18,7 +18,7 @@ from podgrid_engine.support.struct_fields import compared_without
 from podgrid_engine.workloads.quorum import keeps_quorum
 
 
-@compared_without("used")
+@compared_without("used", "is_short")
 class Share(Struct, frozen=True):
     """The zone, or the node, that holds most of a workload's replicas."""
 
@@ -32,10 +32,17 @@ class Share(Struct, frozen=True):
     quorum: bool
     # How many of them hold a replica.
     used: int = 0
+    # Whether the workload wants more replicas than `total`, as when some are Pending or lost.
+    is_short: bool = False
 
     @property
     def noun(self) -> str:
         return "node" if self.key == HOSTNAME else "zone"
+
+    @property
+    def replica(self) -> str:
+        """The word for what is counted, so that `total` is not taken for the workload's size."""
+        return "running replica" if self.is_short else "replica"
 
     @property
     def is_exposed(self) -> bool:
@@ -52,14 +59,14 @@ class Share(Struct, frozen=True):
     @property
     def loss(self) -> str:
         """As in "Losing eu-west-1a leaves 1 of 6 replicas"."""
-        left = self.total - self.most
+        left, replica = self.total - self.most, self.replica
         if self.total == 1:
-            return f"Losing {self.place} takes its only replica"
+            return f"Losing {self.place} takes its only {replica}"
         if not left:
             everyone = "both" if self.total == 2 else f"all {self.total:,}"
-            return f"Losing {self.place} takes {everyone} replicas"
+            return f"Losing {self.place} takes {everyone} {replica}s"
         too_few = ", too few for a quorum" * (self.quorum and self.is_too_many(self.most))
-        return f"Losing {self.place} leaves {left:,} of {self.total:,} replicas{too_few}"
+        return f"Losing {self.place} leaves {left:,} of {self.total:,} {replica}s{too_few}"
 
 
 # Both stages of a verdict ask for a workload's shares, and so do several checks.
@@ -95,12 +102,12 @@ def _counted_shares(placement: Placement, workload: Workload, ready: bool) -> li
     zones = {*usable_zones, *by_zone, *launchable}
     node_count = usable_nodes + len(pods) * bool(launchable)
 
-    quorum = keeps_quorum(workload)
+    quorum, is_short = keeps_quorum(workload), len(pods) < (workload.controller.replicas or 0)
 
     def fullest(key: str, counts: Counter[str], domains: int) -> Share:
         most = max(counts.values())
         place = min([each for each, count in counts.items() if count == most])
-        return Share(key, place, most, len(pods), domains, quorum, len(counts))
+        return Share(key, place, most, len(pods), domains, quorum, len(counts), is_short)
 
     found = [fullest(placement.zone_key, by_zone, len(zones))] if by_zone and len(zones) > 1 else []
     return [*found, fullest(HOSTNAME, by_node, node_count)]

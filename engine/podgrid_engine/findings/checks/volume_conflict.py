@@ -19,7 +19,10 @@ from podgrid_engine.model.labels import HOSTNAME
 from podgrid_engine.model.paths import FieldPath, value_at
 from podgrid_engine.model.workload import Location
 from podgrid_engine.scheduler.storage import ClaimKey, reach_of
+from podgrid_engine.simulation.cordons import VOLUME_PLUGINS, CordonHold, being_emptied, cordon_hold
 from podgrid_engine.support.text import listed
+from podgrid_engine.whatif.nodes import CordonNodes
+from podgrid_engine.whatif.proof import Intent, Suggestion
 
 _VOLUMES = ("spec", "volumes")
 _is_about_volumes = raised_by(
@@ -46,6 +49,10 @@ class VolumeConflict(Check):
 
     def check(self, context: CheckContext) -> Iterator[Finding]:
         for stuck in pending_workloads(context):
+            hold = cordon_hold(context.placement, stuck.pod, stuck.failures)
+            if hold and hold.by_volume:
+                yield self._of_cordoned_volume(stuck, hold)
+                continue
             otherwise = stuck.open_without(_is_about_volumes)
             if not stuck.failures or not otherwise.any():
                 continue
@@ -70,6 +77,24 @@ class VolumeConflict(Check):
             paths: list[FieldPath] = [each.path for each in stuck.objections(beside)]
             suggest = partial(_suggest, stuck, beside)
             yield stuck.finding(self.id, cause, next(iter(paths), ()), suggest)
+
+    def _of_cordoned_volume(self, stuck: PendingWorkload, hold: CordonHold) -> Finding:
+        nodes = stuck.context.nodes
+        ties = list(filter(raised_by(*VOLUME_PLUGINS), stuck.failures))
+        beside, names = stuck.closest(stuck.passing(ties)), nodes.names_where(hold.nodes)
+        cause = ties[0].detail(int(ties[0].nodes.argmax()))
+        if hold.is_total:
+            cause += ", and every node that suits the pod and can use the volume is cordoned"
+        else:
+            rival = stuck.closest(stuck.passing(ties) & ~nodes.unschedulable)
+            cause += (
+                ", and no uncordoned node that can use the volume fits. The closest is "
+                f"{nodes[rival].name}: {stuck.details(rival)}"
+            )
+        cause += f". It can run once {listed(names)} {'are' if names[1:] else 'is'} uncordoned"
+        if (hold.nodes & being_emptied(stuck.context.placement)).any():
+            return stuck.finding(self.id, cause, (), partial(_outlasting_drain, stuck, names))
+        return stuck.finding(self.id, cause, (), partial(_suggest, stuck, beside))
 
     def _of_missing_claim(self, stuck: PendingWorkload, cause: str) -> Finding | None:
         context, workload = stuck.context, stuck.workload
@@ -169,6 +194,14 @@ def _supplying_class(stuck: PendingWorkload, at: Location | None, name: str) -> 
         yield drafted(context, stuck.workload, f"Use the storage class {other}", write, price=price)
     if not slips:
         yield creating_storage_class(name, storage)
+
+
+def _outlasting_drain(stuck: PendingWorkload, cordoned: list[str]) -> Suggestions:
+    """A looser rule would only put the pod on another node of the zone that is being emptied."""
+    step = CordonNodes(tuple(cordoned), on=False)
+    title, price = f"{step.title} when the work is done", "the pod is down until then"
+    yield Suggestion(title, (step,), price=price, family="node", intent=Intent.ADDS_CAPACITY)
+    yield moving_replicas(stuck.context.session, stuck.workload.id)
 
 
 def _suggest(stuck: PendingWorkload, beside: int) -> Suggestions:

@@ -40,9 +40,9 @@ class Crowd(Struct, frozen=True, eq=False, dict=True):
     def statement(self) -> str:
         """As in "5 of 6 replicas are in eu-west-1a"."""
         share = self.share
-        who = f"{share.most:,} of {share.total:,} replicas"
+        who = f"{share.most:,} of {share.total:,} {share.replica}s"
         if share.most == share.total:
-            who = "Both replicas" if share.total == 2 else f"All {share.total:,} replicas"
+            who = f"{'Both' if share.total == 2 else f'All {share.total:,}'} {share.replica}s"
         verb = "are" if all(pod.state is PodState.RUNNING for pod in self.pods) else "would be"
         return f"{who} {verb} {'on' if share.key == HOSTNAME else 'in'} {share.place}"
 

@@ -110,8 +110,8 @@ def _useful_models(pending: PendingWorkload) -> Iterator[Node]:
         if each.plugin in _SAME_ON_A_COPY or each.path in zonal or each.ends_attempt
     )
     hopeful = pending.passing(lasting)
-    models = list(node_models(pending.context.state, pending.pod))
     placement, workload = pending.context.placement, pending.workload
+    models = node_models(placement, pending.context.state, pending.pod)
     if old_pods(workload, placement):
         # The new pods go where the room is and the old ones leave, so these nodes set the spread.
         new = (pod for pod in placement.placed(workload.id) if pod.revision == workload.revision)

@@ -104,5 +104,5 @@ def _more_nodes(context: CheckContext, workload: Workload) -> Iterator[Suggestio
     # A node more among invented ones is nothing that the user could go and do.
     if pod is None or context.cluster.nodes_assumed:
         return
-    for model in node_models(context.state, pod):
+    for model in node_models(context.placement, context.state, pod):
         yield adding_nodes([model])

@@ -72,8 +72,8 @@ def worse_verdicts(before: Session, after: Session, moved: Collection[str]) -> I
             was = verdict(before, id_) or was
             now = (was.level is VerdictLevel.SAFE and verdict(after, id_)) or now
         if now.level.rank < was.level.rank and not now.provisional:
-            old = "fine" if was.provisional else was.level
-            yield f"{id_} goes from {old} to {now.level}: {uncapitalised(now.reason)}"
+            goes = "becomes" if was.provisional else f"goes from {was.level} to"
+            yield f"{id_} {goes} {now.level}: {uncapitalised(now.reason)}"
     if unjudged:
         yield (
             "No other workload's pod moves. The room that others would need after an outage was "
