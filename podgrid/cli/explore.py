@@ -7,7 +7,7 @@ import tempfile
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
 import click
 
@@ -105,11 +105,22 @@ def _favour_the_keyboard() -> None:
 def _unwind_on_signals() -> None:
     """So that the terminal is restored and the edits are rescued."""
 
+    with importing():
+        import asyncio
+
+    def stop(number: int) -> NoReturn:
+        raise _Signalled(number)
+
     def unwind(number: int, _: object) -> None:
         # A closing terminal sends more, and on SIGCONT Textual would take the screen again.
         for each in _signals("SIGHUP", "SIGCONT"):
             signal.signal(each, lambda *_: None)
-        raise _Signalled(number)
+        try:
+            loop = asyncio.get_running_loop()
+        except RuntimeError:
+            stop(number)
+        # If it were raised within a task, whoever awaits that would raise it again in mid-cleanup.
+        loop.call_soon_threadsafe(stop, number)
 
     for number in _signals("SIGHUP", "SIGTERM"):
         signal.signal(number, unwind)

@@ -1,6 +1,7 @@
 """The order in which background jobs start, and how their results are delivered."""
 
 import asyncio
+import threading
 from threading import Event
 
 import pytest
@@ -31,7 +32,7 @@ def with_jobs(script):
 @pytest.mark.parametrize("release", ["end", "cancel", "replace", "hurry"])
 def test_a_job_waits_its_turn(release):
     async def script(jobs, ended):
-        seen, gate = [], Event()
+        seen, gate, threads = [], Event(), set(threading.enumerate())
         jobs.run("first", lambda: gate.wait(60), lambda _: None)
         jobs.stream("second", lambda _: ["second"], seen.append, after=["first"])
         jobs.stream("third", lambda _: ["third"], seen.append, after=["no such job"])
@@ -47,6 +48,9 @@ def test_a_job_waits_its_turn(release):
         assert seen == ["third", "second"]
         gate.set()
         await ended("first")
+        # A job that was replaced or cancelled still reports to the loop.
+        for thread in set(threading.enumerate()) - threads:
+            thread.join(60)
 
     with_jobs(script)
 
