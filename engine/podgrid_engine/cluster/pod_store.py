@@ -8,7 +8,7 @@ from operator import attrgetter, is_not
 
 import msgspec
 
-from podgrid_engine.model.pod import Pod, PodState
+from podgrid_engine.model.pod import Pod, PodState, active_pods
 from podgrid_engine.scheduler.nodes import NodeTable
 from podgrid_engine.scheduler.state import ClusterState
 from podgrid_engine.scheduler.storage import Storage
@@ -75,12 +75,14 @@ class PodStore:
         self._own: set[str] = set()
         self.pending: dict[str, Pod] = {}
         self.pod_count = 0
+        # The ids of the workloads that have, or once had, a terminating pod.
+        self._with_terminating: frozenset[str] = frozenset()
         self._log: list[tuple[Pod, int]] | None = None
         for workload, members in groupby(pods, attrgetter("workload")):
             own = self._editable(workload)
             for pod in members:
                 own[pod.name] = pod
-                if pod.state is _UNSCHEDULED:
+                if pod.state is _UNSCHEDULED or pod.status.terminating:
                     self._enter(pod, own)
         self._share(self._by_workload())
         self.pod_count = sum(map(len, self._shared.values()))
@@ -113,6 +115,11 @@ class PodStore:
         """Return a workload's pods by name. Two stores that return one object agree on them."""
         changed = self._changed
         return changed[workload] if workload in changed else self._shared.get(workload, _NO_PODS)
+
+    def active_count(self, workload: str) -> int:
+        """How many of a workload's pods count towards its replicas."""
+        pods = self.pods_of(workload)
+        return len(active_pods(pods.values()) if workload in self._with_terminating else pods)
 
     def pods(self) -> Iterator[Pod]:
         for pods in self._by_workload().values():
@@ -183,6 +190,8 @@ class PodStore:
         self.pod_count += 1
         if self._log is not None:
             self._log.append((pod, 1))
+        if pod.status.terminating and pod.workload not in self._with_terminating:
+            self._with_terminating |= {pod.workload}
         if pod.state is _UNSCHEDULED:
             self.pending[pod.key] = pod
             if pod.status.nominated_node:

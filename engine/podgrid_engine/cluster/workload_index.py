@@ -51,8 +51,8 @@ class WorkloadIndex:
             return sorted(e for e in self._changed | other._changed if ours[e] is not theirs[e])
         return list(compress(ours, map(is_not, ours.values(), map(theirs.get, ours))))
 
-    def outside(self, known: set[Workload]) -> list[Workload]:
-        """The workloads that a set lacks. It must be one that never loses a member."""
+    def outside(self, known: set[Workload]) -> list[str]:
+        """The ids of the workloads that a set lacks. It must be one that never loses a member."""
         first = self._first or self
         asked, ids = first._lacking or (lambda: None, ())
         if asked() is not known or not shortcuts.enabled:
@@ -60,8 +60,9 @@ class WorkloadIndex:
         ids = [id_ for id_ in ids if first.workloads[id_] not in known]
         if asked() is None or asked() is known:
             first._lacking = ref(known), ids
-        suspects = map(self.workloads.__getitem__, sorted(self._changed.union(ids)))
-        return [each for each in suspects if each not in known]
+        if self._first is None:
+            return ids
+        return [id_ for id_ in sorted(self._changed.union(ids)) if self.workloads[id_] not in known]
 
     def has_ids_of(self, other: "WorkloadIndex") -> bool:
         """Whether both are known to have the same ids. False proves nothing."""

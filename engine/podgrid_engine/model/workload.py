@@ -189,7 +189,7 @@ class Workload(Struct, frozen=True, eq=False, kw_only=True, dict=True):
     template_changed: bool = False
     replicas_changed: bool = False
 
-    @lazy
+    @property
     def is_edited(self) -> bool:
         """Whether it may differ from what the cluster runs."""
         given_again = bool(self.strategy_at and self.strategy_at.document.baseline)

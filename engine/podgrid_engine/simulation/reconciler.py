@@ -97,20 +97,21 @@ class Reconciler:
         at_rest, changed = self.cluster.at_rest, self.rolling | self.trimming | self.cluster.barred
         untried = self.cluster.index.outside(at_rest)
         restless = set()
-        for workload in paced(untried, _CONTROLLERS_AT_A_TIME):
-            if workload.id in changed or not shortcuts.enabled or self._is_short(workload):
-                restless.add(workload.id)
+        for id_ in paced(untried, _CONTROLLERS_AT_A_TIME):
+            workload = self.cluster.workloads[id_]
+            if id_ in changed or not shortcuts.enabled or self._is_short(id_, workload):
+                restless.add(id_)
             else:
                 at_rest.add(workload)
         self._owned_by_workload.clear()
         return restless
 
-    def _is_short(self, workload: Workload) -> bool:
+    def _is_short(self, id_: str, workload: Workload) -> bool:
         controller = workload.controller
         if isinstance(controller, ReplicaSetController):
-            return controller.is_short(self._store.pods_of(workload.id).values())
+            return controller.is_short(self._store.active_count(id_))
         if workload.kind == "StatefulSet" and type(controller) is StatefulSetController:
-            pods = self._store.pods_of(workload.id)
+            pods = self._store.pods_of(id_)
             return any(member.name not in pods for member in controller.members)
         try:
             plan = controller.plan(self._observed(workload))

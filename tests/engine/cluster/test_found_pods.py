@@ -3,9 +3,11 @@ import json
 import pytest
 from msgspec.structs import astuple, replace
 
+from podgrid_engine.cluster.pod_store import Event, EventType, PodStore
 from podgrid_engine.model.api import decode
 from podgrid_engine.model.podspec import PodSpec
 from podgrid_engine.model.shape import build_shape
+from podgrid_engine.simulation.reconciler import as_terminating
 from tests.benchmarks.clusters import Size, cluster_objects
 from tests.support.sessions import open_objects, open_text
 
@@ -44,3 +46,14 @@ def test_a_misshapen_pod_is_refused_at_its_field(field):
     session = open_objects(*others, {**pod, "spec": {**pod["spec"], field: {"a": 1}}})
     (refusal,) = session.placement.refusals
     assert refusal.violations[0].path == ("spec", field)
+
+
+def test_a_store_counts_the_pods_that_are_not_terminating():
+    found = open_objects(*cluster_objects(Size(nodes=3, pods=30))).cluster.found
+    first = next(found.pods())
+    leaving, id_ = as_terminating(first), first.workload
+    total, changed = len(found.pods_of(id_)), found.fork()
+    changed.apply(Event(EventType.CHANGED, leaving))
+    built = PodStore(changed.state, changed.pods())
+    counts = [each.active_count(id_) for each in (found, changed, changed.fork(), built)]
+    assert counts == [total, total - 1, total - 1, total - 1]

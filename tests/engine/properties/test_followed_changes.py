@@ -390,4 +390,5 @@ def test_the_workloads_outside_a_growing_set_are_those_that_it_lacks(cluster):
         changed = random.choice(workloads)
         index = index.after({changed.id: replace(changed, revision="other")})
         for each in (known, set(random.sample(workloads, 5))):
-            assert set(index.outside(each)) == set(index.workloads.values()) - each
+            outside = set(map(index.workloads.get, index.outside(each)))
+            assert outside == set(index.workloads.values()) - each

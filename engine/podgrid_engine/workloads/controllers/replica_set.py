@@ -65,9 +65,9 @@ class ReplicaSetController(Struct, frozen=True, kw_only=True, dict=True):
             )
         return SyncPlan(create=self.new_members(-surplus, observed))
 
-    def is_short(self, pods: Iterable[Pod]) -> bool:
-        """Whether it would create any, where it neither rolls nor trims."""
-        return not self.idle and len(active_pods(pods)) < self.replicas
+    def is_short(self, active: int) -> bool:
+        """Whether it would create any beside so many pods, where it neither rolls nor trims."""
+        return not self.idle and active < self.replicas
 
     @lazy
     def _bounds(self) -> tuple[int, int]:

@@ -59,7 +59,8 @@ class StatefulSetController(Struct, frozen=True, kw_only=True, dict=True):
         if not (missing or observed.trims):
             return SyncPlan()
         if self.ordered and (missing or owned.unhealthy):
-            if places := list(self._places_of([*missing, *owned.unhealthy])):
+            known = self._places
+            if places := [known[name] for name in (*missing, *owned.unhealthy) if name in known]:
                 member = self.members[min(places)]
                 if member.name in missing:
                     return SyncPlan(create=[member])
@@ -111,7 +112,9 @@ class StatefulSetController(Struct, frozen=True, kw_only=True, dict=True):
         """The place of the member that a rollout replaces next, or waits for."""
         # A rollout starts at the last member, so this finds it sooner than a look at every pod.
         old = filter(owned.outdated.__contains__, reversed(self._places) if owned.outdated else ())
-        last = max([self._places.get(next(old, ""), -1), *self._places_of(owned.unhealthy)])
+        last = self._places.get(next(old, ""), -1)
+        for name in owned.unhealthy:
+            last = max(last, self._places.get(name, -1))
         return last if last >= self.partition else None
 
     def _roll_several(self, owned: OwnedPods, max_unavailable: int, version: Version) -> SyncPlan:
