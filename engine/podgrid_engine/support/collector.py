@@ -104,7 +104,7 @@ def ending_process() -> Iterator[None]:
 
 
 def left_to_exit(value: T) -> T:
-    """Within `ending_process`, never free the value. A large cluster takes half a second."""
+    """Within `ending_process`, keep the value. To free a large cluster takes half a second."""
     if _left_to_exit:
         _left_to_exit.append(value)
     return value
